@@ -1,0 +1,151 @@
+//! The one error type: what went wrong, where, and what to try.
+
+use std::fmt;
+use std::path::Path;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The broad cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file could not be read or written.
+    Io,
+    /// The input is damaged or breaks its format's rules.
+    Invalid,
+    /// The input is sound, but uses something that has no support here.
+    Unsupported,
+    /// The request is wrong: an unknown signature, a missing feed.
+    Usage,
+    /// The input is over one of the documented limits.
+    Limit,
+    /// An assertion inside the model failed while it ran.
+    CheckFailed,
+    /// A fault of this crate's own.
+    Internal,
+}
+
+#[derive(Clone, Debug)]
+enum Place {
+    Offset(u64),
+    Line { line: usize, column: usize, text: String },
+}
+
+/// A failure, with its file, place, cause and next step.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    file: Option<String>,
+    place: Option<Place>,
+    hint: Option<String>,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, message: message.into(), file: None, place: None, hint: None }))
+    }
+
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The cause alone, without file, place or next step.
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    /// Names the file, unless an inner call already named a more exact one.
+    pub(crate) fn in_file(mut self, path: impl AsRef<Path>) -> Self {
+        self.0.file.get_or_insert_with(|| path.as_ref().display().to_string());
+        self
+    }
+
+    pub(crate) fn at_offset(mut self, offset: u64) -> Self {
+        self.0.place.get_or_insert(Place::Offset(offset));
+        self
+    }
+
+    /// `line` and `column` count from 1; `text` is the line, already cut to a readable length.
+    pub(crate) fn at_line(mut self, line: usize, column: usize, text: impl Into<String>) -> Self {
+        self.0.place.get_or_insert(Place::Line { line, column, text: text.into() });
+        self
+    }
+
+    /// Puts what was being done (a node, an op, a function) before the cause.
+    pub(crate) fn context(mut self, what: impl fmt::Display) -> Self {
+        self.0.message = format!("{what}: {}", self.0.message);
+        self
+    }
+
+    /// Gives the next step, unless an inner call already did.
+    pub(crate) fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.0.hint.get_or_insert(hint.into());
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { message, file, place, hint, .. } = &*self.0;
+        match (file, place) {
+            (Some(file), Some(Place::Line { line, column, .. })) => write!(f, "{file}:{line}:{column}: ")?,
+            (None, Some(Place::Line { line, column, .. })) => write!(f, "line {line}, column {column}: ")?,
+            (Some(file), _) => write!(f, "{file}: ")?,
+            (None, _) => {}
+        }
+        if let Some(Place::Offset(offset)) = place {
+            write!(f, "offset {offset:#x}: ")?;
+        }
+        f.write_str(message)?;
+        if let Some(Place::Line { text, .. }) = place {
+            write!(f, "\n  | {text}")?;
+        }
+        if let Some(hint) = hint {
+            write!(f, "\n  hint: {hint}")?;
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(ErrorKind::Io, error.to_string())
+    }
+}
+
+/// `error!(Usage, "no signature {name}")` makes an [`Error`] of that [`ErrorKind`].
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($message)+))
+    };
+}
+
+/// Returns what [`error!`] makes.
+macro_rules! bail {
+    ($($error:tt)+) => {
+        return Err(error!($($error)+))
+    };
+}
+
+/// Returns an `Invalid` error unless the condition holds.
+macro_rules! ensure {
+    ($holds:expr, $($message:tt)+) => {{
+        let holds: bool = $holds;
+        if !holds {
+            bail!(Invalid, $($message)+);
+        }
+    }};
+}

@@ -1,0 +1,15 @@
+//! The portable IR: SSA with StableHLO's semantics and symbolic dimensions.
+
+mod attr;
+mod dim;
+pub mod infer;
+mod module;
+mod op_kind;
+mod types;
+pub mod verify;
+
+pub use attr::{Attr, Attrs, Elements};
+pub use dim::{Atom, Dim, Symbol};
+pub use module::{Function, Loc, Module, Op, Region, Value};
+pub use op_kind::OpKind;
+pub use types::{Quantization, TensorType, Type};

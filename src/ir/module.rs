@@ -1,0 +1,126 @@
+//! Modules, functions, regions and ops.
+
+use std::sync::Arc;
+
+use super::{Attrs, OpKind, Type};
+
+/// An SSA value: an index into its function's [`Function::types`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(pub u32);
+
+impl Value {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Where an op came from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Loc {
+    #[default]
+    Unknown,
+    /// A TensorFlow node, or the name that another producer gave.
+    Name(Arc<str>),
+    /// A file, line and column.
+    File(Arc<str>, u32, u32),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Op {
+    pub kind: OpKind,
+    /// The name of an [`OpKind::Foreign`] op.
+    pub foreign_name: Option<Arc<str>>,
+    pub operands: Vec<Value>,
+    pub results: Vec<Value>,
+    pub attrs: Attrs,
+    pub regions: Vec<Region>,
+    pub loc: Loc,
+}
+
+/// One block. It may use the values of the regions around it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Region {
+    pub args: Vec<Value>,
+    pub ops: Vec<Op>,
+    /// The operands of its terminator.
+    pub results: Vec<Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Function {
+    pub name: Arc<str>,
+    /// `public`, `private` or `nested`, if written. A function without one is public.
+    pub visibility: Option<Arc<str>>,
+    /// The type of every value, in all of the function's regions.
+    pub types: Vec<Type>,
+    pub body: Region,
+    pub result_types: Vec<Type>,
+    /// One for each argument, or empty.
+    pub arg_attrs: Vec<Attrs>,
+    /// One for each result, or empty.
+    pub result_attrs: Vec<Attrs>,
+    pub attrs: Attrs,
+    pub loc: Loc,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Module {
+    pub name: Option<Arc<str>>,
+    pub attrs: Attrs,
+    /// Ops beside the functions, such as `sdy.mesh`. They have no operands or results.
+    pub globals: Vec<Op>,
+    pub functions: Vec<Function>,
+}
+
+impl Op {
+    /// An op with no results, regions or location yet.
+    pub fn new(kind: OpKind, operands: impl Into<Vec<Value>>, attrs: Attrs) -> Self {
+        let operands = operands.into();
+        Self { kind, foreign_name: None, operands, results: vec![], attrs, regions: vec![], loc: Loc::Unknown }
+    }
+
+    /// The name with its dialect.
+    pub fn name(&self) -> &str {
+        self.foreign_name.as_deref().unwrap_or(self.kind.name())
+    }
+
+    /// The target, if this is a custom call.
+    pub fn call_target(&self) -> Option<&str> {
+        if self.kind == OpKind::CustomCall { self.attrs.str("call_target_name") } else { None }
+    }
+}
+
+impl Region {
+    /// Visits every op, each before those in its regions.
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Op)) {
+        for op in &self.ops {
+            visit(op);
+            op.regions.iter().for_each(|region| region.walk(visit));
+        }
+    }
+}
+
+impl Function {
+    pub fn ty(&self, value: Value) -> &Type {
+        &self.types[value.index()]
+    }
+
+    pub fn new_value(&mut self, ty: Type) -> Value {
+        self.types.push(ty);
+        Value(self.types.len() as u32 - 1)
+    }
+
+    pub fn arg_types(&self) -> impl Iterator<Item = &Type> {
+        self.body.args.iter().map(|&arg| self.ty(arg))
+    }
+
+    pub fn is_public(&self) -> bool {
+        self.visibility.as_deref().is_none_or(|visibility| visibility == "public")
+    }
+}
+
+impl Module {
+    pub fn function(&self, name: &str) -> Option<&Function> {
+        self.functions.iter().find(|function| &*function.name == name)
+    }
+}

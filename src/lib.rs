@@ -1,0 +1,13 @@
+//! Inspect, diff, run and convert TensorFlow models to StableHLO, without TensorFlow.
+
+#[macro_use]
+mod error;
+mod ir;
+mod limits;
+mod lower;
+mod mlir;
+mod passes;
+mod reference;
+mod tensor;
+
+pub use error::{Error, ErrorKind, Result};

@@ -1,0 +1,182 @@
+//! Dense tensors over shared bytes, and the files that hold them.
+
+mod dtype;
+mod float;
+
+use std::borrow::Cow;
+use std::fmt;
+
+use bytemuck::Pod;
+use bytes::Bytes;
+
+pub use dtype::{Class, DType};
+pub use float::FloatFormat;
+
+use crate::error::Result;
+
+/// A dense array in row-major order. Cloning shares its bytes.
+///
+/// Two tensors are equal when their types, shapes and bits are.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Tensor {
+    dtype: DType,
+    shape: Vec<usize>,
+    /// Little-endian, and not aligned when it is a slice of a mapped file.
+    data: Bytes,
+}
+
+struct VecOwner<T>(Vec<T>);
+
+impl<T: Pod> AsRef<[u8]> for VecOwner<T> {
+    fn as_ref(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
+/// The number of elements of a shape, or `None` if it overflows.
+pub(crate) fn element_count(shape: &[usize]) -> Option<usize> {
+    if shape.contains(&0) { Some(0) } else { shape.iter().try_fold(1usize, |count, &size| count.checked_mul(size)) }
+}
+
+impl Tensor {
+    /// Wraps little-endian, row-major bytes without copying them.
+    pub fn new(dtype: DType, shape: impl Into<Vec<usize>>, data: impl Into<Bytes>) -> Result<Self> {
+        let (shape, data) = (shape.into(), data.into());
+        let needed = element_count(&shape).and_then(|count| count.checked_mul(dtype.size()));
+        ensure!(needed == Some(data.len()), "{} bytes do not make a {dtype} tensor of shape {shape:?}", data.len());
+        Ok(Self { dtype, shape, data })
+    }
+
+    /// Takes over `values`, which must be the bytes of exactly that many elements.
+    pub(crate) fn from_pods<T: Pod + Send>(dtype: DType, shape: impl Into<Vec<usize>>, values: Vec<T>) -> Self {
+        let (shape, data) = (shape.into(), Bytes::from_owner(VecOwner(values)));
+        assert_eq!(element_count(&shape).map(|count| count * dtype.size()), Some(data.len()), "{dtype} {shape:?}");
+        Self { dtype, shape, data }
+    }
+
+    /// Makes a tensor of any type from integers, wrapping or rounding each.
+    pub(crate) fn from_ints(dtype: DType, shape: impl Into<Vec<usize>>, values: &[i64]) -> Self {
+        let unused = 64 - dtype.bits().min(64);
+        let wrap = |&value: &i64| match dtype.class() {
+            Class::Bool => u64::from(value != 0),
+            Class::Signed => (value << unused >> unused) as u64,
+            _ => (value as u64) << unused >> unused,
+        };
+        match dtype.class() {
+            Class::Float | Class::Complex => {
+                Self::from_floats(dtype, shape, &values.iter().map(|&value| value as f64).collect::<Vec<_>>())
+            }
+            _ => Self::from_words(dtype, shape.into(), values.iter().map(wrap)),
+        }
+    }
+
+    /// Makes a tensor of any type from real numbers, rounding or truncating each.
+    pub(crate) fn from_floats(dtype: DType, shape: impl Into<Vec<usize>>, values: &[f64]) -> Self {
+        let format = FloatFormat::of(dtype);
+        match dtype {
+            DType::F32 => Self::from_pods(dtype, shape, values.iter().map(|&x| x as f32).collect()),
+            DType::F64 => Self::from_pods(dtype, shape, values.to_vec()),
+            DType::C64 => Self::from_pods(dtype, shape, values.iter().map(|&x| [x as f32, 0.0]).collect()),
+            DType::C128 => Self::from_pods(dtype, shape, values.iter().map(|&x| [x, 0.0]).collect()),
+            _ if dtype.is_float() => Self::from_words(dtype, shape.into(), values.iter().map(|&x| format.encode(x))),
+            _ => Self::from_ints(dtype, shape, &values.iter().map(|&x| x as i64).collect::<Vec<_>>()),
+        }
+    }
+
+    fn from_words(dtype: DType, shape: Vec<usize>, words: impl Iterator<Item = u64>) -> Self {
+        match dtype.size() {
+            1 => Self::from_pods(dtype, shape, words.map(|word| word as u8).collect()),
+            2 => Self::from_pods(dtype, shape, words.map(|word| word as u16).collect()),
+            4 => Self::from_pods(dtype, shape, words.map(|word| word as u32).collect()),
+            _ => Self::from_pods(dtype, shape, words.collect()),
+        }
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The size of each dimension.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.data.len() / self.dtype.size()
+    }
+
+    /// Whether some dimension is 0.
+    pub fn is_empty(&self) -> bool {
+        self.data.is_empty()
+    }
+
+    /// The elements, little-endian and in row-major order.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.data
+    }
+
+    pub(crate) fn data(&self) -> &Bytes {
+        &self.data
+    }
+
+    /// The same bytes under another shape with as many elements.
+    pub(crate) fn reshaped(&self, shape: impl Into<Vec<usize>>) -> Result<Self> {
+        Self::new(self.dtype, shape, self.data.clone())
+    }
+
+    /// The element at a row-major index, as a scalar.
+    pub(crate) fn element(&self, index: usize) -> Self {
+        let size = self.dtype.size();
+        Self { dtype: self.dtype, shape: Vec::new(), data: self.data.slice(index * size..(index + 1) * size) }
+    }
+
+    /// The bytes as `T`s: borrowed where they are aligned, else copied.
+    pub(crate) fn pods<T: Pod>(&self) -> Cow<'_, [T]> {
+        match bytemuck::try_cast_slice(&self.data) {
+            Ok(aligned) => Cow::Borrowed(aligned),
+            Err(_) => Cow::Owned(bytemuck::pod_collect_to_vec(&self.data)),
+        }
+    }
+
+    /// Each element's bits, or its real part's, zero-extended.
+    fn words(&self) -> impl Iterator<Item = u64> {
+        let width = self.dtype.real().size();
+        self.data.chunks_exact(self.dtype.size()).map(move |element| {
+            let mut word = [0; 8];
+            word[..width].copy_from_slice(&element[..width]);
+            u64::from_le_bytes(word)
+        })
+    }
+
+    /// The elements as integers: floats are truncated, and `u64` wraps.
+    pub(crate) fn to_ints(&self) -> Vec<i64> {
+        let unused = 64 - self.dtype.bits().min(64);
+        match self.dtype.class() {
+            Class::Float | Class::Complex => self.to_floats().into_iter().map(|x| x as i64).collect(),
+            Class::Signed => self.words().map(|word| (word as i64) << unused >> unused).collect(),
+            Class::Unsigned => self.words().map(|word| word as i64).collect(),
+            Class::Bool => self.words().map(|word| i64::from(word != 0)).collect(),
+        }
+    }
+
+    /// The elements, or their real parts, as `f64`.
+    pub(crate) fn to_floats(&self) -> Vec<f64> {
+        let format = FloatFormat::of(self.dtype);
+        match self.dtype.real() {
+            DType::F32 => self.words().map(|word| f64::from(f32::from_bits(word as u32))).collect(),
+            DType::F64 => self.words().map(f64::from_bits).collect(),
+            DType::U64 => self.words().map(|word| word as f64).collect(),
+            dtype if dtype.is_float() => self.words().map(|word| format.decode(word)).collect(),
+            _ => self.to_ints().into_iter().map(|value| value as f64).collect(),
+        }
+    }
+}
+
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{:?}", self.dtype, self.shape)?;
+        if self.len() <= 32 { write!(f, " {:?}", self.to_floats()) } else { Ok(()) }
+    }
+}
