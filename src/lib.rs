@@ -8,6 +8,8 @@ mod lower;
 mod mlir;
 mod passes;
 mod reference;
+mod source;
 mod tensor;
+mod tf;
 
 pub use error::{Error, ErrorKind, Result};

@@ -14,3 +14,21 @@ pub const MAX_EXPANDED_OPS: usize = 5_000_000;
 
 /// Nodes of one symbolic dimension; a larger expression is treated as an unknown size.
 pub const MAX_DIM_EXPRESSION: usize = 600;
+
+/// Bytes of one tensor that is computed, or expanded from a shorter description.
+pub const MAX_TENSOR_BYTES: usize = 16 << 30;
+
+/// Bytes that any compressed file may expand to.
+pub const ALWAYS_ALLOWED_DECOMPRESSED_BYTES: u64 = 1 << 30;
+
+/// Beyond that, how many times its own size a compressed file may expand to.
+pub const MAX_COMPRESSION_RATIO: u64 = 200;
+
+/// Files in one archive.
+pub const MAX_ARCHIVE_ENTRIES: usize = 1_000_000;
+
+/// Bytes of one block of a checkpoint's index, and of all its keys together.
+pub const MAX_INDEX_BYTES: usize = 1 << 30;
+
+/// Outputs of one TensorFlow node.
+pub const MAX_NODE_OUTPUTS: usize = 1_000_000;

@@ -2,6 +2,7 @@
 
 mod dtype;
 mod float;
+pub(crate) mod strided;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -13,6 +14,7 @@ pub use dtype::{Class, DType};
 pub use float::FloatFormat;
 
 use crate::error::Result;
+use crate::limits::MAX_TENSOR_BYTES;
 
 /// A dense array in row-major order. Cloning shares its bytes.
 ///
@@ -38,6 +40,33 @@ pub(crate) fn element_count(shape: &[usize]) -> Option<usize> {
     if shape.contains(&0) { Some(0) } else { shape.iter().try_fold(1usize, |count, &size| count.checked_mul(size)) }
 }
 
+/// The bytes that a tensor would take, if that is within the limits.
+pub(crate) fn checked_size(dtype: DType, shape: &[usize]) -> Result<usize> {
+    // Strides are products of dimensions, so they must not overflow even when some dimension is 0.
+    let spanned = shape.iter().try_fold(dtype.size(), |bytes, &size| bytes.checked_mul(size.max(1)));
+    match spanned.filter(|&bytes| isize::try_from(bytes).is_ok()) {
+        Some(_) if shape.contains(&0) => Ok(0),
+        Some(bytes) if bytes <= MAX_TENSOR_BYTES => Ok(bytes),
+        _ => bail!(Limit, "a {dtype} tensor of shape {shape:?} is over the limit of {} GiB", MAX_TENSOR_BYTES >> 30),
+    }
+}
+
+/// An empty vector with room for `count` items, or an error if the system refuses that much memory.
+pub(crate) fn with_room<T>(count: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    match items.try_reserve_exact(count) {
+        Ok(()) => Ok(items),
+        Err(_) => bail!(Limit, "out of memory: {} MiB more are needed", count.saturating_mul(size_of::<T>()) >> 20),
+    }
+}
+
+/// `count` copies of `value`, or an error if the system refuses that much memory.
+pub(crate) fn filled<T: Clone>(value: T, count: usize) -> Result<Vec<T>> {
+    let mut items = with_room(count)?;
+    items.resize(count, value);
+    Ok(items)
+}
+
 impl Tensor {
     /// Wraps little-endian, row-major bytes without copying them.
     pub fn new(dtype: DType, shape: impl Into<Vec<usize>>, data: impl Into<Bytes>) -> Result<Self> {
@@ -45,6 +74,28 @@ impl Tensor {
         let needed = element_count(&shape).and_then(|count| count.checked_mul(dtype.size()));
         ensure!(needed == Some(data.len()), "{} bytes do not make a {dtype} tensor of shape {shape:?}", data.len());
         Ok(Self { dtype, shape, data })
+    }
+
+    /// Like [`Tensor::new`], for a file's bytes, in which a narrow element's unused bits may hold anything.
+    pub(crate) fn from_stored(dtype: DType, shape: impl Into<Vec<usize>>, data: impl Into<Bytes>) -> Result<Self> {
+        let tensor = Self::new(dtype, shape, data)?;
+        if dtype.bits() >= 8 {
+            return Ok(tensor);
+        }
+        let unused = 8 - dtype.bits();
+        let tidy = |&byte: &u8| match dtype.class() {
+            Class::Bool => u8::from(byte != 0),
+            Class::Signed => ((byte << unused) as i8 >> unused) as u8,
+            _ => byte << unused >> unused,
+        };
+        Ok(Self { data: tensor.data.iter().map(tidy).collect(), ..tensor })
+    }
+
+    /// The same values from bytes that were big-endian.
+    pub(crate) fn byte_swapped(&self) -> Self {
+        let mut data = self.data.to_vec();
+        data.chunks_exact_mut(self.dtype.real().size()).for_each(<[u8]>::reverse);
+        Self { data: data.into(), ..self.clone() }
     }
 
     /// Takes over `values`, which must be the bytes of exactly that many elements.

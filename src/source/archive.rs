@@ -1,0 +1,149 @@
+//! Tar and zip archives, read in place. Nothing is extracted, so no entry can reach the file system.
+
+use std::collections::BTreeMap;
+use std::io::Cursor;
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use zip::ZipArchive;
+
+use super::{CHUNKED_FILE, File, Folder, SAVED_MODEL_FILES, compression, foreign};
+use crate::error::{Error, Result};
+use crate::limits::MAX_ARCHIVE_ENTRIES;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Tar,
+    Zip,
+}
+
+enum Entry {
+    Stored(Bytes),
+    Zipped(ZipArchive<Cursor<Bytes>>, usize),
+}
+
+/// The regular files of an archive, by normalised name.
+pub struct Archive {
+    file: File,
+    entries: BTreeMap<String, Entry>,
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    error!(Invalid, "the archive is truncated or damaged ({cause})").hint("copy or download it again")
+}
+
+fn normalised(name: &str) -> String {
+    name.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/")
+}
+
+impl Archive {
+    pub fn open(file: &File, format: Format) -> Result<Self> {
+        let mut archive = Self { file: file.clone(), entries: BTreeMap::new() };
+        match format {
+            Format::Tar => archive.list_tar()?,
+            Format::Zip => archive.list_zip()?,
+        }
+        Ok(archive)
+    }
+
+    fn add(&mut self, name: &str, entry: Entry) -> Result<()> {
+        if self.entries.len() == MAX_ARCHIVE_ENTRIES {
+            bail!(Limit, "the archive is over the limit of {MAX_ARCHIVE_ENTRIES} files");
+        }
+        self.entries.insert(normalised(name), entry);
+        Ok(())
+    }
+
+    fn list_tar(&mut self) -> Result<()> {
+        let data = self.file.data.clone();
+        for entry in tar::Archive::new(Cursor::new(&*data)).entries_with_seek().map_err(damaged)? {
+            let entry = entry.map_err(damaged)?;
+            let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+            let kind = entry.header().entry_type();
+            if kind.is_file() {
+                let (start, end) = (entry.raw_file_position(), entry.raw_file_position().saturating_add(entry.size()));
+                if end > data.len() as u64 {
+                    return Err(damaged(format_args!("{name} is cut short")));
+                }
+                self.add(&name, Entry::Stored(data.slice(start as usize..end as usize)))?;
+            } else if kind.is_hard_link()
+                && let Some(target) = entry.link_name_bytes()
+                && let Some(Entry::Stored(data)) = self.entries.get(&normalised(&String::from_utf8_lossy(&target)))
+            {
+                self.add(&name, Entry::Stored(data.clone()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn list_zip(&mut self) -> Result<()> {
+        let zip = ZipArchive::new(Cursor::new(self.file.data.clone())).map_err(damaged)?;
+        for (index, name) in zip.file_names().enumerate() {
+            let name = name.map_err(damaged)?;
+            if !name.ends_with(['/', '\\']) {
+                self.add(&name, Entry::Zipped(zip.clone(), index))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.file.path
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().map(String::as_str)
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.entries.contains_key(name)
+    }
+
+    pub fn read(&self, name: &str) -> Result<Bytes> {
+        match self.entries.get(name).ok_or_else(|| error!(Io, "the archive has no {name}"))? {
+            Entry::Stored(data) => Ok(data.clone()),
+            Entry::Zipped(zip, index) => {
+                compression::inflate(zip.clone().by_index(*index).map_err(damaged)?, self.file.data.len())
+            }
+        }
+    }
+}
+
+/// The folder of the archive's one SavedModel, or of its highest numbered version.
+pub fn saved_model_folder(file: &File, format: Format, notes: &mut Vec<String>) -> Result<Folder> {
+    let archive = Archive::open(file, format)?;
+    let mut folders: Vec<&str> = Vec::new();
+    for name in archive.names().filter(|name| !name.starts_with("__MACOSX/")) {
+        let (folder, last) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
+        if (SAVED_MODEL_FILES.contains(&last) || last == CHUNKED_FILE) && folders.last() != Some(&folder) {
+            folders.push(folder);
+        }
+    }
+    let chosen = match *folders {
+        [] => return Err(foreign::unrecognised_archive(&archive.names().collect::<Vec<_>>())),
+        [only] => only,
+        _ => {
+            let Some(newest) = newest_version(&folders) else {
+                let listed = folders[..folders.len().min(5)].join(", ");
+                let error = error!(Usage, "the archive holds {} SavedModels: {listed}", folders.len());
+                return Err(error.hint("unpack it, and give one of those folders"));
+            };
+            notes.push(format!("using version {} of {}", newest.trim_end_matches('/'), file.path.display()));
+            newest
+        }
+    };
+    let chosen = chosen.to_owned();
+    Ok(Folder::Archived(Arc::new(archive), chosen))
+}
+
+/// The highest of these folders, if they are all numbered and share a parent.
+fn newest_version<'a>(folders: &[&'a str]) -> Option<&'a str> {
+    let numbered = |&folder: &&'a str| {
+        let path = Path::new(folder);
+        Some((path.parent()?, path.file_name()?.to_str()?.parse::<u64>().ok()?, folder))
+    };
+    let versions: Vec<_> = folders.iter().map(numbered).collect::<Option<_>>()?;
+    let &(parent, _, newest) = versions.iter().max()?;
+    versions.iter().all(|version| version.0 == parent).then_some(newest)
+}

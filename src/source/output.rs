@@ -1,0 +1,208 @@
+//! An output file that appears whole or not at all.
+
+use std::fs;
+use std::io::{self, BufWriter, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+use super::{File, compression};
+use crate::error::{Error, Result};
+
+const BUFFER_BYTES: usize = 1 << 20;
+
+/// A file being written. Its destination is untouched until [`Output::commit`].
+pub struct Output {
+    /// `None` is standard output.
+    destination: Option<PathBuf>,
+    file: fs::File,
+    /// `None` while the file has no name, in which case even a killed process leaves nothing behind.
+    temporary_name: Option<TempPath>,
+    compress: bool,
+}
+
+impl Output {
+    /// Starts the file at `path`, which may not be one of `inputs` or a file of a model among them.
+    pub fn create(path: &Path, inputs: &[&Path]) -> Result<Self> {
+        Self::start(path, inputs).map_err(|error| error.in_file(path))
+    }
+
+    /// Starts an output that is held back from standard output until it is committed.
+    pub fn for_stdout() -> Result<Self> {
+        Ok(Self { destination: None, file: tempfile::tempfile()?, temporary_name: None, compress: false })
+    }
+
+    fn start(path: &Path, inputs: &[&Path]) -> Result<Self> {
+        // Writing through a link replaces what it points to, and keeps the link.
+        let destination = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if destination.is_dir() {
+            return Err(error!(Usage, "the output is a folder").hint("give -o a file name"));
+        }
+        if destination.is_file() && inputs.iter().any(|input| is_part_of(&destination, input)) {
+            return Err(error!(Usage, "the output would overwrite an input").hint("give -o another path"));
+        }
+        let folder = folder_of(&destination);
+        let (file, temporary_name) = if is_stream(&destination) {
+            (tempfile::tempfile()?, None)
+        } else if let Some(file) = nameless::create(folder) {
+            (file, None)
+        } else {
+            let create = |path: &Path| fs::File::create_new(path);
+            let made = temporary_names()
+                .make_in(folder, create)
+                .map_err(|error| error!(Io, "cannot write in the folder {}: {}", folder.display(), error.kind()))?;
+            let (file, name) = made.into_parts();
+            (file, Some(name))
+        };
+        let compress = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zst"));
+        Ok(Self { destination: Some(destination), file, temporary_name, compress })
+    }
+
+    fn path(&self) -> &Path {
+        self.destination.as_deref().unwrap_or(Path::new("standard output"))
+    }
+
+    /// Streams the whole content, compressing it if the name ends in `.zst`.
+    pub fn write(&mut self, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+        let write = || {
+            let mut buffer = BufWriter::with_capacity(BUFFER_BYTES, &self.file);
+            if self.compress {
+                let mut encoder = BufWriter::new(zstd::Encoder::new(&mut buffer, zstd::DEFAULT_COMPRESSION_LEVEL)?);
+                content(&mut encoder)?;
+                encoder.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?;
+            } else {
+                content(&mut buffer)?;
+            }
+            Ok(buffer.flush()?)
+        };
+        write().map_err(|error: Error| error.in_file(self.path()))
+    }
+
+    /// What was written, decompressed.
+    pub fn read_back(&self) -> Result<File> {
+        compression::decompressed(File { path: self.path().to_owned(), data: super::file::map(&self.file)? })
+    }
+
+    pub fn commit(self) -> Result<()> {
+        let path = self.path().to_owned();
+        match self.publish() {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::from(error).in_file(path)),
+            _ => Ok(()),
+        }
+    }
+
+    fn publish(mut self) -> io::Result<()> {
+        self.file.rewind()?;
+        let Some(destination) = self.destination else {
+            return io::copy(&mut self.file, &mut io::stdout().lock()).map(drop);
+        };
+        if is_stream(&destination) {
+            return io::copy(&mut self.file, &mut fs::File::create(destination)?).map(drop);
+        }
+        if let Ok(existing) = destination.metadata() {
+            self.file.set_permissions(existing.permissions())?;
+        }
+        let name = match self.temporary_name {
+            Some(name) => name,
+            None => {
+                let link = |path: &Path| nameless::link(&self.file, path);
+                temporary_names().make_in(folder_of(&destination), link)?.into_temp_path()
+            }
+        };
+        Ok(name.persist(destination)?)
+    }
+}
+
+fn temporary_names() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".tfinspect-");
+    builder
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// A device or a pipe, which has to be written to and not replaced.
+fn is_stream(path: &Path) -> bool {
+    path.exists() && !path.is_file()
+}
+
+/// Whether `file`, which is canonical, is `input` or belongs to the model there.
+fn is_part_of(file: &Path, input: &Path) -> bool {
+    let Ok(input) = input.canonicalize() else { return false };
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let is_model_file = name.starts_with("saved_model.pb") || name.ends_with(".index") || name.contains(".data-");
+    file == input || is_model_file && file.starts_with(if input.is_dir() { &input } else { folder_of(&input) })
+}
+
+#[cfg(target_os = "linux")]
+mod nameless {
+    use std::os::fd::AsRawFd;
+    use std::path::Path;
+    use std::{fs, io};
+
+    use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+
+    fn descriptor_path(file: &fs::File) -> String {
+        format!("/proc/self/fd/{}", file.as_raw_fd())
+    }
+
+    pub fn create(folder: &Path) -> Option<fs::File> {
+        let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
+        let file = rustix::fs::open(folder, flags, Mode::from_raw_mode(0o666)).ok()?.into();
+        fs::symlink_metadata(descriptor_path(&file)).is_ok().then_some(file)
+    }
+
+    pub fn link(file: &fs::File, path: &Path) -> io::Result<()> {
+        Ok(rustix::fs::linkat(CWD, descriptor_path(file), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod nameless {
+    use std::path::Path;
+    use std::{fs, io};
+
+    pub fn create(_folder: &Path) -> Option<fs::File> {
+        None
+    }
+
+    pub fn link(_file: &fs::File, _path: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_existing_file_is_untouched_until_the_commit() {
+        let scratch = tempfile::tempdir().unwrap();
+        let path = scratch.path().join("out");
+        fs::write(&path, "earlier").unwrap();
+        let written = || {
+            let mut output = Output::create(&path, &[]).unwrap();
+            output.write(|out| Ok(out.write_all(b"later")?)).unwrap();
+            output
+        };
+        drop(written());
+        assert_eq!(fs::read(&path).unwrap(), b"earlier");
+        written().commit().unwrap();
+        assert_eq!(fs::read(&path).unwrap(), b"later");
+        assert_eq!(scratch.path().read_dir().unwrap().count(), 1);
+        assert!(Output::create(&path, &[&path]).is_err());
+    }
+
+    #[test]
+    fn a_zst_name_compresses() {
+        let scratch = tempfile::tempdir().unwrap();
+        let path = scratch.path().join("out.zst");
+        let mut output = Output::create(&path, &[]).unwrap();
+        output.write(|out| Ok(out.write_all(b"content")?)).unwrap();
+        assert_eq!(output.read_back().unwrap().data, "content");
+        output.commit().unwrap();
+        assert_eq!(zstd::decode_all(fs::File::open(path).unwrap()).unwrap(), b"content");
+    }
+}

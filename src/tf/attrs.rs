@@ -1,0 +1,120 @@
+//! A node's attributes. One that the node lacks has its op's default.
+
+use bytes::Bytes;
+
+use super::data_type::{DataType, Shape, shape};
+use super::proto::attr_value::Value;
+use super::proto::{AttrList, TensorProto};
+use super::{Node, constant};
+use crate::error::Result;
+use crate::ir::Elements;
+use crate::tensor::DType;
+
+impl Node {
+    /// The attribute as stored, or its default.
+    pub fn attr(&self, name: &str) -> Option<&Value> {
+        let default = || self.def.as_ref()?.attr.iter().find(|attr| attr.name == name)?.default_value.as_ref();
+        self.attrs.get(name).or_else(default)?.value.as_ref()
+    }
+
+    /// Whether the attribute is set or has a default.
+    pub fn has(&self, name: &str) -> bool {
+        self.attr(name).is_some()
+    }
+
+    fn typed<'a, T>(&'a self, name: &str, kind: &str, pick: impl FnOnce(&'a Value) -> Option<T>) -> Result<T> {
+        let value = self.attr(name).ok_or_else(|| error!(Invalid, "the attribute `{name}` is missing"))?;
+        pick(value).ok_or_else(|| error!(Invalid, "the attribute `{name}` is not {kind}"))
+    }
+
+    /// One kind of a list's items. A list that holds another kind is an error, not an empty list.
+    fn list<'a, T>(&'a self, name: &str, kind: &str, pick: impl FnOnce(&'a AttrList) -> &'a [T]) -> Result<&'a [T]> {
+        self.typed(name, kind, |value| {
+            let Value::List(list) = value else { return None };
+            let AttrList { s, i, f, b, r#type, shape, tensor, func } = list;
+            let total = s.len() + i.len() + f.len() + b.len() + r#type.len() + shape.len() + tensor.len() + func.len();
+            Some(pick(list)).filter(|items| items.len() == total)
+        })
+    }
+
+    pub fn int(&self, name: &str) -> Result<i64> {
+        self.typed(name, "an integer", |value| if let Value::I(value) = value { Some(*value) } else { None })
+    }
+
+    pub fn ints(&self, name: &str) -> Result<&[i64]> {
+        self.list(name, "a list of integers", |list| &list.i)
+    }
+
+    pub fn float(&self, name: &str) -> Result<f32> {
+        self.typed(name, "a float", |value| if let Value::F(value) = value { Some(*value) } else { None })
+    }
+
+    pub fn floats(&self, name: &str) -> Result<&[f32]> {
+        self.list(name, "a list of floats", |list| &list.f)
+    }
+
+    pub fn bool(&self, name: &str) -> Result<bool> {
+        self.typed(name, "a boolean", |value| if let Value::B(value) = value { Some(*value) } else { None })
+    }
+
+    /// A string attribute that need not be text, such as a serialised module.
+    pub fn bytes(&self, name: &str) -> Result<&Bytes> {
+        self.typed(name, "a string", |value| if let Value::S(bytes) = value { Some(bytes) } else { None })
+    }
+
+    pub fn string(&self, name: &str) -> Result<&str> {
+        text(name, self.bytes(name)?)
+    }
+
+    pub fn strings(&self, name: &str) -> Result<Vec<&str>> {
+        self.list(name, "a list of strings", |list| &list.s)?.iter().map(|bytes| text(name, bytes)).collect()
+    }
+
+    /// Any type, strings, resources and variants included.
+    pub fn data_type(&self, name: &str) -> Result<DataType> {
+        self.typed(name, "a type", |value| if let Value::Type(ty) = value { Some(DataType::new(*ty)) } else { None })
+    }
+
+    pub fn data_types(&self, name: &str) -> Result<Vec<DataType>> {
+        Ok(self.list(name, "a list of types", |list| &list.r#type)?.iter().copied().map(DataType::new).collect())
+    }
+
+    /// A numeric type; a quantized one gives its storage integer.
+    pub fn dtype(&self, name: &str) -> Result<DType> {
+        self.data_type(name)?.dtype()
+    }
+
+    pub fn dtypes(&self, name: &str) -> Result<Vec<DType>> {
+        self.data_types(name)?.into_iter().map(DataType::dtype).collect()
+    }
+
+    pub fn shape(&self, name: &str) -> Result<Shape> {
+        self.typed(name, "a shape", |value| if let Value::Shape(proto) = value { Some(shape(proto)) } else { None })
+    }
+
+    pub fn shapes(&self, name: &str) -> Result<Vec<Shape>> {
+        Ok(self.list(name, "a list of shapes", |list| &list.shape)?.iter().map(shape).collect())
+    }
+
+    pub fn tensor_proto(&self, name: &str) -> Result<&TensorProto> {
+        self.typed(name, "a tensor", |value| if let Value::Tensor(tensor) = value { Some(tensor) } else { None })
+    }
+
+    /// A numeric constant. A splat is not expanded: see [`Elements::is_splat`].
+    pub fn tensor(&self, name: &str) -> Result<Elements> {
+        constant::elements(self.tensor_proto(name)?)
+    }
+
+    /// A function's name.
+    pub fn func(&self, name: &str) -> Result<&str> {
+        self.typed(name, "a function", |value| if let Value::Func(func) = value { Some(&*func.name) } else { None })
+    }
+
+    pub fn funcs(&self, name: &str) -> Result<Vec<&str>> {
+        Ok(self.list(name, "a list of functions", |list| &list.func)?.iter().map(|func| &*func.name).collect())
+    }
+}
+
+fn text<'a>(name: &str, bytes: &'a Bytes) -> Result<&'a str> {
+    str::from_utf8(bytes).map_err(|_| error!(Invalid, "the attribute `{name}` is not UTF-8 text"))
+}

@@ -1,0 +1,89 @@
+//! `TensorProto` to tensors.
+
+use bytes::Bytes;
+
+use super::data_type::{DataType, static_shape};
+use super::proto::TensorProto;
+use crate::error::Result;
+use crate::ir::{Elements, TensorType};
+use crate::tensor::strided::{Canvas, Layout};
+use crate::tensor::{DType, Tensor, element_count};
+
+/// The value of a numeric constant. A list of one value, or of none, stays a splat.
+pub fn elements(proto: &TensorProto) -> Result<Elements> {
+    let dtype = DataType::new(proto.dtype).dtype()?;
+    let shape = static_shape(proto.tensor_shape.as_ref())?;
+    let count = element_count(&shape).ok_or_else(|| error!(Limit, "the shape {shape:?} is over the size limit"))?;
+    if count == 0 {
+        return Ok(Tensor::new(dtype, shape, Bytes::new())?.into());
+    }
+    if !proto.tensor_content.is_empty() {
+        return Ok(Tensor::from_stored(dtype, shape, proto.tensor_content.clone())?.into());
+    }
+    let listed = listed_values(proto, dtype)?;
+    let data = match listed.len() {
+        0 => Canvas::new(dtype, &[])?.finish(),
+        1 => listed.element(0),
+        length if length >= count => listed.view(&shape, &Layout::dense(&shape))?,
+        length => {
+            let mut canvas = Canvas::new(dtype, &shape)?;
+            let (given, repeated) = canvas.bytes.split_at_mut(listed.as_bytes().len());
+            given.copy_from_slice(listed.as_bytes());
+            let last = listed.element(length - 1);
+            repeated.chunks_exact_mut(dtype.size()).for_each(|element| element.copy_from_slice(last.as_bytes()));
+            canvas.finish()
+        }
+    };
+    Ok(Elements { ty: TensorType::fixed(dtype, &shape), data })
+}
+
+fn listed_values(proto: &TensorProto, dtype: DType) -> Result<Tensor> {
+    use bytemuck::cast_slice;
+    let narrowed =
+        |values: &[i32]| values.iter().flat_map(|value| value.to_le_bytes().into_iter().take(dtype.size())).collect();
+    let data: Vec<u8> = match dtype {
+        DType::F32 => cast_slice(&proto.float_val).to_vec(),
+        DType::F64 => cast_slice(&proto.double_val).to_vec(),
+        DType::C64 => cast_slice(&proto.scomplex_val).to_vec(),
+        DType::C128 => cast_slice(&proto.dcomplex_val).to_vec(),
+        DType::I64 => cast_slice(&proto.int64_val).to_vec(),
+        DType::U32 => cast_slice(&proto.uint32_val).to_vec(),
+        DType::U64 => cast_slice(&proto.uint64_val).to_vec(),
+        DType::Bool => proto.bool_val.iter().map(|&value| u8::from(value)).collect(),
+        DType::F16 | DType::BF16 => narrowed(&proto.half_val),
+        _ if dtype.is_float() => proto.float8_val.to_vec(),
+        _ => narrowed(&proto.int_val),
+    };
+    Tensor::from_stored(dtype, [data.len() / dtype.size()], data)
+}
+
+/// The elements of a string constant. The last one that is listed repeats without end.
+pub fn string_at(proto: &TensorProto, index: usize) -> Bytes {
+    proto.string_val.get(index).or(proto.string_val.last()).cloned().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::proto::{Dim, TensorShapeProto};
+    use super::*;
+
+    fn vector(size: i64, int_val: Vec<i32>) -> Result<Elements> {
+        let tensor_shape = Some(TensorShapeProto { dim: vec![Dim { size, name: String::new() }], unknown_rank: false });
+        elements(&TensorProto { dtype: 5, tensor_shape, int_val, ..Default::default() })
+    }
+
+    #[test]
+    fn a_short_list_repeats_its_last_value() {
+        assert_eq!(vector(4, vec![1, -2]).unwrap().data.to_ints(), [1, -2, -2, -2]);
+    }
+
+    #[test]
+    fn one_value_or_none_is_not_expanded() {
+        for (listed, value) in [(vec![7], 7), (vec![], 0)] {
+            let elements = vector(1 << 50, listed).unwrap();
+            assert!(elements.is_splat());
+            assert_eq!(elements.data.to_ints(), [value]);
+        }
+        assert_eq!(vector(1 << 50, vec![1, 2]).unwrap_err().kind(), crate::ErrorKind::Limit);
+    }
+}

@@ -1,0 +1,138 @@
+//! A MetaGraph: signatures at once, and the graph, functions and checkpoint on first use.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use super::library::Library;
+use super::proto::{self, GraphDef, MetaGraphDef, collection_def};
+use super::variables::{self, Restores, Variable};
+use super::{Bundle, Graph, Signature};
+use crate::error::{Error, Result};
+use crate::source::{CheckpointFiles, Folder, GraphFile};
+
+const INIT_SIGNATURE: &str = "__saved_model_init_op";
+const TRAIN_SIGNATURE: &str = "__saved_model_train_op";
+
+pub struct MetaGraph {
+    /// Sorted.
+    pub tags: Vec<String>,
+    /// Without the entries through which a SavedModel names its init and train ops.
+    pub signatures: BTreeMap<String, Signature>,
+    /// Empty if the file does not say.
+    pub tensorflow_version: String,
+    /// The file that holds the graph.
+    pub path: PathBuf,
+    /// The folder of that file, in which `assets` is.
+    pub folder: Folder,
+    pub proto: MetaGraphDef,
+    pub(super) checkpoint_files: CheckpointFiles,
+    body: OnceLock<Result<Body>>,
+    checkpoint: OnceLock<Result<Bundle>>,
+    restores: OnceLock<Result<Restores>>,
+}
+
+struct Body {
+    graph: Graph,
+    library: Library,
+    producer: i32,
+}
+
+impl MetaGraph {
+    pub(super) fn new(proto: MetaGraphDef, source: &GraphFile) -> Self {
+        let info = proto.meta_info_def.clone().unwrap_or_default();
+        let mut tags = info.tags;
+        tags.sort();
+        tags.dedup();
+        let signatures = (proto.signature_def.iter())
+            .filter(|(name, _)| ![INIT_SIGNATURE, TRAIN_SIGNATURE].contains(&name.as_str()))
+            .map(|(name, def)| (name.clone(), Signature::new(def)))
+            .collect();
+        Self {
+            tags,
+            signatures,
+            tensorflow_version: info.tensorflow_version,
+            path: source.file.path.clone(),
+            folder: source.folder.clone(),
+            proto,
+            checkpoint_files: source.checkpoint.clone(),
+            body: OnceLock::new(),
+            checkpoint: OnceLock::new(),
+            restores: OnceLock::new(),
+        }
+    }
+
+    fn located(&self, error: &Error) -> Error {
+        error.clone().in_file(&self.path)
+    }
+
+    fn body(&self) -> Result<&Body> {
+        let decode = || {
+            let def: GraphDef = proto::decode(&self.proto.graph_def)?;
+            let own_ops = self.proto.meta_info_def.as_ref().map(|info| info.stripped_op_list.clone());
+            let library = Library::new(def.library.unwrap_or_default().function, own_ops.unwrap_or_default())?;
+            let graph = Graph::top_level(def.node, &|op| library.definition(op))?;
+            Ok(Body { graph, library, producer: def.versions.map_or(def.version, |versions| versions.producer) })
+        };
+        self.body.get_or_init(decode).as_ref().map_err(|error| self.located(error))
+    }
+
+    /// The top-level graph.
+    pub fn graph(&self) -> Result<&Graph> {
+        Ok(&self.body()?.graph)
+    }
+
+    /// The GraphDef version of the program that wrote the graph.
+    pub fn producer(&self) -> Result<i32> {
+        Ok(self.body()?.producer)
+    }
+
+    /// Whether the graph is so old that a placeholder's empty shape may mean an unknown one.
+    pub fn empty_shape_may_be_unknown(&self) -> Result<bool> {
+        Ok(self.producer()? <= 21)
+    }
+
+    pub fn function(&self, name: &str) -> Result<&Graph> {
+        self.body()?.library.function(name).map_err(|error| self.located(&error))
+    }
+
+    pub fn has_function(&self, name: &str) -> bool {
+        self.body().is_ok_and(|body| body.library.contains(name))
+    }
+
+    /// Sorted.
+    pub fn function_names(&self) -> Result<impl Iterator<Item = &str>> {
+        Ok(self.body()?.library.names())
+    }
+
+    /// The top-level node that a loader runs after restoring, to fill tables and unsaved variables.
+    pub fn init_op(&self) -> Option<usize> {
+        let from_signature = || {
+            let signature = Signature::new(self.proto.signature_def.get(INIT_SIGNATURE)?);
+            signature.outputs.get(INIT_SIGNATURE)?.tensor.clone()
+        };
+        let from_collection = |key| match &self.proto.collection_def.get(key)?.value {
+            Some(collection_def::Value::NodeList(nodes)) => nodes.value.first().cloned(),
+            _ => None,
+        };
+        let name = from_signature().or(from_collection("saved_model_main_op")).or(from_collection("legacy_init_op"))?;
+        self.graph().ok()?.find(name.split(':').next()?)
+    }
+
+    /// Whether a checkpoint is there. A model without variables may have none.
+    pub fn has_checkpoint(&self) -> bool {
+        self.checkpoint_files.exists()
+    }
+
+    pub fn checkpoint(&self) -> Result<&Bundle> {
+        self.checkpoint.get_or_init(|| Bundle::open(&self.checkpoint_files)).as_ref().map_err(Error::clone)
+    }
+
+    /// The saved value of the top-level `VarHandleOp`, `VariableV2` or `Variable` node at this index.
+    ///
+    /// `None` if loading the model does not restore it, as with a local variable that [`Self::init_op`] sets.
+    pub fn variable(&self, node: usize) -> Result<Option<Variable>> {
+        let restores = self.restores.get_or_init(|| variables::trace(self));
+        variables::read(self, restores.as_ref().map_err(|error| self.located(error))?, node)
+    }
+}

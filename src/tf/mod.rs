@@ -1,0 +1,51 @@
+//! TensorFlow's formats: SavedModel, MetaGraph, GraphDef, the function library and the tensor bundle.
+
+mod attrs;
+mod bundle;
+mod constant;
+mod data_type;
+mod graph;
+mod library;
+mod meta_graph;
+pub mod proto;
+mod registry;
+mod signature;
+mod text;
+mod variables;
+
+use prost::Message as _;
+
+pub use bundle::Bundle;
+pub use data_type::{DataType, Shape};
+pub use graph::{Edge, Graph, Node};
+pub use meta_graph::MetaGraph;
+pub use signature::{Signature, TensorSpec};
+pub use variables::Variable;
+
+use crate::error::Result;
+use crate::source::{GraphFile, Message};
+
+/// Reads the MetaGraphs of a file, leaving their graphs encoded. A bare GraphDef gives one without tags.
+pub fn read(source: &GraphFile) -> Result<Vec<MetaGraph>> {
+    let decode = || {
+        let data = &source.file.data;
+        let data = if source.is_text { text::to_binary(data, source.message)? } else { data.clone() };
+        let protos = match source.message {
+            Message::SavedModel => proto::SavedModel::decode(data).map_err(proto::damaged)?.meta_graphs,
+            Message::MetaGraph => vec![proto::decode(&data)?],
+            Message::Graph => vec![proto::MetaGraphDef { graph_def: data, ..Default::default() }],
+        };
+        ensure!(!protos.is_empty(), "the SavedModel holds no MetaGraph; it may be truncated");
+        Ok(protos.into_iter().map(|proto| MetaGraph::new(proto, source)).collect())
+    };
+    decode().map_err(|error: crate::Error| error.in_file(&source.file.path))
+}
+
+#[cfg(test)]
+pub fn read_text_graph(text: &str) -> Result<MetaGraph> {
+    use crate::source::{CheckpointFiles, File, Folder};
+    let folder = Folder::Disk("absent".into());
+    let checkpoint = CheckpointFiles { folder: folder.clone(), prefix: "absent".into() };
+    let file = File { path: "graph.pbtxt".into(), data: text.to_owned().into() };
+    Ok(read(&GraphFile { file, message: Message::Graph, is_text: true, folder, checkpoint })?.remove(0))
+}

@@ -1,0 +1,81 @@
+//! The protobuf text format, turned into the binary one so that there is a single reader.
+
+use bytes::Bytes;
+use prost::Message as _;
+use prost_reflect::{DescriptorPool, DynamicMessage};
+
+use crate::error::Result;
+use crate::limits::MAX_NESTING;
+use crate::source::Message;
+
+const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+pub fn to_binary(data: &[u8], message: Message) -> Result<Bytes> {
+    let text = str::from_utf8(data).map_err(|error| {
+        error!(Invalid, "the text is not UTF-8").at_offset(error.valid_up_to() as u64).hint("save it as UTF-8")
+    })?;
+    check_nesting(text)?;
+    let name = match message {
+        Message::SavedModel => "tensorflow.SavedModel",
+        Message::MetaGraph => "tensorflow.MetaGraphDef",
+        Message::Graph => "tensorflow.GraphDef",
+    };
+    let descriptor = DescriptorPool::decode(DESCRIPTORS).ok().and_then(|pool| pool.get_message_by_name(name));
+    let descriptor = descriptor.ok_or_else(|| error!(Internal, "the schema of {name} is missing"))?;
+    match DynamicMessage::parse_text_format(descriptor, text) {
+        Ok(message) => Ok(message.encode_to_vec().into()),
+        Err(error) => {
+            let offset = miette::Diagnostic::labels(&error).and_then(|mut labels| labels.next());
+            let error = error!(Invalid, "not a valid text {}: {error}", &name["tensorflow.".len()..]);
+            Err(at(error, text, offset.map_or(text.len(), |label| label.offset())))
+        }
+    }
+}
+
+fn at(error: crate::Error, text: &str, offset: usize) -> crate::Error {
+    let before = &text[..text.floor_char_boundary(offset)];
+    let start = before.rfind('\n').map_or(0, |newline| newline + 1);
+    let line: String = text[start..].lines().next().unwrap_or_default().trim().chars().take(100).collect();
+    error.at_line(before.matches('\n').count() + 1, before[start..].chars().count() + 1, line)
+}
+
+/// The parser recurses without a limit, so depth is measured first.
+fn check_nesting(text: &str) -> Result<()> {
+    let (mut depth, mut bytes) = (0usize, text.bytes().enumerate());
+    while let Some((offset, byte)) = bytes.next() {
+        match byte {
+            b'{' | b'<' | b'[' => depth += 1,
+            b'}' | b'>' | b']' => depth = depth.saturating_sub(1),
+            b'#' => drop(bytes.find(|&(_, byte)| byte == b'\n')),
+            b'"' | b'\'' => {
+                while let Some((_, inner)) = bytes.next().filter(|&(_, inner)| inner != byte) {
+                    if inner == b'\\' {
+                        bytes.next();
+                    }
+                }
+            }
+            _ => {}
+        }
+        if depth > MAX_NESTING {
+            return Err(at(error!(Limit, "messages nest deeper than the limit of {MAX_NESTING}"), text, offset));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_give_the_line() {
+        let error = to_binary(b"node {\n  nam: \"x\"\n}", Message::Graph).unwrap_err().to_string();
+        assert!(error.starts_with("line 2, column 3") && error.contains("nam"), "{error}");
+    }
+
+    #[test]
+    fn deep_nesting_is_refused() {
+        let text = "node { attr { value { func ".repeat(1000);
+        assert_eq!(to_binary(text.as_bytes(), Message::Graph).unwrap_err().kind(), crate::ErrorKind::Limit);
+    }
+}
