@@ -1,7 +1,9 @@
 //! The portable IR: SSA with StableHLO's semantics and symbolic dimensions.
 
 mod attr;
+pub mod builder;
 mod dim;
+mod effects;
 pub mod infer;
 mod module;
 mod op_kind;

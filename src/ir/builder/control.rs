@@ -1,0 +1,157 @@
+//! Regions, branches and loops.
+
+use super::{Builder, Expr, Scope, values};
+use crate::error::Result;
+use crate::ir::{Attrs, Dim, Op, OpKind, Region, TensorType, Type, Value};
+use crate::tensor::DType;
+
+/// A region that has been left, and can be entered again to add to it.
+pub struct OpenRegion(Scope);
+
+impl OpenRegion {
+    pub fn close(self, results: Vec<Value>) -> Region {
+        Region { results, ..self.0.region }
+    }
+}
+
+impl Builder {
+    /// Starts a region, in which ops go until [`Builder::leave`]. Gives its arguments.
+    pub fn enter(&self, args: &[Type], isolated: bool) -> Vec<Value> {
+        let mut state = self.state.borrow_mut();
+        state.scopes_opened += 1;
+        let scope = Scope { id: state.scopes_opened, isolated, ..Scope::default() };
+        state.scopes.push(scope);
+        let depth = state.scopes.len() - 1;
+        let args: Vec<Value> = args.iter().map(|ty| state.new_value(ty.clone(), depth)).collect();
+        state.scopes[depth].region.args = args.clone();
+        args
+    }
+
+    pub fn leave(&self) -> OpenRegion {
+        OpenRegion(self.state.borrow_mut().scopes.pop().expect("each `leave` follows an `enter`"))
+    }
+
+    pub fn reenter(&self, region: OpenRegion) {
+        self.state.borrow_mut().scopes.push(region.0);
+    }
+
+    /// Whether ops go into a region, and not into the function's body.
+    pub fn is_in_region(&self) -> bool {
+        self.state.borrow().scopes.len() > 1
+    }
+
+    /// A region over scalars, such as a reducer.
+    pub fn scalar_region<'b>(&'b self, dtypes: &[DType], body: impl FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>) -> Region {
+        let types: Vec<Type> = dtypes.iter().map(|&dtype| TensorType::new(dtype, []).into()).collect();
+        let results = body(&self.exprs(&self.enter(&types, true)));
+        self.leave().close(values(&results))
+    }
+
+    /// The type that covers both, in the current region: sizes that differ become unknown.
+    pub fn join_types(&self, a: &Type, b: &Type) -> Result<Type> {
+        match (a, b) {
+            (Type::Tensor(a), Type::Tensor(b)) => {
+                ensure!(a.dtype == b.dtype, "a value is {a} on one path and {b} on another");
+                if a.rank() != b.rank() {
+                    bail!(Unsupported, "a value is {a} on one path and {b} on another, and StableHLO needs one rank");
+                }
+                let join = |(a, b): (&Dim, &Dim)| if a == b && self.can_compute(a) { a.clone() } else { Dim::Unknown };
+                Ok(a.with_shape(a.shape.iter().zip(&b.shape).map(join).collect::<Vec<_>>()).into())
+            }
+            (Type::Tuple(a), Type::Tuple(b)) => {
+                Ok(Type::Tuple(a.iter().zip(b).map(|(a, b)| self.join_types(a, b)).collect::<Result<_>>()?))
+            }
+            _ => Ok(a.clone()),
+        }
+    }
+
+    /// `value` under a type that is dynamic wherever `ty` is.
+    pub fn relax(&self, value: Value, ty: &Type) -> Result<Value> {
+        match (self.ty(value), ty) {
+            (Type::Tensor(own), Type::Tensor(wanted))
+                if own.shape.iter().map(Dim::is_static).ne(wanted.shape.iter().map(Dim::is_static)) =>
+            {
+                Ok(self.emit_unchecked(Op::new(OpKind::Convert, [value], Attrs::new()), vec![ty.clone()])?[0])
+            }
+            _ => Ok(value),
+        }
+    }
+
+    /// Ends the branches of an `if` (a boolean selector; true first) or a `case`, and emits it.
+    pub fn branch(&self, selector: Value, branches: Vec<(OpenRegion, Vec<Value>)>) -> Result<Vec<Value>> {
+        let mut types: Vec<Type> =
+            branches.first().into_iter().flat_map(|first| &first.1).map(|&value| self.ty(value)).collect();
+        for (_, results) in &branches {
+            for (ty, &result) in types.iter_mut().zip(results) {
+                *ty = self.join_types(ty, &self.ty(result))?;
+            }
+        }
+        let kind = if self.expr(selector).dtype() == DType::Bool { OpKind::If } else { OpKind::Case };
+        let mut op = Op::new(kind, [selector], Attrs::new());
+        for (region, results) in branches {
+            self.reenter(region);
+            let results: Result<Vec<Value>> =
+                results.iter().zip(&types).map(|(&value, ty)| self.relax(value, ty)).collect();
+            op.regions.push(self.leave().close(results?));
+        }
+        self.emit_unchecked(op, types)
+    }
+
+    /// Emits a loop whose regions take `types`, which cover both `inits` and the body's results.
+    pub fn close_loop(
+        &self,
+        inits: &[Value],
+        types: Vec<Type>,
+        cond: Region,
+        body: OpenRegion,
+        next: &[Value],
+    ) -> Result<Vec<Value>> {
+        let relax_all = |values: &[Value]| {
+            values.iter().zip(&types).map(|(&value, ty)| self.relax(value, ty)).collect::<Result<Vec<_>>>()
+        };
+        self.reenter(body);
+        let next = relax_all(next);
+        let body = self.leave().close(next?);
+        let op = Op { regions: vec![cond, body], ..Op::new(OpKind::While, relax_all(inits)?, Attrs::new()) };
+        self.emit_unchecked(op, types)
+    }
+
+    /// A loop whose values keep their shapes.
+    pub fn while_loop<'b>(
+        &'b self,
+        inits: &[Expr<'b>],
+        cond: impl FnOnce(&[Expr<'b>]) -> Expr<'b>,
+        body: impl FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>,
+    ) -> Vec<Expr<'b>> {
+        let types: Vec<Type> = inits.iter().map(|init| init.ty().into()).collect();
+        let proceed = cond(&self.exprs(&self.enter(&types, false)));
+        let cond = self.leave().close(vec![proceed.value]);
+        let next = body(&self.exprs(&self.enter(&types, false)));
+        match self.close_loop(&values(inits), types, cond, self.leave(), &values(&next)) {
+            Ok(results) => self.exprs(&results),
+            Err(error) => vec![self.fail(error); inits.len()],
+        }
+    }
+
+    /// Runs `body` for each index below `count`.
+    pub fn repeat<'b>(
+        &'b self,
+        count: &Dim,
+        inits: &[Expr<'b>],
+        body: impl FnOnce(&Dim, &[Expr<'b>]) -> Vec<Expr<'b>>,
+    ) -> Vec<Expr<'b>> {
+        if count.is(0) {
+            return inits.to_vec();
+        }
+        let start = [&[self.int(DType::I64, 0)], inits].concat();
+        self.while_loop(
+            &start,
+            |state| state[0].lt(count),
+            |state| {
+                let index = state[0].to_dim().unwrap_or(Dim::ZERO);
+                [vec![state[0] + 1], body(&index, &state[1..])].concat()
+            },
+        )
+        .split_off(1)
+    }
+}

@@ -1,0 +1,174 @@
+//! Common subexpressions and constants.
+
+use rustc_hash::FxHashMap;
+
+use super::Builder;
+use crate::ir::{Attr, Attrs, Dim, Elements, Op, OpKind, Region, TensorType, Type, Value};
+use crate::tensor::Tensor;
+
+/// Elements up to which a value that depends only on constants is computed while building.
+pub const MOST_KNOWN: usize = 1 << 14;
+/// Elements up to which such a value replaces its op even if it is larger than the operands.
+const MOST_EXPANDED: usize = 16;
+/// Larger constants are told apart by address, so that a weight is never read here.
+const MOST_HASHED_BYTES: usize = 1 << 12;
+
+#[derive(PartialEq, Eq, Hash)]
+pub enum Key {
+    Op(Op, Vec<Type>),
+    Constant(Elements),
+    Weight(usize, Type),
+}
+
+/// `region` with its own values numbered in order, and whether it uses none from outside.
+fn canonical(region: &Region, names: &mut FxHashMap<Value, Value>, closed: &mut bool) -> Region {
+    fn define(values: &[Value], names: &mut FxHashMap<Value, Value>) -> Vec<Value> {
+        let mut rename = |&value: &Value| {
+            let name = Value(u32::MAX - names.len() as u32);
+            names.insert(value, name);
+            name
+        };
+        values.iter().map(&mut rename).collect()
+    }
+    fn used(values: &[Value], names: &FxHashMap<Value, Value>, closed: &mut bool) -> Vec<Value> {
+        *closed &= values.iter().all(|value| names.contains_key(value));
+        values.iter().map(|value| *names.get(value).unwrap_or(value)).collect()
+    }
+    let args = define(&region.args, names);
+    let mut ops = vec![];
+    for op in &region.ops {
+        let mut copy = Op::new(op.kind, used(&op.operands, names, closed), op.attrs.clone());
+        copy.regions = op.regions.iter().map(|inner| canonical(inner, names, closed)).collect();
+        copy.results = define(&op.results, names);
+        ops.push(copy);
+    }
+    Region { args, ops, results: used(&region.results, names, closed) }
+}
+
+/// Ops that only move their first operand's elements, so that a splat stays one.
+fn only_moves(kind: OpKind) -> bool {
+    use OpKind::*;
+    matches!(kind, Reshape | BroadcastInDim | Transpose | Reverse | Slice | DynamicSlice | Gather)
+}
+
+impl Builder {
+    /// The constant's value, defined once, as far out as the current region can see.
+    pub(super) fn intern(&self, mut elements: Elements) -> Value {
+        let bytes = elements.data.as_bytes();
+        let key = if bytes.len() > MOST_HASHED_BYTES {
+            Key::Weight(bytes.as_ptr() as usize, elements.ty.clone().into())
+        } else {
+            let width = elements.data.dtype().size();
+            if !bytes.is_empty() && bytes[width..] == bytes[..bytes.len() - width] {
+                elements.data = elements.data.element(0);
+            }
+            Key::Constant(elements.clone())
+        };
+        let mut state = self.state.borrow_mut();
+        let depth = state.outermost_reusable();
+        if let Some(known) = state.scopes[depth].computed.get(&key) {
+            return known[0];
+        }
+        let op = Op::new(OpKind::Constant, [], Attrs::new().with("value", Attr::Dense(elements.clone())));
+        let results = state.append(op, vec![elements.ty.clone().into()], depth);
+        let value = results[0];
+        state.facts[value.index()].constant = elements.ty.quantization.is_none().then_some(elements);
+        state.scopes[depth].computed.insert(key, results);
+        value
+    }
+
+    pub(super) fn reuse_or_fold(&self, op: Op, types: Vec<Type>) -> Vec<Value> {
+        let mut closed = true;
+        let key = (op.is_deterministic() && !op.is_control_flow()).then(|| {
+            let mut pattern = Op::new(op.kind, op.operands.clone(), op.attrs.clone());
+            let mut names = FxHashMap::default();
+            pattern.regions = op.regions.iter().map(|region| canonical(region, &mut names, &mut closed)).collect();
+            Key::Op(pattern, types.clone())
+        });
+        let (mut known, mut elements) = (None, None);
+        if let Some(key) = &key {
+            if let Some(results) = self.state.borrow().reusable_scopes().find_map(|scope| scope.computed.get(key)) {
+                return results.clone();
+            }
+            known = if closed { self.compute(&op, &types) } else { None };
+            if let Some(known) = known.take_if(|known| self.is_worth_folding(&op, known)) {
+                return known.into_iter().map(|elements| self.intern(elements)).collect();
+            }
+            if let (None, [Type::Tensor(ty)]) = (&known, &types[..]) {
+                elements = self.symbolic_elements(&op, ty);
+                let ints: Option<Vec<i64>> =
+                    elements.as_ref().and_then(|dims| dims.iter().map(Dim::as_static).collect());
+                if let (Some(ints), Some(shape)) = (ints, ty.static_shape()) {
+                    return vec![self.intern(Tensor::from_ints(ty.dtype, shape, &ints).into())];
+                }
+            }
+        }
+        let mut state = self.state.borrow_mut();
+        let depth = state.scopes.len() - 1;
+        let results = state.append(op, types, depth);
+        for (result, known) in results.iter().zip(known.into_iter().flatten()) {
+            state.facts[result.index()].constant = Some(known);
+        }
+        if let Some(elements) = elements {
+            state.facts[results[0].index()].elements = Some(elements.into());
+        }
+        if let Some(key) = key {
+            state.scopes[depth].computed.insert(key, results.clone());
+        }
+        results
+    }
+
+    fn is_worth_folding(&self, op: &Op, known: &[Elements]) -> bool {
+        let state = self.state.borrow();
+        let stored = |value: &Value| state.facts[value.index()].constant.as_ref().map_or(0, |known| known.data.len());
+        let before: usize = op.operands.iter().map(stored).sum();
+        known.iter().all(|elements| elements.data.len() <= before.max(MOST_EXPANDED))
+    }
+
+    /// The op's results, if its operands are known and all is small.
+    fn compute(&self, op: &Op, types: &[Type]) -> Option<Vec<Elements>> {
+        let plain = |ty: &Type| ty.as_tensor().filter(|ty| ty.is_static() && ty.quantization.is_none()).cloned();
+        let result_types: Vec<_> = types.iter().map(plain).collect::<Option<_>>()?;
+        let known = |value: &Value| self.state.borrow().facts[value.index()].constant.clone();
+        if let [ty] = &result_types[..] {
+            if ty.shape.iter().any(|dim| dim.is(0)) {
+                return Some(vec![Tensor::new(ty.dtype, ty.static_shape()?, vec![]).ok()?.into()]);
+            }
+            if only_moves(op.kind)
+                && let Some(source) = known(op.operands.first()?).filter(Elements::is_splat)
+            {
+                return Some(vec![Elements { ty: ty.clone(), data: source.data }]);
+            }
+        }
+        let operands: Vec<Elements> = op.operands.iter().map(known).collect::<Option<_>>()?;
+        if let [ty] = &result_types[..]
+            && op.is_elementwise()
+            && operands.iter().all(Elements::is_splat)
+        {
+            let scalars: Vec<Tensor> = operands.into_iter().map(|operand| operand.data).collect();
+            let data = self.evaluate_alone(op, &scalars, ty.with_shape([]))?;
+            return Some(vec![Elements { ty: ty.clone(), data }]);
+        }
+        let fits = |ty: &TensorType| Dim::product(&ty.shape).as_static().is_some_and(|n| n <= MOST_KNOWN as i64);
+        if !(result_types.iter().all(fits) && operands.iter().all(|operand| fits(&operand.ty))) {
+            return None;
+        }
+        let tensors: Vec<Tensor> = operands.iter().map(|operand| operand.expand().ok()).collect::<Option<_>>()?;
+        let mut state = self.state.borrow_mut();
+        let first = state.types.len();
+        state.types.extend_from_slice(types);
+        let trial = Op { results: (first..state.types.len()).map(|index| Value(index as u32)).collect(), ..op.clone() };
+        let results = (self.evaluate)(&trial, &state.types, &tensors);
+        state.types.truncate(first);
+        Some(results.ok()?.into_iter().map(Elements::from).collect())
+    }
+
+    /// Evaluates a region-free op on other operands than its own.
+    pub(super) fn evaluate_alone(&self, op: &Op, operands: &[Tensor], result: TensorType) -> Option<Tensor> {
+        let types: Vec<Type> = operands.iter().map(TensorType::of).chain([result]).map(Type::from).collect();
+        let count = operands.len() as u32;
+        let mut trial = Op::new(op.kind, (0..count).map(Value).collect::<Vec<_>>(), op.attrs.clone());
+        trial.results = vec![Value(count)];
+        (self.evaluate)(&trial, &types, operands).ok()?.pop()
+    }
+}

@@ -1,0 +1,201 @@
+//! Gathers, scatters, sorts and products.
+
+use super::{Builder, Direction, Expr, Reducer, values};
+use crate::ir::{Attrs, Dim, Op, OpKind};
+use crate::tensor::DType;
+
+/// The dimension numbers of a gather. Batching dimensions are left out: they need StableHLO 1.1.
+pub struct GatherDims {
+    pub offset_dims: Vec<usize>,
+    pub collapsed_slice_dims: Vec<usize>,
+    pub start_index_map: Vec<usize>,
+    pub index_vector_dim: usize,
+}
+
+pub struct ScatterDims {
+    pub update_window_dims: Vec<usize>,
+    pub inserted_window_dims: Vec<usize>,
+    pub scatter_dims_to_operand_dims: Vec<usize>,
+    pub index_vector_dim: usize,
+}
+
+impl ScatterDims {
+    pub fn attrs(&self) -> Attrs {
+        Attrs::new()
+            .with("update_window_dims", &self.update_window_dims[..])
+            .with("inserted_window_dims", &self.inserted_window_dims[..])
+            .with("scatter_dims_to_operand_dims", &self.scatter_dims_to_operand_dims[..])
+            .with("index_vector_dim", self.index_vector_dim)
+    }
+}
+
+impl Builder {
+    /// Sorts all of `operands` along `axis`, stably. `before` gets each one's two elements in turn.
+    pub fn sort<'b>(
+        &'b self,
+        operands: &[Expr<'b>],
+        axis: usize,
+        before: impl FnOnce(&[Expr<'b>]) -> Expr<'b>,
+    ) -> Vec<Expr<'b>> {
+        let dtypes: Vec<DType> = operands.iter().flat_map(|operand| [operand.dtype(); 2]).collect();
+        let mut op =
+            Op::new(OpKind::Sort, values(operands), Attrs::new().with("dimension", axis).with("is_stable", true));
+        op.regions = vec![self.scalar_region(&dtypes, |args| vec![before(args)])];
+        self.many(op, &[], operands.len())
+    }
+}
+
+impl<'b> Expr<'b> {
+    pub fn gather(self, indices: Self, dims: &GatherDims, slice_sizes: &[Dim]) -> Self {
+        let attrs = Attrs::new()
+            .with("offset_dims", &dims.offset_dims[..])
+            .with("collapsed_slice_dims", &dims.collapsed_slice_dims[..])
+            .with("start_index_map", &dims.start_index_map[..])
+            .with("index_vector_dim", dims.index_vector_dim);
+        self.gather_with(indices, attrs, slice_sizes)
+    }
+
+    /// A gather whose attributes, but for the slice sizes, are given.
+    pub fn gather_with(self, indices: Self, attrs: Attrs, slice_sizes: &[Dim]) -> Self {
+        let index_vector_dim = attrs.int("index_vector_dim").unwrap_or(0) as usize;
+        let mut shape: Vec<Dim> = indices
+            .shape()
+            .into_iter()
+            .enumerate()
+            .filter(|(axis, _)| *axis != index_vector_dim)
+            .map(|pair| pair.1)
+            .collect();
+        let dropped = [attrs.axes("collapsed_slice_dims"), attrs.axes("operand_batching_dims")].concat();
+        let kept = slice_sizes.iter().enumerate().filter(|(axis, _)| !dropped.contains(axis));
+        for (axis, (_, size)) in attrs.axes("offset_dims").into_iter().zip(kept) {
+            shape.insert(axis.min(shape.len()), size.clone());
+        }
+        let ty = self.ty().with_shape(shape);
+        if ty.quantization.is_none() && ty.shape.iter().chain(&self.shape()).any(|size| size.is(0)) {
+            // A slice of size 1 does not fit an empty axis, even if no index asks for one.
+            return self.b.full(ty.dtype, &ty.shape, 0.0);
+        }
+        match slice_sizes.iter().map(Dim::as_static).collect::<Option<Vec<i64>>>() {
+            Some(sizes) => self.b.op(OpKind::Gather, &[self, indices], attrs.with("slice_sizes", sizes), Some(ty)),
+            None => self.b.op(
+                OpKind::DynamicGather,
+                &[self, indices, self.b.sizes(slice_sizes, DType::I64)],
+                attrs,
+                Some(ty),
+            ),
+        }
+    }
+
+    /// Replaces `axis` by the axes of `indices`, which are clamped to it.
+    pub fn take(self, axis: usize, indices: Self) -> Self {
+        let (count, mut sizes) = (indices.rank(), self.shape());
+        self.dim(axis);
+        sizes.iter_mut().skip(axis).take(1).for_each(|size| *size = Dim::ONE);
+        let offset_dims = (0..axis).chain(axis + count..(self.rank() + count).saturating_sub(1)).collect();
+        let dims = GatherDims {
+            offset_dims,
+            collapsed_slice_dims: vec![axis],
+            start_index_map: vec![axis],
+            index_vector_dim: count,
+        };
+        self.gather(indices, &dims, &sizes)
+    }
+
+    /// The last axis of `indices` holds `depth` coordinates into this tensor's first axes.
+    pub fn gather_nd(self, indices: Self, depth: usize) -> Self {
+        let outer = indices.rank().saturating_sub(1);
+        let sizes: Vec<Dim> = self
+            .shape()
+            .into_iter()
+            .enumerate()
+            .map(|(axis, size)| if axis < depth { Dim::ONE } else { size })
+            .collect();
+        let dims = GatherDims {
+            offset_dims: (outer..outer + self.rank().saturating_sub(depth)).collect(),
+            collapsed_slice_dims: (0..depth).collect(),
+            start_index_map: (0..depth).collect(),
+            index_vector_dim: outer,
+        };
+        self.gather(indices, &dims, &sizes)
+    }
+
+    /// Picks by one coordinate tensor for each of the first axes; they broadcast to `shape`.
+    pub fn pick(self, coordinates: &[Self], shape: &[Dim]) -> Self {
+        let columns: Vec<Self> = coordinates.iter().map(|coordinate| coordinate.broadcast_to(shape)).collect();
+        self.gather_nd(self.b.stack(&columns, shape.len()), coordinates.len())
+    }
+
+    /// NumPy's `take_along_axis`: `indices` has this tensor's shape, but for `axis`.
+    pub fn take_along(self, axis: usize, indices: Self) -> Self {
+        let shape = indices.shape();
+        let coordinate = |other| if other == axis { indices } else { self.b.iota(indices.dtype(), &shape, other) };
+        self.pick(&(0..shape.len()).map(coordinate).collect::<Vec<_>>(), &shape)
+    }
+
+    /// Combines `updates` into this tensor; `None` overwrites. Updates out of range are dropped.
+    pub fn scatter(self, indices: Self, updates: Self, dims: &ScatterDims, combine: Option<Reducer>) -> Self {
+        if self.count().is(0) || updates.count().is(0) {
+            return self;
+        }
+        let mut op = Op::new(OpKind::Scatter, values(&[self, indices, updates]), dims.attrs());
+        let body = |args: &[Self]| vec![combine.map_or(args[1], |reducer| reducer.apply(args[0], args[1]))];
+        op.regions = vec![self.b.scalar_region(&[self.dtype(); 2], body)];
+        self.b.many(op, &[], 1)[0]
+    }
+
+    /// The inverse of [`Expr::gather_nd`].
+    pub fn scatter_nd(self, indices: Self, depth: usize, updates: Self, combine: Option<Reducer>) -> Self {
+        let outer = indices.rank().saturating_sub(1);
+        let dims = ScatterDims {
+            update_window_dims: (outer..updates.rank()).collect(),
+            inserted_window_dims: (0..depth).collect(),
+            scatter_dims_to_operand_dims: (0..depth).collect(),
+            index_vector_dim: outer,
+        };
+        self.scatter(indices, updates, &dims, combine)
+    }
+
+    /// The inverse of [`Expr::take`].
+    pub fn put(self, axis: usize, indices: Self, updates: Self, combine: Option<Reducer>) -> Self {
+        let dims = ScatterDims {
+            update_window_dims: (0..axis).chain(axis + indices.rank()..updates.rank()).collect(),
+            inserted_window_dims: vec![axis],
+            scatter_dims_to_operand_dims: vec![axis],
+            index_vector_dim: indices.rank(),
+        };
+        self.scatter(indices, updates, &dims, combine)
+    }
+
+    /// The values in order along `axis`, and the `int32` indices that they had. Ties keep their order.
+    pub fn sorted(self, axis: usize, direction: Direction) -> (Self, Self) {
+        let indices = self.b.iota(DType::I32, &self.shape(), axis);
+        let sorted = self.b.sort(&[self, indices], axis, |args| args[0].compare(direction, args[1]));
+        (sorted[0], sorted[1])
+    }
+
+    /// `dot_general`, with each side's batching axes and then its contracting axes.
+    pub fn dot(self, other: Self, batching: [&[usize]; 2], contracting: [&[usize]; 2]) -> Self {
+        self.dot_as(self.dtype(), other, batching, contracting)
+    }
+
+    pub fn dot_as(self, dtype: DType, other: Self, batching: [&[usize]; 2], contracting: [&[usize]; 2]) -> Self {
+        let attrs = Attrs::new()
+            .with("lhs_batching_dimensions", batching[0])
+            .with("rhs_batching_dimensions", batching[1])
+            .with("lhs_contracting_dimensions", contracting[0])
+            .with("rhs_contracting_dimensions", contracting[1]);
+        let rank = (self.rank() + other.rank()).saturating_sub(batching[0].len() + 2 * contracting[0].len());
+        self.b.op(
+            OpKind::DotGeneral,
+            &[self, other],
+            attrs,
+            Some(crate::ir::TensorType::new(dtype, vec![Dim::Unknown; rank])),
+        )
+    }
+
+    /// The product of two stacks of matrices with the same leading axes.
+    pub fn matmul(self, other: Self) -> Self {
+        let batch: Vec<usize> = (0..self.rank().saturating_sub(2)).collect();
+        self.dot(other, [&batch, &batch], [&[batch.len() + 1], &[batch.len()]])
+    }
+}

@@ -1,0 +1,197 @@
+//! Reductions, over axes and over windows.
+
+use super::symbolic::cannot_wrap;
+use super::{Builder, Direction, Expr, Padding, values};
+use crate::ir::{Attr, Attrs, Dim, Op, OpKind, Region};
+use crate::tensor::{DType, FloatFormat, Tensor};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reducer {
+    Sum,
+    Product,
+    Max,
+    Min,
+    And,
+    Or,
+}
+
+impl Reducer {
+    pub fn apply<'b>(self, a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {
+        use OpKind::*;
+        a.binary([Add, Multiply, Maximum, Minimum, And, Or][self as usize], b)
+    }
+
+    /// The value that changes nothing.
+    pub fn identity(self, b: &Builder, dtype: DType) -> Expr<'_> {
+        let format = FloatFormat::of(dtype);
+        let far = if format.has_infinity() { f64::INFINITY } else { format.max() };
+        match self {
+            Self::Sum | Self::Or => b.int(dtype, 0),
+            Self::Product => b.int(dtype, 1),
+            Self::And => b.int(dtype, -1),
+            Self::Max if dtype.is_float() => b.scalar(dtype, -far),
+            Self::Min if dtype.is_float() => b.scalar(dtype, far),
+            Self::Max => b.int(dtype, dtype.int_range().0 as i64),
+            Self::Min => b.int(dtype, dtype.int_range().1 as i64),
+        }
+    }
+}
+
+/// A sliding window, with an entry for each axis that it moves along.
+#[derive(Clone)]
+pub struct Window {
+    pub sizes: Vec<i64>,
+    pub strides: Vec<i64>,
+    pub dilations: Vec<i64>,
+    /// Only the edges count.
+    pub padding: Vec<Padding>,
+}
+
+impl Window {
+    /// The `padding` attribute, if the padding is static.
+    pub fn padding_attr(padding: &[Padding]) -> Option<Attr> {
+        let edges: Option<Vec<i64>> =
+            padding.iter().flat_map(|axis| [axis.low.as_static(), axis.high.as_static()]).collect();
+        Some(Tensor::from_ints(DType::I64, [padding.len(), 2], &edges?).into())
+    }
+}
+
+impl Builder {
+    /// Reduces several tensors at once. `body` gets the accumulators, then the elements.
+    pub fn reduce_many<'b>(
+        &'b self,
+        operands: &[Expr<'b>],
+        inits: &[Expr<'b>],
+        axes: &[usize],
+        body: impl FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>,
+    ) -> Vec<Expr<'b>> {
+        let dtypes: Vec<DType> = inits.iter().chain(inits).map(|init| init.dtype()).collect();
+        let mut op =
+            Op::new(OpKind::Reduce, values(&[operands, inits].concat()), Attrs::new().with("dimensions", axes));
+        op.regions = vec![self.scalar_region(&dtypes, body)];
+        self.many(op, &[], operands.len())
+    }
+
+    pub fn reducer_region(&self, reducer: Reducer, dtype: DType) -> Region {
+        self.scalar_region(&[dtype; 2], |args| vec![reducer.apply(args[0], args[1])])
+    }
+}
+
+impl<'b> Expr<'b> {
+    pub fn reduce(self, reducer: Reducer, axes: &[usize]) -> Self {
+        let kept: Vec<Dim> = (0..self.rank()).filter(|axis| !axes.contains(axis)).map(|axis| self.dim(axis)).collect();
+        if axes.iter().all(|&axis| self.dim(axis).is(1)) {
+            return self.reshape(&kept);
+        }
+        if kept.is_empty()
+            && let Some(size) = self.reduce_sizes(reducer)
+        {
+            return size;
+        }
+        let init = reducer.identity(self.b, self.dtype());
+        self.b.reduce_many(&[self], &[init], axes, |args| vec![reducer.apply(args[0], args[1])])[0]
+    }
+
+    /// Reduces a short list of sizes symbolically, since upstream refinement cannot fold `reduce`.
+    fn reduce_sizes(self, reducer: Reducer) -> Option<Self> {
+        self.facts().elements?;
+        let elements = self.tracked_elements().filter(|elements| elements.iter().all(cannot_wrap))?;
+        let combine: fn(Dim, Dim) -> Dim = match (reducer, self.dtype() == DType::Bool) {
+            (Reducer::Sum, false) => |a, b| a + b,
+            (Reducer::Product, false) => |a, b| a * b,
+            (Reducer::Max, _) | (Reducer::Or, true) => |a, b| a.greater(b),
+            (Reducer::Min, _) | (Reducer::And, true) => |a, b| a.lesser(b),
+            _ => return None,
+        };
+        let size = elements.into_iter().reduce(combine).filter(|size| !size.is_unknown())?;
+        Some(self.b.size(&size, self.dtype()))
+    }
+
+    pub fn reduce_all(self, reducer: Reducer) -> Self {
+        self.reduce(reducer, &(0..self.rank()).collect::<Vec<_>>())
+    }
+
+    /// Reduces, and keeps each of `axes` with size 1.
+    pub fn reduce_keep(self, reducer: Reducer, axes: &[usize]) -> Self {
+        let shape: Vec<Dim> =
+            (0..self.rank()).map(|axis| if axes.contains(&axis) { Dim::ONE } else { self.dim(axis) }).collect();
+        self.reduce(reducer, axes).reshape(&shape)
+    }
+
+    pub fn sum(self, axes: &[usize]) -> Self {
+        self.reduce(Reducer::Sum, axes)
+    }
+
+    /// The index of the first element along `axis` than which no other is further in `direction`.
+    /// NaNs are passed over.
+    pub fn arg_extreme(self, axis: usize, direction: Direction, dtype: DType) -> Self {
+        let reducer = if direction == Direction::Gt { Reducer::Max } else { Reducer::Min };
+        let worst = reducer.identity(self.b, self.dtype());
+        let candidates = if self.dtype().is_float() { self.replace_where(self.is_nan(), worst) } else { self };
+        let operands = [candidates, self.b.iota(dtype, &self.shape(), axis)];
+        self.b.reduce_many(&operands, &[worst, Reducer::Min.identity(self.b, dtype)], &[axis], |args| {
+            let keep = args[0].compare(direction, args[2]) | (args[0].eq(args[2]) & args[1].lt(args[3]));
+            vec![keep.select(args[0], args[2]), keep.select(args[1], args[3])]
+        })[1]
+    }
+
+    /// `window` has an entry for every axis.
+    pub fn reduce_window(self, reducer: Reducer, window: &Window) -> Self {
+        let init = reducer.identity(self.b, self.dtype());
+        self.reduce_window_with(init, window, self.b.reducer_region(reducer, self.dtype()))
+    }
+
+    pub fn reduce_window_with(self, init: Self, window: &Window, body: Region) -> Self {
+        let mut attrs = Attrs::new().with("window_dimensions", window.sizes.clone());
+        for (name, steps) in [("window_strides", &window.strides), ("window_dilations", &window.dilations)] {
+            if steps.iter().any(|&step| step != 1) {
+                attrs.set(name, steps.clone());
+            }
+        }
+        let mut operand = self;
+        match Window::padding_attr(&window.padding) {
+            _ if window.padding.iter().all(|axis| *axis == Padding::NONE) => {}
+            Some(padding) => attrs.set("padding", padding),
+            None => operand = self.pad(init, &window.padding),
+        }
+        let op = Op { regions: vec![body], ..Op::new(OpKind::ReduceWindow, values(&[operand, init]), attrs) };
+        self.b.many(op, &[], 1)[0]
+    }
+
+    /// The inclusive running reduction along `axis`.
+    pub fn cumulative(self, axis: usize, init: Self, combine: impl Fn(Self, Self) -> Self) -> Self {
+        /// Longer axes take the logarithmic scan, as the window costs the square of the length.
+        const LONGEST_WINDOW: i64 = 256;
+        let length = self.dim(axis);
+        if let Some(length @ ..=LONGEST_WINDOW) = length.as_static() {
+            if length <= 1 {
+                return self;
+            }
+            let ones = vec![1; self.rank()];
+            let mut window = Window {
+                sizes: ones.clone(),
+                strides: ones.clone(),
+                dilations: ones,
+                padding: vec![Padding::NONE; self.rank()],
+            };
+            (window.sizes[axis], window.padding[axis]) = (length, Padding::edges(length - 1, 0));
+            let body = self.b.scalar_region(&[self.dtype(); 2], |args| vec![combine(args[0], args[1])]);
+            return self.reduce_window_with(init, &window, body);
+        }
+        let positions = self.b.range(DType::I64, &length);
+        let start = [self.b.int(DType::I64, 1), self];
+        self.b.while_loop(
+            &start,
+            |state| state[0].lt(&length),
+            |state| {
+                let earlier = state[1].take(axis, positions - state[0]);
+                let has_earlier = positions.ge(state[0]).along(&self.shape(), axis);
+                vec![state[0] * 2, has_earlier.select(combine(earlier, state[1]), state[1])]
+            },
+        )[1]
+    }
+
+    pub fn cumsum(self, axis: usize) -> Self {
+        self.cumulative(axis, self.like(0), |a, b| a + b)
+    }
+}

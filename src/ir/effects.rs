@@ -1,0 +1,44 @@
+//! What passes may assume about an op.
+
+use super::{Op, OpKind};
+
+impl Op {
+    /// Whether the op itself, its regions aside, must stay even if nothing uses its results.
+    pub fn has_side_effect(&self) -> bool {
+        use OpKind::*;
+        match self.kind {
+            CustomCall => self.attrs.flag("has_side_effect") || self.results.is_empty(),
+            Infeed | Outfeed | Send | Recv | Call | Composite | RunParallel | Assert | Foreign => true,
+            AsyncStart | AsyncDone => true,
+            _ => self.is_collective() || self.name().starts_with("check."),
+        }
+    }
+
+    fn is_collective(&self) -> bool {
+        use OpKind::*;
+        matches!(self.kind, AllGather | AllReduce | AllToAll | ReduceScatter | CrossReplicaSum)
+            || matches!(self.kind, CollectiveBroadcast | CollectivePermute | CollectiveReduce)
+    }
+
+    /// Whether the same operands always give the same results, and nothing else happens.
+    pub fn is_deterministic(&self) -> bool {
+        use OpKind::*;
+        !matches!(self.kind, CustomCall | Rng | ReplicaId | PartitionId | OptimizationBarrier)
+            && !self.has_side_effect()
+    }
+
+    pub fn is_control_flow(&self) -> bool {
+        matches!(self.kind, OpKind::If | OpKind::Case | OpKind::While)
+    }
+
+    /// Whether each element of the result depends only on the operands' elements at its index.
+    pub fn is_elementwise(&self) -> bool {
+        use OpKind::*;
+        matches!(self.kind, Abs | Add | And | Atan2 | Cbrt | Ceil | Clamp | Compare | Complex | Convert | Cosine)
+            || matches!(self.kind, CountLeadingZeros | Divide | Exponential | ExponentialMinusOne | Floor | Imag)
+            || matches!(self.kind, IsFinite | Log | LogPlusOne | Logistic | Maximum | Minimum | Multiply | Negate)
+            || matches!(self.kind, Not | Or | Popcnt | Power | Real | ReducePrecision | Remainder | RoundNearestAfz)
+            || matches!(self.kind, RoundNearestEven | Rsqrt | Select | ShiftLeft | ShiftRightArithmetic | Sign | Sine)
+            || matches!(self.kind, ShiftRightLogical | Sqrt | Subtract | Tan | Tanh | Xor)
+    }
+}
