@@ -28,6 +28,8 @@ pub enum Attr {
     Symbol(Arc<str>),
     /// A StableHLO enum and one of its cases, as in `#stablehlo<comparison_direction LT>`.
     Enum(&'static str, &'static str),
+    /// A structured attribute, as in `#stablehlo.output_operand_alias<operand_index = 0, ..>`.
+    Record(&'static str, Attrs),
     /// An attribute that the IR does not model, as MLIR prints it.
     Opaque(Arc<str>),
 }

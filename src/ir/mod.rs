@@ -6,7 +6,9 @@ mod dim;
 mod effects;
 pub mod infer;
 mod module;
+pub mod op_attrs;
 mod op_kind;
+pub mod op_spec;
 mod types;
 pub mod verify;
 
@@ -14,4 +16,4 @@ pub use attr::{Attr, Attrs, Elements};
 pub use dim::{Atom, Dim, Symbol};
 pub use module::{Function, Loc, Module, Op, Region, Value};
 pub use op_kind::OpKind;
-pub use types::{Quantization, TensorType, Type};
+pub use types::{Commas, Quantization, TensorType, Type, decimal};

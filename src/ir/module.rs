@@ -54,6 +54,8 @@ pub struct Function {
     /// The type of every value, in all of the function's regions.
     pub types: Vec<Type>,
     pub body: Region,
+    /// Whether only the signature is given; `body` then holds just the arguments.
+    pub is_declaration: bool,
     pub result_types: Vec<Type>,
     /// One for each argument, or empty.
     pub arg_attrs: Vec<Attrs>,

@@ -12,6 +12,16 @@ pub enum Type {
     Tensor(TensorType),
     Token,
     Tuple(Vec<Type>),
+    /// The pending results of an asynchronous op.
+    Future(Vec<Type>),
+    /// Memory that custom calls share: `memref<..>`.
+    Buffer(TensorType),
+    /// `tensor<*x..>`, which old modules may hold; the shape is empty.
+    Unranked(TensorType),
+    /// A bare element type, as an attribute names one.
+    Scalar(DType),
+    /// Arguments and results.
+    Function(Vec<Type>, Vec<Type>),
     /// A type that the IR does not model, as MLIR prints it.
     Opaque(Arc<str>),
 }
@@ -99,22 +109,69 @@ impl From<TensorType> for Type {
     }
 }
 
-impl fmt::Display for TensorType {
+/// Items between commas.
+pub struct Commas<I>(pub I);
+
+impl<I: Clone + IntoIterator<Item: fmt::Display>> fmt::Display for Commas<I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("tensor<")?;
-        self.shape.iter().try_for_each(|dim| write!(f, "{dim}x"))?;
-        write!(f, "{}>", self.dtype.mlir_name())
+        let separator = |index| if index == 0 { "" } else { ", " };
+        self.0.clone().into_iter().enumerate().try_for_each(|(index, item)| write!(f, "{}{item}", separator(index)))
     }
 }
 
+/// The shortest decimal that reads back as `value`, with the point that MLIR needs.
+pub fn decimal(value: impl fmt::Debug) -> String {
+    let text = format!("{value:?}");
+    if text.contains('.') { text } else { text.replacen('e', ".0e", 1) }
+}
+
+impl TensorType {
+    fn write_shape_and_element(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.shape.iter().try_for_each(|dim| write!(f, "{dim}x"))?;
+        let Some(quantization) = &self.quantization else { return f.write_str(self.dtype.mlir_name()) };
+        let Quantization { expressed, axis, scales, zero_points, storage_min, storage_max } = &**quantization;
+        write!(f, "!quant.uniform<{}{}", if self.dtype.is_signed() { 'i' } else { 'u' }, self.dtype.bits())?;
+        if self.dtype.int_range() != (i128::from(*storage_min), i128::from(*storage_max)) {
+            write!(f, "<{storage_min}:{storage_max}>")?;
+        }
+        let parameters = Commas(scales.iter().zip(zero_points).map(|(scale, zero_point)| match zero_point {
+            0 => decimal(scale),
+            _ => format!("{}:{zero_point}", decimal(scale)),
+        }));
+        match axis {
+            Some(axis) => write!(f, ":{}:{axis}, {{{parameters}}}>", expressed.mlir_name()),
+            None => write!(f, ":{}, {parameters}>", expressed.mlir_name()),
+        }
+    }
+}
+
+impl fmt::Display for TensorType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("tensor<")?;
+        self.write_shape_and_element(f)?;
+        if !self.bounds.is_empty() {
+            let bounds = self.bounds.iter().map(|bound| bound.map_or(Dim::Unknown, Dim::Static));
+            write!(f, ", #stablehlo.bounds<{}>", Commas(bounds))?;
+        }
+        f.write_str(">")
+    }
+}
+
+/// Writes the type as MLIR does.
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Type::Tensor(tensor) => tensor.fmt(f),
             Type::Token => f.write_str("!stablehlo.token"),
-            Type::Tuple(items) => {
-                write!(f, "tuple<{}>", items.iter().map(Type::to_string).collect::<Vec<_>>().join(", "))
+            Type::Tuple(items) => write!(f, "tuple<{}>", Commas(items)),
+            Type::Future(items) => write!(f, "!stablehlo.future<{}>", Commas(items)),
+            Type::Buffer(tensor) | Type::Unranked(tensor) => {
+                f.write_str(if matches!(self, Type::Buffer(_)) { "memref<" } else { "tensor<*x" })?;
+                tensor.write_shape_and_element(f)?;
+                f.write_str(">")
             }
+            Type::Scalar(dtype) => f.write_str(dtype.mlir_name()),
+            Type::Function(args, results) => write!(f, "({}) -> ({})", Commas(args), Commas(results)),
             Type::Opaque(text) => f.write_str(text),
         }
     }

@@ -1,0 +1,220 @@
+//! Products, convolutions, factorisations, transforms and normalisation.
+
+use super::compatible::{common_shape, may_divide, may_equal, meet_shapes, require_same_element};
+use super::reduction::{factors, padding, window_count};
+use super::{Site, unique};
+use crate::error::Result;
+use crate::ir::op_spec::element::{ANY, COMPLEX, FLOAT, INEXACT, INTEGER, QUANTIZED};
+use crate::ir::{Attr, Dim, OpKind, TensorType, Type};
+use crate::tensor::DType;
+
+fn precisions<'a>(s: &Site<'a>, constraint: u32) -> Result<&'a [Attr]> {
+    let Some(Attr::Array(precisions)) = s.op.attrs.get("precision_config") else { return Ok(&[]) };
+    require!(constraint, precisions.len() <= 2, "precision_config has {} entries for 2 operands", precisions.len());
+    Ok(precisions)
+}
+
+/// Checks how a product's operands and result mix quantized and plain elements.
+fn check_quantization(constraint: u32, lhs: &TensorType, rhs: &TensorType, result: &TensorType) -> Result<()> {
+    let agree = match (&lhs.quantization, &rhs.quantization, &result.quantization) {
+        (None, None, None) => true,
+        (None, Some(right), None) => lhs.dtype == right.expressed && result.dtype == right.expressed,
+        (Some(left), Some(right), Some(product)) => {
+            let same_expressed = left.expressed == right.expressed && left.expressed == product.expressed;
+            lhs.dtype == rhs.dtype && same_expressed && (right.axis.is_some() || product.axis.is_none())
+        }
+        _ => false,
+    };
+    require!(constraint, agree, "the quantization of {lhs} and {rhs} cannot give {result}");
+    Ok(())
+}
+
+pub fn dot(s: &Site) -> Result<TensorType> {
+    let (lhs, rhs) = (s.tensor(0)?, s.tensor(1)?);
+    precisions(s, 1)?;
+    ensure!([lhs, rhs].iter().all(|side| matches!(side.rank(), 1 | 2)), "{lhs} and {rhs} must have rank 1 or 2");
+    let (rows, inner) = lhs.shape.split_at(lhs.rank() - 1);
+    ensure!(may_equal(&inner[0], &rhs.shape[0]), "the inner dimensions of {lhs} and {rhs} differ");
+    Ok(s.result_or(lhs).with_shape([rows, &rhs.shape[1..]].concat()))
+}
+
+pub fn dot_general(s: &Site) -> Result<TensorType> {
+    let (lhs, rhs) = (s.tensor_in(0, ANY)?, s.tensor(1)?);
+    let lhs_batch = s.axes(5, "lhs_batching_dimensions", lhs.rank())?;
+    let lhs_inner = s.axes(6, "lhs_contracting_dimensions", lhs.rank())?;
+    let rhs_batch = s.axes(7, "rhs_batching_dimensions", rhs.rank())?;
+    let rhs_inner = s.axes(8, "rhs_contracting_dimensions", rhs.rank())?;
+    require!(1, lhs_batch.len() == rhs_batch.len(), "batching dimensions {lhs_batch:?} and {rhs_batch:?} do not pair");
+    require!(2, lhs_inner.len() == rhs_inner.len(), "contracting dimensions {lhs_inner:?}, {rhs_inner:?} do not pair");
+    unique(3, "the dimension numbers of lhs", &[&lhs_batch, &lhs_inner])?;
+    unique(4, "the dimension numbers of rhs", &[&rhs_batch, &rhs_inner])?;
+    let paired = |constraint: u32, left: &[usize], right: &[usize]| {
+        let sizes = left.iter().zip(right).map(|(&l, &r)| lhs.shape[l].meet(&rhs.shape[r]));
+        let differ = || error!(Invalid, "C{constraint}: dimensions {left:?} of {lhs} and {right:?} of {rhs} differ");
+        sizes.collect::<Option<Vec<_>>>().ok_or_else(differ)
+    };
+    let mut shape = paired(9, &lhs_batch, &rhs_batch)?;
+    paired(10, &lhs_inner, &rhs_inner)?;
+    for (side, batch, inner) in [(lhs, &lhs_batch, &lhs_inner), (rhs, &rhs_batch, &rhs_inner)] {
+        let free = (0..side.rank()).filter(|axis| !batch.contains(axis) && !inner.contains(axis));
+        shape.extend(free.map(|axis| side.shape[axis].clone()));
+    }
+    check_algorithm(s)?;
+    check_quantization(14, lhs, rhs, s.result_or(lhs))?;
+    Ok(s.result_or(lhs).with_shape(shape))
+}
+
+fn check_algorithm(s: &Site) -> Result<()> {
+    use DType::{BF16, F16, F32, F64, TF32};
+    let precisions = precisions(s, 11)?;
+    if s.op.kind.spec().attrs.iter().all(|attr| attr.since == 1 || s.op.attrs.get(attr.name).is_none()) {
+        return Ok(());
+    }
+    let are_default = precisions.iter().all(|precision| precision.as_str() == Some("DEFAULT"));
+    require!(21, are_default, "an algorithm needs the DEFAULT precision");
+    let counts = [(22, "lhs_component_count"), (23, "rhs_component_count"), (24, "num_primitive_operations")];
+    for (constraint, name) in counts {
+        require!(constraint, s.int(name) > 0, "{name} {} must be positive", s.int(name));
+    }
+    let types =
+        ["lhs_precision_type", "rhs_precision_type", "accumulation_type"].map(|name| match s.op.attrs.get(name) {
+            Some(Attr::Type(Type::Scalar(dtype))) if dtype.is_float() => Some(*dtype),
+            _ => None,
+        });
+    let [Some(lhs), Some(rhs), Some(sum)] = types else { bail!(Invalid, "an algorithm's types must be float types") };
+    let exists = match (lhs, sum, s.int("num_primitive_operations")) {
+        (_, F32, 1) if lhs.bits() == 8 && rhs.bits() == 8 => true,
+        _ if lhs != rhs || s.op.attrs.flag("allow_imprecise_accumulation") => false,
+        (F16, F16 | F32, 1) | (BF16, BF16, 1) | (BF16, F32, 1 | 3 | 6 | 9) | (TF32, F32, 1 | 3) => true,
+        (F32, F32, 1) | (F64, F64, 1) => true,
+        _ => false,
+    };
+    let is_whole = s.int("lhs_component_count") == 1 && s.int("rhs_component_count") == 1;
+    ensure!(exists && is_whole, "no hardware is known to have this algorithm for {lhs} by {rhs} into {sum}");
+    Ok(())
+}
+
+/// The two named dimensions and the spatial ones of a convolution's input, kernel or output.
+fn layout(s: &Site, rank: usize, names: [&str; 3], [count, valid]: [u32; 2]) -> Result<(usize, usize, Vec<usize>)> {
+    s.per_axis(count, names[2], rank - 2)?;
+    let (first, second) = (s.axis(valid, names[0], rank)?, s.axis(valid, names[1], rank)?);
+    let spatial = s.axes(valid, names[2], rank)?;
+    unique(valid, "the dimension numbers", &[&[first, second], &spatial])?;
+    Ok((first, second, spatial))
+}
+
+pub fn convolution(s: &Site) -> Result<TensorType> {
+    let (lhs, rhs) = (s.tensor_in(0, ANY)?, s.tensor(1)?);
+    let rank = lhs.rank();
+    require!(1, rank == rhs.rank() && rank >= 2, "{lhs} and {rhs} must have one rank of at least 2");
+    let input = ["input_batch_dimension", "input_feature_dimension", "input_spatial_dimensions"];
+    let kernel = ["kernel_input_feature_dimension", "kernel_output_feature_dimension", "kernel_spatial_dimensions"];
+    let output = ["output_batch_dimension", "output_feature_dimension", "output_spatial_dimensions"];
+    let (batch, feature, spatial) = layout(s, rank, input, [12, 13])?;
+    let (kernel_in, kernel_out, kernel_spatial) = layout(s, rank, kernel, [17, 18])?;
+    let (out_batch, out_feature, out_spatial) = layout(s, rank, output, [19, 20])?;
+    let (batch, features) = (&lhs.shape[batch], &lhs.shape[feature]);
+    let (kernel_in, kernel_out) = (&rhs.shape[kernel_in], &rhs.shape[kernel_out]);
+
+    let (groups, batch_groups) = (s.int("feature_group_count"), s.int("batch_group_count"));
+    require!(21, groups > 0, "feature_group_count {groups} must be positive");
+    require!(22, batch_groups > 0, "batch_group_count {batch_groups} must be positive");
+    require!(23, groups == 1 || batch_groups == 1, "group counts {groups} and {batch_groups} cannot both exceed 1");
+    require!(10, may_divide(batch, batch_groups), "a batch of {batch} does not make {batch_groups} groups");
+    require!(11, may_divide(features, groups), "{features} input features do not make {groups} groups");
+    let kernel_suits = may_equal(&features.floor_div(groups), kernel_in);
+    require!(
+        14,
+        kernel_suits,
+        "the kernel takes {kernel_in} features, but the input has {features} in {groups} groups"
+    );
+    require!(15, may_divide(kernel_out, batch_groups), "{kernel_out} outputs do not make {batch_groups} groups");
+    require!(16, may_divide(kernel_out, groups), "{kernel_out} output features do not make {groups} groups");
+    precisions(s, 24)?;
+    if rhs.quantization.is_none() {
+        require_same_element(27, lhs, rhs)?;
+    }
+    check_quantization(28, lhs, rhs, s.result_or(lhs))?;
+
+    let count = rank - 2;
+    let strides = factors(s, 2, "window_strides", count)?;
+    let (lhs_dilation, rhs_dilation) = (factors(s, 5, "lhs_dilation", count)?, factors(s, 7, "rhs_dilation", count)?);
+    if s.op.attrs.get("window_reversal").is_some() {
+        s.per_axis(9, "window_reversal", count)?;
+    }
+    let padding = if s.op.kind == OpKind::Convolution {
+        padding(s, 4, count)?
+    } else {
+        let table = s.tensor_in(2, INTEGER)?;
+        require!(4, table.static_shape() == Some(vec![count, 2]), "padding must have shape [{count}, 2], not {table}");
+        vec![Dim::Unknown; count]
+    };
+    let mut shape = vec![Dim::Unknown; rank];
+    (shape[out_batch], shape[out_feature]) = (batch.floor_div(batch_groups), kernel_out.clone());
+    for d in 0..count {
+        let (size, window) = (&lhs.shape[spatial[d]], &rhs.shape[kernel_spatial[d]]);
+        ensure!(!window.is(0), "the kernel {rhs} has an empty window");
+        shape[out_spatial[d]] =
+            window_count(size, &padding[d], window, strides[d], [lhs_dilation[d], rhs_dilation[d]])?;
+    }
+    Ok(s.result_or(lhs).with_shape(shape))
+}
+
+/// The side of the matrices in the last two dimensions.
+fn square_side(constraint: u32, tensor: &TensorType) -> Result<Dim> {
+    let side = if let [.., rows, columns] = &tensor.shape[..] { rows.meet(columns) } else { None };
+    side.ok_or_else(|| error!(Invalid, "C{constraint}: {tensor} must hold square matrices"))
+}
+
+pub fn cholesky(s: &Site) -> Result<TensorType> {
+    let a = s.tensor_in(0, INEXACT)?;
+    square_side(3, a)?;
+    Ok(a.clone())
+}
+
+pub fn triangular_solve(s: &Site) -> Result<TensorType> {
+    let (a, b) = (s.tensor_in(0, INEXACT)?, s.tensor(1)?);
+    require_same_element(1, a, b)?;
+    let (side, rank) = (square_side(3, a)?, a.rank());
+    require!(2, rank == b.rank(), "{a} and {b} must have the same rank");
+    let shared = &b.shape[rank - if s.op.attrs.flag("left_side") { 2 } else { 1 }];
+    let fits = may_equal(&side, shared) && meet_shapes(&a.shape[..rank - 2], &b.shape[..rank - 2]).is_some();
+    require!(3, fits, "the shapes of {a} and {b} do not make a system");
+    ensure!(s.op.attrs.str("transpose_a") != Some("TRANSPOSE_INVALID"), "transpose_a is invalid");
+    Ok(b.clone())
+}
+
+pub fn fft(s: &Site) -> Result<TensorType> {
+    let (kind, lengths) = (s.op.attrs.str("fft_type").unwrap_or_default(), s.list("fft_length"));
+    let operand = s.tensor_in(0, if kind == "RFFT" { FLOAT } else { COMPLEX })?;
+    require!(3, (1..=3).contains(&lengths.len()), "fft_length {lengths:?} must have 1 to 3 entries");
+    require!(1, lengths.len() <= operand.rank(), "fft_length {lengths:?} is too long for {operand}");
+    ensure!(lengths.iter().all(|&length| length >= 0), "fft_length {lengths:?} must not be negative");
+    let (outer, inner) = operand.shape.split_at(operand.rank() - lengths.len());
+    let real: Vec<_> = lengths.iter().map(|&length| Dim::Static(length)).collect();
+    let (mut half, last) = (real.clone(), lengths[lengths.len() - 1]);
+    half[lengths.len() - 1] = Dim::Static(if last == 0 { 0 } else { last / 2 + 1 });
+    let (from, to, dtype) = match kind {
+        "RFFT" => (real, half, operand.dtype.complex()),
+        "IRFFT" => (half, real, Some(operand.dtype.real())),
+        _ => return Ok(operand.clone()),
+    };
+    require!(4, meet_shapes(inner, &from).is_some(), "{operand} must end in {from:?} for fft_length {lengths:?}");
+    let dtype = dtype.ok_or_else(|| error!(Invalid, "C2: no complex type has the parts of {operand}"))?;
+    Ok(TensorType::new(dtype, [outer, &to].concat()))
+}
+
+pub fn batch_norm(s: &Site) -> Result<Vec<TensorType>> {
+    let (operand, operands) = (s.tensor_in(0, FLOAT | QUANTIZED)?, s.tensors()?);
+    let features = &operand.shape[s.axis(1, "feature_index", operand.rank())?];
+    let per_feature = operand.with_shape([features.clone()]);
+    for (index, other) in operands.iter().enumerate().skip(1) {
+        require_same_element(2, operand, other)?;
+        let is_gradient = s.op.kind == OpKind::BatchNormGrad && index == 4;
+        common_shape(3, &[if is_gradient { operand } else { &per_feature }, other])?;
+    }
+    if s.op.kind == OpKind::BatchNormInference {
+        return Ok(vec![operand.clone()]);
+    }
+    Ok(vec![operand.clone(), per_feature.clone(), per_feature])
+}

@@ -1,0 +1,153 @@
+//! Ops that apply a region to elements: reductions, windows, `sort` and `map`.
+
+use super::compatible::{common_shape, meet_shapes, refine_all, require_same_element, same_element};
+use super::{Site, unique};
+use crate::error::Result;
+use crate::ir::{Commas, Dim, TensorType, Type};
+use crate::tensor::DType;
+
+/// Whether a reducer over `to` may take elements of `from`. As upstream, floats may differ in any way.
+fn is_promotable(from: &TensorType, to: &TensorType) -> bool {
+    let family = |tensor: &TensorType| {
+        (tensor.dtype.is_float(), tensor.dtype.is_complex(), tensor.quantization.as_ref().map(|q| q.expressed))
+    };
+    family(from) == family(to) && (from.dtype.is_float() || from.dtype.bits() <= to.dtype.bits())
+}
+
+/// Checks a region that combines two sets of scalars into one, and gives their types.
+pub fn accumulators(s: &Site, region: usize, constraint: u32, inputs: &[&TensorType]) -> Result<Vec<TensorType>> {
+    let accumulators = combiner(s, region, constraint, inputs)?;
+    for accumulator in &accumulators {
+        require!(constraint, accumulator.rank() == 0, "the region must work on scalars, not {accumulator}");
+    }
+    Ok(accumulators)
+}
+
+fn combiner(s: &Site, region: usize, constraint: u32, inputs: &[&TensorType]) -> Result<Vec<TensorType>> {
+    let ((args, results), count) = (s.region(region), inputs.len());
+    require!(constraint, args.len() == 2 * count, "the region must take {} arguments, not {}", 2 * count, args.len());
+    require!(constraint, results.len() == count, "the region must give {count} results, not {}", results.len());
+    let mut accumulators = Vec::new();
+    for (index, input) in inputs.iter().enumerate() {
+        let result = results[index].tensor()?;
+        for arg in [args[index].tensor()?, args[count + index].tensor()?] {
+            let agrees = same_element(arg, result) && meet_shapes(&arg.shape, &result.shape).is_some();
+            require!(constraint, agrees, "the region takes {arg} but gives {result}");
+        }
+        require!(constraint, is_promotable(input, result), "the elements of {input} do not promote to {result}");
+        accumulators.push(result.clone());
+    }
+    Ok(accumulators)
+}
+
+/// Checks the inputs, initial values and body of a reduction. Gives the inputs' shape and the accumulators.
+fn reduction(s: &Site, [count, shapes, body]: [u32; 3]) -> Result<(Vec<Dim>, Vec<TensorType>)> {
+    let operands = s.tensors()?;
+    require!(count, operands.len() % 2 == 0, "takes as many initial values as inputs");
+    let (inputs, initial) = operands.split_at(operands.len() / 2);
+    let accumulators = accumulators(s, 0, body, inputs)?;
+    for (initial, accumulator) in initial.iter().zip(&accumulators) {
+        let suits = initial.rank() == 0 && is_promotable(initial, accumulator);
+        require!(body, suits, "the initial value {initial} does not suit a region over {accumulator}");
+    }
+    Ok((common_shape(shapes, inputs)?, accumulators))
+}
+
+pub fn reduce(s: &Site) -> Result<Vec<TensorType>> {
+    let (shape, accumulators) = reduction(s, [3, 1, 6])?;
+    let axes = s.axes(4, "dimensions", shape.len())?;
+    unique(5, "dimensions", &[&axes])?;
+    let kept: Vec<_> = (0..shape.len()).filter(|axis| !axes.contains(axis)).map(|axis| shape[axis].clone()).collect();
+    Ok(accumulators.iter().map(|element| element.with_shape(kept.clone())).collect())
+}
+
+/// A positive number for each of `rank` dimensions, 1 if absent. The sign's constraint follows the length's.
+pub fn factors(s: &Site, constraint: u32, name: &str, rank: usize) -> Result<Vec<i64>> {
+    let values = s.list(name);
+    if s.op.attrs.get(name).is_none() {
+        return Ok(vec![1; rank]);
+    }
+    s.per_axis(constraint, name, rank)?;
+    require!(constraint + 1, values.iter().all(|&value| value > 0), "{name} {values:?} must be positive");
+    Ok(values)
+}
+
+/// The sum of the low and high padding of each of `rank` dimensions.
+pub fn padding(s: &Site, constraint: u32, rank: usize) -> Result<Vec<Dim>> {
+    let Some(table) = s.op.attrs.dense("padding") else { return Ok(vec![Dim::ZERO; rank]) };
+    let is_pairs = table.ty.static_shape() == Some(vec![rank, 2]);
+    require!(constraint, is_pairs, "padding must have shape [{rank}, 2], not {:?}", table.ty.shape);
+    Ok(s.list("padding").chunks(2).map(|pair| Dim::Static(pair[0]) + pair[1]).collect())
+}
+
+/// How many windows fit along one dimension. `dilations` are the input's, then the window's.
+pub fn window_count(size: &Dim, padding: &Dim, window: &Dim, stride: i64, dilations: [i64; 2]) -> Result<Dim> {
+    let dilate =
+        |size: &Dim, factor: i64| if factor == 1 { size.clone() } else { ((size - 1) * factor + 1).greater(0) };
+    let slack = dilate(size, dilations[0]) + padding - dilate(window, dilations[1]);
+    let count = (slack.floor_div(stride) + 1).greater(0);
+    ensure!(count.is_static() || ![size, padding, window].iter().all(|dim| dim.is_static()), "the window overflows");
+    Ok(count)
+}
+
+/// The shape of the grid of windows; `constraints` are those on the strides and the padding.
+fn windows(s: &Site, shape: &[Dim], [strides, pads]: [u32; 2]) -> Result<Vec<Dim>> {
+    let rank = shape.len();
+    let (sizes, strides) = (factors(s, 4, "window_dimensions", rank)?, factors(s, strides, "window_strides", rank)?);
+    let (base, window) = (factors(s, 8, "base_dilations", rank)?, factors(s, 10, "window_dilations", rank)?);
+    let padding = padding(s, pads, rank)?;
+    (0..rank)
+        .map(|d| window_count(&shape[d], &padding[d], &sizes[d].into(), strides[d], [base[d], window[d]]))
+        .collect()
+}
+
+pub fn reduce_window(s: &Site) -> Result<Vec<TensorType>> {
+    let (shape, accumulators) = reduction(s, [1, 2, 13])?;
+    let shape = windows(s, &shape, [6, 12])?;
+    Ok(accumulators.iter().map(|element| element.with_shape(shape.clone())).collect())
+}
+
+/// Checks a region that compares two scalars of each input.
+fn predicate(s: &Site, constraint: u32, inputs: &[&TensorType]) -> Result<()> {
+    let (args, results) = s.region(0);
+    let wanted: Vec<Type> = inputs.iter().flat_map(|input| [0, 1].map(|_| input.with_shape([]).into())).collect();
+    let takes_pairs = refine_all(&args, &wanted).is_some();
+    require!(constraint, takes_pairs, "the region must take ({}), not ({})", Commas(&wanted), Commas(&args));
+    let gives_bool = results == [TensorType::new(DType::Bool, []).into()];
+    require!(constraint, gives_bool, "the region must give tensor<i1>, not ({})", Commas(&results));
+    Ok(())
+}
+
+pub fn select_and_scatter(s: &Site) -> Result<TensorType> {
+    let (operand, source, initial) = (s.tensor(0)?, s.tensor(1)?, s.tensor(2)?);
+    require_same_element(1, operand, source)?;
+    let grid = windows(s, &operand.shape, [6, 8])?;
+    require!(2, meet_shapes(&grid, &source.shape).is_some(), "the source {source} must have shape {grid:?}");
+    predicate(s, 9, &[operand])?;
+    let accumulator = accumulators(s, 1, 10, &[source])?.remove(0);
+    let suits = initial.rank() == 0 && is_promotable(initial, &accumulator);
+    require!(3, suits, "the initial value {initial} does not suit a region over {accumulator}");
+    Ok(accumulator.with_shape(operand.shape.clone()))
+}
+
+pub fn sort(s: &Site) -> Result<Vec<TensorType>> {
+    let inputs = s.tensors()?;
+    let shape = common_shape(3, &inputs)?;
+    let (axis, rank) = (s.op.attrs.int("dimension").unwrap_or(-1), shape.len() as i64);
+    require!(4, (-rank..rank).contains(&axis), "dimension {axis} is not in [-{rank}, {rank})");
+    predicate(s, 5, &inputs)?;
+    Ok(inputs.iter().map(|input| input.with_shape(shape.clone())).collect())
+}
+
+pub fn map(s: &Site) -> Result<TensorType> {
+    let inputs = s.tensors()?;
+    let (shape, axes) = (common_shape(1, &inputs)?, s.list("dimensions"));
+    require!(3, axes.iter().copied().eq(0..shape.len() as i64), "dimensions {axes:?} must list every axis in order");
+    let (args, results) = s.region(0);
+    let wanted: Vec<Type> = inputs.iter().map(|input| input.with_shape([]).into()).collect();
+    require!(4, refine_all(&args, &wanted).is_some(), "the region must take ({})", Commas(&wanted));
+    match &results[..] {
+        [Type::Tensor(result)] if result.rank() == 0 => Ok(result.with_shape(shape)),
+        _ => bail!(Invalid, "C4: the region must give one scalar, not ({})", Commas(&results)),
+    }
+}
