@@ -95,6 +95,25 @@ impl Error {
     }
 }
 
+/// A hint for a wrong name: all the options if they are few, else those nearest to it.
+pub(crate) fn choices<'a>(wrong: &str, options: impl IntoIterator<Item = &'a str>) -> String {
+    const LISTED: usize = 12;
+    let mut options: Vec<&str> = options.into_iter().collect();
+    if options.len() <= LISTED {
+        return if options.is_empty() {
+            "there are none".into()
+        } else {
+            format!("choose from: {}", options.join(", "))
+        };
+    }
+    let wrong = wrong.to_lowercase();
+    options.sort_by_cached_key(|option| {
+        let option = option.to_lowercase();
+        (!option.contains(&wrong), strsim::levenshtein(&option, &wrong))
+    });
+    format!("the nearest of {} are: {}", options.len(), options[..5].join(", "))
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Details { message, file, place, hint, .. } = &*self.0;

@@ -2,14 +2,19 @@
 
 #[macro_use]
 mod error;
+#[doc(hidden)]
+pub mod cli;
+mod inspect;
 mod ir;
 mod limits;
 mod lower;
 mod mlir;
+mod model;
 mod passes;
 mod reference;
 mod source;
 mod tensor;
 mod tf;
+mod verify;
 
 pub use error::{Error, ErrorKind, Result};

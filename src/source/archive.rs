@@ -33,7 +33,11 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
     error!(Invalid, "the archive is truncated or damaged ({cause})").hint("copy or download it again")
 }
 
+/// Arrays keep their names, which are keys and not paths.
 fn normalised(name: &str) -> String {
+    if name.ends_with(".npy") {
+        return name.to_owned();
+    }
     name.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/")
 }
 

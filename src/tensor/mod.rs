@@ -1,6 +1,7 @@
 //! Dense tensors over shared bytes, and the files that hold them.
 
 mod dtype;
+pub(crate) mod files;
 mod float;
 pub(crate) mod strided;
 
@@ -9,6 +10,7 @@ use std::fmt;
 
 use bytemuck::Pod;
 use bytes::Bytes;
+use num_complex::Complex64;
 
 pub use dtype::{Class, DType};
 pub use float::FloatFormat;
@@ -221,6 +223,40 @@ impl Tensor {
             DType::U64 => self.words().map(|word| word as f64).collect(),
             dtype if dtype.is_float() => self.words().map(|word| format.decode(word)).collect(),
             _ => self.to_ints().into_iter().map(|value| value as f64).collect(),
+        }
+    }
+
+    /// The elements as complex numbers.
+    pub(crate) fn to_complex(&self) -> Vec<Complex64> {
+        match self.dtype {
+            DType::C64 => {
+                self.pods::<[f32; 2]>().iter().map(|&[re, im]| Complex64::new(re.into(), im.into())).collect()
+            }
+            DType::C128 => self.pods::<[f64; 2]>().iter().map(|&[re, im]| Complex64::new(re, im)).collect(),
+            _ => self.to_floats().into_iter().map(Complex64::from).collect(),
+        }
+    }
+
+    /// The coordinates of the element at a row-major index.
+    pub(crate) fn index_of(&self, position: usize) -> Vec<usize> {
+        let strides = self.layout().strides;
+        self.shape.iter().zip(strides).map(|(size, stride)| position / stride as usize % size).collect()
+    }
+
+    /// The element at a row-major index, in as few digits as tell it from its neighbours.
+    pub(crate) fn show(&self, index: usize) -> String {
+        let element = self.element(index);
+        let float = |value: f64| match self.dtype.real() {
+            _ if value.is_infinite() => if value < 0.0 { "-Infinity" } else { "Infinity" }.to_owned(),
+            DType::F64 => format!("{value:?}"),
+            _ => format!("{:?}", value as f32),
+        };
+        match (self.dtype.class(), element.to_ints()[0], element.to_complex()[0]) {
+            (Class::Bool, value, _) => (value != 0).to_string(),
+            (Class::Signed, value, _) => value.to_string(),
+            (Class::Unsigned, value, _) => (value as u64).to_string(),
+            (Class::Float, _, value) => float(value.re),
+            (Class::Complex, _, value) => format!("({}, {})", float(value.re), float(value.im)),
         }
     }
 }

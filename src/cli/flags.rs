@@ -1,0 +1,110 @@
+//! Arguments that several commands share.
+
+use std::path::PathBuf;
+
+use super::render;
+use crate::error::Result;
+use crate::model::{Model, Selection, ShapeRequest};
+use crate::verify::Tolerance;
+
+pub const EXIT_STATUSES: &str = "Exit status: 0 yes or done, 1 a negative answer, 2 could not answer.";
+
+#[derive(clap::Args)]
+pub struct ModelPath {
+    /// A SavedModel (folder or archive), GraphDef, .meta file or StableHLO module; `-` reads standard input
+    #[arg(value_name = "MODEL")]
+    pub path: PathBuf,
+}
+
+impl ModelPath {
+    pub fn open(&self) -> Result<Model> {
+        let mut notes = Vec::new();
+        let model = Model::open(&self.path, &mut notes);
+        render::notes(&notes);
+        model
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Selecting the computation")]
+pub struct SelectionFlags {
+    /// The MetaGraph with exactly these tags [default: the only one, else serve]
+    #[arg(long, value_delimiter = ',', value_name = "A,B")]
+    tags: Option<Vec<String>>,
+    /// The signature or StableHLO function [default: the only one, else serving_default or main]
+    #[arg(long, value_name = "NAME")]
+    signature: Option<String>,
+    /// Feed these tensors instead of the signature's inputs
+    #[arg(long, value_delimiter = ',', value_name = "X:0,Y:0")]
+    inputs: Option<Vec<String>>,
+    /// Fetch these tensors instead of the signature's outputs
+    #[arg(long, value_delimiter = ',', value_name = "Z:0")]
+    outputs: Option<Vec<String>>,
+    /// Fix an input's shape; `?` stays dynamic, a name ties dimensions together, and `KEY=` is a scalar
+    #[arg(long, value_name = "KEY=1,224,224,3")]
+    shape: Vec<ShapeRequest>,
+    /// The platform to take from a module that was exported for several [default: cpu]
+    #[arg(long, value_name = "NAME")]
+    pub platform: Option<String>,
+}
+
+impl SelectionFlags {
+    pub fn selection(&self) -> Selection {
+        Selection {
+            tags: self.tags.clone(),
+            signature: self.signature.clone(),
+            inputs: self.inputs.clone(),
+            outputs: self.outputs.clone(),
+            shapes: self.shape.clone(),
+        }
+    }
+
+    /// Whether any of these flags was given.
+    pub fn selects(&self) -> bool {
+        let Self { tags, signature, inputs, outputs, shape, platform } = self;
+        tags.is_some()
+            || signature.is_some()
+            || inputs.is_some()
+            || outputs.is_some()
+            || platform.is_some()
+            || !shape.is_empty()
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Inputs and expected outputs")]
+pub struct ValueFlags {
+    /// Inputs: an .npz, .safetensors or JSON file, KEY=FILE.npy, or a bare .npy for a single input
+    #[arg(long, value_name = "FILE")]
+    pub feed: Vec<String>,
+    /// Compare the outputs with these recorded ones
+    #[arg(long, value_name = "WANT.npz")]
+    pub expect: Option<String>,
+    /// The seed of random inputs
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub seed: u64,
+    /// Relative tolerance [default: by dtype, 1e-4 for float32]
+    #[arg(long, value_name = "R", value_parser = tolerance)]
+    rtol: Option<f64>,
+    /// Absolute tolerance [default: by dtype, 1e-5 for float32]
+    #[arg(long, value_name = "A", value_parser = tolerance)]
+    atol: Option<f64>,
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|value| (0.0..f64::INFINITY).contains(value)).ok_or("give a finite number, 0 or more")
+}
+
+impl ValueFlags {
+    pub fn tolerance(&self) -> Tolerance {
+        Tolerance { rtol: self.rtol, atol: self.atol }
+    }
+
+    /// The model and every file that these flags may name, none of which an output may replace.
+    pub fn files_with<'a>(&'a self, model: &'a ModelPath) -> Vec<&'a std::path::Path> {
+        let arguments = self.feed.iter().chain(&self.expect);
+        let paths =
+            arguments.flat_map(|argument| [argument.as_str(), argument.split_once('=').map_or("", |(_, path)| path)]);
+        paths.map(AsRef::as_ref).chain([model.path.as_path()]).collect()
+    }
+}

@@ -1,0 +1,110 @@
+//! Everything that reaches the terminal: reports as tables, JSON or YAML, notes and errors.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use comfy_table::{ContentArrangement, Table, presets};
+use serde::Serialize;
+
+use crate::error::{Error, ErrorKind, Result};
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+    Yaml,
+}
+
+#[derive(clap::Args)]
+pub struct FormatFlag {
+    /// How to print the report
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Format,
+}
+
+impl FormatFlag {
+    /// Prints a report to standard output. `for_people` makes the text of the table format.
+    pub fn print<R: Serialize>(&self, report: &R, for_people: impl FnOnce(&R) -> String) -> Result<()> {
+        let unprintable = |cause: &dyn Display| error!(Internal, "cannot print the report: {cause}");
+        print(match self.format {
+            Format::Table => for_people(report),
+            Format::Json => serde_json::to_string_pretty(report).map_err(|error| unprintable(&error))? + "\n",
+            Format::Yaml => serde_yaml::to_string(report).map_err(|error| unprintable(&error))?,
+        })
+    }
+}
+
+/// Writes to standard output. A reader that has gone away is not an error.
+pub fn print(text: impl Display) -> Result<()> {
+    let mut out = io::stdout().lock();
+    match out.write_all(escaped_lines(text).as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::from(error).in_file("standard output")),
+        _ => Ok(()),
+    }
+}
+
+/// Writes to standard error, where a failure has nowhere left to be reported.
+pub fn aside(text: impl Display) {
+    let _ = io::stderr().write_all(escaped_lines(text).as_bytes());
+}
+
+pub fn notes(notes: &[String]) {
+    notes.iter().for_each(|note| aside(format_args!("note: {note}\n")));
+}
+
+pub fn error(error: &Error) {
+    match error.kind() {
+        ErrorKind::Internal => internal_error(error),
+        _ => aside(format_args!("error: {error}\n")),
+    }
+}
+
+pub fn internal_error(cause: impl Display) {
+    aside(format_args!(
+        "internal error: {cause}\n  This is a fault in tfinspect, not in your model. Please report it.\n"
+    ));
+}
+
+/// Writes control characters and direction overrides as JSON would, so that a name cannot steer the terminal.
+pub fn escaped(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            safe += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
+}
+
+fn escaped_lines(text: impl Display) -> String {
+    text.to_string().split('\n').map(escaped).collect::<Vec<_>>().join("\n")
+}
+
+/// Aligned columns, wrapped to the terminal's width.
+pub fn table<const COLUMNS: usize>(
+    header: [&str; COLUMNS],
+    rows: impl IntoIterator<Item = [String; COLUMNS]>,
+) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).set_header(header);
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| escaped(&cell))));
+    table.trim_fmt() + "\n"
+}
+
+/// `[?, 224, 3]`, or `unknown` for an unknown rank.
+pub fn shape(shape: Option<&[Option<i64>]>) -> String {
+    let size = |size: &Option<i64>| size.map_or("?".into(), |size| size.to_string());
+    shape.map_or("unknown".into(), |sizes| format!("[{}]", sizes.iter().map(size).collect::<Vec<_>>().join(", ")))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn control_characters_do_not_reach_a_table() {
+        let table = super::table(["name"], [["a\x1b[2J\nb".to_owned()]]);
+        assert!(table.contains(r"a\u001b[2J\u000ab"), "{table}");
+    }
+}

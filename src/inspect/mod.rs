@@ -1,0 +1,3 @@
+//! Reports about one model, as plain data.
+
+pub mod signatures;

@@ -1,0 +1,49 @@
+//! Opening any input, selecting a computation in it, and importing that to the IR.
+
+mod computation;
+mod select;
+mod shape;
+
+use std::path::{Path, PathBuf};
+
+pub use computation::{Converted, Port, Program};
+pub use select::{Selection, function_ports, graph_ports};
+pub use shape::{ShapeRequest, describe_shape};
+
+use crate::error::Result;
+use crate::ir::Module;
+use crate::source::{self, Source};
+use crate::tf::{self, Bundle, MetaGraph};
+
+pub struct Model {
+    pub path: PathBuf,
+    pub contents: Contents,
+}
+
+pub enum Contents {
+    /// Never empty.
+    TensorFlow(Vec<MetaGraph>),
+    Checkpoint(Box<Bundle>),
+    /// Not verified yet.
+    StableHlo(Module),
+}
+
+impl Model {
+    /// Opens any form of model. What was chosen on the user's behalf is added to `notes`.
+    pub fn open(path: &Path, notes: &mut Vec<String>) -> Result<Self> {
+        let contents = match source::open(path, notes)? {
+            Source::Graph(file) => Contents::TensorFlow(tf::read(&file)?),
+            Source::Checkpoint(files) => Contents::Checkpoint(Box::new(Bundle::open(&files)?)),
+            Source::Module(file) => {
+                Contents::StableHlo(crate::mlir::read(&file.data).map_err(|error| error.in_file(&file.path))?)
+            }
+        };
+        Ok(Self { path: path.to_owned(), contents })
+    }
+
+    /// The error for asking a bare checkpoint for a computation.
+    pub fn has_no_graph(&self) -> crate::Error {
+        let error = error!(Usage, "this is a checkpoint, which has weights but no graph").in_file(&self.path);
+        error.hint("give the .meta file beside it, or a SavedModel")
+    }
+}

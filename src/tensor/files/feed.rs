@@ -1,0 +1,175 @@
+//! Matching the tensors of `--feed` and `--expect` files to a computation's keys and types.
+
+use std::path::Path;
+
+use super::{json, npy, npz, safetensors};
+use crate::error::{Result, choices};
+use crate::source::{self, File};
+use crate::tensor::{DType, Tensor};
+
+/// An input or output that a file may give a value for.
+#[derive(Clone, Debug)]
+pub struct Slot {
+    pub key: String,
+    pub dtype: DType,
+}
+
+enum Given {
+    Tensor(Tensor),
+    Json(serde_json::Value),
+}
+
+/// Finds a key. A tensor's name may be written with or without `:0`.
+pub fn position_of<'a>(name: &str, mut keys: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
+    let bare = name.strip_suffix(":0").unwrap_or(name);
+    keys.clone()
+        .position(|key| key == name)
+        .or_else(|| keys.position(|key| key.strip_suffix(":0").unwrap_or(key) == bare))
+}
+
+/// Reads each `FILE` or `KEY=FILE`, giving a value of the slot's type, or none, for each slot.
+///
+/// `role` is what messages call a slot.
+pub fn read_feeds(arguments: &[String], slots: &[Slot], role: &str) -> Result<Vec<Option<Tensor>>> {
+    let mut values = vec![None; slots.len()];
+    for argument in arguments {
+        let (key, path) = split_argument(argument, slots);
+        let mut fill = || {
+            let mut found = read_file(path, slots)?;
+            if key.is_some() {
+                ensure!(found.len() == 1, "KEY=FILE needs a file of one array, and this has {}", found.len());
+                found[0].0 = key.map(str::to_owned);
+            }
+            for (name, given) in found {
+                let index = slot_for(name.as_deref(), slots, role)?;
+                let Slot { key, dtype } = &slots[index];
+                let value = match given {
+                    Given::Tensor(tensor) => converted(tensor, *dtype),
+                    Given::Json(value) => json::tensor(&value, *dtype),
+                };
+                let value = value.map_err(|error| error.context(format_args!("{role} `{key}`")))?;
+                if values[index].replace(value).is_some() {
+                    bail!(Usage, "the {role} `{key}` is given twice");
+                }
+            }
+            Ok(())
+        };
+        fill().map_err(|error: crate::Error| error.in_file(path))?;
+    }
+    Ok(values)
+}
+
+/// Keys and paths may both hold `=`, so an existing file and then a known key decide.
+fn split_argument<'a>(argument: &'a str, slots: &[Slot]) -> (Option<&'a str>, &'a Path) {
+    let mut splits = argument.match_indices('=').map(|(at, _)| (&argument[..at], &argument[at + 1..]));
+    let is_key = |key: &str| position_of(key, slots.iter().map(|slot| slot.key.as_str())).is_some();
+    match splits.clone().find(|(key, _)| is_key(key)).or_else(|| splits.next()) {
+        Some((key, path)) if !Path::new(argument).exists() => (Some(key), Path::new(path)),
+        _ => (None, Path::new(argument)),
+    }
+}
+
+fn read_file(path: &Path, slots: &[Slot]) -> Result<Vec<(Option<String>, Given)>> {
+    let file = source::decompressed(File::open(path)?)?;
+    let named = if file.data.starts_with(npy::MAGIC) {
+        return Ok(vec![(None, Given::Tensor(npy::read(&file.data)?))]);
+    } else if safetensors::is_safetensors(&file.data) {
+        safetensors::read(&file.data)?
+    } else if file.data.starts_with(b"PK") {
+        npz::read(&file)?
+    } else {
+        let text = file.into_utf8()?.data;
+        source::refuse_placeholder(&text)?;
+        let starts_json = |byte: &u8| b"{[-tf".contains(byte) || byte.is_ascii_digit();
+        ensure!(text.trim_ascii_start().first().is_some_and(starts_json), "this is not npy, npz, safetensors or JSON");
+        return Ok(json::read(&text, slots)?.into_iter().map(|(key, value)| (key, Given::Json(value))).collect());
+    };
+    Ok(named.into_iter().map(|(key, tensor)| (Some(key), Given::Tensor(tensor))).collect())
+}
+
+fn slot_for(name: Option<&str>, slots: &[Slot], role: &str) -> Result<usize> {
+    let keys = slots.iter().map(|slot| slot.key.as_str());
+    let Some(name) = name else {
+        let error = error!(Usage, "the value has no key, and there are {} {role}s", slots.len());
+        return if slots.len() == 1 {
+            Ok(0)
+        } else {
+            Err(error.hint(format!("write KEY=FILE; {}", choices("", keys))))
+        };
+    };
+    let by_position = || name.strip_prefix("arr_")?.parse().ok().filter(|&index| index < slots.len());
+    let found = position_of(name, keys.clone()).or_else(by_position);
+    found.ok_or_else(|| error!(Usage, "there is no {role} `{name}`").hint(choices(name, keys)))
+}
+
+/// A float may stand for any float, and an integer for any integer type that holds it.
+fn converted(tensor: Tensor, dtype: DType) -> Result<Tensor> {
+    let given = tensor.dtype();
+    if given == dtype {
+        Ok(tensor)
+    } else if given.is_float() && dtype.is_float() {
+        Ok(Tensor::from_floats(dtype, tensor.shape(), &tensor.to_floats()))
+    } else if given.is_complex() && dtype.is_complex() {
+        let parts = Tensor::new(given.real(), [tensor.len() * 2], tensor.data().clone())?;
+        Tensor::new(dtype, tensor.shape(), converted(parts, dtype.real())?.data().clone())
+    } else if given.is_integer() && dtype.is_integer() {
+        let (values, (least, greatest)) = (tensor.to_ints(), dtype.int_range());
+        let exact = |&value: &i64| if given.is_signed() { i128::from(value) } else { i128::from(value as u64) };
+        if let Some(value) = values.iter().map(exact).find(|value| !(least..=greatest).contains(value)) {
+            bail!(Usage, "{value} does not fit {dtype}");
+        }
+        Ok(Tensor::from_ints(dtype, tensor.shape(), &values))
+    } else {
+        Err(error!(Usage, "it is {dtype}, but the array is {given}").hint("convert the array with .astype"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tensor::files::{Format, write};
+
+    fn fed(content: &[u8], slots: &[(&str, DType)]) -> Result<Vec<Option<Tensor>>> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, content).unwrap();
+        let slots: Vec<_> = slots.iter().map(|&(key, dtype)| Slot { key: key.into(), dtype }).collect();
+        read_feeds(&[file.path().display().to_string()], &slots, "input")
+    }
+
+    #[test]
+    fn every_json_form_gives_the_same_tensor() {
+        let wanted = Some(Tensor::from_floats(DType::F32, [2], &[1.0, f64::NEG_INFINITY]));
+        for text in [
+            r#"[1, -Infinity]"#,
+            r#"{"x:0": [1, "-Infinity"]}"#,
+            r#"{"signature_name": "s", "instances": [1, -Infinity]}"#,
+            r#"{"instances": [{"x": 1}, {"x": -Infinity}]}"#,
+            "\u{feff}{\"inputs\": {\"x\": [1.0, -Infinity]}}",
+        ] {
+            assert_eq!(fed(text.as_bytes(), &[("x", DType::F32)]).unwrap()[0], wanted, "{text}");
+        }
+    }
+
+    #[test]
+    fn wrong_json_is_explained() {
+        let refusal = |text: &str| fed(text.as_bytes(), &[("x", DType::U8)]).unwrap_err().to_string();
+        assert!(refusal("[[1], [2, 3]]").contains("not all of length 1"));
+        assert!(refusal("[256]").contains("256 is not a uint8"));
+        assert!(refusal(r#"{"y": 1}"#).contains("choose from: x"));
+    }
+
+    #[test]
+    fn written_files_are_read_back_and_integers_must_fit() {
+        let narrow = Tensor::from_floats(DType::BF16, [2], &[1.5, -3.0]);
+        let large = Tensor::from_ints(DType::I64, [], &[300]);
+        for format in [Format::Npz, Format::Safetensors] {
+            let (mut file, mut notes) = (Vec::new(), Vec::new());
+            write(format, &[("a/b", &narrow), ("n", &large)], &mut file, &mut notes).unwrap();
+            assert_eq!(notes.len(), usize::from(format == Format::Npz));
+            let read = fed(&file, &[("a/b", DType::BF16), ("n", DType::I16)]).unwrap();
+            assert_eq!(read, [Some(narrow.clone()), Some(Tensor::from_ints(DType::I16, [], &[300]))]);
+            let error = fed(&file, &[("a/b", DType::BF16), ("n", DType::I8)]).unwrap_err();
+            assert!(error.to_string().contains("300 does not fit int8"));
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Feeds in JSON: `{key: nested lists}`, or the body of a TF Serving request or response.
+
+use serde_json::{Map, Value};
+
+use super::feed::{Slot, position_of};
+use crate::error::Result;
+use crate::limits::MAX_RANK;
+use crate::tensor::{DType, Tensor};
+
+/// Each value with its key, or with none if it is meant for the only slot.
+pub fn read(data: &[u8], slots: &[Slot]) -> Result<Vec<(Option<String>, Value)>> {
+    let text = str::from_utf8(data).map_err(|_| error!(Invalid, "the text is not UTF-8"))?;
+    let root = serde_json::from_str(&quote_non_finite(text)).map_err(|error| error!(Invalid, "bad JSON: {error}"))?;
+    let Value::Object(mut root) = root else { return Ok(vec![(None, root)]) };
+    let is_key = |name: &str| position_of(name, slots.iter().map(|slot| slot.key.as_str())).is_some();
+    if !is_key("signature_name") {
+        root.remove("signature_name");
+    }
+    let only = root.iter().next().filter(|_| root.len() == 1);
+    Ok(match only.map(|(name, value)| (name.as_str(), value)) {
+        Some(("instances" | "predictions", Value::Array(rows))) if rows.first().is_some_and(Value::is_object) => {
+            keyed(columns(rows)?)
+        }
+        Some(("inputs" | "outputs", Value::Object(columns))) => keyed(columns.clone()),
+        Some((name @ ("instances" | "predictions" | "inputs" | "outputs"), value)) if !is_key(name) => {
+            vec![(None, value.clone())]
+        }
+        _ => keyed(root),
+    })
+}
+
+fn keyed(object: Map<String, Value>) -> Vec<(Option<String>, Value)> {
+    object.into_iter().map(|(key, value)| (Some(key), value)).collect()
+}
+
+/// Turns one object for each example into one list for each key.
+fn columns(rows: &[Value]) -> Result<Map<String, Value>> {
+    let keys = rows[0].as_object().into_iter().flat_map(Map::keys);
+    let width = |row: &Value| row.as_object().map(Map::len);
+    let column = |key: &String| {
+        let cells = rows.iter().map(|row| row.get(key).filter(|_| width(row) == width(&rows[0])).cloned());
+        Some((key.clone(), cells.collect::<Option<Value>>()?))
+    };
+    keys.map(column)
+        .collect::<Option<_>>()
+        .ok_or_else(|| error!(Invalid, "the instances do not all have the same keys"))
+}
+
+/// Python and TF Serving write `NaN` and `Infinity` bare, which JSON does not allow.
+fn quote_non_finite(text: &str) -> String {
+    let (mut quoted, mut rest, mut in_string) = (String::with_capacity(text.len()), text, false);
+    while let Some(first) = rest.chars().next() {
+        let word = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| !in_string && rest.starts_with(word));
+        let escape = if first == '\\' { rest[1..].chars().next().map_or(0, char::len_utf8) } else { 0 };
+        let (token, after) = rest.split_at(word.map_or(first.len_utf8() + escape, str::len));
+        let quote = if word.is_some() { "\"" } else { "" };
+        quoted.extend([quote, token, quote]);
+        in_string ^= first == '"';
+        rest = after;
+    }
+    quoted
+}
+
+pub fn tensor(value: &Value, dtype: DType) -> Result<Tensor> {
+    let (mut shape, mut level) = (Vec::new(), vec![value]);
+    while let Some(Value::Array(first)) = level.first() {
+        if shape.len() == MAX_RANK {
+            bail!(Limit, "the lists nest deeper than the limit of {MAX_RANK}");
+        }
+        let lists = level.iter().map(|item| item.as_array().filter(|list| list.len() == first.len()));
+        let Some(lists) = lists.collect::<Option<Vec<_>>>() else {
+            bail!(Invalid, "the lists at depth {} are not all of length {}", shape.len(), first.len());
+        };
+        shape.push(first.len());
+        level = lists.into_iter().flatten().collect();
+    }
+    let wrong = |item: &Value| {
+        let shown: String = item.to_string().chars().take(40).collect();
+        error!(Invalid, "{shown} is not a {dtype} value")
+    };
+    if dtype.is_float() || dtype.is_complex() {
+        let values = level.iter().map(|item| float(item).ok_or_else(|| wrong(item))).collect::<Result<Vec<_>>>()?;
+        return Ok(Tensor::from_floats(dtype, shape, &values));
+    }
+    let (least, greatest) = dtype.int_range();
+    let fitting = |item: &Value| integer(item).filter(|value| (least..=greatest).contains(value));
+    let values = level.iter().map(|item| fitting(item).map(|value| value as i64).ok_or_else(|| wrong(item)));
+    Ok(Tensor::from_ints(dtype, shape, &values.collect::<Result<Vec<_>>>()?))
+}
+
+fn float(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.parse().ok().filter(|value: &f64| !value.is_finite()))
+}
+
+fn integer(value: &Value) -> Option<i128> {
+    let whole = || value.as_f64().filter(|value| value.fract() == 0.0).map(|value| value as i128);
+    value.as_bool().map(i128::from).or_else(|| value.as_number()?.as_i128()).or_else(whole)
+}

@@ -1,0 +1,67 @@
+//! Files of tensors: npy, npz, safetensors and JSON.
+
+mod feed;
+mod json;
+mod npy;
+mod npz;
+mod safetensors;
+
+use std::io::Write;
+use std::path::Path;
+
+pub use feed::{Slot, position_of, read_feeds};
+
+use super::Tensor;
+use crate::error::Result;
+
+/// How named tensors are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Npy,
+    Npz,
+    Safetensors,
+}
+
+impl Format {
+    /// The format that a name asks for, looking past `.zst`. The default is npz.
+    pub fn of(path: &Path) -> Self {
+        let name = path.to_string_lossy().to_lowercase();
+        match name.trim_end_matches(".zst").rsplit('.').next() {
+            Some("npy") => Self::Npy,
+            Some("safetensors") => Self::Safetensors,
+            _ => Self::Npz,
+        }
+    }
+}
+
+/// Writes the tensors. One whose type the format lacks is widened exactly, with a note.
+pub fn write(format: Format, tensors: &[(&str, &Tensor)], out: &mut dyn Write, notes: &mut Vec<String>) -> Result<()> {
+    let holds = if format == Format::Safetensors { safetensors::holds } else { npy::holds };
+    let mut stored = Vec::new();
+    for &(name, tensor) in tensors {
+        let wide = if holds(tensor.dtype()) { tensor.clone() } else { widened(tensor) };
+        if wide.dtype() != tensor.dtype() {
+            let (narrow, wide) = (tensor.dtype(), wide.dtype());
+            notes.push(format!("`{name}` is written as {wide}, which holds every value: the format has no {narrow}"));
+        }
+        stored.push((name, wide));
+    }
+    match (format, stored.as_slice()) {
+        (Format::Npy, [(_, only)]) => npy::write(only, out),
+        (Format::Npy, _) => Err(error!(Usage, "an .npy file holds one array, not {}", stored.len()).hint("use .npz")),
+        (Format::Npz, _) => npz::write(&stored, out),
+        (Format::Safetensors, _) => safetensors::write(&stored, out),
+    }
+}
+
+fn widened(tensor: &Tensor) -> Tensor {
+    use super::DType;
+    match tensor.dtype() {
+        dtype if dtype.is_float() => Tensor::from_floats(DType::F32, tensor.shape(), &tensor.to_floats()),
+        dtype if dtype.is_integer() => {
+            let wide = DType::integer(dtype.is_signed(), dtype.bits().max(8)).unwrap_or(DType::I64);
+            Tensor::from_ints(wide, tensor.shape(), &tensor.to_ints())
+        }
+        _ => tensor.clone(),
+    }
+}
