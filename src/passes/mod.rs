@@ -1,7 +1,19 @@
 //! Rewrites of the IR.
 
-use crate::error::Result;
-use crate::ir::{Module, Type};
+pub mod chlo;
+mod custom_calls;
+mod dead_code;
+mod decompose;
+mod inline;
+
+pub use dead_code::remove_dead_code;
+pub use decompose::decompose;
+pub use inline::{Callback, Inliner, Linked};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::ir::builder::Builder;
+use crate::ir::{Attrs, Module, Type};
+use crate::reference;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -15,12 +27,32 @@ pub struct Rewritten {
     pub notes: Vec<String>,
 }
 
-/// Makes one inlined, refined and folded `main` from `function` for these argument types.
-pub fn specialize(_module: &Module, _function: &str, _args: &[Type], _options: &Options) -> Result<Rewritten> {
-    bail!(Unsupported, "specialisation is not built yet")
+/// A builder that folds constants with the reference interpreter.
+pub fn builder() -> Builder {
+    Builder::new(reference::evaluate)
 }
 
-/// Rewrites the ops of other dialects into StableHLO, and leaves all else as it is.
-pub fn decompose(module: &Module) -> Result<Module> {
-    Ok(module.clone())
+/// Makes one inlined, refined and folded `main` from `function` for these argument types.
+pub fn specialize(module: &Module, function: &str, args: &[Type], _options: &Options) -> Result<Rewritten> {
+    let source = module.function(function).ok_or_else(|| error!(Usage, "there is no function @{function}"))?;
+    let (b, linked) = (builder(), Linked::default());
+    let args: Vec<_> = args.iter().map(|ty| b.argument(ty.clone())).collect();
+    let results = Inliner::new(&b, module, &linked).call(function, &args).map_err(refusing_the_shapes)?;
+    let mut main = b.finish("main", &results)?;
+    remove_dead_code(&mut main);
+    main.visibility = Some("public".into());
+    let without_shardings = |all: &[Attrs]| all.iter().cloned().map(custom_calls::without_sharding).collect();
+    (main.arg_attrs, main.result_attrs) =
+        (without_shardings(&source.arg_attrs), without_shardings(&source.result_attrs));
+    let (mut specialized, notes) = linked.into_module(vec![main]);
+    specialized.name = module.name.clone();
+    Ok(Rewritten { module: specialized, notes })
+}
+
+/// An assertion that fails before anything runs rejects the request, and is no answer to it.
+pub fn refusing_the_shapes(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::CheckFailed => error.with_kind(ErrorKind::Usage).hint("give shapes that the model accepts"),
+        _ => error,
+    }
 }

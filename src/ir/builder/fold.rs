@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Builder;
+use super::{Builder, Origin};
 use crate::ir::{Attr, Attrs, Dim, Elements, Op, OpKind, Region, TensorType, Type, Value};
 use crate::tensor::Tensor;
 
@@ -105,7 +105,11 @@ impl Builder {
         }
         let mut state = self.state.borrow_mut();
         let depth = state.scopes.len() - 1;
+        let sum = (op.kind == OpKind::Add).then(|| Origin::Sum(op.operands[0], op.operands[1]));
         let results = state.append(op, types, depth);
+        if sum.is_some() {
+            state.facts[results[0].index()].origin = sum;
+        }
         for (result, known) in results.iter().zip(known.into_iter().flatten()) {
             state.facts[result.index()].constant = Some(known);
         }

@@ -77,6 +77,7 @@ enum Origin {
     Reshape(Value),
     Broadcast(Value, Vec<usize>),
     Transpose(Value, Vec<usize>),
+    Sum(Value, Value),
 }
 
 #[derive(Default)]
@@ -140,7 +141,7 @@ impl Builder {
     pub fn finish(self, name: &str, results: &[Value]) -> Result<Function> {
         self.status()?;
         let mut state = self.state.into_inner();
-        state.types.iter_mut().for_each(erase_symbols);
+        state.types.iter_mut().for_each(|ty| *ty = ty.without_symbols());
         let body = Region { results: results.to_vec(), ..state.scopes.swap_remove(0).region };
         let result_types = results.iter().map(|value| state.types[value.index()].clone()).collect();
         Ok(Function { name: name.into(), types: state.types, body, result_types, ..Function::default() })
@@ -200,6 +201,11 @@ impl Builder {
             ensure!(tensor.shape.iter().all(|dim| dim.range().1 >= 0), "{} gives a negative size", op.name());
         }
         Ok(self.reuse_or_fold(op, types))
+    }
+
+    /// The result types of `op`, or why it is not valid.
+    pub fn infer(&self, op: &Op) -> Result<Vec<Type>> {
+        infer::result_types(op, &self.state.borrow().types, &[])
     }
 
     /// Appends `op` with exactly these result types.
@@ -263,13 +269,17 @@ pub fn values(exprs: &[Expr<'_>]) -> Vec<Value> {
     exprs.iter().map(|expr| expr.value).collect()
 }
 
-fn erase_symbols(ty: &mut Type) {
-    match ty {
-        Type::Tensor(tensor) => {
-            tensor.shape.iter_mut().filter(|dim| !dim.is_static()).for_each(|dim| *dim = Dim::Unknown)
+impl Type {
+    /// The type as it is written, and as another builder may take it.
+    pub fn without_symbols(&self) -> Type {
+        match self {
+            Type::Tensor(tensor) => {
+                let shape = tensor.shape.iter().map(|dim| dim.as_static().map_or(Dim::Unknown, Dim::Static)).collect();
+                TensorType { shape, ..tensor.clone() }.into()
+            }
+            Type::Tuple(items) => Type::Tuple(items.iter().map(Type::without_symbols).collect()),
+            other => other.clone(),
         }
-        Type::Tuple(items) => items.iter_mut().for_each(erase_symbols),
-        _ => {}
     }
 }
 
@@ -334,6 +344,14 @@ impl<'b> Expr<'b> {
         match self.facts() {
             Facts { constant: Some(known), .. } => (known.data.len() == 1).then(|| known.data.element(0)),
             Facts { origin: Some(Origin::Broadcast(source, _)), .. } => self.b.expr(source).as_splat(),
+            _ => None,
+        }
+    }
+
+    /// If this is `other + x`, that `x`.
+    pub fn addend_beside(self, other: Self) -> Option<Self> {
+        match self.facts().origin? {
+            Origin::Sum(a, x) | Origin::Sum(x, a) if a == other.value => Some(self.b.expr(x)),
             _ => None,
         }
     }

@@ -1,0 +1,254 @@
+//! The custom calls and foreign ops that JAX and XLA leave in a module, as plain ops.
+
+use super::chlo;
+use super::inline::{Frame, Inliner};
+use crate::error::Result;
+use crate::ir::builder::{Expr, Padding, Window, values};
+use crate::ir::{Attr, Attrs, Dim, Op, OpKind, Region, Type, Value};
+
+/// Calls that say where a value lives, which changes nothing on one device.
+const ANNOTATION_CALLS: &[&str] = &[
+    "LayoutConstraint",
+    "MoveToDevice",
+    "MoveToHost",
+    "SPMDFullToShardShape",
+    "SPMDShardToFullShape",
+    "Sharding",
+    "annotate_device_placement",
+    "stablehlo.shape_refinement_operand_wrapper",
+    "xla.sdy.FuncResultSharding",
+    "xla.sdy.GlobalToLocalShape",
+    "xla.sdy.LocalToGlobalShape",
+    "xla.sdy.PropagationBarrier",
+    "xla.sdy.ShardingGroup",
+];
+
+pub fn is_annotation_op(op: &Op) -> bool {
+    let name = op.name();
+    matches!(name, "builtin.unrealized_conversion_cast" | "sdy.sharding_constraint" | "sdy.reshard")
+        || matches!(name, "sdy.propagation_barrier" | "sdy.sharding_group" | "sdy.manual_computation")
+}
+
+/// The CHLO op that an `@mhlo.*` call stands for.
+pub fn chlo_twin(op: &Op) -> Option<OpKind> {
+    let name = op.call_target()?.strip_prefix("mhlo.")?;
+    let name = if name == "topk" { "top_k" } else { name };
+    OpKind::ALL.iter().copied().find(|kind| kind.name().strip_prefix("chlo.") == Some(name))
+}
+
+pub fn without_sharding(mut attrs: Attrs) -> Attrs {
+    attrs.retain(|name, _| !name.starts_with("sdy.") && name != "mhlo.sharding");
+    attrs
+}
+
+pub fn note_on_keeping(target: &str) -> Option<String> {
+    let is_portable =
+        target == "shape_assertion" || target.starts_with("stablehlo.dynamic_") || target.starts_with("check.");
+    (!is_portable).then(|| format!("the custom call @{target} stays in the module; whatever runs it must provide that"))
+}
+
+fn static_ints(list: Expr) -> Option<Vec<i64>> {
+    Some(list.as_constant()?.to_ints())
+}
+
+impl Inliner<'_> {
+    pub(super) fn foreign(&mut self, frame: &mut Frame, op: &Op, operands: &[Value]) -> Result<Vec<Value>> {
+        if !is_annotation_op(op) {
+            bail!(Unsupported, "the op {} has no StableHLO form", op.name());
+        }
+        match &op.regions[..] {
+            [body] => {
+                let args = self.unchanged(op.name(), operands, &frame.types(&body.args))?;
+                self.region(frame, body, &args)
+            }
+            _ => self.unchanged(op.name(), operands, &frame.types(&op.results)),
+        }
+    }
+
+    /// The first operands, which must already have the types `wanted`.
+    fn unchanged(&self, what: &str, operands: &[Value], wanted: &[Type]) -> Result<Vec<Value>> {
+        ensure!(operands.len() >= wanted.len(), "{what} has more results than operands");
+        for (&operand, wanted) in operands.iter().zip(wanted) {
+            if let (Type::Tensor(have), Type::Tensor(wanted)) = (self.b.ty(operand), wanted) {
+                let same_shape = have.rank() == wanted.rank()
+                    && have.shape.iter().zip(&wanted.shape).all(|(a, b)| a.meet(b).is_some());
+                if !same_shape || have.dtype != wanted.dtype {
+                    bail!(Unsupported, "{what} turns {have} into {wanted}, which needs more than one device");
+                }
+            }
+        }
+        Ok(operands[..wanted.len()].to_vec())
+    }
+
+    pub(super) fn custom_call(&mut self, frame: &mut Frame, op: &Op, operands: &[Value]) -> Result<Vec<Value>> {
+        let target = op.call_target().unwrap_or_default();
+        let mut declared = frame.types(&op.results);
+        let mut call = Op::new(op.kind, operands, without_sharding(op.attrs.clone()));
+        self.apply_shape_operands(&mut call, &mut declared, chlo_twin(op).is_some())?;
+        let inputs = self.b.exprs(&call.operands);
+        if let Some(kind) = chlo_twin(op) {
+            let mut attrs = op.attrs.dict("mhlo.attributes").cloned().unwrap_or_default();
+            if attrs.remove("largest") == Some(Attr::Bool(false)) {
+                bail!(Unsupported, "@{target} with `largest = false`");
+            }
+            return self.chlo(kind, &call.operands, attrs);
+        }
+        let plain = match target {
+            _ if ANNOTATION_CALLS.contains(&target) => Some(self.unchanged(target, operands, &declared)?),
+            "shape_assertion" => self.shape_assertion(op, &inputs)?,
+            "tf.call_tf_function" => self.call_back(op, operands, &declared)?,
+            "stablehlo.dynamic_reduce_window" => self.reduce_window(op, &inputs, &declared)?,
+            "stablehlo.dynamic_top_k" => match inputs[..] {
+                [x, k] if let Some(k) = k.as_int() => {
+                    Some(self.chlo(OpKind::ChloTopK, &[x.value], Attrs::new().with("k", k))?)
+                }
+                _ => None,
+            },
+            "stablehlo.dynamic_rng_bit_generator" => self.random_bits(op, &inputs, &declared)?,
+            "ApproxTopK" | "stablehlo.dynamic_approx_top_k" => self.approximate_top_k(op, &inputs, &declared)?,
+            _ => None,
+        };
+        if let Some(results) = plain {
+            return Ok(results);
+        }
+        if let Some(Attr::Array(called)) = op.attrs.get("called_computations") {
+            let keep = |name: &Attr| {
+                let function = self.function(name.as_str())?;
+                Ok(Attr::Symbol(self.keep_function(function, &function.arg_types().cloned().collect::<Vec<_>>())?.0))
+            };
+            call.attrs.set("called_computations", Attr::Array(called.iter().map(keep).collect::<Result<_>>()?));
+        }
+        self.b.emit_unchecked(call, declared)
+    }
+
+    /// Decomposes a CHLO op that no verifier has seen.
+    fn chlo(&self, kind: OpKind, operands: &[Value], attrs: Attrs) -> Result<Vec<Value>> {
+        let op = Op::new(kind, operands, attrs);
+        self.b.infer(&op)?;
+        chlo::decompose(self.b, &op, operands)
+    }
+
+    /// Takes the results' shapes from the operands that give them, and drops those once they are static.
+    fn apply_shape_operands(&self, call: &mut Op, declared: &mut [Type], always_drop: bool) -> Result<()> {
+        if call.attrs.get("indices_of_shape_operands").is_none() {
+            return Ok(());
+        }
+        let indices = call.attrs.axes("indices_of_shape_operands");
+        ensure!(
+            indices.iter().all(|&index| index < call.operands.len()),
+            "`indices_of_shape_operands` is out of range"
+        );
+        for (ty, &index) in declared.iter_mut().zip(&indices) {
+            if let Type::Tensor(ty) = ty {
+                for (known, size) in ty.shape.iter_mut().zip(self.b.expr(call.operands[index]).to_dims()?) {
+                    *known = known
+                        .meet(&size)
+                        .ok_or_else(|| error!(Invalid, "a custom call's shape operand contradicts its type"))?;
+                }
+            }
+        }
+        if always_drop || declared.iter().all(|ty| ty.as_tensor().is_some_and(|ty| ty.is_static())) {
+            fn without<T: Clone>(items: &[T], indices: &[usize]) -> Vec<T> {
+                items
+                    .iter()
+                    .enumerate()
+                    .filter(|(index, _)| !indices.contains(index))
+                    .map(|(_, item)| item.clone())
+                    .collect()
+            }
+            call.attrs.remove("indices_of_shape_operands");
+            call.operands = without(&call.operands, &indices);
+            if let Some(Attr::Array(layouts)) = call.attrs.remove("operand_layouts") {
+                call.attrs.set("operand_layouts", Attr::Array(without(&layouts, &indices)));
+            }
+        }
+        Ok(())
+    }
+
+    fn shape_assertion(&self, op: &Op, inputs: &[Expr]) -> Result<Option<Vec<Value>>> {
+        let holds = inputs.first().and_then(|holds| holds.as_int());
+        if self.drop_shape_assertions || holds == Some(1) {
+            return Ok(Some(vec![]));
+        }
+        if holds == Some(0) {
+            let mut message = op.attrs.str("error_message").unwrap_or("a shape assertion fails").to_owned();
+            for (index, input) in inputs[1..].iter().enumerate() {
+                message = message
+                    .replace(&format!("{{{index}}}"), &input.as_int().map_or("?".into(), |value| value.to_string()));
+            }
+            bail!(CheckFailed, "{message}");
+        }
+        Ok(None)
+    }
+
+    /// Tokens only order the calls, and inlining keeps that order anyway.
+    fn call_back(&mut self, op: &Op, operands: &[Value], declared: &[Type]) -> Result<Option<Vec<Value>>> {
+        let Some(callback) = &mut self.callback else { return Ok(None) };
+        let index = op.attrs.dict("tf.backend_config").and_then(|config| config.int("called_index"));
+        let index = index.ok_or_else(|| error!(Invalid, "@tf.call_tf_function has no `called_index`"))?;
+        let (tokens, args): (Vec<Value>, Vec<Value>) =
+            operands.iter().partition(|&&value| self.b.ty(value) == Type::Token);
+        let mut results = callback(index as usize, &args)?.into_iter();
+        let next = |ty: &Type| if *ty == Type::Token { tokens.first().copied() } else { results.next() };
+        let results: Option<Vec<Value>> = declared.iter().map(next).collect();
+        results.map(Some).ok_or_else(|| error!(Invalid, "the TensorFlow function gives too few results"))
+    }
+
+    /// The op's first called computation, as a region.
+    fn called_region(&mut self, op: &Op) -> Result<Region> {
+        let Some(Attr::Array(called)) = op.attrs.get("called_computations") else {
+            bail!(Invalid, "`called_computations` is missing")
+        };
+        let function = self.function(called.first().and_then(Attr::as_str))?;
+        let args = self.b.enter(&function.arg_types().cloned().collect::<Vec<_>>(), true);
+        let results = self.call(&function.name, &args);
+        let region = self.b.leave();
+        Ok(region.close(results?))
+    }
+
+    fn reduce_window(&mut self, op: &Op, inputs: &[Expr], declared: &[Type]) -> Result<Option<Vec<Value>>> {
+        let Some((operands, lists)) = inputs.split_last_chunk::<5>() else {
+            bail!(Invalid, "dynamic_reduce_window has too few operands")
+        };
+        let [Some(sizes), Some(strides), Some(base_dilations), Some(dilations), Some(edges)] = lists.map(static_ints)
+        else {
+            return Ok(None);
+        };
+        let padding: Vec<Padding> = edges.chunks_exact(2).map(|edge| Padding::edges(edge[0], edge[1])).collect();
+        let mut attrs = Attrs::new().with("window_dimensions", sizes).with("window_strides", strides);
+        attrs = attrs.with("base_dilations", base_dilations).with("window_dilations", dilations);
+        attrs = Window::padding_attr(&padding).into_iter().fold(attrs, |attrs, padding| attrs.with("padding", padding));
+        let plain =
+            Op { regions: vec![self.called_region(op)?], ..Op::new(OpKind::ReduceWindow, values(operands), attrs) };
+        self.b.emit(plain, declared).map(Some)
+    }
+
+    fn random_bits(&self, op: &Op, inputs: &[Expr], declared: &[Type]) -> Result<Option<Vec<Value>>> {
+        let ([state, shape], [state_type, Type::Tensor(bits)], Some(algorithm)) =
+            (inputs, declared, op.attrs.get("rng_algorithm"))
+        else {
+            bail!(Invalid, "dynamic_rng_bit_generator needs a state, a shape and `rng_algorithm`")
+        };
+        let Some(shape) = static_ints(*shape) else { return Ok(None) };
+        let bits = bits.with_shape(shape.into_iter().map(Dim::Static).collect::<Vec<_>>());
+        let plain =
+            Op::new(OpKind::RngBitGenerator, [state.value], Attrs::new().with("rng_algorithm", algorithm.clone()));
+        self.b.emit(plain, &[state_type.clone(), bits.into()]).map(Some)
+    }
+
+    /// Off the TPU, XLA too answers the approximate question exactly, with a sort.
+    fn approximate_top_k(&mut self, op: &Op, inputs: &[Expr], declared: &[Type]) -> Result<Option<Vec<Value>>> {
+        let config = op.attrs.dict("mhlo.backend_config").or(op.attrs.dict("backend_config"));
+        let (Some(axis), Some(operands)) =
+            (config.and_then(|config| config.int("reduction_dim")), inputs.get(..declared.len()))
+        else {
+            bail!(Invalid, "an approximate top-k needs its operands and `reduction_dim`")
+        };
+        let kept = declared.first().and_then(Type::as_tensor).and_then(|ty| ty.shape.get(axis as usize)?.as_static());
+        let Some(kept) = kept.or_else(|| inputs.get(2 * declared.len())?.as_int()) else { return Ok(None) };
+        let attrs = Attrs::new().with("dimension", axis).with("is_stable", true);
+        let sort = Op { regions: vec![self.called_region(op)?], ..Op::new(OpKind::Sort, values(operands), attrs) };
+        let sorted = self.b.exprs(&self.b.emit(sort, &[])?);
+        Ok(Some(sorted.into_iter().map(|all| all.narrow(axis as usize, 0, kept).value).collect()))
+    }
+}

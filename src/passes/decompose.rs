@@ -1,0 +1,98 @@
+//! Replaces the ops of other dialects by StableHLO, in place.
+
+use rustc_hash::FxHashMap;
+
+use super::{Inliner, Linked, builder, custom_calls, remove_dead_code};
+use crate::error::Result;
+use crate::ir::{Attrs, Function, Module, Op, OpKind, Region, Type, Value};
+
+fn is_foreign(op: &Op) -> bool {
+    op.name().starts_with("chlo.") || custom_calls::chlo_twin(op).is_some() || custom_calls::is_annotation_op(op)
+}
+
+/// Rewrites the ops of other dialects into StableHLO, and leaves all else as it is.
+pub fn decompose(module: &Module) -> Result<Module> {
+    let mut rewritten = module.clone();
+    for (function, source) in rewritten.functions.iter_mut().zip(&module.functions) {
+        let mut splicer = Splicer { module, source, types: &mut function.types, replaced: FxHashMap::default() };
+        splicer.region(&mut function.body).map_err(|error| error.context(format_args!("@{}", source.name)))?;
+    }
+    Ok(rewritten)
+}
+
+struct Splicer<'a> {
+    module: &'a Module,
+    source: &'a Function,
+    types: &'a mut Vec<Type>,
+    replaced: FxHashMap<Value, Value>,
+}
+
+fn rename(region: &mut Region, name: &impl Fn(Value) -> Value) {
+    region.args.iter_mut().chain(&mut region.results).for_each(|value| *value = name(*value));
+    for op in &mut region.ops {
+        op.operands.iter_mut().chain(&mut op.results).for_each(|value| *value = name(*value));
+        op.regions.iter_mut().for_each(|region| rename(region, name));
+    }
+}
+
+/// The values that `op` or its regions take from outside it.
+fn inputs(op: &Op) -> Vec<Value> {
+    let (mut used, mut defined) = (op.operands.clone(), rustc_hash::FxHashSet::default());
+    let mut regions: Vec<&Region> = op.regions.iter().collect();
+    while let Some(region) = regions.pop() {
+        defined.extend(region.args.iter().chain(region.ops.iter().flat_map(|op| &op.results)));
+        used.extend(region.results.iter().chain(region.ops.iter().flat_map(|op| &op.operands)));
+        regions.extend(region.ops.iter().flat_map(|op| &op.regions));
+    }
+    used.retain(|value| defined.insert(*value));
+    used
+}
+
+impl Splicer<'_> {
+    fn current(&self, value: Value) -> Value {
+        *self.replaced.get(&value).unwrap_or(&value)
+    }
+
+    fn region(&mut self, region: &mut Region) -> Result<()> {
+        for mut op in std::mem::take(&mut region.ops) {
+            if is_foreign(&op) {
+                self.splice(&op, &mut region.ops)?;
+                continue;
+            }
+            op.operands.iter_mut().for_each(|operand| *operand = self.current(*operand));
+            op.regions.iter_mut().try_for_each(|inner| self.region(inner))?;
+            region.ops.push(op);
+        }
+        region.results.iter_mut().for_each(|result| *result = self.current(*result));
+        Ok(())
+    }
+
+    /// Builds the op as a function of its own, and appends that function's ops.
+    fn splice(&mut self, op: &Op, out: &mut Vec<Op>) -> Result<()> {
+        let (b, linked, inputs) = (builder(), Linked::default(), inputs(op));
+        let args: Vec<Value> = inputs.iter().map(|&input| b.argument(self.source.ty(input).clone())).collect();
+        let alone = Region { args: inputs.clone(), ops: vec![op.clone()], results: op.results.clone() };
+        let results = Inliner::new(&b, self.module, &linked).inline_region(self.source, &alone, &args)?;
+        let mut built = b.finish("", &results)?;
+        remove_dead_code(&mut built);
+
+        let first = self.types.len() as u32;
+        self.types.extend(built.types);
+        let bound: FxHashMap<Value, Value> =
+            args.into_iter().zip(inputs.iter().map(|&input| self.current(input))).collect();
+        rename(&mut built.body, &|value| bound.get(&value).copied().unwrap_or(Value(first + value.0)));
+        out.append(&mut built.body.ops);
+        for (&old, &new) in op.results.iter().zip(&built.body.results) {
+            if self.types[old.index()] == self.types[new.index()] {
+                self.replaced.insert(old, new);
+            } else {
+                out.push(Op {
+                    results: vec![old],
+                    loc: op.loc.clone(),
+                    ..Op::new(OpKind::Convert, [new], Attrs::new())
+                });
+            }
+        }
+        Ok(())
+    }
+}
