@@ -6,6 +6,9 @@ pub const MAX_RANK: usize = 64;
 /// Levels of nested regions, attributes, types and text messages.
 pub const MAX_NESTING: usize = 200;
 
+/// Attributes and types that references may expand to in a module, beyond a few for each byte of it.
+pub const MAX_EXPANDED_ATTRIBUTES: usize = 1 << 20;
+
 /// Function calls inside one another.
 pub const MAX_CALL_DEPTH: usize = 200;
 

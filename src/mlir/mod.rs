@@ -1,42 +1,58 @@
 //! StableHLO as text and as portable bytecode.
 
-use std::io::Write;
+mod bytecode;
+mod elements;
+mod groups;
+mod parse;
+mod print;
+mod version;
 
 use bytes::Bytes;
 
+pub use bytecode::{is_bytecode, producer, write_bytecode};
+pub use print::{PrintOptions, print};
+pub use version::Version;
+
 use crate::error::Result;
 use crate::ir::Module;
-
-/// A StableHLO opset version.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub u32, pub u32, pub u32);
-
-impl std::str::FromStr for Version {
-    type Err = crate::error::Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text.split('.').map(str::parse).collect::<Result<Vec<u32>, _>>().as_deref() {
-            Ok(&[major, minor, patch]) => Ok(Self(major, minor, patch)),
-            _ => Err(error!(Usage, "`{text}` is not a version").hint("write it as X.Y.Z, such as 1.0.0")),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct PrintOptions {
-    pub strip_locations: bool,
-    pub elide_constants: bool,
-}
+use crate::limits::{MAX_EXPANDED_ATTRIBUTES, MAX_NESTING};
 
 /// Reads a module from text or bytecode, without verifying it.
-pub fn read(_data: &Bytes) -> Result<Module> {
-    bail!(Unsupported, "the MLIR reader is not built yet")
+pub fn read(data: &Bytes) -> Result<Module> {
+    if is_bytecode(data) { bytecode::read(data) } else { parse::module(data) }
 }
 
-pub fn print(_module: &Module, _options: &PrintOptions, _out: &mut dyn Write) -> Result<()> {
-    bail!(Unsupported, "the MLIR printer is not built yet")
+/// The opset version that a portable artifact says it was written for.
+pub fn artifact_version(data: &[u8]) -> Option<Version> {
+    producer(data)?.strip_prefix("StableHLO_v")?.parse().ok()
 }
 
-pub fn write_bytecode(_: &Module, _target: Option<Version>, _strip_locations: bool, _: &mut dyn Write) -> Result<()> {
-    bail!(Unsupported, "the bytecode writer is not built yet")
+/// Bounds how deep a reader recurses, and how far shared attributes may expand.
+struct Budget {
+    depth: usize,
+    items: usize,
+}
+
+impl Budget {
+    fn for_input(bytes: usize) -> Self {
+        Self { depth: 0, items: MAX_EXPANDED_ATTRIBUTES.saturating_add(bytes.saturating_mul(4)) }
+    }
+
+    fn spend(&mut self, items: usize) -> Result<()> {
+        let over = || error!(Limit, "shared attributes and types expand past the limit for a module of this size");
+        self.items = self.items.checked_sub(items).ok_or_else(over)?;
+        Ok(())
+    }
+
+    fn descend(&mut self) -> Result<()> {
+        self.depth += 1;
+        if self.depth > MAX_NESTING {
+            bail!(Limit, "nesting is deeper than the limit of {MAX_NESTING}");
+        }
+        self.spend(1)
+    }
+
+    fn ascend(&mut self) {
+        self.depth -= 1;
+    }
 }

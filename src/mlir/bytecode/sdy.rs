@@ -1,0 +1,81 @@
+//! Shardy's annotations, which JAX leaves in its artifacts. They are kept as text.
+
+use super::cursor::Cursor;
+use super::decode::Decoder;
+use crate::error::Result;
+use crate::ir::{Attr, Commas};
+use crate::mlir::print::Style;
+
+const MANUAL_AXES: u64 = 0;
+const MESH_AXIS: u64 = 1;
+const MESH: u64 = 2;
+const SUB_AXIS: u64 = 3;
+const AXIS_REF: u64 = 4;
+const DIMENSION: u64 = 5;
+const SHARDING: u64 = 6;
+const PER_VALUE: u64 = 7;
+const UNREDUCED_SHARDING: u64 = 15;
+const UNREDUCED_PER_VALUE: u64 = 16;
+
+/// An op's properties in their order; `?` marks one that may be absent.
+pub fn property_names(op: &str) -> Option<&'static [&'static str]> {
+    Some(match op {
+        "mesh" => &["mesh", "sym_name"],
+        "sharding_constraint" | "reshard" => &["sharding"],
+        "sharding_group" => &["group_id"],
+        "manual_computation" => &["in_shardings", "manual_axes", "out_shardings"],
+        "named_computation" => &["?in_shardings", "name", "?out_shardings"],
+        _ => return None,
+    })
+}
+
+/// An attribute's text as a part of another.
+fn part(attr: &Attr) -> String {
+    let text = Style::default().attr(attr).to_string();
+    match (text.strip_prefix("#sdy.sharding"), text.strip_prefix("#sdy.")) {
+        (Some(inner), _) | (_, Some(inner)) => inner.to_owned(),
+        _ => text,
+    }
+}
+
+impl Decoder<'_> {
+    /// `None` for an attribute whose encoding is not known.
+    pub fn sdy_attr(&mut self, c: &mut Cursor) -> Result<Option<Attr>> {
+        let text = match c.varint()? {
+            MANUAL_AXES => format!("#sdy<manual_axes{{{}}}>", self.parts(c)?),
+            MESH_AXIS => format!("{}={}", part(&self.string(c)?), c.signed()?),
+            MESH => match (self.parts(c)?, self.ints(c)?) {
+                (axes, ids) if ids.is_empty() => format!("#sdy.mesh<[{axes}]>"),
+                (axes, ids) => format!("#sdy.mesh<[{axes}], device_ids={ids:?}>"),
+            },
+            SUB_AXIS => format!(":({}){}", c.signed()?, c.signed()?),
+            AXIS_REF => part(&self.string(c)?) + &self.optional_attr(c)?.as_ref().map(part).unwrap_or_default(),
+            DIMENSION => {
+                let (mut axes, is_closed, (priority, has_priority)) = (self.parts(c)?, c.byte()? != 0, c.flagged()?);
+                axes.0.extend((!is_closed).then(|| "?".to_owned()));
+                if has_priority { format!("{{{axes}}}p{priority}") } else { format!("{{{axes}}}") }
+            }
+            code @ (SHARDING | UNREDUCED_SHARDING) => {
+                let mut text = format!("#sdy.sharding<{}, [{}]", part(&self.attr(c)?), self.parts(c)?);
+                for role in &["replicated", "unreduced"][..if code == SHARDING { 1 } else { 2 }] {
+                    let axes = self.parts(c)?;
+                    if !axes.0.is_empty() {
+                        text += &format!(", {role}={{{axes}}}");
+                    }
+                }
+                text + ">"
+            }
+            PER_VALUE | UNREDUCED_PER_VALUE => format!("#sdy.sharding_per_value<[{}]>", self.parts(c)?),
+            _ => return Ok(None),
+        };
+        Ok(Some(Attr::Opaque(text.into())))
+    }
+
+    fn parts(&mut self, c: &mut Cursor) -> Result<Commas<Vec<String>>> {
+        let parts = c.list(|c| {
+            let text = part(&self.attr(c)?);
+            self.budget.spend(text.len() / 16).map(|()| text)
+        });
+        parts.map(Commas)
+    }
+}
