@@ -1,5 +1,6 @@
 //! The two command-line programs: arguments, printing and exit statuses.
 
+mod check;
 mod convert;
 mod flags;
 mod render;
@@ -44,12 +45,14 @@ struct Inspect {
 enum Command {
     Signatures(signatures::Args),
     Run(Box<run::Args>),
+    Check(check::Args),
 }
 
 pub fn tfinspect() -> ExitCode {
     supervise(|| match Inspect::parse().command {
         Command::Signatures(args) => signatures::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Check(args) => check::run(&args),
     })
 }
 

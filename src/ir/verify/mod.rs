@@ -12,15 +12,23 @@ use crate::error::{Error, Result};
 
 /// Checks that every function of `module` is well formed and well typed.
 pub fn module(module: &Module) -> Result<()> {
-    let mut functions = FxHashMap::default();
+    problems(module).into_iter().next().map_or(Ok(()), Err)
+}
+
+/// The first fault of each function that has one.
+pub fn problems(module: &Module) -> Vec<Error> {
+    let (mut functions, mut problems) = (FxHashMap::default(), Vec::new());
     for function in &module.functions {
-        ensure!(functions.insert(&*function.name, function).is_none(), "@{} is defined twice", function.name);
+        if functions.insert(&*function.name, function).is_some() {
+            problems.push(error!(Invalid, "@{} is defined twice", function.name));
+        }
     }
-    module.functions.iter().try_for_each(|function| {
+    for function in &module.functions {
         let states = vec![State::Undefined; function.types.len()];
         let mut verifier = Verifier { functions: &functions, function, states, constants: FxHashMap::default() };
-        verifier.function().map_err(|error| error.context(format_args!("in @{}", function.name)))
-    })
+        problems.extend(verifier.function().err().map(|error| error.context(format_args!("in @{}", function.name))));
+    }
+    problems
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
