@@ -35,3 +35,9 @@ pub const MAX_INDEX_BYTES: usize = 1 << 30;
 
 /// Outputs of one TensorFlow node.
 pub const MAX_NODE_OUTPUTS: usize = 1_000_000;
+
+/// Loop iterations that folding one op may take.
+pub const MAX_FOLDED_ITERATIONS: u64 = 100_000;
+
+/// Processes of one `interpreter.run_parallel`.
+pub const MAX_PROCESSES: usize = 256;

@@ -1,22 +1,54 @@
-//! The reference interpreter.
+//! The reference interpreter: every op and element type of the StableHLO specification.
+//!
+//! It runs verified IR. Where a type is dynamic, the op is checked again with its actual shapes.
+
+mod call;
+mod checks;
+mod collective;
+mod custom_call;
+mod grid;
+mod kernels;
+mod linalg;
+mod machine;
+mod quantized;
+mod scalar;
+#[cfg(test)]
+mod tests;
 
 use crate::error::Result;
-use crate::ir::{Op, Type};
+use crate::ir::{Module, Op, TensorType, Type};
 use crate::tensor::Tensor;
+use grid::Grid;
+use machine::{Datum, Frame, Machine};
 
-/// Computes one op whose regions use no outer value. `types` is its function's arena.
-pub fn evaluate(_op: &Op, _types: &[Type], _operands: &[Tensor]) -> Result<Vec<Tensor>> {
-    bail!(Unsupported, "the interpreter is not built yet")
+/// Calls a function. Tuples are flattened in the inputs and the results, and tokens are left out.
+pub fn run(module: &Module, function: &str, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+    let grid = Grid::single();
+    let machine = Machine::new(Some(module), grid.process(0));
+    let function = machine.function(function)?;
+    let wanted: usize = function.arg_types().map(|ty| tensor_leaves(ty).len()).sum();
+    if wanted != inputs.len() {
+        bail!(Usage, "@{} takes {wanted} tensors, not {}", function.name, inputs.len());
+    }
+    let mut inputs = inputs.iter().cloned();
+    let args = function.arg_types().map(|ty| Datum::of_type(ty, &mut inputs)).collect::<Result<_>>()?;
+    Ok(Datum::tensors(machine.call(function, args)?))
 }
 
-pub fn run(_module: &crate::ir::Module, _function: &str, _inputs: &[Tensor]) -> Result<Vec<Tensor>> {
-    bail!(Unsupported, "the interpreter is not built yet")
+/// Computes one op whose regions use no outer value. `types` is its function's arena.
+pub fn evaluate(op: &Op, types: &[Type], operands: &[Tensor]) -> Result<Vec<Tensor>> {
+    let grid = Grid::single();
+    let machine = Machine::new(None, grid.process(0));
+    let operands = operands.iter().cloned().map(Datum::Tensor).collect();
+    let results = machine.execute(op, operands, &mut Frame::new(types))?;
+    results.into_iter().map(Datum::into_tensor).collect()
 }
 
 /// The tensors in a type, in the order in which [`run`] takes or gives them.
-pub fn tensor_leaves(ty: &Type) -> Vec<&crate::ir::TensorType> {
+pub fn tensor_leaves(ty: &Type) -> Vec<&TensorType> {
     match ty {
-        Type::Tuple(items) => items.iter().flat_map(tensor_leaves).collect(),
-        _ => ty.as_tensor().into_iter().collect(),
+        Type::Tuple(items) | Type::Future(items) => items.iter().flat_map(tensor_leaves).collect(),
+        Type::Tensor(tensor) | Type::Unranked(tensor) => vec![tensor],
+        _ => Vec::new(),
     }
 }

@@ -33,6 +33,43 @@ impl Layout {
     pub fn select(&self, axes: &[usize]) -> Self {
         Self { offset: self.offset, strides: axes.iter().map(|&axis| self.strides[axis]).collect() }
     }
+
+    /// The position of each element of a box of this shape, in row-major order.
+    pub fn positions(&self, shape: &[usize]) -> Positions {
+        let axes = shape.iter().zip(&self.strides).filter(|(size, _)| **size != 1);
+        Positions {
+            axes: axes.map(|(&size, &stride)| (0, size, stride)).rev().collect(),
+            next: self.offset as isize,
+            left: super::element_count(shape).unwrap_or(usize::MAX),
+        }
+    }
+}
+
+pub struct Positions {
+    /// Each axis's current index, size and stride, innermost first.
+    axes: Vec<(usize, usize, isize)>,
+    next: isize,
+    left: usize,
+}
+
+impl Iterator for Positions {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        self.left = self.left.checked_sub(1)?;
+        let position = self.next as usize;
+        for (index, size, stride) in &mut self.axes {
+            *index += 1;
+            if index < size {
+                self.next += *stride;
+                break;
+            }
+            self.next -= *stride * (*size as isize - 1);
+            *index = 0;
+        }
+        Some(position)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -110,10 +147,14 @@ impl Canvas {
         Ok(Self { dtype, shape: shape.to_vec(), bytes: filled(0, checked_size(dtype, shape)?)? })
     }
 
-    pub fn copy_of(tensor: &Tensor) -> Result<Self> {
-        let mut canvas = Self::new(tensor.dtype(), tensor.shape())?;
-        canvas.bytes.copy_from_slice(tensor.as_bytes());
-        Ok(canvas)
+    /// Starts from a tensor's elements, in its own buffer if nothing else holds that.
+    pub fn over(tensor: Tensor) -> Result<Self> {
+        if tensor.data.is_unique() {
+            return Ok(Self { dtype: tensor.dtype, shape: tensor.shape, bytes: tensor.data.into() });
+        }
+        let mut bytes = super::with_room(tensor.data.len())?;
+        bytes.extend_from_slice(&tensor.data);
+        Ok(Self { dtype: tensor.dtype, shape: tensor.shape, bytes })
     }
 
     pub fn layout(&self) -> Layout {

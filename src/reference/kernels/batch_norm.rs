@@ -1,0 +1,59 @@
+//! The three batch normalisation ops, computed in `f64`.
+
+use crate::error::Result;
+use crate::ir::OpKind;
+use crate::reference::call::Call;
+use crate::reference::scalar::{Reader, collect};
+use crate::tensor::Tensor;
+
+pub fn run(call: &Call<'_>) -> Result<Vec<Tensor>> {
+    let (operand, axis) = (&call.operands[0], call.axis("feature_index"));
+    let (features, stride) = (operand.shape()[axis], operand.layout().strides[axis] as usize);
+    let epsilon = call.attrs.float("epsilon").unwrap_or(0.0);
+    let feature_of = |index: usize| index / stride % features;
+    let per_feature = (operand.len() / features.max(1)) as f64;
+    let sums = |term: &dyn Fn(usize, usize) -> f64| {
+        let mut sums = vec![0.0; features];
+        (0..operand.len()).for_each(|index| sums[feature_of(index)] += term(index, feature_of(index)));
+        sums
+    };
+    let means =
+        |term: &dyn Fn(usize, usize) -> f64| sums(term).into_iter().map(|sum| sum / per_feature).collect::<Vec<_>>();
+    let whole = |element: &dyn Fn(usize, usize) -> f64| {
+        collect(operand.dtype(), operand.shape(), &mut |index| element(index, feature_of(index)).into())
+    };
+    let vector = |values: &[f64]| Tensor::from_floats(operand.dtype(), [features], values);
+    let given = |index: usize| call.operands[index].to_floats();
+    let (values, scale) = (Reader::new(operand), given(1));
+    let x = |index| values.get(index).real();
+
+    let (mean, variance) = match call.kind {
+        OpKind::BatchNormInference => (given(3), given(4)),
+        OpKind::BatchNormGrad => (given(2), given(3)),
+        _ => {
+            let mean = means(&|index, _| x(index));
+            let variance = means(&|index, feature| (x(index) - mean[feature]).powi(2));
+            (mean, variance)
+        }
+    };
+    let deviation: Vec<f64> = variance.iter().map(|variance| (variance + epsilon).sqrt()).collect();
+    let normalized = |index, feature: usize| (x(index) - mean[feature]) / deviation[feature];
+
+    if call.kind == OpKind::BatchNormGrad {
+        let gradients = Reader::new(&call.operands[4]);
+        let grad_offset = sums(&|index, _| gradients.get(index).real());
+        let grad_scale = sums(&|index, feature| gradients.get(index).real() * normalized(index, feature));
+        let grad_operand = whole(&|index, feature| {
+            let shared = (grad_offset[feature] + normalized(index, feature) * grad_scale[feature]) / per_feature;
+            scale[feature] / deviation[feature] * (gradients.get(index).real() - shared)
+        })?;
+        return Ok(vec![grad_operand, vector(&grad_scale), vector(&grad_offset)]);
+    }
+    let offset = given(2);
+    let output = whole(&|index, feature| scale[feature] * normalized(index, feature) + offset[feature])?;
+    Ok(if call.kind == OpKind::BatchNormTraining {
+        vec![output, vector(&mean), vector(&variance)]
+    } else {
+        vec![output]
+    })
+}

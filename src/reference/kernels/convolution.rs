@@ -1,0 +1,68 @@
+//! Convolution, as the matrix product of the input's windows and the kernel.
+
+use super::dot::{Sizes, accumulation_type, matmul};
+use super::elementwise::convert;
+use super::layout::{Padding, concatenate, pad, reverse, zeros};
+use super::pick;
+use crate::error::Result;
+use crate::reference::call::Call;
+use crate::tensor::Tensor;
+use crate::tensor::strided::Layout;
+
+/// Elements of windows that are written out at a time, unless one example alone has more.
+const WINDOW_ELEMENTS: usize = 1 << 22;
+
+pub fn convolution(call: &Call<'_>) -> Result<Tensor> {
+    let (lhs, rhs, shape) = (&call.operands[0], &call.operands[1], call.shape()?);
+    if lhs.is_empty() || rhs.is_empty() || shape.contains(&0) {
+        return zeros(call.dtype(), &shape);
+    }
+    let around = |first, spatial, last| [vec![call.axis(first)], call.axes(spatial), vec![call.axis(last)]].concat();
+    let output_axes = around("output_batch_dimension", "output_spatial_dimensions", "output_feature_dimension");
+    let (result_shape, spatial) = (pick(&shape, &output_axes), shape.len() - 2);
+    let [feature_groups, batch_groups] =
+        ["feature_group_count", "batch_group_count"].map(|name| call.axis(name).max(1));
+    let (groups, wide) = (feature_groups * batch_groups, accumulation_type(lhs.dtype(), rhs.dtype(), call.dtype()));
+
+    // The input as [batch, spatial.., feature], padded and dilated.
+    let input =
+        lhs.transposed(&around("input_batch_dimension", "input_spatial_dimensions", "input_feature_dimension"))?;
+    let padding =
+        Padding::of_window(&call.ints_or("padding", 2 * spatial, 0), &call.ints_or("lhs_dilation", spatial, 1));
+    let padding = [&[Padding::default()], &padding[..], &[Padding::default()]].concat();
+    let input = pad(&convert(&input, wide)?, &zeros(wide, &[])?, &padding)?;
+
+    // The kernel as [group, spatial.. * input feature, output feature].
+    let features = vec![call.axis("kernel_input_feature_dimension"), call.axis("kernel_output_feature_dimension")];
+    let kernel = rhs.transposed(&[call.axes("kernel_spatial_dimensions"), features].concat())?;
+    let reversal = call.ints_or("window_reversal", spatial, 0);
+    let kernel = reverse(&kernel, &(0..spatial).filter(|&axis| reversal[axis] != 0).collect::<Vec<_>>())?;
+    let window = kernel.shape()[..=spatial].to_vec();
+    let (k, n) = (window.iter().product(), result_shape[spatial + 1] / groups);
+    let kernel = convert(&kernel.reshaped([k, groups, n])?.transposed(&[1, 0, 2])?, wide)?;
+
+    // The windows as [group, batch, output spatial.., kernel spatial.., input feature].
+    let (steps, batch, places) = (input.layout().strides, result_shape[0], &result_shape[1..=spatial]);
+    let scaled = |name| -> Vec<isize> {
+        let factors = call.ints_or(name, spatial, 1);
+        steps[1..].iter().zip(factors).map(|(step, factor)| step.wrapping_mul(factor as isize)).collect()
+    };
+    let group_step = if batch_groups > 1 { steps[0] * batch as isize } else { window[spatial] as isize };
+    let strides = [vec![group_step, steps[0]], scaled("window_strides"), scaled("rhs_dilation"), vec![1]].concat();
+    crate::tensor::checked_size(call.dtype(), &shape)?;
+    let place_count: usize = places.iter().product();
+    let examples_at_once = (WINDOW_ELEMENTS / groups / k / place_count).max(1);
+    let mut parts = Vec::new();
+    for first in (0..batch).step_by(examples_at_once) {
+        let examples = examples_at_once.min(batch - first);
+        let layout = Layout { offset: first * steps[0] as usize, strides: strides.clone() };
+        let windows = input.view(&[&[groups, examples], places, &window].concat(), &layout)?;
+        let product =
+            matmul(&windows, &kernel, Sizes { batch: groups, m: examples * place_count, k, n }, call.dtype())?;
+        parts.push(product.transposed(&[1, 0, 2])?);
+    }
+
+    let mut to_output = vec![0; shape.len()];
+    output_axes.iter().enumerate().for_each(|(position, &axis)| to_output[axis] = position);
+    concatenate(&parts, 0)?.reshaped(result_shape)?.transposed(&to_output)
+}

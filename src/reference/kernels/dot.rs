@@ -1,0 +1,165 @@
+//! Contractions, each arranged as a stack of matrix products.
+
+use std::num::Wrapping;
+use std::ops::{AddAssign, Mul};
+
+use num_complex::Complex64;
+use rayon::prelude::*;
+
+use super::elementwise::convert;
+use super::layout::zeros;
+use super::{other_axes, pick};
+use crate::error::Result;
+use crate::ir::OpKind;
+use crate::reference::call::Call;
+use crate::reference::scalar::collect;
+use crate::tensor::strided::Layout;
+use crate::tensor::{Class, DType, Tensor, checked_size, filled};
+
+/// Multiply-adds in one thread's share of a product.
+const WORK_PER_TASK: usize = 1 << 25;
+
+/// The sizes of `batch` products of an `m` by `k` and a `k` by `n` matrix.
+#[derive(Clone, Copy)]
+pub struct Sizes {
+    pub batch: usize,
+    pub m: usize,
+    pub k: usize,
+    pub n: usize,
+}
+
+/// The type in which a product is accumulated. Narrow floats round once, at the end.
+pub fn accumulation_type(lhs: DType, rhs: DType, result: DType) -> DType {
+    match result.class() {
+        Class::Complex => DType::C128,
+        Class::Float if [lhs, rhs, result].contains(&DType::F64) => DType::F64,
+        Class::Float => DType::F32,
+        _ => DType::I64,
+    }
+}
+
+/// Multiplies row-major stacks of matrices, giving `[batch, m, n]`.
+pub fn matmul(lhs: &Tensor, rhs: &Tensor, sizes: Sizes, dtype: DType) -> Result<Tensor> {
+    let (shape, wide) = ([sizes.batch, sizes.m, sizes.n], accumulation_type(lhs.dtype(), rhs.dtype(), dtype));
+    let count = checked_size(wide, &shape)? / wide.size();
+    if count == 0 || sizes.k == 0 {
+        return zeros(dtype, &shape);
+    }
+    let (lhs, rhs) = (convert(lhs, wide)?, convert(rhs, wide)?);
+    let product = match wide {
+        DType::F32 => {
+            let kernel = |a: &_, b: &_, c: &mut _, sizes| blas(matrixmultiply::sgemm, a, b, c, sizes);
+            Tensor::from_pods(wide, shape, stacked(&lhs.pods(), &rhs.pods(), sizes, kernel)?)
+        }
+        DType::F64 => {
+            let kernel = |a: &_, b: &_, c: &mut _, sizes| blas(matrixmultiply::dgemm, a, b, c, sizes);
+            Tensor::from_pods(wide, shape, stacked(&lhs.pods(), &rhs.pods(), sizes, kernel)?)
+        }
+        DType::I64 => Tensor::from_pods(wide, shape, stacked::<Wrapping<i64>>(&lhs.pods(), &rhs.pods(), sizes, plain)?),
+        _ => {
+            let product = stacked::<Complex64>(&lhs.to_complex(), &rhs.to_complex(), sizes, plain)?;
+            collect(wide, &shape, &mut |index| product[index].into())?
+        }
+    };
+    convert(&product, dtype)
+}
+
+/// Runs `kernel` on each product, splitting the rows of a large one between threads.
+fn stacked<T: Copy + Default + Send + Sync>(
+    lhs: &[T],
+    rhs: &[T],
+    sizes: Sizes,
+    kernel: fn(&[T], &[T], &mut [T], Sizes),
+) -> Result<Vec<T>> {
+    let Sizes { batch, m, k, n } = sizes;
+    let mut result = filled(T::default(), batch * m * n)?;
+    let rows = (WORK_PER_TASK / (k * n)).max(128);
+    for ((a, b), c) in lhs.chunks(m * k).zip(rhs.chunks(k * n)).zip(result.chunks_mut(m * n)) {
+        if m > rows {
+            let tasks = a.par_chunks(rows * k).zip(c.par_chunks_mut(rows * n));
+            tasks.for_each(|(a, c)| kernel(a, b, c, Sizes { m: a.len() / k, ..sizes }));
+        } else {
+            kernel(a, b, c, sizes);
+        }
+    }
+    Ok(result)
+}
+
+fn plain<T: Copy + Mul<Output = T> + AddAssign>(a: &[T], b: &[T], c: &mut [T], Sizes { k, n, .. }: Sizes) {
+    for (a_row, c_row) in a.chunks(k).zip(c.chunks_mut(n)) {
+        for (&factor, b_row) in a_row.iter().zip(b.chunks(n)) {
+            c_row.iter_mut().zip(b_row).for_each(|(sum, &term)| *sum += factor * term);
+        }
+    }
+}
+
+type Gemm<T> =
+    unsafe fn(usize, usize, usize, T, *const T, isize, isize, *const T, isize, isize, T, *mut T, isize, isize);
+
+fn blas<T: From<f32>>(gemm: Gemm<T>, a: &[T], b: &[T], c: &mut [T], Sizes { m, k, n, .. }: Sizes) {
+    assert!(a.len() == m * k && b.len() == k * n && c.len() == m * n);
+    let (a, b, c, one, zero) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr(), T::from(1.0), T::from(0.0));
+    // SAFETY: the slices hold exactly these row-major matrices, and `c` is borrowed mutably, so it aliases neither.
+    unsafe { gemm(m, k, n, one, a, k as isize, 1, b, n as isize, 1, zero, c, n as isize, 1) }
+}
+
+pub fn dot_general(call: &Call<'_>) -> Result<Tensor> {
+    let (lhs, rhs) = (&call.operands[0], &call.operands[1]);
+    let (lhs_batching, rhs_batching) = (call.axes("lhs_batching_dimensions"), call.axes("rhs_batching_dimensions"));
+    let (lhs_contracting, rhs_contracting) = match call.kind {
+        OpKind::Dot => (vec![lhs.shape().len() - 1], vec![0]),
+        _ => (call.axes("lhs_contracting_dimensions"), call.axes("rhs_contracting_dimensions")),
+    };
+    let lhs_free = other_axes(lhs.shape().len(), &[&lhs_batching, &lhs_contracting]);
+    let rhs_free = other_axes(rhs.shape().len(), &[&rhs_batching, &rhs_contracting]);
+    let count = |tensor: &Tensor, axes: &[usize]| pick(tensor.shape(), axes).iter().product();
+    let sizes = Sizes {
+        batch: count(lhs, &lhs_batching),
+        m: count(lhs, &lhs_free),
+        k: count(lhs, &lhs_contracting),
+        n: count(rhs, &rhs_free),
+    };
+    let lhs = lhs.transposed(&[lhs_batching, lhs_free, lhs_contracting].concat())?;
+    let rhs = rhs.transposed(&[rhs_batching, rhs_contracting, rhs_free].concat())?;
+    matmul(&lhs, &rhs, sizes, call.dtype())?.reshaped(call.shape()?)
+}
+
+/// `einsum`, and `unary_einsum` as the same with a scalar 1. Labels that the result lacks are summed over.
+pub fn einsum(call: &Call<'_>) -> Result<Tensor> {
+    let config = call.attrs.str("einsum_config").unwrap_or_default().replace(' ', "");
+    let wrong = || error!(Invalid, "`{config}` does not fit the operands");
+    let (inputs, output) = config.split_once("->").ok_or_else(wrong)?;
+    let (left, right) = inputs.split_once(',').unwrap_or((inputs, ""));
+    let one = Tensor::from_ints(call.dtype(), [], &[1]);
+    let operands = [(left, &call.operands[0]), (right, call.operands.get(1).unwrap_or(&one))];
+    let mut sizes = std::collections::BTreeMap::new();
+    for (labels, operand) in operands {
+        let mut pairs = labels.chars().zip(operand.shape());
+        let agrees = pairs.all(|(label, &size)| label != '.' && *sizes.entry(label).or_insert(size) == size);
+        if !agrees || labels.chars().count() != operand.shape().len() {
+            return Err(wrong());
+        }
+    }
+    let kept = |in_left, in_right| -> String {
+        output.chars().filter(|&label| (left.contains(label), right.contains(label)) == (in_left, in_right)).collect()
+    };
+    let (batch, rows, columns) = (kept(true, true), kept(true, false), kept(false, true));
+    let summed: String = sizes.keys().filter(|&&label| !output.contains(label)).collect();
+    if output.chars().count() + summed.chars().count() != sizes.len() || !kept(false, false).is_empty() {
+        return Err(wrong());
+    }
+    let shape = |labels: &str| labels.chars().map(|label| sizes[&label]).collect::<Vec<_>>();
+    // A repeated label takes a diagonal, and one that the tensor lacks repeats it.
+    let arrange = |(labels, tensor): (&str, &Tensor), wanted: &str| {
+        let strides = tensor.layout().strides;
+        let stride =
+            |label| labels.chars().zip(&strides).filter(|(own, _)| *own == label).map(|(_, stride)| stride).sum();
+        tensor.view(&shape(wanted), &Layout { offset: 0, strides: wanted.chars().map(stride).collect() })
+    };
+    let lhs = arrange(operands[0], &format!("{batch}{rows}{summed}"))?;
+    let rhs = arrange(operands[1], &format!("{batch}{summed}{columns}"))?;
+    let order = format!("{batch}{rows}{columns}");
+    let [batch, m, k, n] = [batch, rows, summed, columns].map(|labels| shape(&labels).iter().product());
+    let product = matmul(&lhs, &rhs, Sizes { batch, m, k, n }, call.dtype())?.reshaped(shape(&order))?;
+    arrange((&order, &product), output)
+}

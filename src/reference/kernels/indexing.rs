@@ -1,0 +1,152 @@
+//! `gather`, `scatter` and `torch_index_select`.
+
+use super::{other_axes, pick};
+use crate::error::Result;
+use crate::reference::call::Call;
+use crate::reference::quantized::to_type;
+use crate::reference::scalar::{Cell, Reader, Writer};
+use crate::tensor::Tensor;
+use crate::tensor::strided::{BoxCopy, Canvas, Layout};
+
+/// The index vectors of a gather or scatter, one for each position of its batch.
+struct IndexVectors<'a> {
+    indices: Reader<'a>,
+    batch_shape: Vec<usize>,
+    /// Where each vector starts in the indices.
+    vectors: Layout,
+    component_stride: usize,
+    /// Where the batching dimensions alone put each slice in the operand.
+    batched: Layout,
+}
+
+impl<'a> IndexVectors<'a> {
+    /// `batching` names the attributes with the operand's and the indices' batching dimensions.
+    fn new(call: &Call<'_>, operand: &Layout, indices: &'a Tensor, batching: [&str; 2]) -> Self {
+        let (layout, vector_axis) = (indices.layout(), call.axis("index_vector_dim"));
+        let batch_axes = other_axes(indices.shape().len(), &[&[vector_axis]]);
+        let mut batched = Layout { offset: 0, strides: vec![0; indices.shape().len()] };
+        for (operand_axis, indices_axis) in call.axes(batching[0]).into_iter().zip(call.axes(batching[1])) {
+            batched.strides[indices_axis] = operand.strides[operand_axis];
+        }
+        Self {
+            indices: Reader::new(indices),
+            batch_shape: pick(indices.shape(), &batch_axes),
+            vectors: layout.select(&batch_axes),
+            component_stride: layout.strides.get(vector_axis).map_or(0, |&stride| stride as usize),
+            batched: batched.select(&batch_axes),
+        }
+    }
+
+    /// For each slice: its vector, its batch's offset in the operand, and its offset in `slices`.
+    fn walk(&self, slices: &Layout) -> impl Iterator<Item = ((usize, usize), usize)> + use<> {
+        let positions = |layout: &Layout| layout.positions(&self.batch_shape);
+        positions(&self.vectors).zip(positions(&self.batched)).zip(positions(slices))
+    }
+
+    fn component(&self, vector: usize, index: usize) -> i128 {
+        self.indices.get(vector + index * self.component_stride).0
+    }
+}
+
+pub fn gather(call: &Call<'_>) -> Result<Tensor> {
+    let (operand, shape) = (&call.operands[0], call.shape()?);
+    let mut result = Canvas::new(operand.dtype(), &shape)?;
+    if operand.is_empty() || shape.contains(&0) {
+        return Ok(result.finish());
+    }
+    let (from, to) = (operand.layout(), result.layout());
+    let vectors =
+        IndexVectors::new(call, &from, &call.operands[1], ["operand_batching_dims", "start_indices_batching_dims"]);
+    let (offset_dims, slice_sizes) = (call.axes("offset_dims"), call.axes("slice_sizes"));
+    let kept =
+        other_axes(slice_sizes.len(), &[&call.axes("collapsed_slice_dims"), &call.axes("operand_batching_dims")]);
+    let strides = [from.select(&kept).strides, to.select(&offset_dims).strides];
+    let copy = BoxCopy::new(&pick(&slice_sizes, &kept), &strides[0], &strides[1], operand.dtype().size());
+    let start_index_map = call.axes("start_index_map");
+    for ((vector, mut source), target) in vectors.walk(&to.select(&other_axes(shape.len(), &[&offset_dims]))) {
+        for (component, &axis) in start_index_map.iter().enumerate() {
+            let room = operand.shape()[axis] - slice_sizes[axis].max(1);
+            source +=
+                vectors.component(vector, component).clamp(0, room as i128) as usize * from.strides[axis] as usize;
+        }
+        copy.run(operand.as_bytes(), source, &mut result.bytes, target);
+    }
+    Ok(result.finish())
+}
+
+/// Each element of an update that falls outside the input is dropped.
+pub fn scatter(mut call: Call<'_>) -> Result<Vec<Tensor>> {
+    let (mut body, count) = (call.body(0)?, call.results.len());
+    let operands = std::mem::take(&mut call.operands).into_iter().enumerate();
+    let promoted = |(index, tensor): (usize, Tensor)| match index {
+        _ if index == count => Ok(tensor),
+        _ => to_type(tensor, call.operand_types[index], body.arg_types[index - usize::from(index > count)]),
+    };
+    let mut inputs = operands.map(promoted).collect::<Result<Vec<_>>>()?;
+    let updates = inputs.split_off(count + 1);
+    let indices = inputs.remove(count);
+    if updates[0].is_empty() || inputs[0].is_empty() {
+        return Ok(inputs);
+    }
+    let (shape, to, from) = (inputs[0].shape().to_vec(), inputs[0].layout(), updates[0].layout());
+    let vectors = IndexVectors::new(&call, &to, &indices, ["input_batching_dims", "scatter_indices_batching_dims"]);
+    let (window_dims, index_map) = (call.axes("update_window_dims"), call.axes("scatter_dims_to_operand_dims"));
+    // The window, with an axis for each of the input's.
+    let (mut sizes, mut window) = (vec![1; shape.len()], Layout { offset: 0, strides: vec![0; shape.len()] });
+    let kept = other_axes(shape.len(), &[&call.axes("inserted_window_dims"), &call.axes("input_batching_dims")]);
+    for (&axis, &update_axis) in kept.iter().zip(&window_dims) {
+        (sizes[axis], window.strides[axis]) = (updates[0].shape()[update_axis], from.strides[update_axis]);
+    }
+    let pairs = |sizes: &[usize]| window.positions(sizes).zip(to.positions(sizes)).collect::<Vec<_>>();
+    let (whole, mut clipped_sizes) = (pairs(&sizes), sizes.clone());
+
+    let mut results = inputs.into_iter().map(Writer::over).collect::<Result<Vec<_>>>()?;
+    let (readers, mut state) = (Reader::all(&updates), vec![Cell(0); 2 * count]);
+    let slices = from.select(&other_axes(from.strides.len(), &[&window_dims]));
+    for ((vector, mut target), mut source) in vectors.walk(&slices) {
+        for (component, &axis) in index_map.iter().enumerate() {
+            let start = vectors.component(vector, component);
+            let [first, end] = [start, start + sizes[axis] as i128].map(|bound| bound.clamp(0, shape[axis] as i128));
+            clipped_sizes[axis] = (end - first) as usize;
+            target += first as usize * to.strides[axis] as usize;
+            source += (first - start).clamp(0, sizes[axis] as i128) as usize * window.strides[axis] as usize;
+        }
+        let clipped = (clipped_sizes != sizes).then(|| pairs(&clipped_sizes));
+        for (update, input) in clipped.as_ref().unwrap_or(&whole) {
+            for index in 0..count {
+                (state[index], state[count + index]) =
+                    (results[index].get(target + input), readers[index].get(source + update));
+            }
+            body.call(&mut state)?;
+            results.iter_mut().zip(&state).for_each(|(result, &cell)| result.set(target + input, cell));
+        }
+    }
+    Ok(results.into_iter().map(Writer::finish).collect())
+}
+
+/// Replaces the axis `dim` by the axes of the index that follow its `batch_dims` shared ones.
+pub fn torch_index_select(call: &Call<'_>) -> Result<Tensor> {
+    let (operand, index) = (&call.operands[0], &call.operands[1]);
+    let resolve =
+        |name, rank: usize| usize::try_from(call.int(name) + if call.int(name) < 0 { rank as i64 } else { 0 }).ok();
+    let (sizes, picks) = (operand.shape(), index.shape());
+    let axes = resolve("dim", sizes.len()).zip(resolve("batch_dims", picks.len()));
+    let Some((axis, batch)) =
+        axes.filter(|&(axis, batch)| batch <= axis && axis < sizes.len() && picks.starts_with(&sizes[..batch]))
+    else {
+        bail!(Invalid, "dim and batch_dims do not fit the shapes {sizes:?} and {picks:?}");
+    };
+    ensure!(index.dtype().is_integer(), "the index must hold integers");
+    let mut result = Canvas::new(operand.dtype(), &[&sizes[..axis], &picks[batch..], &sizes[axis + 1..]].concat())?;
+    if !operand.is_empty() {
+        let [between, chosen, inner] =
+            [&sizes[batch..axis], &picks[batch..], &sizes[axis + 1..]].map(|part| part.iter().product::<usize>());
+        let (width, index) = (inner * operand.dtype().size(), Reader::new(index));
+        for (row, slot) in result.bytes.chunks_exact_mut(width).enumerate() {
+            let outer = row / chosen;
+            let picked = index.get(outer / between * chosen + row % chosen).0.clamp(0, sizes[axis] as i128 - 1);
+            slot.copy_from_slice(&operand.as_bytes()[(outer * sizes[axis] + picked as usize) * width..][..width]);
+        }
+    }
+    Ok(result.finish())
+}

@@ -1,0 +1,164 @@
+//! Ops that only move elements.
+
+use super::elementwise::convert;
+use crate::error::Result;
+use crate::ir::{Elements, OpKind};
+use crate::reference::call::Call;
+use crate::reference::scalar::{Cell, Reader, collect};
+use crate::tensor::strided::{Canvas, Layout};
+use crate::tensor::{DType, Tensor, checked_size};
+
+pub fn constant(value: Option<&Elements>) -> Result<Tensor> {
+    let value = value.ok_or_else(|| error!(Unsupported, "the constant's value is not in the module"))?;
+    match value.ty.static_shape() {
+        Some(shape) if value.is_splat() => value.data.splat(&shape),
+        _ => Ok(value.data.clone()),
+    }
+}
+
+pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Tensor> {
+    Ok(Canvas::new(dtype, shape)?.finish())
+}
+
+pub fn iota(dtype: DType, shape: &[usize], axis: usize) -> Result<Tensor> {
+    if checked_size(dtype, shape)? == 0 {
+        return zeros(dtype, shape);
+    }
+    let counting = convert(&collect(DType::I64, &[shape[axis]], &mut |index| Cell(index as i128))?, dtype)?;
+    broadcast_in_dim(&counting, shape, &[axis])
+}
+
+fn broadcast_in_dim(operand: &Tensor, shape: &[usize], axes: &[usize]) -> Result<Tensor> {
+    let mut strides = vec![0; shape.len()];
+    for ((&axis, &size), stride) in axes.iter().zip(operand.shape()).zip(operand.layout().strides) {
+        strides[axis] = if size == 1 { 0 } else { stride };
+    }
+    operand.view(shape, &Layout { offset: 0, strides })
+}
+
+pub fn broadcast(call: &Call<'_>) -> Result<Tensor> {
+    let (operand, shape) = (&call.operands[0], call.shape()?);
+    let axes = match call.kind {
+        OpKind::Broadcast => (shape.len() - operand.shape().len()..shape.len()).collect(),
+        _ => call.axes("broadcast_dimensions"),
+    };
+    broadcast_in_dim(operand, &shape, &axes)
+}
+
+pub fn reverse(operand: &Tensor, axes: &[usize]) -> Result<Tensor> {
+    let mut layout = operand.layout();
+    for &axis in axes {
+        layout.offset += operand.shape()[axis].saturating_sub(1) * layout.strides[axis] as usize;
+        layout.strides[axis] = -layout.strides[axis];
+    }
+    operand.view(operand.shape(), &layout)
+}
+
+pub fn concatenate(inputs: &[Tensor], axis: usize) -> Result<Tensor> {
+    let mut shape = inputs[0].shape().to_vec();
+    shape[axis] = inputs.iter().fold(0, |total, input| input.shape()[axis].saturating_add(total));
+    let mut result = Canvas::new(inputs[0].dtype(), &shape)?;
+    let mut to = result.layout();
+    for input in inputs {
+        result.paste(input.shape(), input, &input.layout(), &to);
+        to.offset += input.shape()[axis] * to.strides[axis] as usize;
+    }
+    Ok(result.finish())
+}
+
+/// `count` indices of one axis, from `start`.
+pub fn narrow(operand: &Tensor, axis: usize, start: usize, count: usize) -> Result<Tensor> {
+    let (mut shape, mut layout) = (operand.shape().to_vec(), operand.layout());
+    ensure!(count <= shape[axis].saturating_sub(start), "cannot take {count} of {} elements", shape[axis]);
+    (shape[axis], layout.offset) = (count, start * layout.strides[axis] as usize);
+    operand.view(&shape, &layout)
+}
+
+/// What `pad` does to one axis. The edges may be negative.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Padding {
+    pub low: i64,
+    pub high: i64,
+    pub interior: i64,
+}
+
+impl Padding {
+    /// From a window's flattened `padding` pairs and its base dilations.
+    pub fn of_window(pairs: &[i64], dilations: &[i64]) -> Vec<Self> {
+        let padding = |(&[low, high], dilation): (&[i64; 2], &i64)| Self { low, high, interior: dilation - 1 };
+        pairs.as_chunks().0.iter().zip(dilations).map(padding).collect()
+    }
+}
+
+pub fn pad_op(call: &Call<'_>) -> Result<Tensor> {
+    let rank = call.operands[0].shape().len();
+    let [low, high, interior] =
+        ["edge_padding_low", "edge_padding_high", "interior_padding"].map(|name| call.ints_or(name, rank, 0));
+    let padding: Vec<_> =
+        (0..rank).map(|axis| Padding { low: low[axis], high: high[axis], interior: interior[axis] }).collect();
+    pad(&call.operands[0], &call.operands[1], &padding)
+}
+
+/// An axis that negative edges would make shorter than nothing is empty.
+pub fn pad(operand: &Tensor, value: &Tensor, padding: &[Padding]) -> Result<Tensor> {
+    if padding.iter().all(|axis| *axis == Padding::default()) {
+        return Ok(operand.clone());
+    }
+    let (mut shape, mut kept, mut first, mut landing, mut steps) = (vec![], vec![], vec![], vec![], vec![]);
+    for (&size, axis) in operand.shape().iter().zip(padding) {
+        let (size, low, step) = (size as i128, i128::from(axis.low), i128::from(axis.interior) + 1);
+        let padded = (low + ((size - 1) * step + 1).max(0) + i128::from(axis.high)).max(0);
+        // Element `i` lands at `low + i * step`; these are the ones that land inside.
+        let count_below = |bound: i128| (bound - low + step - 1).div_euclid(step).clamp(0, size);
+        let (start, end) = (count_below(0), count_below(padded));
+        shape.push(usize::try_from(padded).unwrap_or(usize::MAX));
+        kept.push((end - start).max(0) as usize);
+        first.push(start as usize);
+        landing.push((low + start * step) as usize);
+        steps.push(if end - start > 1 { step as isize } else { 0 });
+    }
+    let mut result = Canvas::over(value.splat(&shape)?)?;
+    if !kept.contains(&0) {
+        let mut to = result.layout().starting_at(&landing);
+        to.strides.iter_mut().zip(steps).for_each(|(stride, step)| *stride *= step);
+        result.paste(&kept, operand, &operand.layout().starting_at(&first), &to);
+    }
+    Ok(result.finish())
+}
+
+pub fn slice(call: &Call<'_>) -> Result<Tensor> {
+    let mut layout = call.operands[0].layout().starting_at(&call.axes("start_indices"));
+    let steps = call.ints_or("strides", layout.strides.len(), 1);
+    // A product can only wrap on an axis that takes no second step.
+    layout.strides.iter_mut().zip(steps).for_each(|(stride, step)| *stride = stride.wrapping_mul(step as isize));
+    call.operands[0].view(&call.shape()?, &layout)
+}
+
+/// The start indices, moved so that a box of these sizes lies inside the operand.
+fn clamped_starts(operand: &Tensor, starts: &[Tensor], sizes: &[usize]) -> Vec<usize> {
+    let room = operand.shape().iter().zip(sizes).map(|(whole, part)| (whole - part) as i128);
+    starts.iter().zip(room).map(|(start, room)| Reader::new(start).get(0).0.clamp(0, room) as usize).collect()
+}
+
+pub fn dynamic_slice(call: &Call<'_>) -> Result<Tensor> {
+    let (operand, shape) = (&call.operands[0], call.shape()?);
+    operand.view(&shape, &operand.layout().starting_at(&clamped_starts(operand, &call.operands[1..], &shape)))
+}
+
+/// Takes the operands over, so that a loop can fill a large tensor in place.
+pub fn dynamic_update_slice(mut operands: Vec<Tensor>) -> Result<Tensor> {
+    let (operand, update) = (operands.remove(0), &operands[0]);
+    let to = operand.layout().starting_at(&clamped_starts(&operand, &operands[1..], update.shape()));
+    let mut result = Canvas::over(operand)?;
+    result.paste(update.shape(), update, &update.layout(), &to);
+    Ok(result.finish())
+}
+
+/// A tensor here has only its actual elements, so growing one back towards its bound adds zeros.
+pub fn set_dimension_size(call: &Call<'_>) -> Result<Tensor> {
+    let (operand, axis, size) = (&call.operands[0], call.axis("dimension"), call.operands[1].to_ints()[0]);
+    ensure!(size >= 0, "the size {size} is negative");
+    let mut padding = vec![Padding::default(); operand.shape().len()];
+    padding[axis].high = call.results[0].shape[axis].as_static().unwrap_or(size) - operand.shape()[axis] as i64;
+    pad(operand, &zeros(operand.dtype(), &[])?, &padding)
+}

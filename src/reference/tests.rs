@@ -1,0 +1,1 @@
+//! Programs whose results follow from the specification, from arithmetic or from XLA.
