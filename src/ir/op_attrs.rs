@@ -1,6 +1,6 @@
 //! The attributes of the ops in the op table: their kinds, defaults and versions.
 
-use super::Attr;
+use super::{Attr, Type};
 use crate::tensor::DType;
 
 /// StableHLO's enums. A case's position is its number in VHLO; an empty name is an unused number.
@@ -134,6 +134,29 @@ impl AttrSpec {
 
     pub const fn since(self, since: usize) -> Self {
         Self { since, ..self }
+    }
+
+    /// Whether `value` says no more than leaving the attribute out.
+    pub fn is_default(&self, value: &Attr) -> bool {
+        match (self.absent, value) {
+            (Absent::False, Attr::Bool(value)) => !value,
+            (Absent::Int(default), Attr::Int(value, _)) => *value == default,
+            (Absent::Empty | Absent::NoAxes, Attr::Ints(values)) => values.is_empty(),
+            (Absent::Empty, Attr::Str(bytes)) => bytes.is_empty(),
+            (Absent::Empty, Attr::Array(items)) => items.is_empty(),
+            (Absent::Empty, Attr::Dict(attrs)) => attrs.is_empty(),
+            (Absent::Empty, Attr::Dense(elements)) => elements.count() == 0,
+            (Absent::PerWindowAxis(default), Attr::Ints(values)) => values.iter().all(|&value| value == default),
+            (Absent::PerWindowAxis(_), Attr::Bools(flags)) => !flags.contains(&true),
+            (Absent::PerWindowAxis(_), Attr::Dense(table)) => table.data.as_bytes().iter().all(|&byte| byte == 0),
+            (Absent::FirstCase, Attr::Enum(name, case)) => enum_cases(name).first() == Some(case),
+            (Absent::FirstCase, Attr::Array(items)) => items.iter().all(|item| self.is_default(item)),
+            (Absent::FirstCase, Attr::Record(_, members)) => members
+                .iter()
+                .all(|(_, member)| matches!(member, Attr::Int(0, _) | Attr::Float(0, _)) || self.is_default(member)),
+            (Absent::Unset, Attr::Type(Type::Opaque(ty))) => &**ty == "none",
+            _ => false,
+        }
     }
 }
 

@@ -181,6 +181,7 @@ pub fn regroup(op: &Op) -> Attrs {
         match attrs.remove(spec.name).map(|value| in_declared_type(spec, value)) {
             Some(Attr::Bool(true)) if spec.kind == Kind::Unit => attrs.set(spec.name, Attr::Unit),
             Some(Attr::Bool(false)) if spec.kind == Kind::Unit => {}
+            Some(value) if matches!(spec.name, "api_version" | "result_accuracy") && spec.is_default(&value) => {}
             Some(Attr::Ints(sizes)) if spec.name == "operandSegmentSizes" => {
                 attrs.set(spec.name, Attr::Opaque(format!("array<i32: {}>", Commas(&sizes)).into()));
             }

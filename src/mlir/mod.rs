@@ -5,6 +5,10 @@ mod elements;
 mod groups;
 mod parse;
 mod print;
+#[cfg(test)]
+mod random_tests;
+#[cfg(test)]
+mod tests;
 mod version;
 
 use bytes::Bytes;
@@ -34,8 +38,9 @@ struct Budget {
 }
 
 impl Budget {
-    fn for_input(bytes: usize) -> Self {
-        Self { depth: 0, items: MAX_EXPANDED_ATTRIBUTES.saturating_add(bytes.saturating_mul(4)) }
+    /// `items` is as many as the input could need if it shared nothing deeply.
+    fn allowing(items: usize) -> Self {
+        Self { depth: 0, items: MAX_EXPANDED_ATTRIBUTES.saturating_add(items) }
     }
 
     fn spend(&mut self, items: usize) -> Result<()> {

@@ -26,7 +26,7 @@ fn replica_groups(s: &Site, constraint: u32, ragged: bool) -> Result<Option<usiz
     unique(constraint, "replica_groups", &[&ids])?;
     let stray = ids.iter().find(|id| !(0..ids.len() as i64).contains(id));
     require!(constraint + 2, stray.is_none(), "replica id {} is not in [0, {})", stray.unwrap_or(&0), ids.len());
-    Ok(Some(width).filter(|_| !ids.is_empty()))
+    Ok(Some(width.min(ids.len())))
 }
 
 fn channel(s: &Site, constraint: u32, least: i64) -> Result<()> {

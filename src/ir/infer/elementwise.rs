@@ -1,7 +1,7 @@
 //! Ops that work on each element by itself.
 
 use super::Site;
-use super::compatible::{common_shape, require_same_element};
+use super::compatible::{common_shape, may_fit, require_same_element};
 use super::shape::shape_operand;
 use crate::error::Result;
 use crate::ir::op_spec::element::{ANY, BOOL, FLOAT, INTEGER, PER_AXIS, QUANTIZED};
@@ -13,6 +13,11 @@ pub fn map(s: &Site, elements: u8) -> Result<TensorType> {
     let operands = (0..s.op.operands.len()).map(|index| s.tensor_in(index, elements)).collect::<Result<Vec<_>>>()?;
     let (first, last) = (operands[0], operands[operands.len() - 1]);
     let shape = common_shape(1, &operands)?;
+    for operand in &operands {
+        let mut sizes = s.result_or(first).shape.iter().zip(&operand.bounds);
+        let is_within = sizes.all(|(size, bound)| bound.is_none_or(|bound| may_fit(size, &bound.into())));
+        require!(1, is_within, "the result {} is outside the bounds of {operand}", s.result_or(first));
+    }
     if s.op.kind == K::Add && [first, last, s.result_or(first)].iter().any(|tensor| tensor.quantization.is_some()) {
         return quantized_add(first, last, s.result_or(first)).map(|result| result.with_shape(shape));
     }

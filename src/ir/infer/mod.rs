@@ -210,3 +210,64 @@ fn unique<T: Ord + Copy + std::fmt::Debug>(constraint: u32, what: &str, lists: &
         None => Ok(()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::{Attrs, Dim, Symbol, Value};
+    use crate::tensor::Tensor;
+
+    fn size(id: u32) -> Dim {
+        Symbol { id, is_size: true }.into()
+    }
+
+    fn shape_of(kind: OpKind, shapes: &[&[Dim]], attrs: Attrs) -> Result<Vec<Dim>> {
+        let types: Vec<Type> = shapes.iter().map(|&shape| TensorType::new(DType::F32, shape).into()).collect();
+        let op = Op::new(kind, (0..types.len() as u32).map(Value).collect::<Vec<_>>(), attrs);
+        Ok(result_types(&op, &types, &[])?[0].tensor()?.shape.clone())
+    }
+
+    #[test]
+    fn symbols_flow_through_shape_rules() {
+        let (n, m) = (size(0), size(1));
+        let joined = shape_of(OpKind::Concatenate, &[&[size(0)], &[size(1)]], Attrs::new().with("dimension", 0i64));
+        assert_eq!(joined.unwrap(), [&n + &m]);
+        let sum = shape_of(OpKind::Add, &[&[n.clone(), Dim::Unknown], &[3.into(), m.clone()]], Attrs::new());
+        assert_eq!(sum.unwrap(), [3.into(), m]);
+        let edges = Attrs::new().with("edge_padding_low", vec![1]).with("edge_padding_high", vec![2]);
+        assert_eq!(
+            shape_of(OpKind::Pad, &[&[size(0)], &[]], edges.with("interior_padding", vec![0])).unwrap(),
+            [n + 3]
+        );
+    }
+
+    #[test]
+    fn a_convolution_counts_its_windows() {
+        let mut attrs = Attrs::new().with("padding", Tensor::from_ints(DType::I64, [1, 2], &[1, 1]));
+        let numbers = [
+            ("input_batch_dimension", 0i64),
+            ("input_feature_dimension", 2),
+            ("kernel_input_feature_dimension", 0),
+            ("kernel_output_feature_dimension", 2),
+            ("output_batch_dimension", 0),
+            ("output_feature_dimension", 2),
+            ("feature_group_count", 1),
+            ("batch_group_count", 1),
+        ];
+        numbers.into_iter().for_each(|(name, value)| attrs.set(name, value));
+        for name in ["input_spatial_dimensions", "kernel_spatial_dimensions", "output_spatial_dimensions"] {
+            attrs.set(name, vec![1]);
+        }
+        attrs.set("window_strides", vec![2]);
+        let (input, kernel) = ([size(0), 9.into(), 4.into()], [4, 3, 8].map(Dim::Static));
+        // (9 + 1 + 1 - 3) / 2 + 1 = 5
+        assert_eq!(shape_of(OpKind::Convolution, &[&input, &kernel], attrs).unwrap(), [size(0), 5.into(), 8.into()]);
+    }
+
+    #[test]
+    fn only_different_static_sizes_are_a_mismatch() {
+        assert!(shape_of(OpKind::Add, &[&[size(0)], &[size(1)]], Attrs::new()).is_ok());
+        let error = shape_of(OpKind::Add, &[&[2.into()], &[3.into()]], Attrs::new()).unwrap_err();
+        assert_eq!(error.message(), "add C1: shapes [2] and [3] must be equal");
+    }
+}

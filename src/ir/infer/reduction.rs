@@ -1,9 +1,9 @@
 //! Ops that apply a region to elements: reductions, windows, `sort` and `map`.
 
-use super::compatible::{common_shape, meet_shapes, refine_all, require_same_element, same_element};
+use super::compatible::{common_shape, may_equal, meet_shapes, refine_all, require_same_element, same_element};
 use super::{Site, unique};
 use crate::error::Result;
-use crate::ir::{Commas, Dim, TensorType, Type};
+use crate::ir::{Commas, Dim, OpKind, TensorType, Type};
 use crate::tensor::DType;
 
 /// Whether a reducer over `to` may take elements of `from`. As upstream, floats may differ in any way.
@@ -17,10 +17,7 @@ fn is_promotable(from: &TensorType, to: &TensorType) -> bool {
 /// Checks a region that combines two sets of scalars into one, and gives their types.
 pub fn accumulators(s: &Site, region: usize, constraint: u32, inputs: &[&TensorType]) -> Result<Vec<TensorType>> {
     let accumulators = combiner(s, region, constraint, inputs)?;
-    for accumulator in &accumulators {
-        require!(constraint, accumulator.rank() == 0, "the region must work on scalars, not {accumulator}");
-    }
-    Ok(accumulators)
+    check_extent(constraint, &accumulators, &[]).map(|()| accumulators)
 }
 
 fn combiner(s: &Site, region: usize, constraint: u32, inputs: &[&TensorType]) -> Result<Vec<TensorType>> {
@@ -45,12 +42,22 @@ fn reduction(s: &Site, [count, shapes, body]: [u32; 3]) -> Result<(Vec<Dim>, Vec
     let operands = s.tensors()?;
     require!(count, operands.len() % 2 == 0, "takes as many initial values as inputs");
     let (inputs, initial) = operands.split_at(operands.len() / 2);
-    let accumulators = accumulators(s, 0, body, inputs)?;
+    let (shape, accumulators) = (common_shape(shapes, inputs)?, combiner(s, 0, body, inputs)?);
     for (initial, accumulator) in initial.iter().zip(&accumulators) {
-        let suits = initial.rank() == 0 && is_promotable(initial, accumulator);
+        let suits = meet_shapes(&initial.shape, &accumulator.shape).is_some() && is_promotable(initial, accumulator);
         require!(body, suits, "the initial value {initial} does not suit a region over {accumulator}");
     }
-    Ok((common_shape(shapes, inputs)?, accumulators))
+    Ok((shape, accumulators))
+}
+
+/// The specification reduces scalars. Upstream also accepts a region over some of the dimensions `allowed`.
+fn check_extent(constraint: u32, accumulators: &[TensorType], allowed: &[Dim]) -> Result<()> {
+    for accumulator in accumulators {
+        let mut rest = allowed.iter();
+        let fits = accumulator.shape.iter().all(|size| rest.any(|other| may_equal(size, other)));
+        require!(constraint, fits, "the region must work on scalars, not {accumulator}");
+    }
+    Ok(())
 }
 
 pub fn reduce(s: &Site) -> Result<Vec<TensorType>> {
@@ -58,6 +65,7 @@ pub fn reduce(s: &Site) -> Result<Vec<TensorType>> {
     let axes = s.axes(4, "dimensions", shape.len())?;
     unique(5, "dimensions", &[&axes])?;
     let kept: Vec<_> = (0..shape.len()).filter(|axis| !axes.contains(axis)).map(|axis| shape[axis].clone()).collect();
+    check_extent(6, &accumulators, &kept)?;
     Ok(accumulators.iter().map(|element| element.with_shape(kept.clone())).collect())
 }
 
@@ -67,7 +75,10 @@ pub fn factors(s: &Site, constraint: u32, name: &str, rank: usize) -> Result<Vec
     if s.op.attrs.get(name).is_none() {
         return Ok(vec![1; rank]);
     }
-    s.per_axis(constraint, name, rank)?;
+    // Upstream checks a dynamic convolution's window late, and JAX has exported some with entries to spare.
+    if s.op.kind != OpKind::DynamicConv || values.len() < rank {
+        s.per_axis(constraint, name, rank)?;
+    }
     require!(constraint + 1, values.iter().all(|&value| value > 0), "{name} {values:?} must be positive");
     Ok(values)
 }
@@ -103,6 +114,8 @@ fn windows(s: &Site, shape: &[Dim], [strides, pads]: [u32; 2]) -> Result<Vec<Dim
 
 pub fn reduce_window(s: &Site) -> Result<Vec<TensorType>> {
     let (shape, accumulators) = reduction(s, [1, 2, 13])?;
+    let window: Vec<_> = s.list("window_dimensions").into_iter().map(Dim::Static).collect();
+    check_extent(13, &accumulators, &window)?;
     let shape = windows(s, &shape, [6, 12])?;
     Ok(accumulators.iter().map(|element| element.with_shape(shape.clone())).collect())
 }

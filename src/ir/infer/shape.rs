@@ -32,6 +32,7 @@ pub fn constant(s: &Site) -> Result<TensorType> {
     // A quantized constant is given by its stored integers, which text may write without a sign.
     let stores_result = result.quantization.is_some() && value.dtype.is_integer();
     let stores_result = stores_result && value.dtype.bits() == result.dtype.bits();
+    let stores_result = stores_result && (value.dtype.is_signed() || result.dtype.is_unsigned());
     Ok(if stores_result { result.with_shape(value.shape.clone()) } else { value.clone() })
 }
 

@@ -11,8 +11,37 @@ use super::{Attr, Commas, Elements, Function, Loc, Module, Op, OpKind, Region, T
 use crate::error::{Error, Result};
 
 /// Checks that every function of `module` is well formed and well typed.
+///
+/// This also refuses what upstream's verifier lets pass but the specification gives no meaning.
 pub fn module(module: &Module) -> Result<()> {
-    problems(module).into_iter().next().map_or(Ok(()), Err)
+    problems(module).into_iter().next().map_or(Ok(()), Err)?;
+    let declared: Vec<_> = module.functions.iter().filter(|function| function.is_declaration).collect();
+    for function in &module.functions {
+        let mut verdict = Ok(());
+        function.body.walk(&mut |op| {
+            if let Err(error) = require_meaning(op, function, &declared) {
+                verdict = Err(locate(error, &op.loc).context(format_args!("in @{}", function.name)));
+            }
+        });
+        verdict?;
+    }
+    Ok(())
+}
+
+fn require_meaning(op: &Op, function: &Function, declared: &[&Function]) -> Result<()> {
+    match op.kind {
+        OpKind::Reduce | OpKind::ReduceWindow => {
+            let is_scalar = |arg: &Value| function.ty(*arg).as_tensor().is_some_and(|arg| arg.rank() == 0);
+            if !op.regions[0].args.iter().all(is_scalar) {
+                bail!(Unsupported, "{} is specified only for a region over scalars", op.name());
+            }
+        }
+        OpKind::Call if let Some(callee) = declared.iter().find(|f| op.attrs.str("callee") == Some(&f.name)) => {
+            bail!(Unsupported, "@{} is called, but has no body in this module", callee.name);
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 /// The first fault of each function that has one.

@@ -37,7 +37,9 @@ pub fn undecoded(sigil: char, dialect: &str, data: Cursor) -> Arc<str> {
 impl<'a> Decoder<'a> {
     pub fn new(container: &'a Container<'a>) -> Self {
         let (constants, tensor_types, locations) = Default::default();
-        Self { container, budget: Budget::for_input(container.file.len()), constants, tensor_types, locations }
+        // An op of a few bytes may refer to twenty attributes, each with its type.
+        let budget = Budget::allowing(container.ir.rest.len().saturating_mul(16));
+        Self { container, budget, constants, tensor_types, locations }
     }
 
     /// Reads an attribute's index, and decodes it.
@@ -80,7 +82,7 @@ impl<'a> Decoder<'a> {
 
     pub fn type_at(&mut self, cursor: &Cursor, index: u64) -> Result<Type> {
         if let Some(known) = self.tensor_types.get(&index) {
-            return self.budget.spend(1).map(|()| known.clone());
+            return self.budget.spend(1 + known.as_tensor().map_or(0, TensorType::rank) / 4).map(|()| known.clone());
         }
         let entry = cursor.pick(&self.container.types, index, "type")?;
         let mut data = entry.data;

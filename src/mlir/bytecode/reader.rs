@@ -267,7 +267,7 @@ impl Reader<'_> {
                 self.decoder.budget.spend(list.len() / 8)?;
             }
             let stays = spec.absent == Absent::NoAxes || has_layouts && spec.name.ends_with("_layouts");
-            if stays || !vhlo::is_default(spec, &value) {
+            if stays || !spec.is_default(&value) {
                 op.attrs.set(spec.name, value);
             }
         }

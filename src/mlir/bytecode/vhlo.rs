@@ -131,26 +131,3 @@ pub fn default_value(spec: &AttrSpec, op: &Op) -> Attr {
         _ => "".into(),
     }
 }
-
-/// Whether `value` says no more than leaving the attribute out.
-pub fn is_default(spec: &AttrSpec, value: &Attr) -> bool {
-    match (spec.absent, value) {
-        (Absent::False, Attr::Bool(value)) => !value,
-        (Absent::Int(default), Attr::Int(value, _)) => *value == default,
-        (Absent::Empty | Absent::NoAxes, Attr::Ints(values)) => values.is_empty(),
-        (Absent::Empty, Attr::Str(bytes)) => bytes.is_empty(),
-        (Absent::Empty, Attr::Array(items)) => items.is_empty(),
-        (Absent::Empty, Attr::Dict(attrs)) => attrs.is_empty(),
-        (Absent::Empty, Attr::Dense(elements)) => elements.count() == 0,
-        (Absent::PerWindowAxis(default), Attr::Ints(values)) => values.iter().all(|&value| value == default),
-        (Absent::PerWindowAxis(_), Attr::Bools(flags)) => !flags.contains(&true),
-        (Absent::PerWindowAxis(_), Attr::Dense(table)) => table.data.as_bytes().iter().all(|&byte| byte == 0),
-        (Absent::FirstCase, Attr::Enum(name, case)) => enum_cases(name).first() == Some(case),
-        (Absent::FirstCase, Attr::Array(items)) => items.iter().all(|item| is_default(spec, item)),
-        (Absent::FirstCase, Attr::Record(_, members)) => members
-            .iter()
-            .all(|(_, member)| matches!(member, Attr::Int(0, _) | Attr::Float(0, _)) || is_default(spec, member)),
-        (Absent::Unset, Attr::Type(ty)) => *ty == none_type(),
-        _ => false,
-    }
-}

@@ -177,7 +177,7 @@ impl<'a> Writer<'a> {
         let (spec, name) = (op.kind.spec(), op.name());
         self.encoder.need(spec.versions[0], name);
         for attr in spec.attrs {
-            let is_used = op.attrs.get(attr.name).is_some_and(|value| !vhlo::is_default(attr, value));
+            let is_used = op.attrs.get(attr.name).is_some_and(|value| !attr.is_default(value));
             if let Some(&opset) = spec.versions.get(attr.since - 1).filter(|_| is_used) {
                 self.encoder.need(opset, format_args!("{name} with {}", attr.name));
             }

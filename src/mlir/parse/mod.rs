@@ -43,7 +43,7 @@ impl<'a> Parser<'a> {
         let mut parser = Self {
             text,
             pos: 0,
-            budget: Budget::for_input(text.len()),
+            budget: Budget::allowing(text.len()),
             line_mark: (0, 1),
             aliases: None,
             resources: None,

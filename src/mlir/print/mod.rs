@@ -15,7 +15,7 @@ use crate::ir::{Attrs, Commas, Function, Loc, Module, Op, Region, Type, Value};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PrintOptions {
     pub strip_locations: bool,
-    /// Leaves out the values of large constants; the text can then be read but not run.
+    /// Leaves out the values of large constants; such text is for people, and cannot be parsed.
     pub elide_constants: bool,
 }
 

@@ -1,0 +1,242 @@
+//! The readers and writers against files from StableHLO's own serialiser, and against bad input.
+
+use bytes::Bytes;
+
+use super::{PrintOptions, Version, artifact_version, print, read, write_bytecode};
+use crate::error::{Error, ErrorKind, Result};
+use crate::ir::{Attr, Loc, Module, OpKind, verify};
+
+pub const SAMPLE_VERSIONS: [&str; 6] = ["0.9.0", "0.10.0", "0.12.0", "0.14.0", "1.0.0", "1.17.0"];
+
+pub fn fixture(name: &str) -> Bytes {
+    std::fs::read(format!("{}/fixtures/artifacts/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap().into()
+}
+
+pub fn parse(text: &str) -> Result<Module> {
+    read(&Bytes::copy_from_slice(text.as_bytes()))
+}
+
+pub fn text(module: &Module) -> String {
+    let mut out = Vec::new();
+    print(module, &PrintOptions { strip_locations: true, ..Default::default() }, &mut out).unwrap();
+    String::from_utf8(out).unwrap()
+}
+
+pub fn bytecode(module: &Module, target: Option<Version>) -> Result<Bytes> {
+    let mut out = Vec::new();
+    write_bytecode(module, target, false, &mut out).map(|()| out.into())
+}
+
+/// A function of one `tensor<2xf32>`, `%x`, with these lines.
+fn function(lines: &str) -> String {
+    format!("func.func @main(%x: tensor<2xf32>) {{\n{lines}\nreturn\n}}\n")
+}
+
+fn refusal(text: &str) -> Error {
+    parse(text).unwrap_err()
+}
+
+fn constant_bytes(literal: &str) -> Vec<u8> {
+    let module = parse(&function(&format!("%c = stablehlo.constant {literal}"))).unwrap();
+    module.functions[0].body.ops[0].attrs.dense("value").unwrap().expand().unwrap().as_bytes().to_vec()
+}
+
+#[test]
+fn the_readable_syntax_prints_as_it_was_written() {
+    let source = fixture("sample.mlir");
+    let (module, mut out) = (read(&source).unwrap(), Vec::new());
+    verify::module(&module).unwrap();
+    print(&module, &PrintOptions::default(), &mut out).unwrap();
+    assert_eq!(String::from_utf8(out).unwrap(), std::str::from_utf8(&source).unwrap());
+}
+
+#[test]
+fn upstream_artifacts_of_every_container_version_hold_their_source() {
+    let wanted = text(&read(&fixture("sample.mlir")).unwrap());
+    for version in SAMPLE_VERSIONS {
+        let artifact = fixture(&format!("sample.{version}.mlirbc"));
+        let module = read(&artifact).unwrap();
+        assert_eq!(artifact_version(&artifact), version.parse().ok());
+        assert_eq!(text(&module), wanted, "{version}");
+        assert_eq!(module.functions[0].body.ops[1].loc, Loc::Name("conv/Conv2D".into()));
+    }
+}
+
+#[test]
+fn written_artifacts_have_upstreams_header_and_read_back() {
+    let module = read(&fixture("sample.mlir")).unwrap();
+    for version in SAMPLE_VERSIONS {
+        let written = bytecode(&module, version.parse().ok()).unwrap();
+        let header = "MLiR?StableHLO_v".len() + version.len();
+        assert_eq!(written[..header], fixture(&format!("sample.{version}.mlirbc"))[..header]);
+        assert_eq!(text(&read(&written).unwrap()), text(&module), "{version}");
+    }
+}
+
+#[test]
+fn sharding_annotations_survive_and_casts_vanish() {
+    let (source, artifact) =
+        (read(&fixture("sharded.mlir")).unwrap(), read(&fixture("sharded.1.17.0.mlirbc")).unwrap());
+    let ops = &artifact.functions[0].body.ops;
+    assert_eq!(ops.iter().map(|op| op.name()).collect::<Vec<_>>(), ["stablehlo.negate", "sdy.sharding_constraint"]);
+    assert_eq!(text(&artifact), text(&source));
+    assert!(bytecode(&artifact, None).unwrap_err().message().contains("sdy.mesh"));
+}
+
+#[test]
+fn constants_are_slices_of_the_artifact() {
+    let artifact = fixture("sample.1.0.0.mlirbc");
+    let module = read(&artifact).unwrap();
+    let weights = module.functions[0].body.ops[0].attrs.dense("value").unwrap().data.as_bytes();
+    assert!(artifact.as_ptr_range().contains(&weights.as_ptr()));
+}
+
+#[test]
+fn the_default_target_is_the_oldest_that_can_hold_the_module() {
+    let cases = [
+        ("%0 = stablehlo.tanh %x : tensor<2xf32>", "1.0.0", None),
+        ("%0 = stablehlo.tan %x : tensor<2xf32>", "1.4.0", Some("stablehlo.tan")),
+        ("%0 = stablehlo.convert %x : (tensor<2xf32>) -> tensor<2xf4E2M1FN>", "1.8.0", Some("f4E2M1FN")),
+        ("stablehlo.custom_call @f(%x) {api_version = 4 : i32} : (tensor<2xf32>) -> ()", "1.3.0", Some("\"f\"")),
+    ];
+    for (line, oldest, obstacle) in cases {
+        let module = parse(&function(line)).unwrap();
+        assert_eq!(artifact_version(&bytecode(&module, None).unwrap()), oldest.parse().ok(), "{line}");
+        if let Some(obstacle) = obstacle {
+            let message = bytecode(&module, Some(Version(1, 0, 0))).unwrap_err().to_string();
+            assert!(message.contains(obstacle) && message.contains(oldest), "{message}");
+        }
+    }
+    assert_eq!(bytecode(&Module::default(), Some(Version(0, 8, 0))).unwrap_err().kind(), ErrorKind::Usage);
+}
+
+fn replaced(data: &[u8], old: &[u8], new: &[u8]) -> Bytes {
+    let start = data.windows(old.len()).position(|window| window == old).unwrap();
+    [&data[..start], new, &data[start + old.len()..]].concat().into()
+}
+
+#[test]
+fn a_newer_artifact_is_read_until_it_uses_something_unknown() {
+    let newer = replaced(&fixture("sample.1.17.0.mlirbc"), b"v1.17.0", b"v1.99.0");
+    assert_eq!(read(&newer).unwrap().functions.len(), 2);
+    let message = read(&replaced(&newer, b"reshape_v1", b"reshape_v7")).unwrap_err().to_string();
+    assert!(["reshape_v7", "1.99.0", "1.20.0"].iter().all(|part| message.contains(part)), "{message}");
+}
+
+#[test]
+fn bytecode_from_before_vhlo_is_refused_by_its_producer() {
+    let old = replaced(&fixture("sample.0.9.0.mlirbc"), b"StableHLO_v0.9.0", b"MLIR17.0.0git");
+    let error = read(&replaced(&old, b"vhlo\0", b"mhlo\0")).unwrap_err();
+    assert!(error.kind() == ErrorKind::Unsupported && error.message().contains("MLIR17.0.0git"), "{error}");
+}
+
+#[test]
+fn literals_have_the_bits_of_their_types() {
+    assert_eq!(constant_bytes("dense<[1.0, 0xFF80]> : tensor<2xbf16>"), [0x80, 0x3f, 0x80, 0xff]);
+    assert_eq!(constant_bytes("dense<[255, -128]> : tensor<2xi8>"), [0xff, 0x80]);
+    assert_eq!(constant_bytes("dense<\"0x0F07\"> : tensor<2xi4>"), [0xff, 7]);
+    assert_eq!(constant_bytes("dense<\"0x05\"> : tensor<3xi1>"), [1, 0, 1]);
+    assert_eq!(constant_bytes("dense<\"0x0102\"> : tensor<2xi16>"), [1, 2, 1, 2]);
+    assert!(constant_bytes("dense<> : tensor<0x3xf32>").is_empty());
+    for bad in ["dense<256> : tensor<ui8>", "dense<[1, 2]> : tensor<3xi8>", "dense<\"0x010\"> : tensor<i8>"] {
+        assert_eq!(refusal(&function(&format!("%c = stablehlo.constant {bad}"))).kind(), ErrorKind::Invalid, "{bad}");
+    }
+}
+
+#[test]
+fn aliases_resources_and_older_spellings_are_read() {
+    let source = r#"!pair = tensor<2xi8>
+        "builtin.module"() ({ "func.func"() ({
+          %0 = "stablehlo.constant"() {value = dense_resource<w> : !pair} : () -> !pair loc(#loc2)
+          %1 = "stablehlo.reverse"(%0) {dimensions = dense<0> : tensor<1xi64>} : (!pair) -> !pair loc(fused["f.py":3:4])
+          "func.return"() : () -> ()
+        }) {function_type = () -> (), sym_name = "main"} : () -> () }) : () -> ()
+        #loc1 = loc("dense/w"("f.py":1:2))
+        #loc2 = loc(callsite(#loc1 at unknown))
+        {-# dialect_resources: { builtin: { w: "0x040000000709" } } #-}"#;
+    let module = parse(source).unwrap();
+    let [constant, reverse] = &module.functions[0].body.ops[..] else { panic!("two ops were written") };
+    assert_eq!(constant.attrs.dense("value").unwrap().data.as_bytes(), [7, 9]);
+    assert_eq!(constant.loc, Loc::Name("dense/w".into()));
+    assert_eq!((reverse.kind, reverse.attrs.get("dimensions")), (OpKind::Reverse, Some(&Attr::Ints(vec![0]))));
+    assert_eq!(reverse.loc, Loc::File("f.py".into(), 3, 4));
+}
+
+#[test]
+fn windows_encodings_are_read() {
+    let source = function("%0 = stablehlo.abs %x : tensor<2xf32> // é");
+    let (wanted, marked) = (text(&parse(&source).unwrap()), format!("\u{feff}{}", source.replace('\n', "\r\n")));
+    let units = || marked.encode_utf16();
+    let (little, big) = (units().flat_map(u16::to_le_bytes).collect(), units().flat_map(u16::to_be_bytes).collect());
+    for encoded in [Bytes::from(marked.clone()), little, big] {
+        assert_eq!(text(&read(&encoded).unwrap()), wanted);
+    }
+}
+
+#[test]
+fn elided_constants_cannot_be_mistaken_for_values() {
+    let values: Vec<_> = (0..20).collect();
+    let module = parse(&function(&format!("%c = stablehlo.constant dense<{values:?}> : tensor<20xi32>"))).unwrap();
+    let mut out = Vec::new();
+    print(&module, &PrintOptions { elide_constants: true, ..Default::default() }, &mut out).unwrap();
+    assert!(read(&out.into()).unwrap_err().message().contains("left out"));
+}
+
+#[test]
+fn syntax_errors_give_the_line_the_column_and_the_text() {
+    let error = refusal(&function("%0 = stablehlo.add %x, %y : tensor<2xf32>"));
+    let wanted = "line 2, column 24: %y is not defined here\n  | %0 = stablehlo.add %x, %y : tensor<2xf32>";
+    assert_eq!(error.to_string(), wanted);
+    assert!(refusal(&function("%0 = stablehlo.abs %x : tensor<3xf32>")).message().contains("defined as tensor<2xf32>"));
+    assert!(refusal(&function("%0 = stablehlo.frob %x : tensor<2xf32>")).message().contains("stablehlo.frob"));
+}
+
+#[test]
+fn deep_nesting_and_exploding_aliases_meet_a_limit() {
+    let doubling: String = (1..40).map(|n| format!("#a{n} = [#a{0}, #a{0}]\n", n - 1)).collect();
+    let inputs = [
+        format!("module attributes {{a = {}}} {{}}", "[".repeat(100_000)),
+        format!("func.func @f(%x: {}", "tuple<".repeat(100_000)),
+        function(&"\"a.b\"() ({".repeat(100_000)),
+        "module {".repeat(100_000),
+        format!("#a0 = 1\n{doubling}"),
+        "#a = #a".to_owned(),
+    ];
+    for input in inputs {
+        let error = refusal(&input);
+        assert!(error.kind() == ErrorKind::Limit && error.message().contains("limit"), "{error}");
+    }
+}
+
+#[test]
+fn the_verifier_cites_the_constraint_and_the_line() {
+    let zero = "%z = stablehlo.constant dense<0.0> : tensor<f32>";
+    let cases = [
+        (
+            "pad %x, %z, low = [0], high = [0], interior = [-1] : (tensor<2xf32>, tensor<f32>) -> tensor<1xf32>",
+            "pad C3",
+        ),
+        ("reshape %x : (tensor<2xf32>) -> tensor<3xf32>", "reshape C2"),
+        ("slice %x [0:3] : (tensor<2xf32>) -> tensor<3xf32>", "slice C3"),
+        ("transpose %x, dims = [1] : (tensor<2xf32>) -> tensor<2xf32>", "transpose C2"),
+        ("concatenate %x, %x, dim = 0 : (tensor<2xf32>, tensor<2xf32>) -> tensor<5xf32>", "is tensor<4xf32>"),
+        ("dot_general %x, %x, contracting_dims = [0] x [] : (tensor<2xf32>, tensor<2xf32>) -> tensor<f32>", "C2"),
+        ("not %x : tensor<2xf32>", "element type"),
+        ("composite \"a.b\" %x {decomposition = @gone} : (tensor<2xf32>) -> tensor<2xf32>", "no function @gone"),
+    ];
+    for (op, wanted) in cases {
+        let error = verify::module(&parse(&function(&format!("{zero}\n%0 = stablehlo.{op}"))).unwrap()).unwrap_err();
+        assert!(error.message().contains("line 3") && error.message().contains(wanted), "{error}");
+    }
+}
+
+#[test]
+fn the_verifier_refuses_a_value_outside_its_region_and_a_call_without_a_body() {
+    let mut module = read(&fixture("sample.mlir")).unwrap();
+    let ops = &mut module.functions[0].body.ops;
+    ops[11].operands[0] = ops[10].regions[1].args[1];
+    assert!(verify::module(&module).unwrap_err().message().contains("not defined"));
+    let external = parse(&format!("func.func private @f()\n{}", function("call @f() : () -> ()"))).unwrap();
+    assert!(verify::problems(&external).is_empty());
+    assert_eq!(verify::module(&external).unwrap_err().kind(), ErrorKind::Unsupported);
+}
