@@ -195,6 +195,12 @@ impl<'a> Inliner<'a> {
             OpKind::CustomCall => self.custom_call(frame, op, operands),
             OpKind::Foreign => self.foreign(frame, op, operands),
             OpKind::RunParallel => bail!(Unsupported, "{} cannot be inlined", op.name()),
+            OpKind::ChloRaggedDot => {
+                // The product is accumulated in the result's type, which may be wider.
+                let dtype = frame.function.ty(op.results[0]).tensor()?.dtype;
+                let [lhs, rhs] = [0, 1].map(|index| self.b.expr(operands[index]).convert(dtype).value);
+                chlo::decompose(self.b, op, &[lhs, rhs, operands[2]])
+            }
             _ if op.name().starts_with("chlo.") => {
                 let op = self.rebuilt(frame, op, operands)?;
                 chlo::decompose(self.b, &op, operands)

@@ -264,9 +264,6 @@ impl<'m> Machine<'m> {
     fn compute(&self, op: &Op, operands: Vec<Datum>, frame: &Frame<'_>) -> Result<Vec<Datum>> {
         let call = Call::new(self, frame, op, Datum::tensors(operands))?;
         let results = if collective::is_distributed(op.kind) { collective::run(call) } else { kernels::run(call) }?;
-        if op.results.is_empty() {
-            return Ok(results.into_iter().map(Datum::Tensor).collect());
-        }
         let mut results = results.into_iter();
         op.results.iter().map(|result| Datum::of_type(&frame.types[result.index()], &mut results)).collect()
     }
