@@ -137,6 +137,7 @@ fn literals_have_the_bits_of_their_types() {
     assert_eq!(constant_bytes("dense<\"0x0F07\"> : tensor<2xi4>"), [0xff, 7]);
     assert_eq!(constant_bytes("dense<\"0x05\"> : tensor<3xi1>"), [1, 0, 1]);
     assert_eq!(constant_bytes("dense<\"0x0102\"> : tensor<2xi16>"), [1, 2, 1, 2]);
+    assert_eq!(constant_bytes("dense<[0.0, 1.0]> : tensor<2xf8E8M0FNU>"), [0, 127]);
     assert!(constant_bytes("dense<> : tensor<0x3xf32>").is_empty());
     for bad in ["dense<256> : tensor<ui8>", "dense<[1, 2]> : tensor<3xi8>", "dense<\"0x010\"> : tensor<i8>"] {
         assert_eq!(refusal(&function(&format!("%c = stablehlo.constant {bad}"))).kind(), ErrorKind::Invalid, "{bad}");

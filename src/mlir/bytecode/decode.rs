@@ -29,9 +29,12 @@ fn entry_text<'a>(entry: &Entry<'a>) -> Result<&'a str> {
     Ok(text.trim_end_matches('\0'))
 }
 
+/// Marks the text of [`undecoded`].
+pub const UNDECODED: &str = ".encoded<";
+
 /// Stands for what a dialect encoded in a way that is not known here.
 pub fn undecoded(sigil: char, dialect: &str, data: Cursor) -> Arc<str> {
-    format!("{sigil}{dialect}.encoded<{}>", crate::mlir::print::quoted(data.rest)).into()
+    format!("{sigil}{dialect}{UNDECODED}{}>", crate::mlir::print::quoted(data.rest)).into()
 }
 
 impl<'a> Decoder<'a> {

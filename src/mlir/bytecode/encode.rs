@@ -5,6 +5,7 @@ use std::fmt::Display;
 use rustc_hash::FxHashMap;
 
 use super::builtin::code;
+use super::decode::UNDECODED;
 use super::pool::{Dialect, Entry, Pool, Sink};
 use super::vhlo::{DYNAMIC, ENUM_CODES, SCALARS, attr_code, none_type, type_code};
 use crate::error::Result;
@@ -134,6 +135,9 @@ impl Encoder {
                 Sink::code(code).varint(number as u64)
             }
             Attr::Record(record, members) => self.record(record, members)?,
+            Attr::Opaque(text) if let Some((dialect, _)) = text.split_once(UNDECODED) => {
+                bail!(Unsupported, "an attribute of {dialect} has an unknown encoding, and cannot be written back");
+            }
             Attr::Unit | Attr::Opaque(_) => {
                 self.need(
                     MIXED_DIALECTS,

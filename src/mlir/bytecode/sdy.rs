@@ -14,6 +14,9 @@ const AXIS_REF: u64 = 4;
 const DIMENSION: u64 = 5;
 const SHARDING: u64 = 6;
 const PER_VALUE: u64 = 7;
+const DIMENSION_FACTORS: u64 = 8;
+const TENSOR_FACTORS: u64 = 9;
+const RULE: u64 = 10;
 const UNREDUCED_SHARDING: u64 = 15;
 const UNREDUCED_PER_VALUE: u64 = 16;
 
@@ -35,6 +38,14 @@ fn part(attr: &Attr) -> String {
     match (text.strip_prefix("#sdy.sharding"), text.strip_prefix("#sdy.")) {
         (Some(inner), _) | (_, Some(inner)) => inner.to_owned(),
         _ => text,
+    }
+}
+
+/// A sharding rule's factors are called `i` to `z`, then `z_1` and on.
+fn factor(index: i64) -> String {
+    match index {
+        0..18 => char::from(b'i' + index as u8).into(),
+        _ => format!("z_{}", index.saturating_sub(17)),
     }
 }
 
@@ -66,9 +77,28 @@ impl Decoder<'_> {
                 text + ">"
             }
             PER_VALUE | UNREDUCED_PER_VALUE => format!("#sdy.sharding_per_value<[{}]>", self.parts(c)?),
+            DIMENSION_FACTORS => self.ints(c)?.into_iter().map(factor).collect(),
+            TENSOR_FACTORS => format!("[{}]", self.parts(c)?),
+            RULE => self.rule(c)?,
             _ => return Ok(None),
         };
         Ok(Some(Attr::Opaque(text.into())))
+    }
+
+    fn rule(&mut self, c: &mut Cursor) -> Result<String> {
+        let sizes = self.ints(c)?;
+        let mut text = format!("#sdy.op_sharding_rule<({})->({})", self.parts(c)?, self.parts(c)?);
+        if !sizes.is_empty() {
+            let sizes = (0..).zip(&sizes).map(|(index, size)| format!("{}={size}", factor(index)));
+            text += &format!(" {{{}}}", Commas(sizes));
+        }
+        for role in ["reduction", "need_replication", "permutation", "blocked_propagation"] {
+            let factors = self.ints(c)?;
+            if !factors.is_empty() {
+                text += &format!(" {role}={{{}}}", Commas(factors.into_iter().map(factor)));
+            }
+        }
+        Ok(text + if c.byte()? == 0 { ">" } else { ", custom>" })
     }
 
     fn parts(&mut self, c: &mut Cursor) -> Result<Commas<Vec<String>>> {

@@ -28,6 +28,8 @@ fn literal_bits(text: &str, dtype: DType) -> Option<u64> {
     let value: f64 = text.parse().ok()?;
     Some(match dtype {
         DType::F64 => value.to_bits(),
+        // This type has no zero; MLIR reads one as the least value.
+        DType::F8E8M0FNU if value == 0.0 => 0,
         DType::F32 => (value as f32).to_bits().into(),
         _ => FloatFormat::of(dtype).encode(value),
     })
