@@ -3,7 +3,8 @@
 use std::num::Wrapping;
 use std::ops::{AddAssign, Mul};
 
-use num_complex::Complex64;
+use bytemuck::Pod;
+use num_complex::{Complex32, Complex64};
 use rayon::prelude::*;
 
 use super::elementwise::convert;
@@ -12,12 +13,13 @@ use super::{other_axes, pick};
 use crate::error::Result;
 use crate::ir::OpKind;
 use crate::reference::call::Call;
-use crate::reference::scalar::collect;
 use crate::tensor::strided::Layout;
 use crate::tensor::{Class, DType, Tensor, checked_size, filled};
 
 /// Multiply-adds in one thread's share of a product.
 const WORK_PER_TASK: usize = 1 << 25;
+/// Elements of a right-hand matrix below which packing it for GEMM costs more than it saves.
+const LEAST_PACKED: usize = 32;
 
 /// The sizes of `batch` products of an `m` by `k` and a `k` by `n` matrix.
 #[derive(Clone, Copy)]
@@ -30,9 +32,11 @@ pub struct Sizes {
 
 /// The type in which a product is accumulated. Narrow floats round once, at the end.
 pub fn accumulation_type(lhs: DType, rhs: DType, result: DType) -> DType {
+    let is_double = [lhs, rhs, result].iter().any(|dtype| dtype.real() == DType::F64);
     match result.class() {
-        Class::Complex => DType::C128,
-        Class::Float if [lhs, rhs, result].contains(&DType::F64) => DType::F64,
+        Class::Complex if is_double => DType::C128,
+        Class::Complex => DType::C64,
+        Class::Float if is_double => DType::F64,
         Class::Float => DType::F32,
         _ => DType::I64,
     }
@@ -47,32 +51,25 @@ pub fn matmul(lhs: &Tensor, rhs: &Tensor, sizes: Sizes, dtype: DType) -> Result<
     }
     let (lhs, rhs) = (convert(lhs, wide)?, convert(rhs, wide)?);
     let product = match wide {
-        DType::F32 => {
-            let kernel = |a: &_, b: &_, c: &mut _, sizes| blas(matrixmultiply::sgemm, a, b, c, sizes);
-            Tensor::from_pods(wide, shape, stacked(&lhs.pods(), &rhs.pods(), sizes, kernel)?)
-        }
-        DType::F64 => {
-            let kernel = |a: &_, b: &_, c: &mut _, sizes| blas(matrixmultiply::dgemm, a, b, c, sizes);
-            Tensor::from_pods(wide, shape, stacked(&lhs.pods(), &rhs.pods(), sizes, kernel)?)
-        }
-        DType::I64 => Tensor::from_pods(wide, shape, stacked::<Wrapping<i64>>(&lhs.pods(), &rhs.pods(), sizes, plain)?),
-        _ => {
-            let product = stacked::<Complex64>(&lhs.to_complex(), &rhs.to_complex(), sizes, plain)?;
-            collect(wide, &shape, &mut |index| product[index].into())?
-        }
-    };
+        DType::F32 => stacked(&lhs, &rhs, sizes, |a, b, c, sizes| real(matrixmultiply::sgemm, a, b, c, sizes)),
+        DType::F64 => stacked(&lhs, &rhs, sizes, |a, b, c, sizes| real(matrixmultiply::dgemm, a, b, c, sizes)),
+        DType::C64 => stacked(&lhs, &rhs, sizes, plain::<Complex32>),
+        DType::C128 => stacked(&lhs, &rhs, sizes, plain::<Complex64>),
+        _ => stacked(&lhs, &rhs, sizes, plain::<Wrapping<i64>>),
+    }?;
     convert(&product, dtype)
 }
 
 /// Runs `kernel` on each product, splitting the rows of a large one between threads.
-fn stacked<T: Copy + Default + Send + Sync>(
-    lhs: &[T],
-    rhs: &[T],
+fn stacked<T: Pod + Send + Sync>(
+    lhs: &Tensor,
+    rhs: &Tensor,
     sizes: Sizes,
     kernel: fn(&[T], &[T], &mut [T], Sizes),
-) -> Result<Vec<T>> {
+) -> Result<Tensor> {
+    let (dtype, lhs, rhs) = (lhs.dtype(), lhs.pods::<T>(), rhs.pods::<T>());
     let Sizes { batch, m, k, n } = sizes;
-    let mut result = filled(T::default(), batch * m * n)?;
+    let mut result = filled(T::zeroed(), batch * m * n)?;
     let rows = (WORK_PER_TASK / (k * n)).max(128);
     for ((a, b), c) in lhs.chunks(m * k).zip(rhs.chunks(k * n)).zip(result.chunks_mut(m * n)) {
         if m > rows {
@@ -82,7 +79,7 @@ fn stacked<T: Copy + Default + Send + Sync>(
             kernel(a, b, c, sizes);
         }
     }
-    Ok(result)
+    Ok(Tensor::from_pods(dtype, [batch, m, n], result))
 }
 
 fn plain<T: Copy + Mul<Output = T> + AddAssign>(a: &[T], b: &[T], c: &mut [T], Sizes { k, n, .. }: Sizes) {
@@ -96,7 +93,11 @@ fn plain<T: Copy + Mul<Output = T> + AddAssign>(a: &[T], b: &[T], c: &mut [T], S
 type Gemm<T> =
     unsafe fn(usize, usize, usize, T, *const T, isize, isize, *const T, isize, isize, T, *mut T, isize, isize);
 
-fn blas<T: From<f32>>(gemm: Gemm<T>, a: &[T], b: &[T], c: &mut [T], Sizes { m, k, n, .. }: Sizes) {
+fn real<T: Copy + From<f32> + Mul<Output = T> + AddAssign>(gemm: Gemm<T>, a: &[T], b: &[T], c: &mut [T], sizes: Sizes) {
+    let Sizes { m, k, n, .. } = sizes;
+    if k * n < LEAST_PACKED {
+        return plain(a, b, c, sizes);
+    }
     assert!(a.len() == m * k && b.len() == k * n && c.len() == m * n);
     let (a, b, c, one, zero) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr(), T::from(1.0), T::from(0.0));
     // SAFETY: the slices hold exactly these row-major matrices, and `c` is borrowed mutably, so it aliases neither.

@@ -44,7 +44,7 @@ impl Accumulators {
 }
 
 pub fn reduce(call: &Call<'_>) -> Result<Vec<Tensor>> {
-    let mut body = call.body(0)?;
+    let mut body = call.body(0)?.with_wide_sums();
     let operands = promoted_operands(call, &body)?;
     let (inputs, inits) = operands.split_at(operands.len() / 2);
     let (sizes, mut reduced) = (inputs[0].shape(), call.axes("dimensions"));

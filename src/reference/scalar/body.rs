@@ -38,8 +38,9 @@ pub struct Body<'a> {
     form: Form<'a>,
     pub arg_types: Vec<&'a TensorType>,
     pub result_types: Vec<&'a TensorType>,
-    /// The op and rule of a body that is one commutative, associative op of its two arguments.
-    simple: Option<(OpKind, Rule)>,
+    /// The op of a body that is one commutative, associative op of its two arguments.
+    simple: Option<OpKind>,
+    rounds_once: bool,
 }
 
 impl<'a> Body<'a> {
@@ -57,7 +58,7 @@ impl<'a> Body<'a> {
         let mut program = Program { registers: vec![Cell(0); region.args.len()], ..Program::default() };
         let Some(results) = program.append(machine, frame, region, (0..region.args.len()).collect(), 0) else {
             let form = Form::Interpreted(machine, region, frame.captured_by(region));
-            return Ok(Self { form, arg_types, result_types, simple: None });
+            return Ok(Self { form, arg_types, result_types, simple: None, rounds_once: false });
         };
         use OpKind::{Add, And, Maximum, Minimum, Multiply, Or, Xor};
         let simple = match (&region.ops[..], &program.steps[..]) {
@@ -66,16 +67,27 @@ impl<'a> Body<'a> {
                     && matches!(step.operands, [0, 1, _] | [1, 0, _])
                     && results == [step.result] =>
             {
-                Some((*kind, step.rule))
+                Some(*kind)
             }
             _ => None,
         };
-        Ok(Self { form: Form::Compiled(Program { results, ..program }), arg_types, result_types, simple })
+        Ok(Self {
+            form: Form::Compiled(Program { results, ..program }),
+            arg_types,
+            result_types,
+            simple,
+            rounds_once: false,
+        })
     }
 
     /// Whether the order in which values are combined matters only through rounding.
     pub fn is_commutative(&self) -> bool {
         self.simple.is_some()
+    }
+
+    /// Makes a plain sum keep its total as an `f64`, so that a long one does not lose its small terms.
+    pub fn with_wide_sums(self) -> Self {
+        Self { rounds_once: self.simple == Some(OpKind::Add), ..self }
     }
 
     /// Calls the body on `args`, and writes its results over the first of them.
@@ -100,18 +112,19 @@ impl<'a> Body<'a> {
     }
 
     /// Combines the elements of `inputs` at each position into accumulators, the first half of `state`.
-    ///
-    /// A simple sum of floats is kept as an `f64`, so that a long one does not lose its small terms.
     pub fn fold(
         &mut self,
         state: &mut [Cell],
         inputs: &[Reader<'_>],
         positions: impl Iterator<Item = usize>,
     ) -> Result<()> {
-        if let (Some((kind, rule)), [input]) = (&self.simple, inputs)
-            && (*kind != OpKind::Multiply || matches!(rule, Rule::Int(..)))
-        {
-            state[0] = positions.fold(state[0], |total, position| rule.apply(total, input.get(position), Cell(0)));
+        if let (Some(_), Form::Compiled(program), [input]) = (self.simple, &self.form, inputs) {
+            let Step { rule, codec, .. } = &program.steps[0];
+            let combine = |total, position| rule.apply(total, input.get(position), Cell(0));
+            state[0] = match self.rounds_once {
+                true => positions.fold(state[0], combine),
+                false => positions.fold(state[0], |total, position| codec.round(combine(total, position))),
+            };
             return Ok(());
         }
         for position in positions {
