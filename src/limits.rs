@@ -41,3 +41,9 @@ pub const MAX_FOLDED_ITERATIONS: u64 = 100_000;
 
 /// Processes of one `interpreter.run_parallel`.
 pub const MAX_PROCESSES: usize = 256;
+
+/// Iterations for which a loop whose shapes change is unrolled. The rest stays a loop with dynamic shapes.
+pub const MAX_UNROLLED_ITERATIONS: usize = 1024;
+
+/// Elements of a window that is lowered as one slice for each, as with image patches.
+pub const MAX_WINDOW_TAPS: i64 = 1 << 16;

@@ -1,7 +1,27 @@
-//! TensorFlow graphs to the IR.
+//! TensorFlow graphs to the IR, by abstract interpretation from the outputs back.
 
-use crate::error::Result;
+mod conditionals;
+mod dataflow;
+mod demand;
+mod frames;
+mod import;
+mod item;
+mod manual;
+pub mod names;
+mod node;
+mod obstacles;
+mod ops;
+mod regions;
+mod site;
+mod variables;
+mod walk;
+
+use std::sync::Arc;
+
+pub use import::import;
+
 use crate::ir::Module;
+use crate::tensor::Tensor;
 
 /// One dimension of a requested input shape.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,13 +51,30 @@ pub struct Output {
     pub tensor: String,
 }
 
-#[derive(Clone, Debug, Default)]
+/// Says which tensors, named `node:port`, are wanted.
+pub type Taps = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+
+#[derive(Clone, Default)]
 pub struct Options {
     /// Keep TensorFlow's checks on values as `Assert` ops, for a module that is run and not written.
     pub keep_checks: bool,
     /// Make the variables that a call changes extra arguments and results.
     pub explicit_state: bool,
     pub platform: Option<String>,
+    /// Make the weights extra arguments.
+    pub weights_apart: bool,
+    /// Keep high-level ops as `stablehlo.composite`.
+    pub composites: bool,
+    /// A verified module whose functions define the ops of the same names.
+    pub op_library: Option<Arc<Module>>,
+    /// Keep an op that has no lowering as a custom call.
+    pub unknown_as_custom_calls: bool,
+    /// The result types of such ops, by node name or op type, where the graph does not record them.
+    pub result_types: Vec<(String, Vec<crate::ir::TensorType>)>,
+    /// The tensors outside loops and branches to add as results, in the order of their computation.
+    pub taps: Option<Taps>,
+    /// Fail at the first node that makes a NaN or an infinity.
+    pub trap_nan: bool,
 }
 
 pub struct Imported {
@@ -45,9 +82,12 @@ pub struct Imported {
     pub module: Module,
     /// The same computation before the clean-up passes, for `--verify`.
     pub unoptimized: Module,
+    /// The keys and saved values of the arguments after the inputs: explicit state, then weights.
+    pub extra_inputs: Vec<(String, Tensor)>,
     pub notes: Vec<String>,
 }
 
-pub fn import(_inputs: &[Input], _outputs: &[Output], _options: &Options) -> Result<Imported> {
-    bail!(Unsupported, "lowering is not built yet")
+/// Whether an op of this type has a lowering.
+pub fn has_lowering(op: &str) -> bool {
+    ops::built_in(op).is_some()
 }

@@ -144,7 +144,7 @@ impl Computation<'_> {
     pub fn convert(&self, platform: Option<&str>) -> Result<Converted> {
         let convert = || match self.origin {
             Origin::Graph(graph) => {
-                let lower::Imported { module, unoptimized, notes } = self.lower(graph, false, platform)?;
+                let lower::Imported { module, unoptimized, notes, .. } = self.lower(graph, false, platform)?;
                 Ok(Converted { program: Program::main(module), original: Program::main(unoptimized), notes })
             }
             Origin::Function(module, function) => {
@@ -166,8 +166,7 @@ impl Computation<'_> {
         let inputs: Vec<_> = self.inputs.iter().map(input).collect();
         let outputs: Vec<_> = self.outputs.iter().map(output).collect();
         let options = lower::Options { keep_checks, platform: platform.map(str::to_owned), ..Default::default() };
-        let _ = graph;
-        lower::import(&inputs, &outputs, &options)
+        lower::import(graph, &inputs, &outputs, &options)
     }
 
     /// The function's argument types with the requested shapes. Each name is one symbol.

@@ -43,7 +43,7 @@ impl Linked {
     }
 
     /// A module of `functions` and of what they refer to, and the notes.
-    pub fn into_module(self, mut functions: Vec<Function>) -> (Module, Vec<String>) {
+    pub fn to_module(&self, mut functions: Vec<Function>) -> (Module, Vec<String>) {
         fn symbols(attr: &Attr, names: &mut Vec<Arc<str>>) {
             match attr {
                 Attr::Symbol(name) => names.push(name.clone()),
@@ -51,7 +51,7 @@ impl Linked {
                 _ => {}
             }
         }
-        let (mut spare, mut notes) = (self.functions.into_inner(), self.notes.into_inner());
+        let (mut spare, mut notes) = (self.functions.borrow().clone(), self.notes.borrow().clone());
         let mut next = 0;
         while let Some(function) = functions.get(next) {
             let mut names = vec![];

@@ -12,7 +12,7 @@ pub use inline::{Callback, Inliner, Linked};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::ir::builder::Builder;
-use crate::ir::{Attrs, Module, Type};
+use crate::ir::{Attrs, Dim, Module, Type, Value};
 use crate::reference;
 
 #[derive(Clone, Debug, Default)]
@@ -36,7 +36,7 @@ pub fn builder() -> Builder {
 pub fn specialize(module: &Module, function: &str, args: &[Type], _options: &Options) -> Result<Rewritten> {
     let source = module.function(function).ok_or_else(|| error!(Usage, "there is no function @{function}"))?;
     let (b, linked) = (builder(), Linked::default());
-    let args: Vec<_> = args.iter().map(|ty| b.argument(ty.clone())).collect();
+    let args = arguments(&b, args);
     let results = Inliner::new(&b, module, &linked).call(function, &args).map_err(refusing_the_shapes)?;
     let mut main = b.finish("main", &results)?;
     remove_dead_code(&mut main);
@@ -44,9 +44,24 @@ pub fn specialize(module: &Module, function: &str, args: &[Type], _options: &Opt
     let without_shardings = |all: &[Attrs]| all.iter().cloned().map(custom_calls::without_sharding).collect();
     (main.arg_attrs, main.result_attrs) =
         (without_shardings(&source.arg_attrs), without_shardings(&source.result_attrs));
-    let (mut specialized, notes) = linked.into_module(vec![main]);
+    let (mut specialized, notes) = linked.to_module(vec![main]);
     specialized.name = module.name.clone();
     Ok(Rewritten { module: specialized, notes })
+}
+
+/// Arguments of these types. Sizes that have the same symbol in `types` stay tied together.
+fn arguments(b: &Builder, types: &[Type]) -> Vec<Value> {
+    let mut tied = std::collections::BTreeMap::new();
+    let argument = |ty: &Type| {
+        let value = b.argument(ty.without_symbols());
+        for (axis, size) in ty.as_tensor().iter().flat_map(|ty| ty.shape.iter().enumerate()) {
+            if matches!(size, Dim::Symbolic(_)) {
+                b.tie(value, axis, tied.entry(size.clone()).or_insert(b.expr(value).dim(axis)));
+            }
+        }
+        value
+    };
+    types.iter().map(argument).collect()
 }
 
 /// An assertion that fails before anything runs rejects the request, and is no answer to it.

@@ -37,7 +37,12 @@ impl Builder {
 
     /// Whether ops go into a region, and not into the function's body.
     pub fn is_in_region(&self) -> bool {
-        self.state.borrow().scopes.len() > 1
+        self.depth() > 0
+    }
+
+    /// How many regions are open.
+    pub fn depth(&self) -> usize {
+        self.state.borrow().scopes.len() - 1
     }
 
     /// A region over scalars, such as a reducer.

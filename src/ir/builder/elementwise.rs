@@ -1,7 +1,7 @@
 //! Element-wise ops, which broadcast as NumPy does.
 
 use super::symbolic::cannot_wrap;
-use super::{Builder, Expr};
+use super::{Builder, Expr, Origin};
 use crate::ir::{Attr, Attrs, Dim, OpKind};
 use crate::tensor::DType;
 
@@ -147,7 +147,9 @@ impl<'b> Expr<'b> {
         if self.dtype() == dtype {
             return self;
         }
-        self.b.op(OpKind::Convert, &[self], Attrs::new(), Some(self.ty().with_dtype(dtype)))
+        let converted = self.b.op(OpKind::Convert, &[self], Attrs::new(), Some(self.ty().with_dtype(dtype)));
+        let is_whole = self.dtype().is_integer() && matches!(dtype, DType::F32 | DType::F64);
+        if is_whole { converted.with_origin(Origin::Whole(self.value)) } else { converted }
     }
 
     /// Reads the bits as `dtype`. A narrower type adds a last axis; a wider one consumes it.

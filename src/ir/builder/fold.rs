@@ -53,7 +53,12 @@ fn only_moves(kind: OpKind) -> bool {
 
 impl Builder {
     /// The constant's value, defined once, as far out as the current region can see.
-    pub(super) fn intern(&self, mut elements: Elements) -> Value {
+    pub(super) fn intern(&self, elements: Elements) -> Value {
+        let depth = self.state.borrow().outermost_reusable();
+        self.intern_at(elements, depth)
+    }
+
+    pub(super) fn intern_at(&self, mut elements: Elements, depth: usize) -> Value {
         let bytes = elements.data.as_bytes();
         let key = if bytes.len() > MOST_HASHED_BYTES {
             Key::Weight(bytes.as_ptr() as usize, elements.ty.clone().into())
@@ -65,7 +70,6 @@ impl Builder {
             Key::Constant(elements.clone())
         };
         let mut state = self.state.borrow_mut();
-        let depth = state.outermost_reusable();
         if let Some(known) = state.scopes[depth].computed.get(&key) {
             return known[0];
         }

@@ -166,10 +166,15 @@ impl<'b> Expr<'b> {
         self.scatter(indices, updates, &dims, combine)
     }
 
-    /// The values in order along `axis`, and the `int32` indices that they had. Ties keep their order.
+    /// The values in order along `axis`, and the `int32` indices that they had. Ties keep their order,
+    /// and NaN is the greatest.
     pub fn sorted(self, axis: usize, direction: Direction) -> (Self, Self) {
         let indices = self.b.iota(DType::I32, &self.shape(), axis);
-        let sorted = self.b.sort(&[self, indices], axis, |args| args[0].compare(direction, args[1]));
+        let sorted = self.b.sort(&[self, indices], axis, |args| {
+            let (greater, lesser) = if direction == Direction::Gt { (args[0], args[1]) } else { (args[1], args[0]) };
+            let before = args[0].compare(direction, args[1]);
+            if self.dtype().is_float() { before | (greater.is_nan() & lesser.eq(lesser)) } else { before }
+        });
         (sorted[0], sorted[1])
     }
 

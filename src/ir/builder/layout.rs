@@ -61,7 +61,7 @@ impl Builder {
 
     /// The vector `0, 1, .. count - 1`.
     pub fn range(&self, dtype: DType, count: &Dim) -> Expr<'_> {
-        self.iota(dtype, std::slice::from_ref(count), 0)
+        self.iota(dtype, std::slice::from_ref(count), 0).with_origin(Origin::Range)
     }
 
     pub fn concat<'b>(&'b self, parts: &[Expr<'b>], axis: usize) -> Expr<'b> {
@@ -82,7 +82,7 @@ impl Builder {
 }
 
 impl<'b> Expr<'b> {
-    fn with_origin(self, origin: Origin) -> Self {
+    pub(super) fn with_origin(self, origin: Origin) -> Self {
         if self.value != POISON && self.facts().constant.is_none() {
             self.b.state.borrow_mut().facts[self.value.index()].origin = Some(origin);
         }

@@ -78,6 +78,10 @@ enum Origin {
     Broadcast(Value, Vec<usize>),
     Transpose(Value, Vec<usize>),
     Sum(Value, Value),
+    /// An integer, as a float.
+    Whole(Value),
+    /// The vector `0, 1, 2, ..`.
+    Range,
 }
 
 #[derive(Default)]
@@ -135,6 +139,13 @@ impl Builder {
         let value = state.new_value(ty, 0);
         state.scopes[0].region.args.push(value);
         value
+    }
+
+    /// Declares that an argument's size along `axis` is `size`.
+    pub fn tie(&self, argument: Value, axis: usize, size: &Dim) {
+        if let Type::Tensor(tensor) = &mut self.state.borrow_mut().types[argument.index()] {
+            tensor.shape[axis] = size.clone();
+        }
     }
 
     /// Ends the function. Symbols become unknown dimensions; dead ops are still there.
@@ -231,6 +242,11 @@ impl Builder {
 
     pub fn constant(&self, elements: impl Into<Elements>) -> Expr<'_> {
         self.expr(self.intern(elements.into()))
+    }
+
+    /// A constant of the function's body, even while a reducer is being built.
+    pub fn outer_constant(&self, elements: Elements) -> Value {
+        self.intern_at(elements, 0)
     }
 
     pub fn scalar(&self, dtype: DType, value: f64) -> Expr<'_> {
@@ -346,6 +362,39 @@ impl<'b> Expr<'b> {
             Facts { origin: Some(Origin::Broadcast(source, _)), .. } => self.b.expr(source).as_splat(),
             _ => None,
         }
+    }
+
+    /// The length, if this is known to be the vector `0, 1, 2, ..`.
+    pub fn as_range(self) -> Option<Dim> {
+        let is_counting =
+            |known: Tensor| known.shape().len() == 1 && known.to_ints().into_iter().eq(0..known.len() as i64);
+        (matches!(self.facts().origin, Some(Origin::Range)) || self.as_constant().is_some_and(is_counting))
+            .then(|| self.dim(0))
+    }
+
+    /// The value of a scalar that is an integer, or a float that is known to hold one.
+    pub fn as_whole_number(self) -> Option<Dim> {
+        match (self.facts().origin, self.as_constant()) {
+            _ if self.dtype().is_integer() => self.to_dim().ok(),
+            (Some(Origin::Whole(source)), _) => self.b.expr(source).to_dim().ok(),
+            (_, Some(known)) => {
+                Some(*known.to_floats().first()?).filter(|x| x.fract() == 0.0).map(|x| Dim::Static(x as i64))
+            }
+            _ => None,
+        }
+    }
+
+    /// This value, with its dynamic sizes described as `shape`, which the caller knows to be a simpler form.
+    pub fn assume_shape(self, shape: &[Dim]) -> Self {
+        if let Type::Tensor(tensor) = &mut self.b.state.borrow_mut().types[self.value.index()] {
+            let dynamic = tensor
+                .shape
+                .iter_mut()
+                .zip(shape)
+                .filter(|(own, simpler)| !own.is_static() && matches!(simpler, Dim::Symbolic(_)));
+            dynamic.for_each(|(own, simpler)| *own = simpler.clone());
+        }
+        self
     }
 
     /// If this is `other + x`, that `x`.

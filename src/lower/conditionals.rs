@@ -1,0 +1,206 @@
+//! Rebuilds `Switch` and `Merge` as branches.
+//!
+//! A `Merge` with one live input passes it on. Otherwise one of its predicates is decided: by its
+//! constant value, or by opening a region for each branch and asking the `Merge` again in there.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::dataflow::{Guard, input_from, predicate};
+use super::item::Item;
+use super::obstacles::Cause;
+use super::site::Site;
+use super::walk::{Activation, Step, Walker};
+use crate::error::Result;
+use crate::tensor::DType;
+use crate::tf::Edge;
+
+/// Gives the input to the port that is taken.
+pub fn switch(n: Site) -> Result<Vec<Item>> {
+    let count = n.output_types()?.len();
+    let Some(predicate) = predicate(n.activation, n.index) else { return Ok(vec![n.items[0].clone(); count]) };
+    let known = || {
+        if let Item::Tensor(value) = n.items[1] {
+            n.b.expr(value).as_int().map(|port| port_taken(port, count))
+        } else {
+            None
+        }
+    };
+    let taken = n.activation.dataflow.decision(predicate).or_else(known);
+    let output = |port| {
+        let cause = Cause::Failed(error!(Unsupported, "a tensor inside a conditional is needed outside its branch"));
+        if taken == Some(port) {
+            n.items[0].clone()
+        } else {
+            n.walker.block(n.activation, n.index, Some(cause), vec![]).swap_remove(0)
+        }
+    };
+    Ok((0..count).map(output).collect())
+}
+
+fn port_taken(selector: i64, count: usize) -> usize {
+    usize::try_from(selector).unwrap_or(count).min(count.saturating_sub(1))
+}
+
+/// The inputs of a `Merge` that no decision rules out, each with its position and its undecided guards.
+fn candidates(activation: &Activation, merge: usize) -> Vec<(usize, Edge, Vec<Guard>)> {
+    let dataflow = &activation.dataflow;
+    let candidate = |(position, &edge)| {
+        let mut guards = dataflow.guards_of(activation, edge);
+        (!dataflow.is_dead(&guards)).then(|| {
+            guards.retain(|guard| !dataflow.decided.contains(guard));
+            (position, edge, guards)
+        })
+    };
+    activation.graph.nodes[merge].inputs.iter().enumerate().filter_map(candidate).collect()
+}
+
+/// The outermost undecided predicate of a `Merge`: one that can be computed here, and guards most inputs.
+fn next_predicate(activation: &Activation, merge: usize) -> Option<Edge> {
+    let predicates: Vec<Edge> =
+        candidates(activation, merge).into_iter().flat_map(|candidate| candidate.2).map(|guard| guard.0).collect();
+    let is_ready = |edge: &Edge| activation.producer(*edge).is_none_or(|node| activation.dataflow.is_live(node));
+    predicates
+        .iter()
+        .copied()
+        .filter(is_ready)
+        .max_by_key(|edge| predicates.iter().filter(|other| *other == edge).count())
+}
+
+/// The nodes outside the conditional that `merges` need, and the nodes inside it.
+fn frontier(activation: &Activation, merges: &[usize]) -> (Vec<usize>, Vec<usize>) {
+    let (mut outside, mut inside, mut seen) = (vec![], vec![], FxHashSet::default());
+    let mut pending: Vec<usize> = merges.iter().flat_map(|&merge| activation.predecessors(merge)).collect();
+    while let Some(node) = pending.pop() {
+        if activation.is_done(node)
+            || activation.dataflow.is_dead(activation.dataflow.node_guards(node))
+            || !seen.insert(node)
+        {
+            continue;
+        }
+        if activation.dataflow.is_live(node) && predicate(activation, node).is_none() {
+            outside.push(node);
+        } else {
+            inside.push(node);
+            pending.extend(activation.predecessors(node));
+        }
+    }
+    (outside, inside)
+}
+
+/// `merge`, and the other `Merge` nodes on `predicate` that can be lowered with it.
+fn siblings(activation: &Activation, merge: usize, predicate: Edge) -> Vec<usize> {
+    let all = activation.dataflow.conditionals.get(&predicate).map_or(&[][..], |conditional| &conditional.1);
+    let is_open = |other: usize| !activation.is_done(other) && activation.dataflow.is_live(other);
+    let mut is_late: FxHashMap<usize, bool> =
+        all.iter().filter(|&&other| is_open(other)).map(|&other| (other, true)).collect();
+    let mut group = vec![merge];
+    for &other in all {
+        if group.contains(&other)
+            || !is_open(other)
+            || activation.waiting[other]
+            || next_predicate(activation, other) != Some(predicate)
+        {
+            continue;
+        }
+        // It must not wait for a sibling, for a node that waits for `merge`, or for a loop that is not running.
+        let mut stack: Vec<(usize, bool)> = activation.predecessors(other).map(|node| (node, false)).collect();
+        while let Some((node, inputs_are_known)) = stack.pop() {
+            if inputs_are_known {
+                let late = activation.predecessors(node).any(|input| is_late.get(&input) == Some(&true));
+                is_late.insert(node, late);
+            } else if !activation.is_done(node) && !is_late.contains_key(&node) {
+                let late = activation.waiting[node]
+                    || input_from(activation.graph, node, "NextIteration").is_some()
+                        && activation.dataflow.is_live(node);
+                is_late.insert(node, late);
+                if !late {
+                    stack.push((node, true));
+                    stack.extend(activation.predecessors(node).map(|input| (input, false)));
+                }
+            }
+        }
+        if !activation.predecessors(other).any(|input| is_late.get(&input) == Some(&true)) {
+            group.push(other);
+        }
+    }
+    group
+}
+
+impl<'a> Walker<'a> {
+    pub fn merge(&self, activation: &mut Activation<'a>, merge: usize) -> Result<Step> {
+        let refuse = |activation: &mut Activation, merges: &[usize], error: crate::Error| {
+            for &merge in merges {
+                activation.set(merge, self.block(activation, merge, Some(Cause::Failed(error.clone())), vec![]));
+            }
+            Ok(Step::Done)
+        };
+        if input_from(activation.graph, merge, "NextIteration").is_some() {
+            return refuse(activation, &[merge], error!(Unsupported, "a tensor inside a loop is needed outside it"));
+        }
+        let Some(predicate) = next_predicate(activation, merge) else {
+            let [(position, edge, _)] = candidates(activation, merge)[..] else {
+                return refuse(
+                    activation,
+                    &[merge],
+                    error!(Unsupported, "no predicate chooses exactly one of its inputs"),
+                );
+            };
+            let controls = activation.controls(merge).filter(|&node| activation.dataflow.is_live(node));
+            if let Some(step) = activation.unfinished(activation.producer(edge).into_iter().chain(controls)) {
+                return Ok(step);
+            }
+            let chosen = self.dereferenced(activation.item(edge)?);
+            activation.set(merge, [chosen, Item::Tensor(self.b.int(DType::I32, position as i64).value)]);
+            return Ok(Step::Done);
+        };
+        if let Some(step) = activation.unfinished(activation.producer(predicate)) {
+            return Ok(step);
+        }
+        let count = activation.dataflow.conditionals.get(&predicate).map_or(2, |conditional| conditional.0);
+        let mut selector = self.dereferenced(activation.item(predicate)?);
+        let mut is_boolean = true;
+        if let Item::Tensor(value) = &mut selector {
+            let scalar = self.b.expr(*value).reshape(&[]);
+            (*value, is_boolean) = (scalar.value, scalar.dtype() == DType::Bool);
+            self.b.status()?;
+            if let Some(known) = scalar.as_int() {
+                activation.dataflow.decided.push((predicate, port_taken(known, count)));
+                return Ok(Step::After(vec![]));
+            }
+        }
+
+        let group = siblings(activation, merge, predicate);
+        let (outside, inside) = frontier(activation, &group);
+        if let Some(step) = activation.unfinished(outside) {
+            return Ok(step);
+        }
+        for node in inside {
+            let op = &activation.graph.nodes[node];
+            let acts = op.is_stateful() && !matches!(&*op.op, "ReadVariableOp" | "ResourceGather" | "Assert")
+                || op.op.starts_with("Assign");
+            if acts && !group.contains(activation.dataflow.owners.entry((node, predicate)).or_insert(merge)) {
+                return refuse(
+                    activation,
+                    &group,
+                    error!(Unsupported, "two conditionals share the stateful node `{}`", op.name),
+                );
+            }
+        }
+        let outer = self.b.locate(crate::ir::Loc::Name(activation.path.name_of(&activation.graph.nodes[merge])));
+        let merged = self.branches(&selector, count, |branch| {
+            activation.scoped(|activation| {
+                activation.dataflow.decided.push((predicate, if is_boolean { count - 1 - branch } else { branch }));
+                self.evaluate(activation, &group)?;
+                group.iter().flat_map(|&node| [0, 1].map(|port| activation.item(Edge::Node { node, port }))).collect()
+            })
+        });
+        self.b.locate(outer);
+        match self.b.status().and(merged) {
+            Ok(items) => group.iter().zip(items.chunks(2)).for_each(|(&node, outputs)| activation.set(node, outputs)),
+            Err(error) => {
+                return Err(error.context(format_args!("Merge node `{}`", activation.graph.nodes[merge].name)));
+            }
+        }
+        Ok(Step::Done)
+    }
+}

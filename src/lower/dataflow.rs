@@ -1,0 +1,181 @@
+//! The structure hidden in TensorFlow 1's control flow: which branch and which loop a node is in.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::demand::{origin, source};
+use super::walk::Activation;
+use crate::error::Result;
+use crate::tf::{Edge, Graph, Node};
+
+/// A predicate, and the port of a `Switch` on it.
+pub type Guard = (Edge, usize);
+
+#[derive(Clone, Default)]
+pub struct Frame {
+    pub enters: Vec<usize>,
+    /// One for each value that the loop carries.
+    pub merges: Vec<usize>,
+    /// Each `Exit`, with the position of its `Merge`.
+    pub exits: Vec<(usize, usize)>,
+    pub condition: Option<Edge>,
+}
+
+#[derive(Default)]
+pub struct Dataflow {
+    /// For each node, the branches that it runs in, sorted. Empty if the graph has no `Switch`.
+    guards: Vec<Rc<[Guard]>>,
+    /// For each predicate, its number of branches and the `Merge` nodes that join them.
+    pub conditionals: FxHashMap<Edge, (usize, Vec<usize>)>,
+    pub frames: FxHashMap<String, Frame>,
+    pub frame_of_exit: FxHashMap<usize, String>,
+    /// The branches that the current region is in, or that a constant has chosen.
+    pub decided: Vec<Guard>,
+    /// For a stateful node under a predicate, the `Merge` for which it was lowered.
+    pub owners: FxHashMap<(usize, Edge), usize>,
+}
+
+/// The op's name, without the `Ref` that marks its twin for reference variables.
+pub fn role(node: &Node) -> &str {
+    match node.op.strip_prefix("Ref") {
+        Some(op @ ("Switch" | "Merge" | "Enter" | "Exit" | "NextIteration" | "Identity")) => op,
+        _ if node.op == "_SwitchN" => "Switch",
+        _ => &node.op,
+    }
+}
+
+/// The first input of `node` that comes from an op of this role.
+pub fn input_from(graph: &Graph, node: usize, wanted: &str) -> Option<usize> {
+    graph.nodes[node].inputs.iter().filter_map(|&edge| source(edge)).find(|&input| role(&graph.nodes[input]) == wanted)
+}
+
+/// The predicate of a conditional's `Switch`.
+pub fn predicate(activation: &Activation, node: usize) -> Option<Edge> {
+    let graph = activation.graph;
+    if role(&graph.nodes[node]) != "Switch" || input_from(graph, node, "LoopCond").is_some() {
+        return None;
+    }
+    Some(origin(graph, *graph.nodes[node].inputs.get(1)?, |edge, op| {
+        matches!(op, "Identity" | "Switch") && !activation.is_fed(edge)
+    }))
+}
+
+impl Dataflow {
+    pub fn of(activation: &Activation) -> Result<Self> {
+        let graph = activation.graph;
+        let needed = || (0..graph.nodes.len()).filter(|&node| activation.demand.nodes[node]);
+        let mut dataflow = Self::default();
+        if needed().any(|node| role(&graph.nodes[node]) == "Switch") {
+            dataflow.find_frames(graph, needed())?;
+            dataflow.find_guards(activation, needed());
+        }
+        Ok(dataflow)
+    }
+
+    fn find_frames(&mut self, graph: &Graph, nodes: impl Iterator<Item = usize>) -> Result<()> {
+        let frame_of_merge = |merge| graph.nodes[input_from(graph, merge, "Enter")?].string("frame_name").ok();
+        let mut exits = vec![];
+        for node in nodes {
+            match role(&graph.nodes[node]) {
+                "Enter" => {
+                    self.frames.entry(graph.nodes[node].string("frame_name")?.to_owned()).or_default().enters.push(node)
+                }
+                "Merge" if input_from(graph, node, "NextIteration").is_some() => {
+                    let name = frame_of_merge(node)
+                        .ok_or_else(|| error!(Invalid, "`{}` has no Enter", graph.nodes[node].name))?;
+                    self.frames.entry(name.to_owned()).or_default().merges.push(node);
+                }
+                "Exit" => exits.push(node),
+                _ => {}
+            }
+        }
+        for exit in exits {
+            let Some(switch) = input_from(graph, exit, "Switch") else { continue };
+            let Some((merge, name)) =
+                input_from(graph, switch, "Merge").and_then(|merge| Some((merge, frame_of_merge(merge)?)))
+            else {
+                continue;
+            };
+            if let Some(frame) = self.frames.get_mut(name)
+                && let Ok(slot) = frame.merges.binary_search(&merge)
+            {
+                frame.exits.push((exit, slot));
+                frame.condition = graph.nodes[switch].inputs.get(1).copied();
+                self.frame_of_exit.insert(exit, name.to_owned());
+            }
+        }
+        Ok(())
+    }
+
+    fn find_guards(&mut self, activation: &Activation, nodes: impl Iterator<Item = usize>) {
+        let graph = activation.graph;
+        let is_forward = |node: &usize| role(&graph.nodes[*node]) != "NextIteration";
+        self.guards = vec![Rc::default(); graph.nodes.len()];
+        let mut seen = vec![false; graph.nodes.len()];
+        let mut stack: Vec<(usize, bool)> = nodes.map(|node| (node, false)).collect();
+        while let Some((node, inputs_are_done)) = stack.pop() {
+            if !inputs_are_done {
+                if !std::mem::replace(&mut seen[node], true) {
+                    stack.push((node, true));
+                    stack.extend(activation.predecessors(node).filter(is_forward).map(|input| (input, false)));
+                }
+                continue;
+            }
+            let inputs =
+                graph.nodes[node].inputs.iter().filter(|&&edge| source(edge).is_none_or(|input| is_forward(&input)));
+            let inputs: Vec<Vec<Guard>> = inputs.map(|&edge| self.guards_of(activation, edge)).collect();
+            let mut guards = inputs.concat();
+            guards.sort_by_key(|&(edge, port)| (source(edge), edge_number(edge), port));
+            guards.dedup();
+            if role(&graph.nodes[node]) == "Merge" {
+                for (predicate, _) in guards.extract_if(.., |guard| !inputs.iter().all(|input| input.contains(guard))) {
+                    self.conditionals.entry(predicate).or_default().1.push(node);
+                }
+            }
+            for guard in activation.controls(node).flat_map(|control| self.guards[control].iter()) {
+                if !guards.contains(guard) {
+                    guards.push(*guard);
+                }
+            }
+            self.guards[node] = guards.into();
+            if let Some(predicate) = predicate(activation, node) {
+                self.conditionals.entry(predicate).or_default().0 =
+                    graph.nodes[node].output_types().map_or(2, |types| types.len());
+            }
+        }
+    }
+
+    pub fn node_guards(&self, node: usize) -> &[Guard] {
+        self.guards.get(node).map_or(&[], |guards| guards)
+    }
+
+    /// The branches in which `edge` carries a value.
+    pub fn guards_of(&self, activation: &Activation, edge: Edge) -> Vec<Guard> {
+        let Some(node) = activation.producer(edge) else { return vec![] };
+        self.node_guards(node)
+            .iter()
+            .copied()
+            .chain(predicate(activation, node).map(|predicate| (predicate, edge_number(edge))))
+            .collect()
+    }
+
+    pub fn decision(&self, predicate: Edge) -> Option<usize> {
+        self.decided.iter().find(|guard| guard.0 == predicate).map(|guard| guard.1)
+    }
+
+    /// Whether a decision rules one of `guards` out.
+    pub fn is_dead(&self, guards: &[Guard]) -> bool {
+        guards.iter().any(|&(predicate, port)| self.decision(predicate).is_some_and(|taken| taken != port))
+    }
+
+    /// Whether the current region runs only where `node` does.
+    pub fn is_live(&self, node: usize) -> bool {
+        self.node_guards(node).iter().all(|guard| self.decided.contains(guard))
+    }
+}
+
+fn edge_number(edge: Edge) -> usize {
+    let (Edge::Node { port: number, .. } | Edge::Arg(number)) = edge;
+    number
+}

@@ -1,0 +1,208 @@
+//! Builds `main` from a graph's inputs and outputs.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use super::item::{Item, VariableId};
+use super::names::{self, CallPath, Place};
+use super::obstacles::{self, Cause, Entry, Obstacle};
+use super::walk::Walker;
+use super::{Extent, Imported, Input, Options, Output};
+use crate::error::{Error, Result};
+use crate::ir::{Attr, Attrs, Dim, Module, TensorType, Value};
+use crate::passes::{self, Linked};
+use crate::tensor::{DType, Tensor};
+use crate::tf::{MetaGraph, Node};
+
+/// What one walk of the graph gave.
+struct Interface {
+    inputs: Vec<String>,
+    outputs: Vec<(String, Value)>,
+    extra_inputs: Vec<(String, Tensor)>,
+    changed: Vec<VariableId>,
+}
+
+pub fn import(model: &MetaGraph, inputs: &[Input], outputs: &[Output], options: &Options) -> Result<Imported> {
+    let (imported, changed) = build(model, inputs, outputs, options, &[])?;
+    // Which variables change is known only after a walk.
+    if options.explicit_state && !changed.is_empty() {
+        Ok(build(model, inputs, outputs, options, &changed)?.0)
+    } else {
+        Ok(imported)
+    }
+}
+
+fn build(
+    model: &MetaGraph,
+    inputs: &[Input],
+    outputs: &[Output],
+    options: &Options,
+    state: &[VariableId],
+) -> Result<(Imported, Vec<VariableId>)> {
+    let (b, linked) = (passes::builder(), Linked::default());
+    let mut walker = Walker::new(model, options, &b, &linked);
+    let interface = walker.walk(inputs, outputs, state);
+    let interface = if options.keep_checks { interface? } else { interface.map_err(passes::refusing_the_shapes)? };
+    walker.take_notes(&interface.changed);
+
+    let mut main = b.finish("main", &interface.outputs.iter().map(|output| output.1).collect::<Vec<_>>())?;
+    let keyed = |key: &String| Attrs::new().with("tf_saved_model.index_path", Attr::Array(vec![Attr::from(&**key)]));
+    main.visibility = Some("public".into());
+    main.arg_attrs =
+        interface.inputs.iter().chain(interface.extra_inputs.iter().map(|extra| &extra.0)).map(keyed).collect();
+    main.result_attrs = interface.outputs.iter().map(|output| keyed(&output.0)).collect();
+    let (unoptimized, _) = linked.to_module(vec![main.clone()]);
+    passes::remove_dead_code(&mut main);
+    let (module, notes): (Module, _) = linked.to_module(vec![main]);
+    Ok((Imported { module, unoptimized, extra_inputs: interface.extra_inputs, notes }, interface.changed))
+}
+
+impl Walker<'_> {
+    fn walk(&mut self, inputs: &[Input], outputs: &[Output], state: &[VariableId]) -> Result<Interface> {
+        let (keys, feeds) = self.arguments(inputs)?;
+        self.initialize()?;
+        self.feeds = feeds;
+        for output in outputs {
+            self.fetches.push((names::find(self.model, &output.tensor)?.0, RefCell::new(None)));
+        }
+        let mut extra_inputs = vec![];
+        for &id in state {
+            let saved = self.model.variable(id)?.map(|variable| (variable.name, variable.value));
+            let (name, value) = saved.ok_or_else(|| {
+                error!(Unsupported, "the variable `{}` is not in the checkpoint", self.variable_name(id))
+            })?;
+            let key = (0..)
+                .map(|repeat| format!("state/{name}{}", "_".repeat(repeat)))
+                .find(|key| extra_inputs.iter().all(|extra: &(String, _)| extra.0 != *key));
+            self.variables.write(id, Item::Tensor(self.b.argument(TensorType::of(&value).into())));
+            extra_inputs.push((key.unwrap_or_default(), value));
+        }
+        self.variables.settle();
+        self.run(self.model.graph()?, CallPath::top_level(), vec![], &[], &[])?;
+
+        let fetched = self.fetches.iter().map(|(_, item)| item.take().unwrap_or(Item::Absent));
+        let mut results: Vec<(String, Item)> = outputs.iter().map(|output| output.key.clone()).zip(fetched).collect();
+        results.extend(extra_inputs.iter().zip(state).map(|((key, _), &id)| (key.clone(), self.read(id))));
+        if results.iter().any(|(_, item)| item.blocked().is_some()) {
+            return Err(self.refusal(inputs, outputs, &results));
+        }
+        let as_tensor = |(key, item)| match item {
+            Item::Tensor(value) => Ok((key, value)),
+            _ => bail!(Unsupported, "the output `{key}` is a handle or a list, which StableHLO has no type for"),
+        };
+        let mut outputs: Vec<(String, Value)> = results.into_iter().map(as_tensor).collect::<Result<_>>()?;
+        outputs.extend(self.tapped.take());
+        extra_inputs.extend(self.variables.arguments.take());
+        Ok(Interface { inputs: keys, outputs, extra_inputs, changed: self.variables.changed().into_keys().collect() })
+    }
+
+    /// Runs the op that a loader runs, since it may give variables their values.
+    fn initialize(&self) -> Result<()> {
+        if let Some(init) = self.model.init_op() {
+            self.run(self.model.graph()?, CallPath::top_level(), vec![], &[], &[init])?;
+            self.dropped_effects.take();
+            self.dropped_checks.take();
+            self.tapped.take();
+        }
+        Ok(())
+    }
+
+    /// Makes an argument of each numeric input. Gives their keys, and what each fed tensor now is.
+    fn arguments(&self, inputs: &[Input]) -> Result<(Vec<String>, Vec<(Place, Item)>)> {
+        let (mut keys, mut feeds, mut named) = (vec![], vec![], BTreeMap::<&str, Dim>::new());
+        for input in inputs {
+            let (place, node) = names::find(self.model, &input.tensor)?;
+            let Some(dtype) = input.dtype.or_else(|| recorded_dtype(node, place.port)) else {
+                let (op, calls) = (node.op.clone(), vec![]);
+                let obstacle = Obstacle {
+                    op,
+                    node: node.name.clone(),
+                    calls,
+                    cause: Cause::NotNumeric(None),
+                    sound_inputs: vec![],
+                };
+                feeds.push((
+                    place,
+                    Item::Blocked(self.obstacles.add(Entry { obstacle: Some(obstacle.into()), ..Entry::default() })),
+                ));
+                self.linked.note(format!(
+                    "the input `{}` is not numeric and no output needs it, so it is left out",
+                    input.key
+                ));
+                continue;
+            };
+            let Some(extents) = &input.shape else {
+                let error = error!(Usage, "the input `{}` has an unknown rank, and StableHLO needs one", input.key);
+                return Err(error.hint(format!("give it with --shape '{}=?,3'; a ? stays dynamic", input.key)));
+            };
+            let size = |extent: &Extent| match extent {
+                Extent::Fixed(size) => Dim::Static(*size),
+                Extent::Dynamic => Dim::Unknown,
+                Extent::Named(name) => named.get(&**name).cloned().unwrap_or(Dim::Unknown),
+            };
+            let argument = self
+                .b
+                .expr(self.b.argument(TensorType::new(dtype, extents.iter().map(size).collect::<Vec<_>>()).into()));
+            for (axis, extent) in extents.iter().enumerate() {
+                if let Extent::Named(name) = extent {
+                    let first = named.entry(name).or_insert(argument.dim(axis));
+                    self.b.tie(argument.value, axis, first);
+                }
+            }
+            keys.push(input.key.clone());
+            feeds.push((place, Item::Tensor(argument.value)));
+        }
+        Ok((keys, feeds))
+    }
+
+    fn refusal(&self, inputs: &[Input], outputs: &[Output], results: &[(String, Item)]) -> Error {
+        let blocked: Vec<_> = results.iter().filter_map(|(_, item)| item.blocked()).collect();
+        let error = obstacles::refusal(&self.obstacles.behind(&blocked));
+        if error.kind() != crate::ErrorKind::Unsupported {
+            return error;
+        }
+        let tensors: Vec<_> =
+            outputs.iter().zip(results).map(|(output, result)| (output.tensor.clone(), result.1.blocked())).collect();
+        let Some(mut cut) = self.obstacles.numeric_core(&tensors) else {
+            return error.hint(
+                "no cut leaves a numeric core; --op-library can define an op, and docs/ops.md lists what converts",
+            );
+        };
+        let is_numeric = |(_, (_, item)): &(&Input, &(Place, Item))| item.blocked().is_none();
+        cut.inputs.extend(inputs.iter().zip(&self.feeds).filter(is_numeric).map(|(input, _)| input.tensor.clone()));
+        let quoted = |names: Vec<String>| format!("'{}'", names.join(",").replace('\'', "'\\''"));
+        error.hint(format!(
+            "convert the numeric core with --inputs {} --outputs {}",
+            quoted(cut.inputs.into_iter().collect()),
+            quoted(cut.outputs)
+        ))
+    }
+
+    fn take_notes(&self, changed: &[VariableId]) {
+        if self.dropped_checks.get() {
+            self.linked.note("TensorFlow's checks on values (Assert, CheckNumerics, index ranges) have no StableHLO form and are dropped".into());
+        }
+        let dropped: Vec<String> = self.dropped_effects.take().into_iter().collect();
+        if !dropped.is_empty() {
+            self.linked.note(format!("no output needs {}, so it does not run", dropped.join(", ")));
+        }
+        if !changed.is_empty() && !self.options.explicit_state {
+            const MOST_NAMED: usize = 12;
+            let names: Vec<String> =
+                changed.iter().take(MOST_NAMED).map(|&id| format!("`{}`", self.variable_name(id))).collect();
+            let rest = if changed.len() > MOST_NAMED {
+                format!(" and {} more", changed.len() - MOST_NAMED)
+            } else {
+                String::new()
+            };
+            self.linked.note(format!(
+                "warning: each call changes {}{rest}; this is the first call only (`tfconvert --state explicit` passes the state in and out)",
+                names.join(", ")
+            ));
+        }
+    }
+}
+
+fn recorded_dtype(node: &Node, port: usize) -> Option<DType> {
+    node.output_types().ok()?.get(port)?.storage()
+}

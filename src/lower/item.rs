@@ -1,0 +1,111 @@
+//! What a TensorFlow tensor stands for while its graph is lowered.
+
+use std::rc::Rc;
+
+use super::obstacles::Blocked;
+use crate::error::Result;
+use crate::ir::builder::Builder;
+use crate::ir::{Dim, Value};
+use crate::tensor::DType;
+
+/// The index of a variable's node in the top-level graph, or a later number for a function's own.
+pub type VariableId = usize;
+
+#[derive(Clone, PartialEq)]
+pub enum Item {
+    Tensor(Value),
+    /// The handle of a resource variable.
+    Resource(VariableId),
+    /// A reference variable, which any op that does not assign it reads.
+    Ref(VariableId),
+    /// A tensor list, or the flow of a TensorArray.
+    List(Rc<List>),
+    Optional(Rc<[Item]>),
+    /// A value that nothing may read: an empty optional, a `FakeParam`, a result that is not needed.
+    Absent,
+    Blocked(Blocked),
+}
+
+/// A list of tensors of one shape, kept as their stack.
+#[derive(Clone, PartialEq)]
+pub struct List {
+    pub dtype: DType,
+    /// `None` until some op shows the elements' shape. Elements that were never set are zeros.
+    pub stack: Option<Value>,
+    /// The number of slots while there is no stack.
+    pub slots: Dim,
+    /// What is declared of the elements' shape; a size that is not is unknown.
+    pub element_shape: Option<Vec<Dim>>,
+    /// How many slots are in use, for a list with a fixed capacity.
+    pub length: Option<Value>,
+    /// Whether writing past the end adds slots, as with a TensorArray of dynamic size.
+    pub grows: bool,
+}
+
+impl Item {
+    pub fn blocked(&self) -> Option<Blocked> {
+        if let Item::Blocked(blocked) = self { Some(*blocked) } else { None }
+    }
+
+    /// The IR values that carry this item through a branch or a loop.
+    pub fn values(&self) -> Vec<Value> {
+        match self {
+            Item::Tensor(value) => vec![*value],
+            Item::List(list) => list.stack.into_iter().chain(list.length).collect(),
+            Item::Optional(items) => items.iter().flat_map(Item::values).collect(),
+            _ => vec![],
+        }
+    }
+
+    /// This item with its [`Item::values`] taken from `values`.
+    pub fn with_values(&self, values: &mut dyn Iterator<Item = Value>) -> Item {
+        match self {
+            Item::Tensor(value) => Item::Tensor(values.next().unwrap_or(*value)),
+            Item::List(list) => {
+                let (stack, length) = (list.stack.and_then(|_| values.next()), list.length.and_then(|_| values.next()));
+                Item::List(Rc::new(List { stack, length, ..List::clone(list) }))
+            }
+            Item::Optional(items) => Item::Optional(items.iter().map(|item| item.with_values(values)).collect()),
+            other => other.clone(),
+        }
+    }
+
+    /// This item with zeros for the values that `other`, from another path, has and it lacks.
+    pub fn completed(&self, other: &Item, b: &Builder) -> Result<Item> {
+        Ok(match (self, other) {
+            (Item::Tensor(_), Item::Tensor(_)) | (_, Item::Absent) => self.clone(),
+            (Item::Absent, Item::Tensor(_) | Item::List(_) | Item::Optional(_)) => {
+                let unread = |value| {
+                    let like = b.expr(value);
+                    let shape: Vec<Dim> = like
+                        .shape()
+                        .into_iter()
+                        .map(|size| if b.can_compute(&size) { size } else { Dim::ZERO })
+                        .collect();
+                    b.full(like.dtype(), &shape, 0.0).value
+                };
+                other.with_values(&mut other.values().into_iter().map(unread))
+            }
+            (Item::List(own), Item::List(other)) if own.dtype == other.dtype => {
+                let mut list = List::clone(own);
+                if let (None, Some(stack)) = (own.stack, other.stack) {
+                    let shape = [std::slice::from_ref(&own.slots), &b.expr(stack).shape()[1..]].concat();
+                    if !shape.iter().all(|size| b.can_compute(size)) {
+                        bail!(Unsupported, "the shape of a tensor list's elements is decided inside a loop or branch");
+                    }
+                    list.stack = Some(b.full(own.dtype, &shape, 0.0).value);
+                }
+                if own.length.is_some() != other.length.is_some() || (list.stack.is_none() && own.slots != other.slots)
+                {
+                    bail!(Unsupported, "two paths give tensor lists of different capacities");
+                }
+                Item::List(Rc::new(list))
+            }
+            (Item::Optional(own), Item::Optional(other)) if own.len() == other.len() => Item::Optional(
+                own.iter().zip(other.iter()).map(|(own, other)| own.completed(other, b)).collect::<Result<_>>()?,
+            ),
+            _ if self == other => self.clone(),
+            _ => bail!(Unsupported, "which variable or kind of value this is depends on the path taken"),
+        })
+    }
+}

@@ -1,0 +1,58 @@
+//! Keeps `docs/ops.md` in step with the table of lowerings.
+#![cfg(test)]
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use super::ops::FAMILIES;
+
+fn names() -> impl Iterator<Item = &'static str> {
+    FAMILIES.iter().flat_map(|family| family.1.iter().copied().flatten()).flat_map(|rule| rule.ops.split_whitespace())
+}
+
+fn page() -> String {
+    let mut page = format!(
+        "# TensorFlow ops\n\n\
+         These {} op types convert. Each takes dynamic shapes, and all the attributes and numeric types of its\n\
+         CPU kernel, except as its row says. An input that names an axis, a permutation or a window must be a\n\
+         constant. Anything else is refused by name. [Converting](converting.md) covers the ops that are not here.\n\n\
+         This page is generated: `UPDATE_DOCS=1 cargo test ops_page`.\n",
+        names().count()
+    );
+    for (family, files) in FAMILIES {
+        let (mut plain, mut limited) = (vec![], vec![]);
+        for rule in files.iter().copied().flatten() {
+            let ops = rule.ops.split_whitespace().map(|op| format!("`{op}`"));
+            if rule.limits.is_empty() {
+                plain.extend(ops)
+            } else {
+                limited.push((ops.collect::<Vec<_>>().join(", "), rule.limits))
+            }
+        }
+        plain.sort();
+        limited.sort();
+        writeln!(page, "\n## {family}\n\n| op | limits |\n|---|---|").unwrap();
+        for (ops, limits) in (!plain.is_empty()).then(|| (plain.join(", "), "none")).into_iter().chain(limited) {
+            writeln!(page, "| {ops} | {limits} |").unwrap();
+        }
+    }
+    page
+}
+
+#[test]
+fn the_ops_page_is_current() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/ops.md");
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, page()).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == page(), "run `UPDATE_DOCS=1 cargo test ops_page`");
+}
+
+#[test]
+fn each_op_is_tensorflows_and_has_one_rule() {
+    let registry: BTreeSet<&str> =
+        include_str!("../tf/op_registry.txt").lines().filter_map(|row| row.split('\t').next()).collect();
+    let mut seen = BTreeSet::new();
+    let wrong: Vec<&str> = names().filter(|op| !registry.contains(op) || !seen.insert(*op)).collect();
+    assert_eq!(wrong, [""; 0]);
+}

@@ -1,0 +1,79 @@
+//! The names by which users know nodes, inside functions too.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::limits::MAX_CALL_DEPTH;
+use crate::tf::{Edge, Graph, MetaGraph, Node};
+
+/// The calls that lead to a function's body.
+#[derive(Clone, Default)]
+pub struct CallPath {
+    /// What goes before the names of the body's nodes.
+    pub prefix: String,
+    pub functions: Vec<String>,
+    /// Each calling node's index in its graph; `None` once one of them is a branch or a loop.
+    pub chain: Option<Vec<usize>>,
+}
+
+impl CallPath {
+    pub fn top_level() -> Self {
+        Self { chain: Some(vec![]), ..Self::default() }
+    }
+
+    /// The path of `function` when `caller`, a node at `index` in this path's graph, runs it.
+    pub fn entering(&self, caller: &Node, index: usize, function: &str) -> Self {
+        // TensorFlow gives this name to every wrapper, so it says nothing.
+        let scope =
+            ["StatefulPartitionedCall", "PartitionedCall"].iter().find_map(|wrapper| caller.name.strip_suffix(wrapper));
+        let scope = scope
+            .filter(|scope| scope.is_empty() || scope.ends_with('/'))
+            .map_or_else(|| format!("{}/", caller.name), str::to_owned);
+        let is_plain = matches!(&*caller.op, "PartitionedCall" | "StatefulPartitionedCall") || caller.op == function;
+        Self {
+            prefix: format!("{}{scope}", self.prefix),
+            functions: [&self.functions[..], &[function.to_owned()]].concat(),
+            chain: self.chain.as_ref().filter(|_| is_plain).map(|chain| [chain, &[index][..]].concat()),
+        }
+    }
+
+    pub fn name_of(&self, node: &Node) -> Arc<str> {
+        if self.prefix.is_empty() { node.name.clone() } else { format!("{}{}", self.prefix, node.name).into() }
+    }
+}
+
+/// A tensor of the top-level graph, or of a function that it calls.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Place {
+    pub chain: Vec<usize>,
+    pub node: usize,
+    pub port: usize,
+}
+
+/// The function that `node` calls unconditionally.
+pub fn callee<'m>(model: &MetaGraph, node: &'m Node) -> Option<&'m str> {
+    match &*node.op {
+        "PartitionedCall" | "StatefulPartitionedCall" => node.func("f").ok(),
+        op => model.has_function(op).then_some(op),
+    }
+}
+
+/// Finds `node` or `node:port`. Of several nodes with that name, the outermost is meant.
+pub fn find<'m>(model: &'m MetaGraph, name: &str) -> Result<(Place, &'m Node)> {
+    let mut pending: VecDeque<(CallPath, &Graph)> = [(CallPath::top_level(), model.graph()?)].into();
+    let mut searched = std::collections::BTreeSet::new();
+    while let Some((path, graph)) = pending.pop_front() {
+        if let Some(Ok(Edge::Node { node, port })) = name.strip_prefix(&path.prefix).map(|rest| graph.tensor(rest)) {
+            return Ok((Place { chain: path.chain.unwrap_or_default(), node, port }, &graph.nodes[node]));
+        }
+        for (index, node) in graph.nodes.iter().enumerate().filter(|_| path.functions.len() < MAX_CALL_DEPTH) {
+            let Some(function) = callee(model, node) else { continue };
+            let inner = path.entering(node, index, function);
+            if name.starts_with(&inner.prefix) && searched.insert((inner.prefix.clone(), function)) {
+                pending.push_back((inner, model.function(function)?));
+            }
+        }
+    }
+    bail!(Usage, "there is no tensor `{name}`")
+}

@@ -1,0 +1,173 @@
+//! Why a value cannot be computed, and the one error that reports all of it.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use crate::error::{Error, ErrorKind};
+
+/// A value that cannot be computed. It is an error only if an output needs it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Blocked(usize);
+
+pub enum Cause {
+    NoLowering,
+    /// A string or other value that StableHLO has no type for. The ops that use it say more.
+    NotNumeric(Option<String>),
+    Failed(Error),
+}
+
+pub struct Obstacle {
+    pub op: String,
+    pub node: Arc<str>,
+    /// The functions that were called on the way to the node.
+    pub calls: Vec<String>,
+    pub cause: Cause,
+    /// The node's inputs that do convert, where a graph can be cut at them.
+    pub sound_inputs: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Entry {
+    pub obstacle: Option<Rc<Obstacle>>,
+    pub sources: Vec<Blocked>,
+    /// The tensor's name, if the graph can be cut there.
+    pub tensor: Option<String>,
+    pub is_numeric: bool,
+}
+
+#[derive(Default)]
+pub struct Obstacles(RefCell<Vec<Entry>>);
+
+/// Tensors at which to cut so that only the numeric core is left.
+#[derive(Default)]
+pub struct Cut {
+    pub inputs: BTreeSet<String>,
+    pub outputs: Vec<String>,
+}
+
+impl Obstacles {
+    pub fn add(&self, entry: Entry) -> Blocked {
+        let mut entries = self.0.borrow_mut();
+        entries.push(entry);
+        Blocked(entries.len() - 1)
+    }
+
+    /// A value that all of `sources` block.
+    pub fn join(&self, sources: impl IntoIterator<Item = Blocked>) -> Option<Blocked> {
+        let sources: Vec<Blocked> = sources.into_iter().collect::<BTreeSet<_>>().into_iter().collect();
+        match sources[..] {
+            [] | [_] => sources.first().copied(),
+            _ => Some(self.add(Entry { sources, is_numeric: true, ..Entry::default() })),
+        }
+    }
+
+    /// The text of a string constant.
+    pub fn text(&self, blocked: Blocked) -> Option<String> {
+        if let Cause::NotNumeric(text) = &self.0.borrow()[blocked.0].obstacle.as_ref()?.cause {
+            text.clone()
+        } else {
+            None
+        }
+    }
+
+    /// Visits each entry behind `start` once; `visit` says whether to go on to its sources.
+    fn search(&self, start: &[Blocked], mut visit: impl FnMut(Blocked, &Entry) -> bool) {
+        let entries = self.0.borrow();
+        let (mut pending, mut seen) = (start.to_vec(), BTreeSet::new());
+        while let Some(blocked) = pending.pop() {
+            if seen.insert(blocked) && visit(blocked, &entries[blocked.0]) {
+                pending.extend(&entries[blocked.0].sources);
+            }
+        }
+    }
+
+    /// The obstacles behind `blocked`, in the order in which they were met.
+    pub fn behind(&self, blocked: &[Blocked]) -> Vec<Rc<Obstacle>> {
+        let mut found = BTreeMap::new();
+        self.search(blocked, |id, entry| {
+            found.extend(entry.obstacle.clone().map(|obstacle| (id, obstacle)));
+            true
+        });
+        let mut obstacles: Vec<Rc<Obstacle>> = found.into_values().collect();
+        obstacles.dedup_by(|a, b| Rc::ptr_eq(a, b));
+        obstacles
+    }
+
+    /// Where to cut off what comes before and after the numbers. Each output is a tensor's name.
+    pub fn numeric_core(&self, outputs: &[(String, Option<Blocked>)]) -> Option<Cut> {
+        let (mut cut, mut ends, mut possible) = (Cut::default(), vec![], true);
+        for (name, blocked) in outputs {
+            let Some(blocked) = blocked else {
+                cut.outputs.push(name.clone());
+                continue;
+            };
+            self.search(&[*blocked], |id, entry| {
+                if entry.is_numeric {
+                    ends.extend((id == *blocked).then(|| name.clone()).or(entry.tensor.clone()).map(|name| (id, name)));
+                } else if let Some(obstacle) = &entry.obstacle {
+                    cut.outputs.extend(obstacle.sound_inputs.iter().cloned());
+                }
+                !entry.is_numeric
+            });
+        }
+        let entries = self.0.borrow();
+        let starts_the_core = |entry: &Entry| {
+            entry.obstacle.is_some() || entry.sources.iter().any(|source| !entries[source.0].is_numeric)
+        };
+        ends.retain(|(id, _)| !starts_the_core(&entries[id.0]));
+        self.search(&ends.iter().map(|end| end.0).collect::<Vec<_>>(), |_, entry| {
+            if starts_the_core(entry) {
+                possible &= entry.tensor.is_some();
+                cut.inputs.extend(entry.tensor.clone());
+            }
+            !starts_the_core(entry)
+        });
+        cut.outputs.extend(ends.into_iter().map(|end| end.1));
+        let mut seen = BTreeSet::new();
+        cut.outputs.retain(|name| seen.insert(name.clone()));
+        (possible && !cut.outputs.is_empty()).then_some(cut)
+    }
+}
+
+impl Obstacle {
+    fn place(&self) -> String {
+        let through = if self.calls.is_empty() { String::new() } else { format!(" in {}", self.calls.join(" > ")) };
+        format!("node `{}`{through}", self.node)
+    }
+}
+
+/// One error for all of `obstacles`. Damage comes first, since it may explain the rest.
+pub fn refusal(obstacles: &[Rc<Obstacle>]) -> Error {
+    for obstacle in obstacles {
+        match &obstacle.cause {
+            Cause::Failed(error) if error.kind() == ErrorKind::Usage => return error.clone(),
+            Cause::Failed(error) if error.kind() != ErrorKind::Unsupported => {
+                return error.clone().context(format_args!("{} {}", obstacle.op, obstacle.place()));
+            }
+            _ => {}
+        }
+    }
+    let is_mere_type = |obstacle: &Obstacle| matches!(obstacle.cause, Cause::NotNumeric(_));
+    let only_types = obstacles.iter().all(|obstacle| is_mere_type(obstacle));
+    let mut by_op = BTreeMap::<&str, Vec<&Obstacle>>::new();
+    for obstacle in obstacles.iter().filter(|obstacle| only_types || !is_mere_type(obstacle)) {
+        by_op.entry(&obstacle.op).or_default().push(obstacle);
+    }
+    let mut message = match by_op.len() {
+        1 => "1 op type stands in the way of conversion".to_owned(),
+        count => format!("{count} op types stand in the way of conversion"),
+    };
+    for (op, nodes) in by_op {
+        let why = match &nodes[0].cause {
+            Cause::NoLowering => "it has no StableHLO form",
+            Cause::NotNumeric(_) => "its value is not numeric",
+            Cause::Failed(error) => error.message(),
+        };
+        let others = if nodes.len() > 1 { format!(", and {} more", nodes.len() - 1) } else { String::new() };
+        let _ = write!(message, "\n  {op}: {why} ({}{others})", nodes[0].place());
+    }
+    Error::new(ErrorKind::Unsupported, message)
+}

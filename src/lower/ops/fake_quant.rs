@@ -1,0 +1,99 @@
+//! Rounding floats to a quantized grid, as in quantization-aware training.
+
+use super::common::*;
+use crate::tensor::FloatFormat;
+
+pub const RULES: &[Rule] = &[
+    one("FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel", |n| {
+        let (x, grid) = (n.input(0), Grid::of(n, 1)?);
+        let zero = (-grid.low * grid.steps_per_unit + 0.5).floor();
+        let rounded =
+            ((x.min(grid.high).max(grid.low) - grid.low) * grid.steps_per_unit - zero + 0.5).floor() * grid.step;
+        Ok(rounded.replace_where(grid.is_unset, 0))
+    }),
+    many(
+        "FakeQuantWithMinMaxArgsGradient FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient",
+        |n| {
+            let ([gradient, x], grid) = (n.inputs(), Grid::of(n, 2)?);
+            let axes: Vec<usize> = (0..x.rank().saturating_sub(grid.low.rank())).collect();
+            let beyond = [x.lt(grid.low), x.gt(grid.high)]
+                .map(|is_beyond| (is_beyond & !grid.is_unset).select(gradient, 0).sum(&axes));
+            let through = ((x.ge(grid.low) & x.le(grid.high)) | grid.is_unset).select(gradient, 0);
+            Ok([through, beyond[0], beyond[1]].into_iter().take(n.output_types()?.len()).collect())
+        },
+    ),
+    one("QuantizeAndDequantize QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4", round_trip),
+];
+
+/// A range moved so that zero lies on its grid.
+struct Grid<'a> {
+    low: Expr<'a>,
+    high: Expr<'a>,
+    step: Expr<'a>,
+    steps_per_unit: Expr<'a>,
+    /// A range of `0..0` belongs to a variable that has not been trained yet.
+    is_unset: Expr<'a>,
+}
+
+impl<'a> Grid<'a> {
+    /// Reads the range from the inputs at `first`, or else from the attributes.
+    fn of(n: Site<'a>, first: usize) -> Result<Self> {
+        let bits = n.int("num_bits")?;
+        ensure!((2..=16).contains(&bits), "`num_bits` is {bits}");
+        let (least, most) = (i64::from(n.bool("narrow_range")?), (1i64 << bits) - 1);
+        let attribute = |name| n.number(name).map(|value| n.b.scalar(DType::F32, value));
+        let (min, max) = if first < n.items.len() {
+            (n.input(first), n.input(first + 1))
+        } else {
+            (attribute("min")?, attribute("max")?)
+        };
+        let (step, steps_per_unit) = ((max - min) / (most - least), (most - least) as f64 / (max - min));
+        let zero = (least as f64 - min / step).clamp(least, most).round_away();
+        Ok(Self {
+            low: (least as f64 - zero) * step,
+            high: (most as f64 - zero) * step,
+            step,
+            steps_per_unit,
+            is_unset: min.eq(0) & max.eq(0),
+        })
+    }
+}
+
+/// Shapes a range for each index of `axis`, or one range if that is -1, so that it broadcasts against `x`.
+pub fn per_slice<'a>(range: Expr<'a>, x: Expr<'a>, axis: i64) -> Result<Expr<'a>> {
+    if axis == -1 || range.rank() == 0 {
+        return Ok(range.reshape(&[]));
+    }
+    Ok(range.reshape_axes(1..1, &vec![Dim::ONE; x.rank() - 1 - x.axis(axis)?]))
+}
+
+fn round_trip(n: Site) -> Result<Expr> {
+    let x = n.input(0);
+    let bits = if n.has("num_bits") { n.int("num_bits")? } else { n.const_int(3)? };
+    ensure!((1..=62).contains(&bits), "`num_bits` is {bits}");
+    let (is_narrow, axis) =
+        (n.has("narrow_range") && n.bool("narrow_range")?, if n.has("axis") { n.int("axis")? } else { -1 });
+    let half = 1i64 << (bits - 1);
+    let (least, most) =
+        if n.bool("signed_input")? { (i64::from(is_narrow) - half, half - 1) } else { (0, 2 * half - 1) };
+    let is_given = n.bool("range_given")?;
+    let (min, max) = if !is_given {
+        let others: Vec<usize> = (0..x.rank()).filter(|&other| other as i64 != axis).collect();
+        (x.reduce_keep(Reducer::Min, &others), x.reduce_keep(Reducer::Max, &others))
+    } else if n.items.len() == 1 {
+        (x.like(n.number("input_min")?), x.like(n.number("input_max")?))
+    } else {
+        (per_slice(n.input(1), x, axis)?, per_slice(n.input(2), x, axis)?)
+    };
+    let [from_min, from_max] = [(min, least), (max, most)]
+        .map(|(end, level)| (end * level).gt(0).select(level as f64 / end, FloatFormat::of(x.dtype()).max()));
+    let min_decides = from_min.lt(from_max);
+    let (scale, step) = (min_decides.select(from_min, from_max), min_decides.select(min / least, max / most));
+    let inside = if is_given {
+        x.min(min_decides.select(step * most, max)).max(min_decides.select(min, step * least))
+    } else {
+        x
+    };
+    let rounds_up = n.has("round_mode") && n.choice("round_mode", &["HALF_TO_EVEN", "HALF_UP"])? == 1;
+    Ok(if rounds_up { (inside * scale + 0.5).floor() } else { (inside * scale).round_even() } * step)
+}

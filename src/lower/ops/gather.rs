@@ -1,0 +1,151 @@
+//! Gathers, scatters and searches.
+
+use super::common::*;
+
+pub const RULES: &[Rule] = &[
+    one("Gather", |n| gather(n, n.input(0), n.input(1), None, 0)),
+    one("GatherV2", |n| gather(n, n.input(0), n.input(1), Some(n.const_axis(2, n.input(0).rank())?), n.int("batch_dims")?)),
+    one("GatherNd", |n| gather_nd(n, n.input(0), n.input(1))),
+    one("ScatterNd", |n| scatter_nd(n, n.b.full(n.input(1).dtype(), &n.sizes(2)?, 0.0), n.input(0), n.input(1), Some(Reducer::Sum))),
+    one("TensorScatterUpdate TensorScatterAdd TensorScatterSub TensorScatterMin TensorScatterMax ScatterNdNonAliasingAdd", |n| {
+        scatter_by_name(n, n.input(0))
+    })
+    .limits("of several updates to one element, any may win"),
+    one("InplaceUpdate", |n| Ok(n.input(0).put(0, wrapped(n), n.input(2), None))),
+    one("InplaceAdd", |n| Ok(n.input(0).put(0, wrapped(n), n.input(2), Some(Reducer::Sum)))),
+    one("InplaceSub", |n| Ok(n.input(0).put(0, wrapped(n), -n.input(2), Some(Reducer::Sum)))),
+    one("SparseToDense", sparse_to_dense),
+    one("SparseTensorDenseAdd", |n| scatter_nd(n, n.input(3), n.input(0), n.input(1), Some(Reducer::Sum))),
+    one("DynamicStitch ParallelDynamicStitch", dynamic_stitch).limits("rows that no index names are zeros"),
+    one("LowerBound", |n| search(n, Expr::lt)),
+    one("UpperBound", |n| search(n, Expr::le)),
+];
+
+fn wrapped(n: Site) -> Expr {
+    n.input(1).floor_mod(n.input(0).dim(0))
+}
+
+pub fn gather<'a>(
+    n: Site<'a>,
+    x: Expr<'a>,
+    indices: Expr<'a>,
+    axis: Option<usize>,
+    batch_dims: i64,
+) -> Result<Expr<'a>> {
+    let batch = if batch_dims < 0 { batch_dims + indices.rank() as i64 } else { batch_dims };
+    ensure!(
+        (0..=indices.rank() as i64).contains(&batch),
+        "`batch_dims` is {batch_dims}, for indices of rank {}",
+        indices.rank()
+    );
+    let batch = batch as usize;
+    let axis = axis.filter(|&axis| axis != 0).unwrap_or(batch);
+    ensure!(
+        batch <= axis && axis < x.rank(),
+        "axis {axis} cannot be gathered from {} after {batch} batch axes",
+        x.ty()
+    );
+    n.check_range(indices, &x.dim(axis));
+    if batch == 0 {
+        let inside =
+            indices.as_int().filter(|&index| indices.rank() == 0 && index >= 0 && x.dim(axis).range().0 > index);
+        return Ok(inside.map_or_else(|| x.take(axis, indices), |index| x.at(axis, index)));
+    }
+    let (shape, indices) =
+        (indices.shape(), if indices.dtype().bits() < 32 { indices.convert(DType::I32) } else { indices });
+    let coordinates: Vec<Expr> =
+        (0..batch).map(|axis| n.b.iota(indices.dtype(), &shape, axis)).chain([indices]).collect();
+    // The axes between the batch and `axis` come out after the indices' own, and belong before them.
+    let picked = x.move_axis(axis, batch).pick(&coordinates, &shape);
+    let (own, between) = (shape.len(), shape.len() + axis - batch);
+    Ok(picked
+        .transpose(&(0..batch).chain(own..between).chain(batch..own).chain(between..picked.rank()).collect::<Vec<_>>()))
+}
+
+/// The number of coordinates in each index, and where all of them are in range.
+fn index_depth<'a>(n: Site<'a>, x: Expr<'a>, indices: Expr<'a>) -> Result<(usize, Option<Expr<'a>>)> {
+    let last = indices.axis(-1)?;
+    let depth =
+        indices.dim(last).as_static().ok_or_else(|| error!(Unsupported, "the last axis of the indices is dynamic"))?
+            as usize;
+    ensure!(depth <= x.rank(), "indices of {depth} coordinates do not fit {}", x.ty());
+    let wide = indices.convert(DType::I64);
+    let inside = wide.ge(0) & wide.lt(n.b.sizes(&x.shape()[..depth], DType::I64));
+    if n.has("bad_indices_policy") && n.choice("bad_indices_policy", &["IGNORE", "", "DEFAULT", "ERROR"])? == 0 {
+        return Ok((depth, Some(inside.reduce(Reducer::And, &[last]))));
+    }
+    n.check(inside, "an index is out of range");
+    Ok((depth, None))
+}
+
+pub fn gather_nd<'a>(n: Site<'a>, x: Expr<'a>, indices: Expr<'a>) -> Result<Expr<'a>> {
+    let (depth, inside) = index_depth(n, x, indices)?;
+    let outer: Vec<usize> = (0..indices.rank() - 1).collect();
+    if depth == 0 {
+        return Ok(x.broadcast_to(&[&indices.shape()[..outer.len()], &x.shape()].concat()));
+    }
+    let picked = x.gather_nd(indices, depth);
+    Ok(inside.map_or(picked, |inside| inside.broadcast_in_dim(&picked.shape(), &outer).select(picked, 0)))
+}
+
+fn scatter_nd<'a>(
+    n: Site<'a>,
+    x: Expr<'a>,
+    indices: Expr<'a>,
+    updates: Expr<'a>,
+    combine: Option<Reducer>,
+) -> Result<Expr<'a>> {
+    // A vector of indices is read as a column.
+    let indices = if indices.rank() == 1 && updates.rank() == x.rank() { indices.unsqueeze(1) } else { indices };
+    let combine = if x.dtype() == DType::Bool && combine == Some(Reducer::Sum) { Some(Reducer::Or) } else { combine };
+    Ok(x.scatter_nd(indices, index_depth(n, x, indices)?.0, updates, combine))
+}
+
+/// A scatter of inputs 1 and 2 into `x`, which combines as the end of the op's name says.
+pub fn scatter_by_name<'a>(n: Site<'a>, x: Expr<'a>) -> Result<Expr<'a>> {
+    let endings = [("Add", Reducer::Sum), ("Sub", Reducer::Sum), ("Min", Reducer::Min), ("Max", Reducer::Max)];
+    let combine = endings.into_iter().find(|ending| n.op.ends_with(ending.0)).map(|ending| ending.1);
+    scatter_nd(n, x, n.input(1), if n.op.ends_with("Sub") { -n.input(2) } else { n.input(2) }, combine)
+}
+
+fn sparse_to_dense(n: Site) -> Result<Expr> {
+    let [indices, _, values, default] = n.inputs();
+    let indices = if indices.rank() < 2 { indices.reshape(&[indices.count(), Dim::ONE]) } else { indices };
+    scatter_nd(n, default.broadcast_to(&n.sizes(1)?), indices, values.broadcast_to(&[indices.dim(0)]), None)
+}
+
+fn dynamic_stitch(n: Site) -> Result<Expr> {
+    let inputs = n.inputs_from(0);
+    let (indices, data) = inputs.split_at(inputs.len() / 2);
+    let rows: Vec<Expr> = indices.iter().zip(data).map(|(indices, data)| data.merge_axes(0..indices.rank())).collect();
+    let (rows, targets) =
+        (n.b.concat(&rows, 0), n.b.concat(&indices.iter().map(|indices| indices.flatten()).collect::<Vec<_>>(), 0));
+    n.check(targets.ge(0), "an index is negative");
+    let count = (targets.reduce_all(Reducer::Max).max(-1) + 1).to_dim()?.greater(0);
+    // Later rows win, which a scatter of the rows themselves would not promise.
+    let sources =
+        n.b.full(DType::I32, &[count], -1.0).put(0, targets, n.b.range(DType::I32, &rows.dim(0)), Some(Reducer::Max));
+    let stitched = rows.take(0, sources);
+    Ok(sources.ge(0).along(&stitched.shape(), 0).select(stitched, 0))
+}
+
+/// Counts, by bisection, the sorted elements that come `before` each value.
+fn search<'a>(n: Site<'a>, before: fn(Expr<'a>, Expr<'a>) -> Expr<'a>) -> Result<Expr<'a>> {
+    let ([sorted, values], dtype) = (n.inputs(), n.dtype("out_type")?);
+    let size = sorted.dim(1);
+    let start = [
+        n.b.size(&size, dtype),
+        n.b.full(dtype, &values.shape(), 0.0),
+        n.b.size(&size, dtype).broadcast_to(&values.shape()),
+    ];
+    Ok(n.b.while_loop(
+        &start,
+        |state| state[0].gt(0),
+        |state| {
+            let (low, high) = (state[1], state[2]);
+            let middle = low + (high - low) / 2;
+            let goes_up = low.lt(high) & before(sorted.take_along(1, middle), values);
+            vec![state[0] / 2, goes_up.select(middle + 1, low), goes_up.select(high, middle)]
+        },
+    )[1])
+}

@@ -1,0 +1,168 @@
+//! Factorisations, and what follows from them: solving, inverses and determinants.
+
+use super::common::*;
+use super::diagonal::{main_diagonal, offsets};
+use super::math::widened;
+use super::matmul::broadcast_stacks;
+use crate::ir::builder::Direction;
+use crate::ir::{Attr, Attrs, OpKind};
+
+pub const RULES: &[Rule] = &[
+    one("Cholesky", |n| Ok(cholesky(widened(n.input(0)))?.convert(n.input(0).dtype())))
+        .limits("a matrix that is not positive definite gives NaN"),
+    one("MatrixTriangularSolve", |n| {
+        let [a, rhs] = broadcast_stacks(n.inputs().map(widened))?;
+        Ok(solve_triangular(a, rhs, Triangle { lower: n.bool("lower")?, adjoint: n.bool("adjoint")?, unit: false })
+            .convert(n.input(0).dtype()))
+    }),
+    one("MatrixSolve", |n| solve(n, adjoint_if(n, n.input(0))?, n.input(1))),
+    one("MatrixInverse", |n| solve(n, adjoint_if(n, n.input(0))?, identity_like(n.input(0))?)),
+    one("MatrixSolveLs", least_squares).limits("`fast` is true; the matrix's shape is static"),
+    one("TridiagonalSolve", |n| {
+        let ([diagonals, rhs], axis) = (n.inputs(), n.input(0).axis(-2)?);
+        if n.bool("perturb_singular")? {
+            bail!(Unsupported, "`perturb_singular` is true");
+        }
+        let rows = [0, 1, 2].map(|row| diagonals.at(axis, row).unsqueeze(axis + 1));
+        let offsets = offsets(n.b.full(DType::I32, &[rhs.dim(axis), rhs.dim(axis)], 0.0))?;
+        solve(n, offsets.eq(1).select(rows[0], offsets.eq(0).select(rows[1], offsets.eq(-1).select(rows[2], 0))), rhs)
+    })
+    .limits("solved as a dense matrix; `perturb_singular` is false"),
+    one("MatrixDeterminant", |n| {
+        let lu = Lu::of(widened(n.input(0)))?;
+        Ok((main_diagonal(lu.factors)?.reduce(Reducer::Product, &[lu.sign.rank()]) * lu.sign)
+            .convert(n.input(0).dtype()))
+    }),
+    many("LogMatrixDeterminant", |n| {
+        let lu = Lu::of(widened(n.input(0)))?;
+        let (pivots, last) = (main_diagonal(lu.factors)?, [lu.sign.rank()]);
+        Ok([pivots.sign().reduce(Reducer::Product, &last) * lu.sign, pivots.abs().log().sum(&last)]
+            .map(|x| x.convert(n.input(0).dtype()))
+            .into())
+    }),
+    many("Lu", |n| {
+        let lu = Lu::of(widened(n.input(0)))?;
+        Ok(vec![lu.factors.convert(n.input(0).dtype()), lu.order.convert(n.dtype("output_idx_type")?)])
+    }),
+    many("Qr", |n| {
+        Ok(qr(widened(n.input(0)), n.bool("full_matrices")?)?.map(|x| x.convert(n.input(0).dtype())).into())
+    }),
+];
+
+pub fn adjoint(x: Expr) -> Expr {
+    x.conj().matrix_transpose()
+}
+
+fn adjoint_if<'a>(n: Site<'a>, x: Expr<'a>) -> Result<Expr<'a>> {
+    Ok(if n.bool("adjoint")? { adjoint(x) } else { x })
+}
+
+pub fn identity_like(x: Expr) -> Result<Expr> {
+    Ok(offsets(x)?.eq(0).convert(x.dtype()).broadcast_to(&x.shape()))
+}
+
+/// StableHLO leaves the upper triangle undefined.
+fn cholesky(x: Expr) -> Result<Expr> {
+    Ok(offsets(x)?.le(0).select(x.b.op(OpKind::Cholesky, &[x], Attrs::new().with("lower", true), None), 0))
+}
+
+struct Triangle {
+    lower: bool,
+    adjoint: bool,
+    unit: bool,
+}
+
+fn solve_triangular<'a>(a: Expr<'a>, rhs: Expr<'a>, triangle: Triangle) -> Expr<'a> {
+    let transpose = Attr::Enum("transpose", if triangle.adjoint { "ADJOINT" } else { "NO_TRANSPOSE" });
+    let attrs = Attrs::new().with("left_side", true).with("lower", triangle.lower).with("unit_diagonal", triangle.unit);
+    a.b.op(OpKind::TriangularSolve, &[a, rhs], attrs.with("transpose_a", transpose), None)
+}
+
+/// `L` and `U` in one matrix, whose row `i` comes from row `order[i]`.
+struct Lu<'a> {
+    factors: Expr<'a>,
+    order: Expr<'a>,
+    /// The permutation's determinant.
+    sign: Expr<'a>,
+}
+
+/// Each matrix's rows, in its own `order`.
+pub fn reorder_rows<'a>(x: Expr<'a>, order: Expr<'a>) -> Expr<'a> {
+    let (shape, last) = (order.shape(), order.rank().saturating_sub(1));
+    x.pick(&(0..last).map(|axis| x.b.iota(DType::I32, &shape, axis)).chain([order]).collect::<Vec<_>>(), &shape)
+}
+
+impl<'a> Lu<'a> {
+    /// Gaussian elimination with partial pivoting.
+    fn of(x: Expr<'a>) -> Result<Self> {
+        let (b, rows, shape) = (x.b, x.axis(-2)?, x.shape());
+        ensure!(shape[rows].meet(&shape[rows + 1]).is_some(), "{} is not square", x.ty());
+        let places = b.iota(DType::I32, &shape[..=rows], rows);
+        let end = b.repeat(&shape[rows], &[x, places, b.full(x.dtype(), &shape[..rows], 1.0)], |step, state| {
+            let sizes = state[0].at(rows + 1, step).abs();
+            let pivot = places.ge(step).select(sizes, -1).arg_extreme(rows, Direction::Gt, DType::I32).max(step);
+            let swap = places
+                .eq(step)
+                .select(pivot.unsqueeze(rows), places.replace_where(places.eq(pivot.unsqueeze(rows)), step));
+            let a = reorder_rows(state[0], swap);
+            let (row, column) = (a.narrow(rows, step, 1), a.narrow(rows + 1, step, 1));
+            let corner = row.narrow(rows + 1, step, 1);
+            let ratios = column / corner.replace_where(corner.eq(0), 1);
+            let (is_below, columns) = (b.iota(DType::I32, &shape, rows).gt(step), b.iota(DType::I32, &shape, rows + 1));
+            let eliminated = columns.eq(step).select(ratios, a - ratios * row);
+            vec![
+                (is_below & columns.ge(step)).select(eliminated, a),
+                state[1].take_along(rows, swap),
+                pivot.eq(step).select(state[2], -state[2]),
+            ]
+        });
+        Ok(Self { factors: end[0], order: end[1], sign: end[2] })
+    }
+}
+
+fn solve<'a>(n: Site<'a>, a: Expr<'a>, rhs: Expr<'a>) -> Result<Expr<'a>> {
+    let lu = Lu::of(widened(a))?;
+    n.check(main_diagonal(lu.factors)?.ne(0), "the matrix is not invertible");
+    let halfway = solve_triangular(
+        lu.factors,
+        reorder_rows(widened(rhs), lu.order),
+        Triangle { lower: true, adjoint: false, unit: true },
+    );
+    Ok(solve_triangular(lu.factors, halfway, Triangle { lower: false, adjoint: false, unit: false }).convert(a.dtype()))
+}
+
+/// Solves the regularised normal equations.
+fn least_squares(n: Site) -> Result<Expr> {
+    let ([a, rhs, damping], rows) = (n.inputs(), n.input(0).axis(-2)?);
+    let (Some(is_tall), true) = (a.dim(rows).at_least(&a.dim(rows + 1)), n.bool("fast")?) else {
+        bail!(Unsupported, "`fast` is false, or the matrix's shape is dynamic")
+    };
+    let gram = if is_tall { adjoint(a).matmul(a) } else { a.matmul(adjoint(a)) };
+    let factor = cholesky(gram + identity_like(gram)? * damping.convert(a.dtype()))?;
+    let solved = [false, true].into_iter().fold(if is_tall { adjoint(a).matmul(rhs) } else { rhs }, |rhs, adjoint| {
+        solve_triangular(factor, rhs, Triangle { lower: true, adjoint, unit: false })
+    });
+    Ok(if is_tall { solved } else { adjoint(a).matmul(solved) })
+}
+
+/// Householder reflections, with the signs that LAPACK and Eigen choose.
+pub fn qr(x: Expr, is_full: bool) -> Result<[Expr; 2]> {
+    let (b, rows, shape) = (x.b, x.axis(-2)?, x.shape());
+    let least = shape[rows].lesser(&shape[rows + 1]);
+    let square = b.full(x.dtype(), &[&shape[..=rows], &shape[rows..=rows]].concat(), 0.0);
+    let places = b.iota(DType::I32, &[shape[rows].clone(), Dim::ONE], 0);
+    let end = b.repeat(&least, &[identity_like(square)?, x], |step, state| {
+        let column = state[1].narrow(rows + 1, step, 1);
+        let (head, tail) = (column.narrow(rows, step, 1), places.gt(step).select(column, 0));
+        let rest = tail.abs().square().reduce_keep(Reducer::Sum, &[rows]);
+        let length = (head.abs().square() + rest).sqrt();
+        let is_done = rest.eq(0) & head.imag().eq(0);
+        let top = head.real().ge(0).select(-length, length).convert(x.dtype());
+        let weight = ((top - head) / top).replace_where(is_done, 0);
+        let direction = (tail / (head - top).replace_where(is_done, 1)).replace_where(places.eq(step), 1);
+        let q = state[0] - state[0].matmul(direction) * weight * adjoint(direction);
+        vec![q, state[1] - weight.conj() * direction * adjoint(direction).matmul(state[1])]
+    });
+    let (q, r) = (end[0], offsets(x)?.ge(0).select(end[1], 0));
+    Ok(if is_full { [q, r] } else { [q.narrow(rows + 1, 0, &least), r.narrow(rows, 0, &least)] })
+}

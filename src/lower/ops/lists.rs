@@ -1,0 +1,260 @@
+//! Tensor lists and TensorArrays. An array's contents travel in its flow value.
+
+use std::rc::Rc;
+
+use super::common::*;
+use crate::ir::builder::Padding;
+use crate::lower::item::{Item, List};
+
+const SAME_SHAPE: &str = "all elements have one shape";
+
+pub const RULES: &[Rule] = &[
+    items("TensorListReserve", |n| Ok(vec![new(n, declared_shape(n, 0)?, n.size(1)?)?.into()])).limits(SAME_SHAPE),
+    items("EmptyTensorList", empty).limits(SAME_SHAPE),
+    items("TensorListFromTensor", |n| Ok(vec![holding(n.input(0))?.into()])),
+    items("TensorListStack", |n| tensor(list(n, 0)?.used(n, declared_shape(n, 1)?)?)),
+    items("TensorListGetItem", |n| tensor(list(n, 0)?.get(n, n.input(1), declared_shape(n, 2)?)?)),
+    items("TensorListGather", |n| tensor(list(n, 0)?.get(n, n.input(1), declared_shape(n, 2)?)?)),
+    items("TensorListSetItem", |n| {
+        let grows = n.bool("resize_if_index_out_of_bounds")?;
+        Ok(vec![List { grows, ..list(n, 0)? }.set(n, n.input(1), n.input(2))?.into()])
+    }),
+    items("TensorListScatter TensorListScatterV2", |n| {
+        let slots = if n.items.len() > 3 { n.input(3).to_dim()?.greater(0) } else { Dim::ZERO };
+        Ok(vec![List { grows: true, ..new(n, declared_shape(n, 2)?, slots)? }.set(n, n.input(1), n.input(0))?.into()])
+    }),
+    items("TensorListScatterIntoExistingList", |n| {
+        Ok(vec![List { grows: true, ..list(n, 0)? }.set(n, n.input(2), n.input(1))?.into()])
+    }),
+    items("TensorListLength", |n| tensor(n.b.size(&list(n, 0)?.len(n)?, DType::I32))),
+    items("TensorListElementShape", element_shape),
+    items("TensorListPushBack", push_back),
+    items("TensorListPopBack", pop_back),
+    items("TensorListResize", |n| Ok(vec![list(n, 0)?.resized(n, n.size(1)?)?.into()])),
+    items("TensorListSplit", |n| Ok(vec![split(n, n.input(0), n.input(2))?.into()])).limits("the lengths are equal"),
+    items("TensorListConcat TensorListConcatV2", |n| concat(n, &list(n, 0)?)),
+    items("TensorArrayV3", array).limits(SAME_SHAPE),
+    items("TensorArrayReadV3 TensorArrayGatherV3", |n| tensor(list(n, 2)?.get(n, n.input(1), attribute_shape(n)?)?)),
+    items("TensorArrayWriteV3 TensorArrayScatterV3", |n| Ok(vec![list(n, 3)?.set(n, n.input(1), n.input(2))?.into()])),
+    items("TensorArraySizeV3", |n| tensor(n.b.size(&list(n, 1)?.len(n)?, DType::I32))),
+    items("TensorArraySplitV3", |n| Ok(vec![split(n, n.input(1), n.input(2))?.into()])).limits("the lengths are equal"),
+    items("TensorArrayConcatV3", |n| concat(n, &list(n, 1)?)),
+    flow("TensorArrayCloseV3", |_| Ok(vec![])),
+];
+
+type PartialShape = Option<Vec<Dim>>;
+
+impl From<List> for Item {
+    fn from(list: List) -> Item {
+        Item::List(Rc::new(list))
+    }
+}
+
+fn tensor(x: Expr) -> Result<Vec<Item>> {
+    Ok(super::tensors([x]))
+}
+
+fn list(n: Site, position: usize) -> Result<List> {
+    match &n.items[position] {
+        Item::List(list) => Ok(List::clone(list)),
+        _ => bail!(Unsupported, "the list is not one that this graph made"),
+    }
+}
+
+/// An `element_shape` input: the scalar -1 for an unknown rank, and -1 for an unknown size.
+fn declared_shape(n: Site, position: usize) -> Result<PartialShape> {
+    let shape = n.input(position);
+    if shape.rank() != 1 || !shape.dim(0).is_static() {
+        return Ok(None);
+    }
+    Ok(Some(shape.to_dims()?.into_iter().map(|size| if size.range().0 < 0 { Dim::Unknown } else { size }).collect()))
+}
+
+fn attribute_shape(n: Site) -> Result<PartialShape> {
+    let shape = if n.has("element_shape") { n.shape("element_shape")? } else { None };
+    Ok(shape.map(|sizes| sizes.into_iter().map(|size| size.map_or(Dim::Unknown, Dim::Static)).collect()))
+}
+
+fn new(n: Site, element_shape: PartialShape, slots: Dim) -> Result<List> {
+    let dtype = n.dtype(if n.has("element_dtype") { "element_dtype" } else { "dtype" })?;
+    Ok(List { dtype, stack: None, slots, element_shape, length: None, grows: false })
+}
+
+fn holding(stack: Expr) -> Result<List> {
+    ensure!(stack.rank() > 0, "a scalar cannot be split into a list");
+    Ok(List {
+        dtype: stack.dtype(),
+        stack: Some(stack.value),
+        slots: Dim::ZERO,
+        element_shape: None,
+        length: None,
+        grows: false,
+    })
+}
+
+fn empty(n: Site) -> Result<Vec<Item>> {
+    let capacity = n.input(1).to_dim()?;
+    let list = new(n, declared_shape(n, 0)?, Dim::ZERO)?;
+    let is_bounded = capacity.range().0 >= 0;
+    Ok(vec![
+        if is_bounded { List { slots: capacity, length: Some(n.b.int(DType::I32, 0).value), ..list } } else { list }
+            .into(),
+    ])
+}
+
+fn array(n: Site) -> Result<Vec<Item>> {
+    Ok(vec![Item::Absent, List { grows: n.bool("dynamic_size")?, ..new(n, attribute_shape(n)?, n.size(0)?)? }.into()])
+}
+
+impl List {
+    fn capacity(&self, n: Site) -> Dim {
+        self.stack.map_or(self.slots.clone(), |stack| n.b.expr(stack).dim(0))
+    }
+
+    fn len(&self, n: Site) -> Result<Dim> {
+        self.length.map_or_else(|| Ok(self.capacity(n)), |length| Ok(n.b.expr(length).to_dim()?.greater(0)))
+    }
+
+    /// All the slots as one tensor. Before any is set, the declared shapes must say what zeros to make.
+    fn stacked<'a>(&self, n: Site<'a>, asked: PartialShape) -> Result<Expr<'a>> {
+        if let Some(stack) = self.stack {
+            return Ok(n.b.expr(stack));
+        }
+        let shape = match (self.element_shape.clone(), asked) {
+            (Some(own), Some(asked)) if own.len() == asked.len() => {
+                own.iter().zip(&asked).map(|(own, asked)| own.meet(asked)).collect()
+            }
+            (own, asked) => own.xor(asked),
+        };
+        let shape = shape.filter(|shape| shape.iter().all(|size| n.b.can_compute(size)));
+        let shape =
+            shape.ok_or_else(|| error!(Unsupported, "the list is read before anything shows its elements' shape"))?;
+        Ok(n.b.full(self.dtype, &[vec![self.slots.clone()], shape].concat(), 0.0))
+    }
+
+    fn used<'a>(&self, n: Site<'a>, asked: PartialShape) -> Result<Expr<'a>> {
+        Ok(self.stacked(n, asked)?.narrow(0, 0, self.len(n)?))
+    }
+
+    /// The stack to write `items` into, and `items`, after its first `outer` axes, in the elements' shape.
+    fn fitting<'a>(&self, n: Site<'a>, items: Expr<'a>, outer: usize) -> Result<(Expr<'a>, Expr<'a>)> {
+        ensure!(
+            items.rank() >= outer && items.dtype() == self.dtype,
+            "{} does not fit a list of {}",
+            items.ty(),
+            self.dtype
+        );
+        let shape = items.shape().split_off(outer);
+        let stack = List { element_shape: None, ..self.clone() }.stacked(n, Some(shape.clone()))?;
+        let own = stack.shape().split_off(1);
+        let differs = |(own, new): (&Dim, &Dim)| {
+            own.equals(new) == Some(false) || own != new && (own - new).mentions(&|symbol| !symbol.is_size)
+        };
+        if own.len() != shape.len() || own.iter().zip(&shape).any(differs) {
+            bail!(Unsupported, "the list would hold elements of the shapes {own:?} and {shape:?}");
+        }
+        Ok((stack, items.reshape_axes(outer..items.rank(), &own)))
+    }
+
+    fn get<'a>(&self, n: Site<'a>, indices: Expr<'a>, asked: PartialShape) -> Result<Expr<'a>> {
+        let stack = self.stacked(n, asked)?;
+        n.check_range(indices, &self.len(n)?);
+        match (indices.rank(), stack.dim(0).is(0)) {
+            (0, false) => Ok(stack.at(0, clamped(&indices.to_dim()?, &stack.dim(0)))),
+            _ if let Some(count) = indices.as_range()
+                && count == stack.dim(0) =>
+            {
+                Ok(stack)
+            }
+            _ => Ok(stack.take(0, indices)),
+        }
+    }
+
+    fn set<'a>(self, n: Site<'a>, indices: Expr<'a>, items: Expr<'a>) -> Result<List> {
+        let mut list = self;
+        if list.grows {
+            let end = match indices.as_range() {
+                Some(count) => count,
+                None if indices.count().is(0) => Dim::ZERO,
+                None => indices.reduce_all(Reducer::Max).to_dim()? + 1,
+            };
+            list = list.resized(n, list.len(n)?.greater(end))?;
+        }
+        let (stack, items) = list.fitting(n, items, indices.rank())?;
+        n.check_range(indices, &list.len(n)?);
+        let stack = match indices.rank() {
+            0 if stack.dim(0).is(0) => stack,
+            0 => stack.update_at(0, indices.to_dim()?, items),
+            _ if indices.as_range() == Some(stack.dim(0)) => items,
+            _ => stack.put(0, indices, items, None),
+        };
+        Ok(List { stack: Some(stack.value), ..list })
+    }
+
+    fn resized(&self, n: Site, size: Dim) -> Result<List> {
+        let Some(_) = self.stack else { return Ok(List { slots: size, length: None, ..self.clone() }) };
+        let used = self.used(n, None)?;
+        Ok(List {
+            stack: Some(used.pad_axis(0, 0, Padding::edges(0, size - used.dim(0))).value),
+            length: None,
+            ..self.clone()
+        })
+    }
+}
+
+/// A constant index out of range is an error only if its branch runs, so it must not fail here.
+fn clamped(index: &Dim, size: &Dim) -> Dim {
+    if index.is_static() && size.is_static() { index.lesser(size - 1).greater(0) } else { index.clone() }
+}
+
+fn element_shape(n: Site) -> Result<Vec<Item>> {
+    let (list, dtype) = (list(n, 0)?, n.dtype("shape_type")?);
+    tensor(match list.stack.map(|stack| n.b.expr(stack).shape().split_off(1)).or(list.element_shape) {
+        Some(shape) => n.b.sizes(
+            &shape.into_iter().map(|size| if size.is_unknown() { Dim::Static(-1) } else { size }).collect::<Vec<_>>(),
+            dtype,
+        ),
+        None => n.b.int(dtype, -1),
+    })
+}
+
+fn push_back(n: Site) -> Result<Vec<Item>> {
+    let list = list(n, 0)?;
+    let (stack, item) = list.fitting(n, n.input(1), 0)?;
+    let Some(length) = list.length.map(|length| n.b.expr(length)) else {
+        return Ok(vec![List { stack: Some(n.b.concat(&[stack, item.unsqueeze(0)], 0).value), ..list }.into()]);
+    };
+    n.check(length.lt(stack.dim(0)), "the list is full");
+    Ok(vec![
+        List {
+            stack: Some(stack.update_at(0, length.to_dim()?, item).value),
+            length: Some((length + 1).value),
+            ..list
+        }
+        .into(),
+    ])
+}
+
+fn pop_back(n: Site) -> Result<Vec<Item>> {
+    let list = list(n, 0)?;
+    let (stack, last) = (list.stacked(n, declared_shape(n, 1)?)?, list.len(n)? - 1);
+    let item = list.get(n, n.b.size(&last, DType::I32), declared_shape(n, 1)?)?;
+    let rest = match list.length {
+        Some(length) => List { length: Some((n.b.expr(length) - 1).value), ..list },
+        None => List { stack: Some(stack.narrow(0, 0, last.greater(0)).value), ..list },
+    };
+    Ok(vec![rest.into(), Item::Tensor(item.value)])
+}
+
+fn split(n: Site, x: Expr, lengths: Expr) -> Result<List> {
+    let sizes = lengths.to_dims()?;
+    if sizes.iter().any(|size| *size != sizes[0]) {
+        bail!(Unsupported, "the lengths are not known to be equal");
+    }
+    holding(x.reshape_axes(0..1, &[lengths.count(), n.as_size(sizes.first().unwrap_or(&Dim::ZERO))?]))
+}
+
+fn concat(n: Site, list: &List) -> Result<Vec<Item>> {
+    let stack = list.used(n, None)?;
+    Ok(super::tensors([stack.merge_axes(0..2), n.b.size(&stack.dim(1), DType::I64).broadcast_to(&[stack.dim(0)])]))
+}

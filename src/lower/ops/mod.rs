@@ -1,0 +1,165 @@
+//! The table of lowerings, with a file for each family of ops.
+
+mod activation;
+mod array;
+mod call_module;
+mod complex_math;
+mod control;
+mod convolution;
+mod diagonal;
+mod einsum;
+mod extensions;
+mod fake_quant;
+mod fused;
+mod gather;
+mod gelu;
+mod image;
+mod linalg;
+mod lists;
+mod math;
+mod matmul;
+mod normalization;
+mod optimizers;
+mod pooling;
+mod quantize;
+mod random;
+mod rearrange;
+mod recurrent;
+mod reduce;
+mod resize;
+mod sample;
+mod segment;
+mod select;
+mod signal;
+mod slice;
+mod special;
+mod spectral;
+mod state;
+mod suppression;
+mod uniform_quant;
+mod window;
+mod xla;
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use super::item::Item;
+use super::site::Site;
+use super::walk::Walker;
+use crate::error::Result;
+use crate::ir::builder::Expr;
+use crate::tf::Node;
+
+/// What the files of this folder all use.
+mod common {
+    pub(super) use super::{Rule, flow, items, many, one};
+    pub use crate::error::Result;
+    pub use crate::ir::Dim;
+    pub use crate::ir::builder::{Expr, Reducer};
+    pub use crate::lower::site::Site;
+    pub use crate::tensor::DType;
+}
+
+#[derive(Clone, Copy)]
+pub enum Body {
+    One(fn(Site) -> Result<Expr>),
+    Many(fn(Site) -> Result<Vec<Expr>>),
+    /// Takes or gives handles and lists.
+    Items(fn(Site) -> Result<Vec<Item>>),
+    /// Also runs on blocked inputs, which it passes on.
+    Flow(fn(Site) -> Result<Vec<Item>>),
+}
+
+pub struct Rule {
+    /// The op types, separated by spaces.
+    pub ops: &'static str,
+    pub body: Body,
+    /// How many of the first inputs are variables that the op assigns, or hands on by reference.
+    pub written_inputs: usize,
+    /// What the lowering refuses or does differently, for the manual.
+    pub limits: &'static str,
+}
+
+const fn rule(ops: &'static str, body: Body) -> Rule {
+    Rule { ops, body, written_inputs: 0, limits: "" }
+}
+
+const fn one(ops: &'static str, lower: fn(Site) -> Result<Expr>) -> Rule {
+    rule(ops, Body::One(lower))
+}
+
+const fn many(ops: &'static str, lower: fn(Site) -> Result<Vec<Expr>>) -> Rule {
+    rule(ops, Body::Many(lower))
+}
+
+const fn items(ops: &'static str, lower: fn(Site) -> Result<Vec<Item>>) -> Rule {
+    rule(ops, Body::Items(lower))
+}
+
+const fn flow(ops: &'static str, lower: fn(Site) -> Result<Vec<Item>>) -> Rule {
+    rule(ops, Body::Flow(lower))
+}
+
+impl Rule {
+    const fn writes(self, written_inputs: usize) -> Self {
+        Self { written_inputs, ..self }
+    }
+
+    const fn limits(self, limits: &'static str) -> Self {
+        Self { limits, ..self }
+    }
+}
+
+impl Body {
+    pub fn lower(self, site: Site) -> Result<Vec<Item>> {
+        match self {
+            Self::One(lower) => Ok(tensors([lower(site)?])),
+            Self::Many(lower) => Ok(tensors(lower(site)?)),
+            Self::Items(lower) | Self::Flow(lower) => lower(site),
+        }
+    }
+}
+
+fn tensors<'a>(exprs: impl IntoIterator<Item = Expr<'a>>) -> Vec<Item> {
+    exprs.into_iter().map(|expr| Item::Tensor(expr.value)).collect()
+}
+
+pub const FAMILIES: &[(&str, &[&[Rule]])] = &[
+    ("Math", &[math::RULES, complex_math::RULES, special::RULES]),
+    ("Arrays", &[array::RULES, slice::RULES, rearrange::RULES, gather::RULES]),
+    ("Reductions and segments", &[reduce::RULES, segment::RULES]),
+    ("Shapes that depend on values", &[select::RULES, suppression::RULES]),
+    (
+        "Neural networks",
+        &[activation::RULES, convolution::RULES, pooling::RULES, normalization::RULES, recurrent::RULES],
+    ),
+    ("Fused by Grappler", &[fused::RULES]),
+    ("Images", &[image::RULES, resize::RULES, sample::RULES]),
+    ("Linear algebra", &[matmul::RULES, einsum::RULES, diagonal::RULES, linalg::RULES, spectral::RULES]),
+    ("Fourier transforms", &[signal::RULES]),
+    ("Random numbers", &[random::RULES]),
+    ("Quantization", &[fake_quant::RULES, quantize::RULES, uniform_quant::RULES]),
+    ("XLA", &[xla::RULES, call_module::RULES]),
+    ("Control flow", &[control::RULES]),
+    ("Tensor lists and arrays", &[lists::RULES]),
+    ("Variables", &[state::RULES, optimizers::RULES]),
+];
+
+static BY_NAME: LazyLock<FxHashMap<&str, &Rule>> = LazyLock::new(|| {
+    let rules = FAMILIES.iter().flat_map(|family| family.1.iter().copied().flatten());
+    rules.flat_map(|rule| rule.ops.split_whitespace().map(move |op| (op, rule))).collect()
+});
+
+pub fn built_in(op: &str) -> Option<&'static Rule> {
+    BY_NAME.get(op).copied()
+}
+
+pub fn rule_for(walker: &Walker, node: &Node) -> Option<&'static Rule> {
+    if walker.model.has_function(&node.op) {
+        return Some(&control::DIRECT_CALL);
+    }
+    extensions::from_library(walker, node)
+        .or_else(|| built_in(&node.op))
+        .or_else(|| extensions::as_custom_call(walker, node))
+}

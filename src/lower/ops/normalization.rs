@@ -1,0 +1,94 @@
+//! Batch and local response normalisation.
+
+use super::common::*;
+use super::math::{in_float32, widened};
+use super::reduce::mean;
+use super::window::channel_axis;
+use crate::ir::builder::{Padding, Window};
+
+pub const RULES: &[Rule] = &[
+    many("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", batch_norm),
+    many("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3", batch_norm_gradient),
+    one("BatchNormWithGlobalNormalization", |n| {
+        let [x, mean, variance, offset, scale] = n.inputs();
+        let scale = if n.bool("scale_after_normalization")? { scale } else { scale.like(1) };
+        Ok(normalise(x, x.axis(-1)?, [scale, offset, mean, variance], n.number("variance_epsilon")?))
+    }),
+    one("LRN", |n| {
+        local_energy(n, n.input(0))
+            .and_then(|energy| Ok((widened(n.input(0)) * energy.pow(-n.number("beta")?)).convert(n.input(0).dtype())))
+    }),
+    one("LRNGrad", |n| {
+        let [gradient, x, y] = n.inputs().map(widened);
+        let (energy, beta) = (local_energy(n, x)?, n.number("beta")?);
+        let through_neighbours = x * neighbours(n, gradient * y / energy)? * (-2.0 * n.number("alpha")? * beta);
+        Ok((gradient * energy.pow(-beta) + through_neighbours).convert(n.input(0).dtype()))
+    }),
+];
+
+pub fn normalise<'a>(
+    x: Expr<'a>,
+    channel: usize,
+    [scale, offset, mean, variance]: [Expr<'a>; 4],
+    epsilon: f64,
+) -> Expr<'a> {
+    in_float32(x, |x| {
+        let spread = |vector: Expr<'a>| vector.convert(x.dtype()).along(&x.shape(), channel);
+        (x - spread(mean)) * spread((variance + epsilon).rsqrt() * scale) + spread(offset)
+    })
+}
+
+/// The channel axis, and the others.
+fn axes(n: Site, x: Expr) -> Result<(usize, Vec<usize>)> {
+    let channel = channel_axis(n, x.rank())?;
+    Ok((channel, (0..x.rank()).filter(|&axis| axis != channel).collect()))
+}
+
+pub fn batch_norm(n: Site) -> Result<Vec<Expr>> {
+    let [x, scale, offset, old_mean, old_variance] = n.inputs();
+    let ((channel, others), epsilon) = (axes(n, x)?, n.number("epsilon")?);
+    let (mut used, mut running) = ([old_mean, old_variance], [old_mean, old_variance]);
+    if n.bool("is_training")? {
+        let wide = x.convert(scale.dtype());
+        let average = mean(wide, &others);
+        used = [average, mean((wide - average.along(&x.shape(), channel)).square(), &others)];
+        let count = others.iter().fold(Dim::ONE, |count, &axis| count * x.dim(axis));
+        let fresh = [average, used[1] * (scale.like(&count) / (&count - 1).greater(1))];
+        let rate = n.number("exponential_avg_factor")?;
+        running = [0, 1]
+            .map(|which| if rate == 1.0 { fresh[which] } else { running[which] * (1.0 - rate) + fresh[which] * rate });
+    }
+    let y = normalise(x, channel, [scale, offset, used[0], used[1]], epsilon);
+    Ok([y, running[0], running[1], used[0], used[1], scale.like(0)].into_iter().take(n.output_types()?.len()).collect())
+}
+
+fn batch_norm_gradient(n: Site) -> Result<Vec<Expr>> {
+    let [gradient, x, scale, average, variance] = n.inputs().map(widened);
+    let (channel, others) = axes(n, x)?;
+    let spread = |vector| Expr::along(vector, &x.shape(), channel);
+    let (centred, precision) = (x - spread(average), (variance + n.number("epsilon")?).rsqrt());
+    let mut direction = gradient;
+    if n.bool("is_training")? {
+        direction = gradient
+            - spread(mean(gradient, &others))
+            - centred * spread(mean(gradient * centred, &others) * precision.square());
+    }
+    let unused = n.b.full(scale.dtype(), &[Dim::ZERO], 0.0);
+    let of_input = (direction * spread(scale * precision)).convert(n.input(0).dtype());
+    Ok(vec![of_input, (gradient * centred).sum(&others) * precision, gradient.sum(&others), unused, unused])
+}
+
+/// Sums over the channels within `depth_radius`.
+fn neighbours<'a>(n: Site<'a>, x: Expr<'a>) -> Result<Expr<'a>> {
+    let (last, radius, ones) = (x.axis(-1)?, n.int("depth_radius")?, vec![1; x.rank()]);
+    ensure!((0..=i64::from(i32::MAX)).contains(&radius), "`depth_radius` is {radius}");
+    let radius = radius.min(x.dim(last).range().1);
+    let mut window =
+        Window { sizes: ones.clone(), strides: ones.clone(), dilations: ones, padding: vec![Padding::NONE; x.rank()] };
+    (window.sizes[last], window.padding[last]) = (2 * radius + 1, Padding::edges(radius, radius));
+    Ok(x.reduce_window(Reducer::Sum, &window).assume_shape(&x.shape()))
+}
+
+fn local_energy<'a>(n: Site<'a>, x: Expr<'a>) -> Result<Expr<'a>> {
+    Ok(neighbours(n, widened(x).square())? * n.number("alpha")? + n.number("bias")?)
+}

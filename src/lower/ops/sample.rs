@@ -1,0 +1,86 @@
+//! Sampling images at computed positions.
+
+use super::common::*;
+use super::math::truncated;
+
+pub const RULES: &[Rule] =
+    &[one("CropAndResize", crop_and_resize), one("ImageProjectiveTransformV2 ImageProjectiveTransformV3", project)];
+
+fn crop_and_resize(n: Site) -> Result<Expr> {
+    let (images, [_, boxes, owners], sizes) = (n.input(0).convert(DType::F32), n.inputs(), n.sizes(3)?);
+    let ([count, height, width, _], [rows, columns]) = (images.dims()?, &sizes[..]) else {
+        bail!(Invalid, "`crop_size` needs 2 numbers")
+    };
+    n.check_range(owners, &count);
+    let grid = [boxes.dim(0), rows.clone(), columns.clone()];
+    let [y, x] = [(0, &height), (1, &width)].map(|(axis, size)| {
+        let [start, end] = [axis, axis + 2].map(|corner| boxes.at(1, corner as i64).along(&grid, 0));
+        let (last, steps) = (boxes.like(size - 1), boxes.like(&grid[axis + 1] - 1));
+        let spaced = start * last + n.b.iota(DType::F32, &grid, axis + 1) * ((end - start) * last / steps);
+        steps.gt(0).select(spaced, (start + end) * 0.5 * last)
+    });
+    let pixel = |y: Expr<'_>, x: Expr<'_>| {
+        let [y, x] = [y, x].map(|position| n.b.expr(position.value).convert(DType::I32));
+        images.pick(&[owners.along(&grid, 0), y, x], &grid)
+    };
+    let sampled = if n.choice("method", &["bilinear", "nearest"])? == 1 {
+        pixel(y.round_away(), x.round_away())
+    } else {
+        let [top, bottom] = [y.floor(), y.ceil()]
+            .map(|y| pixel(y, x.floor()) + (pixel(y, x.ceil()) - pixel(y, x.floor())) * (x - x.floor()).unsqueeze(3));
+        top + (bottom - top) * (y - y.floor()).unsqueeze(3)
+    };
+    let is_outside = y.lt(0) | y.gt(height - 1) | x.lt(0) | x.gt(width - 1);
+    Ok(sampled.replace_where(is_outside.unsqueeze(3), n.number("extrapolation_value")?))
+}
+
+/// Brings a position outside `0..size` inside, as `fill_mode` says.
+fn filled<'a>(n: Site<'a>, at: Expr<'a>, size: &Dim) -> Result<Expr<'a>> {
+    let (size, last) = (at.like(size), at.like(size - 1));
+    let (below, above) = match n.choice("fill_mode", &["CONSTANT", "NEAREST", "REFLECT", "WRAP"])? {
+        0 => return Ok(at),
+        1 => (at, at),
+        2 => {
+            let within = at - size * 2 * truncated(at / (size * 2));
+            (
+                within.lt(-size).select(within + size * 2, -within - 1),
+                within.ge(size).select(size * 2 - within - 1, within),
+            )
+        }
+        _ => (at + size * (truncated(-at / last.max(1)) + 1), at - size * truncated(at / last.max(1))),
+    };
+    Ok(at.lt(0).select(below, at.gt(last).select(above, at)).clamp(0, last))
+}
+
+fn project(n: Site) -> Result<Expr> {
+    let ([images, transforms], sizes) = (n.inputs(), n.sizes(2)?);
+    let ([count, height, width, _], [rows, columns]) = (images.dims()?, &sizes[..]) else {
+        bail!(Invalid, "`output_shape` needs 2 numbers")
+    };
+    let grid = [count, rows.clone(), columns.clone()];
+    let fill = if n.items.len() > 3 { n.input(3).convert(images.dtype()) } else { images.like(0) };
+    let entry = |index: i64| transforms.at(1, index).along(&grid, 0);
+    let linear =
+        |first: i64| entry(first) * n.b.iota(DType::F32, &grid, 2) + entry(first + 1) * n.b.iota(DType::F32, &grid, 1);
+    let depth = linear(6) + 1;
+    let (x, y) =
+        (filled(n, (linear(0) + entry(2)) / depth, &width)?, filled(n, (linear(3) + entry(5)) / depth, &height)?);
+    let pixel = |y: Expr<'_>, x: Expr<'_>| {
+        let [y, x] = [y, x].map(|position| n.b.expr(position.value));
+        let inside = y.ge(0) & y.lt(&height) & x.ge(0) & x.lt(&width);
+        let picked =
+            images.pick(&[n.b.iota(DType::I32, &grid, 0), y.convert(DType::I32), x.convert(DType::I32)], &grid);
+        inside.unsqueeze(3).select(picked, fill)
+    };
+    let sampled = if n.choice("interpolation", &["BILINEAR", "NEAREST"])? == 1 {
+        pixel(y.round_away(), x.round_away())
+    } else {
+        let weighted = |at: Expr<'_>, [first, second]: [Expr<'_>; 2]| {
+            let [at, first, second] = [at, first, second].map(|x| n.b.expr(x.value).convert(DType::F32));
+            (at.floor() + 1 - at).unsqueeze(3) * first + (at - at.floor()).unsqueeze(3) * second
+        };
+        weighted(y, [y.floor(), y.floor() + 1].map(|y| weighted(x, [pixel(y, x.floor()), pixel(y, x.floor() + 1)])))
+            .convert(images.dtype())
+    };
+    Ok(sampled.replace_where(depth.eq(0).unsqueeze(3), fill))
+}

@@ -1,0 +1,119 @@
+//! Reductions over segments, and counting into bins.
+
+use super::common::*;
+use super::math::in_float32;
+use crate::tensor::FloatFormat;
+
+const SIZED_BY_IDS: &str = "the result's size depends on the ids' values";
+
+pub const RULES: &[Rule] = &[
+    one("UnsortedSegmentSum SegmentSumV2", |n| counted(n, Reducer::Sum)),
+    one("UnsortedSegmentProd SegmentProdV2", |n| counted(n, Reducer::Product)),
+    one("UnsortedSegmentMax SegmentMaxV2", |n| counted(n, Reducer::Max)),
+    one("UnsortedSegmentMin SegmentMinV2", |n| counted(n, Reducer::Min)),
+    one("SegmentSum", |n| sorted(n, Reducer::Sum)).limits(SIZED_BY_IDS),
+    one("SegmentProd", |n| sorted(n, Reducer::Product)).limits(SIZED_BY_IDS),
+    one("SegmentMax", |n| sorted(n, Reducer::Max)).limits(SIZED_BY_IDS),
+    one("SegmentMin", |n| sorted(n, Reducer::Min)).limits(SIZED_BY_IDS),
+    one("SegmentMean", |n| {
+        let count = segment_count(n.input(1))?;
+        Ok(in_float32(n.input(0), |x| {
+            let sums = combined(x, n.input(1), &count, Reducer::Sum, x.like(0));
+            sums / members(n.input(1), &count).max(1).convert(x.dtype()).along(&sums.shape(), 0)
+        }))
+    })
+    .limits(SIZED_BY_IDS),
+    one("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", |n| sparse(n, segment_count(n.input(2))?))
+        .limits(SIZED_BY_IDS),
+    one("SparseSegmentSumWithNumSegments SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments", |n| {
+        sparse(n, n.size(3)?)
+    }),
+    one("SparseSegmentSumGrad SparseSegmentMeanGrad SparseSegmentSqrtNGrad", |n| {
+        let ([gradient, indices, ids], count) = (n.inputs(), n.size(3)?);
+        Ok(in_float32(gradient, |x| {
+            combined(normalised(n, x, ids).take(0, ids), indices, &count, Reducer::Sum, x.like(0))
+        }))
+    }),
+    one("Bincount", |n| bincount(n, n.input(0).flatten(), false)),
+    one("DenseBincount", |n| bincount(n, n.input(0), n.bool("binary_output")?)),
+    one("HistogramFixedWidth", histogram),
+];
+
+/// Combines the rows of `x` into `count` segments that start at `init`. Negative ids are dropped.
+fn combined<'a>(x: Expr<'a>, ids: Expr<'a>, count: &Dim, reducer: Reducer, init: Expr<'a>) -> Expr<'a> {
+    let shape: Vec<Dim> = [count.clone()].into_iter().chain(x.shape().into_iter().skip(ids.rank())).collect();
+    init.broadcast_to(&shape).put(0, ids, x, Some(reducer))
+}
+
+fn members<'a>(ids: Expr<'a>, count: &Dim) -> Expr<'a> {
+    combined(ids.b.full(DType::I32, &ids.shape(), 1.0), ids, count, Reducer::Sum, ids.b.int(DType::I32, 0))
+}
+
+fn segment_count(ids: Expr) -> Result<Dim> {
+    Ok((ids.reduce_all(Reducer::Max).max(-1) + 1).to_dim()?.greater(0))
+}
+
+fn counted(n: Site, reducer: Reducer) -> Result<Expr> {
+    let ([x, ids], count) = (n.inputs(), n.size(2)?);
+    n.check(ids.convert(DType::I64).lt(&count), "a segment id is out of range");
+    let (identity, largest) = (reducer.identity(n.b, x.dtype()), FloatFormat::of(x.dtype()).max());
+    // An empty segment holds the type's finite extreme.
+    let init = if x.dtype().is_float() { identity.clamp(-largest, largest) } else { identity };
+    Ok(in_float32(x, |x| combined(x, ids, &count, reducer, init.convert(x.dtype()))))
+}
+
+fn sorted(n: Site, reducer: Reducer) -> Result<Expr> {
+    let ([x, ids], count) = (n.inputs(), segment_count(n.input(1))?);
+    n.check(ids.ge(0), "a segment id is negative");
+    let result = in_float32(x, |x| combined(x, ids, &count, reducer, reducer.identity(n.b, x.dtype())));
+    let is_empty = members(ids, &count).eq(0).along(&result.shape(), 0);
+    Ok(if matches!(reducer, Reducer::Max | Reducer::Min) { result.replace_where(is_empty, 0) } else { result })
+}
+
+/// Divides each segment's row by what the op's name says: its size, the root of that, or nothing.
+fn normalised<'a>(n: Site<'a>, rows: Expr<'a>, ids: Expr<'a>) -> Expr<'a> {
+    let sizes = members(ids, &rows.dim(0)).max(1).convert(rows.dtype());
+    match () {
+        () if n.op.contains("Mean") => rows / sizes.along(&rows.shape(), 0),
+        () if n.op.contains("SqrtN") => rows / sizes.sqrt().along(&rows.shape(), 0),
+        () => rows,
+    }
+}
+
+fn sparse(n: Site, count: Dim) -> Result<Expr> {
+    let [x, indices, ids] = n.inputs();
+    n.check_range(indices, &x.dim(0));
+    n.check_range(ids, &count);
+    Ok(in_float32(x.take(0, indices), |rows| {
+        normalised(n, combined(rows, ids, &count, Reducer::Sum, rows.like(0)), ids)
+    }))
+}
+
+fn bincount<'a>(n: Site<'a>, values: Expr<'a>, is_binary: bool) -> Result<Expr<'a>> {
+    let (size, weights) = (n.size(1)?, n.input(2));
+    let values = if values.rank() == 0 { values.flatten() } else { values };
+    n.check(values.ge(0), "a value is negative");
+    let weights = match weights.count().equals(&Dim::ZERO) {
+        _ if is_binary => weights.like(1),
+        Some(true) => weights.like(1),
+        // Weights whose size turns out to be 0 count as absent.
+        None => weights
+            .flatten()
+            .pad_axis(1, 0, crate::ir::builder::Padding::edges(0, values.count() - weights.count()))
+            .reshape(&values.shape()),
+        Some(false) => weights.reshape(&values.shape()),
+    };
+    let (last, shape) = (values.rank() - 1, values.shape());
+    let columns: Vec<Expr> = (0..last).map(|axis| n.b.iota(values.dtype(), &shape, axis)).chain([values]).collect();
+    let bins = n.b.full(weights.dtype(), &[&shape[..last], &[size]].concat(), 0.0);
+    let combine = if is_binary { Reducer::Max } else { Reducer::Sum };
+    Ok(bins.scatter_nd(n.b.stack(&columns, last + 1), last + 1, weights.broadcast_to(&shape), Some(combine)))
+}
+
+fn histogram(n: Site) -> Result<Expr> {
+    let (x, range, count) = (n.input(0).flatten(), n.input(1), n.size(2)?);
+    let (low, high) = (range.at(0, 0), range.at(0, 1));
+    let step = (high.convert(DType::F64) - low.convert(DType::F64)) / &count;
+    let bins = ((x.max(low).convert(DType::F64) - low.convert(DType::F64)) / step).min(&count - 1).convert(DType::I32);
+    Ok(members(bins, &count).convert(n.dtype("dtype")?))
+}

@@ -1,0 +1,84 @@
+//! Ops that keep some elements, so that the result's size depends on values.
+
+use super::array::{coordinates, resolve_shape};
+use super::common::*;
+use crate::ir::builder::{Direction, Padding};
+
+pub const RULES: &[Rule] = &[
+    one("Where", |n| {
+        let (x, shape) = (n.input(0), n.input(0).shape());
+        let found = positions(x.flatten().ne(0))?.convert(DType::I64);
+        Ok(if shape.is_empty() {
+            n.b.full(DType::I64, &[found.dim(0), Dim::ZERO], 0.0)
+        } else {
+            n.b.stack(&coordinates(found, &shape), 1)
+        })
+    }),
+    many("Unique UniqueWithCounts", unique),
+    many("UniqueV2 UniqueWithCountsV2", unique).limits("the input is a vector"),
+    many("ListDiff", |n| {
+        let kept = positions(!n.input(0).unsqueeze(1).eq(n.input(1)).reduce(Reducer::Or, &[1]))?;
+        Ok(vec![n.input(0).take(0, kept), kept.convert(n.dtype("out_idx")?)])
+    }),
+    many("DynamicPartition", |n| {
+        let (parts, count) = (n.input(1).flatten(), n.output_types()?.len() as i64);
+        let rows = n.input(0).merge_axes(0..n.input(1).rank());
+        n.check_range(parts, &count.into());
+        (0..count).map(|part| Ok(rows.take(0, positions(parts.eq(part))?))).collect()
+    }),
+    many("SparseReshape", sparse_reshape),
+    many("SparseFillEmptyRows", fill_empty_rows),
+];
+
+/// The positions at which a boolean vector is true, in order.
+pub fn positions(mask: Expr) -> Result<Expr> {
+    let flags = mask.convert(DType::I32);
+    Ok(flags.sorted(0, Direction::Gt).1.narrow(0, 0, flags.sum(&[0]).to_dim()?.greater(0)))
+}
+
+fn unique(n: Site) -> Result<Vec<Expr>> {
+    let (x, dtype) = (n.input(0), n.dtype("out_idx")?);
+    if x.rank() != 1 {
+        bail!(Unsupported, "the input has rank {}", x.rank());
+    }
+    let all = n.b.range(DType::I32, &x.dim(0));
+    // A stable sort puts each value's first occurrence at the start of its run.
+    let (sorted, order) = x.sorted(0, Direction::Lt);
+    let starts_run = sorted.ne(sorted.take(0, all - 1));
+    let run_start = starts_run.select(all, 0).cumulative(0, all.like(0), |a, b| a.max(b));
+    let first = all.put(0, order, order.take(0, run_start), None);
+    let (is_first, kept) = (first.eq(all), positions(first.eq(all))?);
+    let slots = (is_first.convert(DType::I32).cumsum(0) - 1).take(0, first);
+    let mut outputs = vec![x.take(0, kept), slots.convert(dtype)];
+    if n.op.contains("Counts") {
+        outputs.push(kept.full_like(0).put(0, slots, slots.full_like(1), Some(Reducer::Sum)).convert(dtype));
+    }
+    Ok(outputs)
+}
+
+fn sparse_reshape(n: Site) -> Result<Vec<Expr>> {
+    let own = n.sizes(1)?;
+    let shape = resolve_shape(n, &own, n.input(2).to_dims()?)?;
+    let strides: Vec<Dim> = (0..own.len()).map(|axis| Dim::product(&own[axis + 1..])).collect();
+    let flat = (n.input(0) * n.b.sizes(&strides, DType::I64)).sum(&[1]);
+    Ok(vec![n.b.stack(&coordinates(flat, &shape), 1), n.b.sizes(&shape, DType::I64)])
+}
+
+fn fill_empty_rows(n: Site) -> Result<Vec<Expr>> {
+    let [indices, values, dense_shape, default] = n.inputs();
+    let (rows, row_count) = (indices.at(1, 0), n.as_size(&dense_shape.at(0, 0).to_dim()?)?);
+    n.check_range(rows, &row_count);
+    let is_empty =
+        n.b.full(DType::Bool, &[row_count], 1.0).put(0, rows, n.b.full(DType::Bool, &rows.shape(), 0.0), None);
+    let added = positions(is_empty)?.convert(DType::I64);
+    let indices = n.b.concat(&[indices, added.unsqueeze(1).pad_axis(0, 1, Padding::edges(0, indices.dim(1) - 1))], 0);
+    let values = n.b.concat(&[values, default.broadcast_to(&added.shape())], 0);
+    let order = indices.at(1, 0).sorted(0, Direction::Lt).1;
+    let places = n.b.range(DType::I64, &order.dim(0));
+    Ok(vec![
+        indices.take(0, order),
+        values.take(0, order),
+        is_empty,
+        places.put(0, order, places, None).narrow(0, 0, rows.dim(0)),
+    ])
+}

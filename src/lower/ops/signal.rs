@@ -1,0 +1,52 @@
+//! Fourier transforms.
+
+use super::common::*;
+use crate::ir::builder::Padding;
+use crate::ir::{Attr, Attrs, OpKind};
+
+const STATIC_LENGTHS: &str = "the transformed axes are static";
+
+pub const RULES: &[Rule] = &[
+    one("FFT FFT2D FFT3D", |n| complex(n, "FFT")).limits(STATIC_LENGTHS),
+    one("IFFT IFFT2D IFFT3D", |n| complex(n, "IFFT")).limits(STATIC_LENGTHS),
+    one("RFFT RFFT2D RFFT3D", |n| {
+        let lengths = n.const_ints(1)?;
+        Ok(transform(fitted(n.input(0), &lengths)?, "RFFT", lengths))
+    }),
+    one("IRFFT IRFFT2D IRFFT3D", |n| {
+        let lengths = n.const_ints(1)?;
+        let mut bins = lengths.clone();
+        bins.iter_mut().rev().take(1).for_each(|last| *last = *last / 2 + 1);
+        Ok(transform(fitted(n.input(0), &bins)?, "IRFFT", lengths))
+    }),
+];
+
+fn transform<'a>(x: Expr<'a>, kind: &'static str, lengths: Vec<i64>) -> Expr<'a> {
+    x.b.op(
+        OpKind::Fft,
+        &[x],
+        Attrs::new().with("fft_type", Attr::Enum("fft_type", kind)).with("fft_length", lengths),
+        None,
+    )
+}
+
+fn complex<'a>(n: Site<'a>, kind: &'static str) -> Result<Expr<'a>> {
+    let rank = if n.op.ends_with("3D") { 3 } else { 1 + i64::from(n.op.ends_with("2D")) };
+    let lengths: Option<Vec<i64>> = n.input(0).shape()[n.input(0).axis(-rank)?..].iter().map(Dim::as_static).collect();
+    Ok(transform(
+        n.input(0),
+        kind,
+        lengths.ok_or_else(|| error!(Unsupported, "a transformed axis is dynamic; fix it with --shape"))?,
+    ))
+}
+
+/// Crops or zero-pads the last axes to `lengths`.
+fn fitted<'a>(mut x: Expr<'a>, lengths: &[i64]) -> Result<Expr<'a>> {
+    for (axis, &length) in (x.axis(-(lengths.len() as i64))?..).zip(lengths) {
+        x = match x.dim(axis).at_least(&length.into()) {
+            Some(true) => x.narrow(axis, 0, length),
+            _ => x.pad_axis(0, axis, Padding::edges(0, -x.dim(axis) + length)),
+        };
+    }
+    Ok(x)
+}

@@ -1,0 +1,165 @@
+//! Slicing and padding.
+
+use super::common::*;
+use crate::ir::builder::{Padding, SliceRange};
+
+pub const RULES: &[Rule] = &[
+    one("Slice", slice),
+    one("StridedSlice", |n| Ok(Strided::of(n, &n.input(0).shape())?.read(n.input(0))))
+        .limits("the strides are constant"),
+    one("StridedSliceGrad", |n| {
+        let shape = n.sizes(0)?;
+        Ok(Strided::of(n, &shape)?.spread(n.input(4), &shape))
+    })
+    .limits("the strides are constant"),
+    one("TensorStridedSliceUpdate", |n| assign(n, n.input(0), n.input(4))).limits("the strides are constant"),
+    one("Pad", |n| Ok(n.input(0).pad(0, &edges(n, 1)?))),
+    one("PadV2", |n| Ok(n.input(0).pad(n.input(2), &edges(n, 1)?))),
+    one("MirrorPad", |n| mirror_pad(n, n.input(0), 1)),
+    one("MirrorPadGrad", mirror_pad_grad),
+];
+
+fn slice(n: Site) -> Result<Expr> {
+    let (x, starts, sizes) = (n.input(0), n.input(1).to_dims()?, n.input(2).to_dims()?);
+    ensure!(starts.len() == x.rank() && sizes.len() == x.rank(), "`begin` and `size` need {} entries", x.rank());
+    let mut ranges = vec![];
+    for ((start, size), whole) in starts.iter().zip(sizes).zip(x.shape()) {
+        let size = n.as_size(&size.if_negative(&whole - start, &size))?;
+        n.require_at_least(start, &Dim::ZERO, "the slice starts before the tensor")?;
+        n.require_at_least(&whole, &(start + &size), "the slice ends beyond the tensor")?;
+        ranges.push(SliceRange::new(start, size));
+    }
+    Ok(x.slice(&ranges))
+}
+
+/// A strided slice as reversals, a slice with positive steps, and a reshape.
+struct Strided {
+    reversed: Vec<usize>,
+    ranges: Vec<SliceRange>,
+    shape: Vec<Dim>,
+}
+
+impl Strided {
+    /// Reads the bounds from inputs 1 to 3, and the masks.
+    fn of(n: Site, whole: &[Dim]) -> Result<Self> {
+        let (begins, ends, strides) = (n.input(1).to_dims()?, n.input(2).to_dims()?, n.const_ints(3)?);
+        let count = strides.len();
+        ensure!(
+            begins.len() == count && ends.len() == count && count < 64,
+            "`begin`, `end` and `strides` differ in length"
+        );
+        let mask = |name| n.int(name).map(|bits| move |entry: usize| bits >> entry & 1 == 1);
+        let (from_start, to_end, is_ellipsis) = (mask("begin_mask")?, mask("end_mask")?, mask("ellipsis_mask")?);
+        let (is_new_axis, shrinks) = (mask("new_axis_mask")?, mask("shrink_axis_mask")?);
+        ensure!((0..count).filter(|&entry| is_ellipsis(entry)).count() <= 1, "there is more than one ellipsis");
+        let named = (0..count).filter(|&entry| !is_ellipsis(entry) && !is_new_axis(entry)).count();
+        ensure!(named <= whole.len(), "{named} axes are sliced, and the tensor has {}", whole.len());
+
+        let mut slice = Self { reversed: vec![], ranges: vec![], shape: vec![] };
+        for entry in 0..count {
+            let axis = slice.ranges.len();
+            if is_ellipsis(entry) {
+                slice.keep(&whole[axis..axis + whole.len() - named]);
+            } else if is_new_axis(entry) {
+                slice.shape.push(Dim::ONE);
+            } else if shrinks(entry) {
+                let index = begins[entry].if_negative(&begins[entry] + &whole[axis], &begins[entry]);
+                n.require_at_least(&index, &Dim::ZERO, "an index is before the start")?;
+                n.require_at_least(&(&whole[axis] - 1), &index, "an index is past the end")?;
+                slice.ranges.push(SliceRange::new(index, 1));
+            } else {
+                let begin = (!from_start(entry)).then_some(&begins[entry]);
+                slice.step(&whole[axis], begin, (!to_end(entry)).then_some(&ends[entry]), strides[entry])?;
+            }
+        }
+        slice.keep(&whole[slice.ranges.len()..]);
+        Ok(slice)
+    }
+
+    fn keep(&mut self, sizes: &[Dim]) {
+        self.ranges.extend(sizes.iter().map(|size| SliceRange::new(0, size)));
+        self.shape.extend_from_slice(sizes);
+    }
+
+    fn step(&mut self, size: &Dim, begin: Option<&Dim>, end: Option<&Dim>, stride: i64) -> Result<()> {
+        /// Bounds such as `sys.maxsize` must not overflow; no axis is this long.
+        const FAR: i64 = 1 << 40;
+        ensure!(stride != 0, "a stride is 0");
+        // Going backwards, index i is at -1 - i of the reversed axis, with the usual meaning of negatives.
+        let position = |index: &Dim| {
+            let index = index.as_static().map_or(index.clone(), |index| index.clamp(-FAR, FAR).into());
+            let index = if stride < 0 { -index - 1 } else { index };
+            index.if_negative((&index + size).greater(0), index.lesser(size))
+        };
+        let start = begin.map_or(Dim::ZERO, position);
+        let limit = end.map_or(size.clone(), position).greater(&start);
+        self.reversed.extend((stride < 0).then_some(self.ranges.len()));
+        let range = SliceRange::strided(start, limit, stride.saturating_abs().min(FAR));
+        self.shape.push(range.count.clone());
+        self.ranges.push(range);
+        Ok(())
+    }
+
+    fn read<'a>(&self, x: Expr<'a>) -> Expr<'a> {
+        x.reverse(&self.reversed).slice(&self.ranges).reshape(&self.shape)
+    }
+
+    /// Zeros of the shape `whole`, with `part` where the slice is.
+    fn spread<'a>(&self, part: Expr<'a>, whole: &[Dim]) -> Expr<'a> {
+        let counts: Vec<Dim> = self.ranges.iter().map(|range| range.count.clone()).collect();
+        let around = |(range, size): (&SliceRange, &Dim)| {
+            let interior = &range.stride - 1;
+            let span = &range.count + (&range.count - 1).greater(0) * &interior;
+            Padding { low: range.start.clone(), high: size - &range.start - span, interior }
+        };
+        let padding: Vec<Padding> = self.ranges.iter().zip(whole).map(around).collect();
+        part.broadcast_to(&self.shape).reshape(&counts).pad(0, &padding).reshape(whole).reverse(&self.reversed)
+    }
+}
+
+/// `x` with the node's strided slice of it replaced by `value`.
+pub fn assign<'a>(n: Site<'a>, x: Expr<'a>, value: Expr<'a>) -> Result<Expr<'a>> {
+    let (slice, whole) = (Strided::of(n, &x.shape())?, x.shape());
+    // TensorFlow lets the value have extra leading axes of size 1.
+    let value = value.reshape_axes(0..value.rank().saturating_sub(slice.shape.len()), &[]);
+    if slice.reversed.is_empty() && slice.ranges.iter().all(|range| range.stride.is(1)) {
+        let (starts, counts): (Vec<Dim>, Vec<Dim>) =
+            slice.ranges.into_iter().map(|range| (range.start, range.count)).unzip();
+        return Ok(x.update_slice(value.broadcast_to(&slice.shape).reshape(&counts), &starts));
+    }
+    Ok(slice.spread(n.b.int(DType::Bool, 1), &whole).select(slice.spread(value, &whole), x))
+}
+
+/// An input of pairs: how much goes before and after each axis.
+pub fn edges(n: Site, position: usize) -> Result<Vec<Padding>> {
+    Ok(n.sizes(position)?.chunks_exact(2).map(|pair| Padding::edges(&pair[0], &pair[1])).collect())
+}
+
+/// How many elements at the border a mirror leaves out.
+fn mirror_offset(n: Site) -> Result<i64> {
+    Ok(n.choice("mode", &["SYMMETRIC", "REFLECT"])? as i64)
+}
+
+pub fn mirror_pad<'a>(n: Site<'a>, mut x: Expr<'a>, position: usize) -> Result<Expr<'a>> {
+    let skip = mirror_offset(n)?;
+    for (axis, Padding { low, high, .. }) in edges(n, position)?.into_iter().enumerate() {
+        let mirrored = |start: Dim, count: &Dim| (!count.is(0)).then(|| x.narrow(axis, start, count).reverse(&[axis]));
+        let parts = [mirrored(skip.into(), &low), Some(x), mirrored(x.dim(axis) - skip - &high, &high)];
+        x = n.b.concat(&parts.into_iter().flatten().collect::<Vec<_>>(), axis);
+    }
+    Ok(x)
+}
+
+fn mirror_pad_grad(n: Site) -> Result<Expr> {
+    let (mut x, skip) = (n.input(0), mirror_offset(n)?);
+    for (axis, Padding { low, high, .. }) in edges(n, 1)?.into_iter().enumerate() {
+        let size = x.dim(axis) - &low - &high;
+        let folded = |start: Dim, count: &Dim, at: Dim| {
+            let padding = Padding::edges(&at, &size - &at - count);
+            (!count.is(0)).then(|| x.narrow(axis, start, count).reverse(&[axis]).pad_axis(0, axis, padding))
+        };
+        let borders = [folded(Dim::ZERO, &low, skip.into()), folded(&low + &size, &high, &size - skip - &high)];
+        x = borders.into_iter().flatten().fold(x.narrow(axis, &low, &size), |sum, border| sum + border);
+    }
+    Ok(x)
+}

@@ -1,0 +1,116 @@
+//! Constants, placeholders, and reading and assigning variables.
+
+use super::common::*;
+use super::{gather, slice, tensors};
+use crate::lower::item::{Item, VariableId};
+use crate::lower::obstacles::Cause;
+
+pub const RULES: &[Rule] = &[
+    flow("Const HostConst", constant),
+    flow("Placeholder PlaceholderV2", placeholder),
+    items("VarHandleOp", |n| Ok(vec![Item::Resource(declare(n)?)])).limits("declared in the top-level graph"),
+    items("VariableV2 Variable", |n| Ok(vec![Item::Ref(declare(n)?)])),
+    items("ReadVariableOp _ReadVariablesOp", |n| {
+        (0..n.items.len()).map(|position| Ok(n.walker.read(id(n, position)?))).collect()
+    }),
+    items("DisableCopyOnRead", |_| Ok(vec![])),
+    items("VarIsInitializedOp IsVariableInitialized", |n| read(n, |x| Ok(x.b.int(DType::Bool, 1)))).writes(1),
+    items("VariableShape", |n| read(n, |x| Ok(n.b.sizes(&x.shape(), n.dtype("out_type")?)))),
+    items("ResourceGather", |n| read(n, |x| gather::gather(n, x, n.input(1), None, n.int("batch_dims")?))),
+    items("ResourceGatherNd", |n| read(n, |x| gather::gather_nd(n, x, n.input(1)))),
+    items("AssignVariableOp Assign", |n| {
+        n.walker.variables.write(id(n, 0)?, n.items[1].clone());
+        Ok(reference(n))
+    })
+    .writes(1),
+    items("AssignAddVariableOp AssignAdd", |n| update(n, |x| Ok(x + n.input(1)))).writes(1),
+    items("AssignSubVariableOp AssignSub", |n| update(n, |x| Ok(x - n.input(1)))).writes(1),
+    items("ResourceStridedSliceAssign StridedSliceAssign", |n| update(n, |x| slice::assign(n, x, n.input(4))))
+        .writes(1),
+    items("ResourceScatterUpdate ScatterUpdate", |n| update(n, |x| scatter(n, x, None))).writes(1),
+    items("ResourceScatterAdd ScatterAdd", |n| update(n, |x| scatter(n, x, Some(Reducer::Sum)))).writes(1),
+    items("ResourceScatterSub ScatterSub", |n| update(n, |x| Ok(x - scatter(n, x.full_like(0), Some(Reducer::Sum))?)))
+        .writes(1),
+    items("ResourceScatterMul ScatterMul", |n| update(n, |x| scatter(n, x, Some(Reducer::Product)))).writes(1),
+    items("ResourceScatterDiv ScatterDiv", |n| {
+        update(n, |x| Ok(x / scatter(n, x.full_like(1), Some(Reducer::Product))?))
+    })
+    .writes(1),
+    items("ResourceScatterMin ScatterMin", |n| update(n, |x| scatter(n, x, Some(Reducer::Min)))).writes(1),
+    items("ResourceScatterMax ScatterMax", |n| update(n, |x| scatter(n, x, Some(Reducer::Max)))).writes(1),
+    items(
+        "ResourceScatterNdUpdate ResourceScatterNdAdd ResourceScatterNdSub ResourceScatterNdMin ResourceScatterNdMax \
+         ScatterNdUpdate ScatterNdAdd ScatterNdSub ScatterNdMin ScatterNdMax",
+        |n| update(n, |x| gather::scatter_by_name(n, x)),
+    )
+    .writes(1),
+];
+
+/// Elements from which a frozen graph's constant counts as a weight.
+const LEAST_WEIGHT: usize = 64;
+
+fn constant(n: Site) -> Result<Vec<Item>> {
+    if n.data_type("dtype")?.storage().is_none() {
+        let text = n.tensor_proto("value")?.string_val.first().map(|text| String::from_utf8_lossy(text).into_owned());
+        return Ok(n.walker.block(n.activation, n.index, Some(Cause::NotNumeric(text)), vec![]));
+    }
+    let value = n.tensor("value")?;
+    if n.walker.options.weights_apart && value.data.dtype().is_float() && value.data.len() >= LEAST_WEIGHT {
+        return Ok(vec![Item::Tensor(n.walker.weight(&n.name(), value.data))]);
+    }
+    Ok(tensors([n.b.constant(value)]))
+}
+
+fn placeholder(n: Site) -> Result<Vec<Item>> {
+    let unfed =
+        || error!(Usage, "the placeholder `{}` is needed, but is not an input", n.name()).hint("add it to --inputs");
+    let cause =
+        if n.data_type("dtype")?.storage().is_none() { Cause::NotNumeric(None) } else { Cause::Failed(unfed()) };
+    Ok(n.walker.block(n.activation, n.index, Some(cause), vec![]))
+}
+
+fn declare(n: Site) -> Result<VariableId> {
+    let nodes = &n.walker.model.graph()?.nodes;
+    if n.activation.path.functions.is_empty() {
+        return Ok(n.index);
+    }
+    let name = n.string("shared_name")?;
+    let shared = nodes
+        .iter()
+        .position(|node| node.op == n.op && !name.is_empty() && node.string("shared_name").ok() == Some(name));
+    shared.ok_or_else(|| error!(Unsupported, "the variable is made inside a function"))
+}
+
+pub fn id(n: Site, position: usize) -> Result<VariableId> {
+    match n.items.get(position) {
+        Some(Item::Resource(id) | Item::Ref(id)) => Ok(*id),
+        _ => bail!(Unsupported, "input {position} is not a variable"),
+    }
+}
+
+/// What an assignment gives: the variable itself if that is a reference, else nothing.
+pub fn reference(n: Site) -> Vec<Item> {
+    n.items.iter().take(1).filter(|item| matches!(item, Item::Ref(_))).cloned().collect()
+}
+
+fn read<'a>(n: Site<'a>, compute: impl FnOnce(Expr<'a>) -> Result<Expr<'a>>) -> Result<Vec<Item>> {
+    match n.walker.read(id(n, 0)?) {
+        blocked @ Item::Blocked(_) => Ok(vec![blocked]),
+        item => Ok(tensors([compute(n.tensor_of(&item))?])),
+    }
+}
+
+fn update<'a>(n: Site<'a>, compute: impl FnOnce(Expr<'a>) -> Result<Expr<'a>>) -> Result<Vec<Item>> {
+    n.walker.variables.write(id(n, 0)?, read(n, compute)?.remove(0));
+    Ok(reference(n))
+}
+
+fn scatter<'a>(n: Site<'a>, x: Expr<'a>, combine: Option<Reducer>) -> Result<Expr<'a>> {
+    let (indices, updates) = (n.input(1), n.input(2));
+    if n.op.ends_with("Div") && !x.dtype().is_float() {
+        bail!(Unsupported, "`dtype` is {}", x.dtype());
+    }
+    n.check_range(indices, &x.dim(0));
+    let shape: Vec<Dim> = indices.shape().into_iter().chain(x.shape().into_iter().skip(1)).collect();
+    Ok(x.put(0, indices, updates.broadcast_to(&shape), combine))
+}

@@ -1,0 +1,161 @@
+//! A node as its lowering sees it.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::item::Item;
+use super::names::CallPath;
+use super::walk::{Activation, Walker};
+use crate::error::Result;
+use crate::ir::Dim;
+use crate::ir::builder::{Builder, Expr, resolve_axis};
+use crate::tensor::Tensor;
+use crate::tf::{Edge, Node};
+
+/// Dereferences to the node, for its attributes. Methods that take a number read that input.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub b: &'a Builder,
+    pub walker: &'a Walker<'a>,
+    pub activation: &'a Activation<'a>,
+    pub node: &'a Node,
+    pub index: usize,
+    pub items: &'a [Item],
+}
+
+impl Deref for Site<'_> {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        self.node
+    }
+}
+
+impl<'a> Site<'a> {
+    /// The node's name, with those of the calls that lead to it.
+    pub fn name(self) -> Arc<str> {
+        self.activation.path.name_of(self.node)
+    }
+
+    pub fn input(self, position: usize) -> Expr<'a> {
+        self.tensor_of(self.items.get(position).unwrap_or(&Item::Absent))
+    }
+
+    pub fn tensor_of(self, item: &Item) -> Expr<'a> {
+        match item {
+            Item::Tensor(value) => self.b.expr(*value),
+            _ => self.b.fail(error!(Unsupported, "an input is a list, a handle or unset, where a tensor is needed")),
+        }
+    }
+
+    /// The first `N` inputs.
+    pub fn inputs<const N: usize>(self) -> [Expr<'a>; N] {
+        std::array::from_fn(|position| self.input(position))
+    }
+
+    /// The inputs from `first` on.
+    pub fn inputs_from(self, first: usize) -> Vec<Expr<'a>> {
+        (first..self.items.len()).map(|position| self.input(position)).collect()
+    }
+
+    /// An input that StableHLO takes as an attribute.
+    pub fn constant(self, position: usize) -> Result<Tensor> {
+        self.input(position).as_constant().ok_or_else(|| {
+            let args = self.def.iter().flat_map(|def| &def.input_arg);
+            let name = args.take(position + 1).last().map_or("an input", |arg| &arg.name);
+            error!(Unsupported, "`{name}` must be a constant")
+        })
+    }
+
+    pub fn const_ints(self, position: usize) -> Result<Vec<i64>> {
+        Ok(self.constant(position)?.to_ints())
+    }
+
+    pub fn const_int(self, position: usize) -> Result<i64> {
+        match self.const_ints(position)?[..] {
+            [value] => Ok(value),
+            _ => bail!(Invalid, "input {position} must be one number"),
+        }
+    }
+
+    /// A constant input that names an axis among `rank`.
+    pub fn const_axis(self, position: usize, rank: usize) -> Result<usize> {
+        resolve_axis(self.const_int(position)?, rank)
+    }
+
+    pub fn const_axes(self, position: usize, rank: usize) -> Result<Vec<usize>> {
+        self.const_ints(position)?.into_iter().map(|axis| resolve_axis(axis, rank)).collect()
+    }
+
+    /// An input that gives sizes, which must not be negative.
+    pub fn sizes(self, position: usize) -> Result<Vec<Dim>> {
+        self.input(position).to_dims()?.iter().map(|size| self.as_size(size)).collect()
+    }
+
+    pub fn size(self, position: usize) -> Result<Dim> {
+        self.as_size(&self.input(position).to_dim()?)
+    }
+
+    pub fn as_size(self, size: &Dim) -> Result<Dim> {
+        self.require_at_least(size, &Dim::ZERO, "a size is negative")?;
+        Ok(if size.mentions(&|symbol| !symbol.is_size) { size.greater(0) } else { size.clone() })
+    }
+
+    /// An attribute that counts something.
+    pub fn positive(self, name: &str) -> Result<i64> {
+        let value = self.int(name)?;
+        ensure!((1..=i64::from(i32::MAX)).contains(&value), "`{name}` is {value}, and must be positive");
+        Ok(value)
+    }
+
+    pub fn number(self, name: &str) -> Result<f64> {
+        self.float(name).map(f64::from)
+    }
+
+    /// The position in `choices` of a string attribute's value. Any other value is refused by name.
+    pub fn choice(self, name: &str, choices: &[&str]) -> Result<usize> {
+        let value = self.string(name)?;
+        choices.iter().position(|choice| *choice == value).ok_or_else(|| error!(Unsupported, "`{name}` is \"{value}\""))
+    }
+
+    /// One of TensorFlow's checks on values: it is run, but never written.
+    pub fn check(self, holds: Expr<'a>, what: &str) {
+        if self.walker.options.keep_checks {
+            self.b.assert(holds, &format!("{} node `{}`: {what}", self.op, self.name()));
+        } else if holds.as_constant().is_none_or(|known| known.to_ints().contains(&0)) {
+            self.walker.dropped_checks.set(true);
+        }
+    }
+
+    /// Checks that `indices` lie in `0..limit`.
+    pub fn check_range(self, indices: Expr<'a>, limit: &Dim) {
+        let wide = indices.convert(crate::tensor::DType::I64);
+        self.check(wide.ge(0) & wide.lt(limit), "an index is out of range");
+    }
+
+    /// Refuses the node if `a < b` is known now, and checks it at run time if that depends on values.
+    pub fn require_at_least(self, a: &Dim, b: &Dim, what: &str) -> Result<()> {
+        let slack = a - b;
+        match a.at_least(b) {
+            Some(false) => bail!(Invalid, "{what} ({a} against {b})"),
+            None if slack.mentions(&|symbol| !symbol.is_size) => {
+                self.check(self.b.size(&slack, crate::tensor::DType::I64).ge(0), what)
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Whether anything reads each of the node's first `count` outputs.
+    pub fn wanted(self, count: usize) -> Vec<bool> {
+        (0..count).map(|port| self.activation.demand.edges.contains(&Edge::Node { node: self.index, port })).collect()
+    }
+
+    pub fn path_into(self, function: &str) -> CallPath {
+        self.activation.path.entering(self.node, self.index, function)
+    }
+
+    pub fn note(self, note: impl Into<String>) {
+        self.walker.linked.note(note.into());
+    }
+}
