@@ -123,3 +123,22 @@ fn a_failed_check_says_where() {
     assert_eq!(error.kind(), ErrorKind::CheckFailed);
     assert!(error.to_string().contains("at [1]: 2.5, not 2.0"), "{error}");
 }
+
+/// The expected words are what jaxlib's CPU backend gives for the state `[1, 2]`.
+#[test]
+fn random_bits_are_those_of_xla() {
+    let cases =
+        [("THREE_FRY", 4, [43444564, 2150618427, 3979645651]), ("PHILOX", 3, [2100602697, 2847456232, 2074354647])];
+    for (algorithm, counter, words) in cases {
+        let text = format!(
+            "func.func @main(%s: tensor<2xui64>) -> (tensor<2xui64>, tensor<3xui32>) {{
+                %t, %y = stablehlo.rng_bit_generator %s, algorithm = {algorithm}
+                    : (tensor<2xui64>) -> (tensor<2xui64>, tensor<3xui32>)
+                return %t, %y : tensor<2xui64>, tensor<3xui32>
+            }}"
+        );
+        let results = run(&text, &[Tensor::from_ints(DType::U64, [2], &[1, 2])]).unwrap();
+        assert_eq!(results[0].to_ints(), [1, counter]);
+        assert_eq!(results[1].to_ints(), words);
+    }
+}

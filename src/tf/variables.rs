@@ -239,9 +239,42 @@ fn parse_slice(text: &str) -> Result<Vec<Range<usize>>> {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::source::{self, Source};
+
+    fn fixture(name: &str) -> MetaGraph {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/models").join(name).join("model");
+        let Source::Graph(file) = source::open(&path, &mut vec![]).unwrap() else { panic!("not a graph") };
+        crate::tf::read(&file).unwrap().remove(0)
+    }
+
+    #[test]
+    fn each_part_of_a_partitioned_variable_is_its_slice_of_the_whole() {
+        let model = fixture("tf1_partitioned");
+        let whole = model.checkpoint().unwrap().tensor("kernel").unwrap().to_floats();
+        let part = model.variable(model.graph().unwrap().find("kernel/part_1").unwrap()).unwrap().unwrap();
+        assert_eq!((part.key.as_str(), part.value.shape()), ("kernel", &[4, 3][..]));
+        assert_eq!(part.value.to_floats(), whole.chunks(6).flat_map(|row| row[3..].to_vec()).collect::<Vec<_>>());
+        assert_eq!(model.checkpoint().unwrap().verify().unwrap(), 2);
+    }
+
+    #[test]
+    fn the_object_graph_agrees_with_the_restore_op() {
+        let keys = |model: &MetaGraph| -> Vec<String> {
+            let nodes = model.graph().unwrap().nodes.iter().enumerate().filter(|(_, node)| node.op == "VarHandleOp");
+            nodes.filter_map(|(index, _)| Some(model.variable(index).unwrap()?.key)).collect()
+        };
+        let mut without_saver = fixture("jax_mlp");
+        without_saver.proto.saver_def = None;
+        assert_eq!(keys(&without_saver).len(), 2);
+        assert_eq!(keys(&without_saver), keys(&fixture("jax_mlp")));
+    }
+
     #[test]
     fn slices_are_parsed() {
-        assert_eq!(super::parse_slice("10 4 5,3:-").unwrap(), [5..8, 0..4]);
-        assert!(super::parse_slice("10 x,3").is_err());
+        assert_eq!(parse_slice("10 4 5,3:-").unwrap(), [5..8, 0..4]);
+        assert!(parse_slice("10 x,3").is_err());
     }
 }

@@ -1,0 +1,61 @@
+use serde_json::json;
+
+use crate::{RECORDED, Sandbox};
+
+#[test]
+fn every_fixture_gives_its_recorded_outputs() {
+    for (fixture, model) in RECORDED {
+        let sandbox = Sandbox::with(fixture);
+        for run in 0..2 {
+            let report =
+                sandbox.json(&format!("tfinspect run {model} --feed inputs-{run}.npz --expect outputs-{run}.npz"));
+            assert_eq!(report["comparisons"][0]["matches"], true, "{fixture}");
+        }
+    }
+}
+
+#[test]
+fn a_mismatch_is_a_negative_answer_that_says_where() {
+    let sandbox = Sandbox::with("tf1_partitioned");
+    sandbox.write("want.json", json!({"y": vec![[9; 6]; 2]}).to_string());
+    let said = sandbox.exits(1, "tfinspect run model --feed inputs-0.npz --expect want.json").stdout;
+    assert!(said.contains("12 of 12 elements differ") && said.contains("the worst, at ["), "{said}");
+    sandbox.exits(0, "tfinspect run model --feed inputs-0.npz --expect want.json --atol 10");
+}
+
+#[test]
+fn saved_outputs_can_be_expected_again() {
+    let sandbox = Sandbox::with("keras_mlp");
+    for name in ["out.npz", "out.npy", "out.safetensors.zst"] {
+        sandbox.exits(0, &format!("tfinspect run model --random --seed 1 -o {name}"));
+        sandbox.exits(0, &format!("tfinspect run model --random --seed 1 --expect {name} --rtol 0 --atol 0"));
+        sandbox.exits(1, &format!("tfinspect run model --random --seed 2 --expect {name}"));
+    }
+}
+
+#[test]
+fn a_graph_can_be_cut_at_inner_tensors() {
+    let sandbox = Sandbox::with("frozen_graph");
+    sandbox.write("hidden.json", json!([vec![0.5; 6]]).to_string());
+    sandbox.write("want.json", json!([vec![0.5f64.tanh(); 6]]).to_string());
+    sandbox.exits(0, "tfinspect run model.pb --inputs hidden --outputs y --feed hidden=hidden.json --expect want.json");
+}
+
+#[test]
+fn repeating_reports_a_median_time() {
+    let report =
+        Sandbox::with("keras_mlp").json("tfinspect run model --random --shape features=3,12 --repeat 3 --threads 1");
+    assert_eq!(report["outputs"][0]["shape"], json!([3, 5]));
+    assert!(report["median_ms"].as_f64().unwrap() > 0.0);
+}
+
+#[test]
+fn a_wrong_request_says_what_would_be_right() {
+    let sandbox = Sandbox::with("tf1_partitioned");
+    sandbox.refuses("tfinspect run model --signature serving", &["`serving`", "serving_default"]);
+    sandbox.refuses("tfinspect run model --tags train", &["--tags 'serve'"]);
+    sandbox.refuses("tfinspect run model --outputs hiden --random", &["`hiden`", "hidden"]);
+    sandbox.refuses("tfinspect run model", &["`x`", "--feed", "--random"]);
+    sandbox.write("narrow.json", "[[1, 2, 3]]");
+    sandbox.refuses("tfinspect run model --feed narrow.json", &["[?, 4]", "[1, 3]"]);
+}
