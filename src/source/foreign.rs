@@ -13,11 +13,12 @@ fn named(what: &str, next_step: &str) -> Error {
 /// Refuses what a failed download leaves in place of a file.
 pub fn refuse_placeholder(data: &[u8]) -> Result<()> {
     let start = data[..data.len().min(256)].trim_ascii_start().to_ascii_lowercase();
+    let stand_in = |what, next_step| Err(error!(Invalid, "this is {what}, not the file itself").hint(next_step));
     if start.starts_with(b"version https://git-lfs") {
-        return Err(named("a Git LFS pointer, not the file itself", "run `git lfs pull` in its repository"));
+        return stand_in("a Git LFS pointer", "run `git lfs pull` in its repository");
     }
     if start.starts_with(b"<!doctype html") || start.starts_with(b"<html") {
-        return Err(named("an HTML page, not the file itself", "download it again, from its raw or direct link"));
+        return stand_in("an HTML page", "download it again, from its raw or direct link");
     }
     Ok(())
 }

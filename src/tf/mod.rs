@@ -20,7 +20,6 @@ pub use data_type::{DataType, Shape};
 pub use graph::{Edge, Graph, Node};
 pub use meta_graph::MetaGraph;
 pub use signature::{Signature, TensorSpec};
-pub use variables::Variable;
 
 use crate::error::Result;
 use crate::source::{GraphFile, Message};

@@ -31,6 +31,9 @@ pub struct Entry {
     checksum_held: AtomicBool,
 }
 
+/// A box of a tensor, and the entry that has its data.
+type Part<'a> = (Vec<Range<usize>>, &'a Entry);
+
 pub struct Bundle {
     files: CheckpointFiles,
     path: PathBuf,
@@ -96,8 +99,8 @@ impl Bundle {
         read.map_err(|error| error.context(format_args!("tensor `{key}`")).in_file(&self.path))
     }
 
-    /// The boxes in which a tensor is stored, each with the entry that has its data.
-    fn parts<'a>(&'a self, key: &str, entry: &'a Entry) -> Result<Vec<(Vec<Range<usize>>, &'a Entry)>> {
+    /// The boxes in which a tensor is stored.
+    fn parts<'a>(&'a self, key: &str, entry: &'a Entry) -> Result<Vec<Part<'a>>> {
         if entry.proto.slices.is_empty() {
             return Ok(vec![(entry.shape.iter().map(|&size| 0..size).collect(), entry)]);
         }
