@@ -63,7 +63,7 @@ impl Walker<'_> {
         self.initialize()?;
         self.feeds = feeds;
         for output in outputs {
-            self.fetches.push((names::find(self.model, &output.tensor)?.0, RefCell::new(None)));
+            self.fetches.push((names::find(self.model, &output.tensor, &self.options.anchors)?.0, RefCell::new(None)));
         }
         let mut extra_inputs = vec![];
         for &id in state {
@@ -111,7 +111,7 @@ impl Walker<'_> {
     fn arguments(&self, inputs: &[Input]) -> Result<(Vec<String>, Vec<(Place, Item)>)> {
         let (mut keys, mut feeds, mut named) = (vec![], vec![], BTreeMap::<&str, Dim>::new());
         for input in inputs {
-            let (place, node) = names::find(self.model, &input.tensor)?;
+            let (place, node) = names::find(self.model, &input.tensor, &self.options.anchors)?;
             let Some(dtype) = input.dtype.or_else(|| recorded_dtype(node, place.port)) else {
                 let (op, calls) = (node.op.clone(), vec![]);
                 let obstacle = Obstacle {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::obstacles::Blocked;
 use crate::error::Result;
-use crate::ir::builder::Builder;
+use crate::ir::builder::{Builder, Expr};
 use crate::ir::{Dim, Value};
 use crate::tensor::DType;
 
@@ -26,7 +26,7 @@ pub enum Item {
     Blocked(Blocked),
 }
 
-/// A list of tensors of one shape, kept as their stack.
+/// A list of tensors, kept as their stack or, if their first sizes differ, their concatenation.
 #[derive(Clone, PartialEq)]
 pub struct List {
     pub dtype: DType,
@@ -38,8 +38,35 @@ pub struct List {
     pub element_shape: Option<Vec<Dim>>,
     /// How many slots are in use, for a list with a fixed capacity.
     pub length: Option<Value>,
+    /// Each element's first size, if `stack` is their concatenation.
+    pub rows: Option<Value>,
+    /// How many regions were open when the list was made.
+    pub depth: usize,
     /// Whether writing past the end adds slots, as with a TensorArray of dynamic size.
     pub grows: bool,
+}
+
+impl List {
+    /// The list as a concatenation, ready for elements that differ from `like` only in their first size.
+    pub fn ragged(&self, like: Expr) -> Result<List> {
+        let b = like.b;
+        let (joined, slots, rows) = match self.stack.map(|stack| b.expr(stack)) {
+            _ if self.rows.is_some() => return Ok(self.clone()),
+            Some(stack) => (stack.merge_axes(0..2), stack.dim(0), stack.dim(1)),
+            None => {
+                let shape: Vec<Dim> = [Dim::ZERO].into_iter().chain(like.shape().into_iter().skip(1)).collect();
+                (b.full(self.dtype, &shape, 0.0), self.slots.clone(), Dim::ZERO)
+            }
+        };
+        if self.length.is_some() {
+            bail!(Unsupported, "a list of fixed capacity holds elements of different shapes");
+        }
+        Ok(List {
+            stack: Some(joined.value),
+            rows: Some(b.size(&rows, DType::I64).broadcast_to(&[slots]).value),
+            ..self.clone()
+        })
+    }
 }
 
 impl Item {
@@ -51,7 +78,7 @@ impl Item {
     pub fn values(&self) -> Vec<Value> {
         match self {
             Item::Tensor(value) => vec![*value],
-            Item::List(list) => list.stack.into_iter().chain(list.length).collect(),
+            Item::List(list) => list.stack.into_iter().chain(list.length).chain(list.rows).collect(),
             Item::Optional(items) => items.iter().flat_map(Item::values).collect(),
             _ => vec![],
         }
@@ -62,8 +89,9 @@ impl Item {
         match self {
             Item::Tensor(value) => Item::Tensor(values.next().unwrap_or(*value)),
             Item::List(list) => {
-                let (stack, length) = (list.stack.and_then(|_| values.next()), list.length.and_then(|_| values.next()));
-                Item::List(Rc::new(List { stack, length, ..List::clone(list) }))
+                let [stack, length, rows] =
+                    [list.stack, list.length, list.rows].map(|own| own.and_then(|_| values.next()));
+                Item::List(Rc::new(List { stack, length, rows, ..List::clone(list) }))
             }
             Item::Optional(items) => Item::Optional(items.iter().map(|item| item.with_values(values)).collect()),
             other => other.clone(),
@@ -88,7 +116,9 @@ impl Item {
             }
             (Item::List(own), Item::List(other)) if own.dtype == other.dtype => {
                 let mut list = List::clone(own);
-                if let (None, Some(stack)) = (own.stack, other.stack) {
+                if let (None, Some(_), Some(like)) = (own.rows, other.rows, other.stack) {
+                    list = own.ragged(b.expr(like))?;
+                } else if let (None, Some(stack)) = (own.stack, other.stack) {
                     let shape = [std::slice::from_ref(&own.slots), &b.expr(stack).shape()[1..]].concat();
                     if !shape.iter().all(|size| b.can_compute(size)) {
                         bail!(Unsupported, "the shape of a tensor list's elements is decided inside a loop or branch");

@@ -61,6 +61,8 @@ pub struct Options {
     /// Make the variables that a call changes extra arguments and results.
     pub explicit_state: bool,
     pub platform: Option<String>,
+    /// The outputs of the signature in whose functions the names of inner tensors are looked up.
+    pub anchors: Vec<String>,
     /// Make the weights extra arguments.
     pub weights_apart: bool,
     /// Keep high-level ops as `stablehlo.composite`.

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::demand::Demand;
 use crate::error::Result;
 use crate::limits::MAX_CALL_DEPTH;
 use crate::tf::{Edge, Graph, MetaGraph, Node};
@@ -24,9 +25,11 @@ impl CallPath {
 
     /// The path of `function` when `caller`, a node at `index` in this path's graph, runs it.
     pub fn entering(&self, caller: &Node, index: usize, function: &str) -> Self {
-        // TensorFlow gives this name to every wrapper, so it says nothing.
+        // TensorFlow gives this name to every wrapper, and numbers those of the signatures.
+        let is_top_level = self.functions.is_empty();
+        let name = caller.name.trim_end_matches(|c: char| is_top_level && (c == '_' || c.is_ascii_digit()));
         let scope =
-            ["StatefulPartitionedCall", "PartitionedCall"].iter().find_map(|wrapper| caller.name.strip_suffix(wrapper));
+            ["StatefulPartitionedCall", "PartitionedCall"].iter().find_map(|wrapper| name.strip_suffix(wrapper));
         let scope = scope
             .filter(|scope| scope.is_empty() || scope.ends_with('/'))
             .map_or_else(|| format!("{}/", caller.name), str::to_owned);
@@ -60,15 +63,21 @@ pub fn callee<'m>(model: &MetaGraph, node: &'m Node) -> Option<&'m str> {
 }
 
 /// Finds `node` or `node:port`. Of several nodes with that name, the outermost is meant.
-pub fn find<'m>(model: &'m MetaGraph, name: &str) -> Result<(Place, &'m Node)> {
-    let mut pending: VecDeque<(CallPath, &Graph)> = [(CallPath::top_level(), model.graph()?)].into();
+///
+/// `anchors` are a signature's outputs: signatures have like names inside, so only their calls are searched.
+pub fn find<'m>(model: &'m MetaGraph, name: &str, anchors: &[String]) -> Result<(Place, &'m Node)> {
+    let top = model.graph()?;
+    let anchors: Vec<Edge> = anchors.iter().filter_map(|anchor| top.tensor(anchor).ok()).collect();
+    let reached = std::cell::LazyCell::new(|| Demand::of(top, &anchors, &[], |_| false).nodes);
+    let mut pending: VecDeque<(CallPath, &Graph)> = [(CallPath::top_level(), top)].into();
     let mut searched = std::collections::BTreeSet::new();
     while let Some((path, graph)) = pending.pop_front() {
         if let Some(Ok(Edge::Node { node, port })) = name.strip_prefix(&path.prefix).map(|rest| graph.tensor(rest)) {
             return Ok((Place { chain: path.chain.unwrap_or_default(), node, port }, &graph.nodes[node]));
         }
         for (index, node) in graph.nodes.iter().enumerate().filter(|_| path.functions.len() < MAX_CALL_DEPTH) {
-            let Some(function) = callee(model, node) else { continue };
+            let is_searched = || anchors.is_empty() || !path.functions.is_empty() || reached[index];
+            let Some(function) = callee(model, node).filter(|_| is_searched()) else { continue };
             let inner = path.entering(node, index, function);
             if name.starts_with(&inner.prefix) && searched.insert((inner.prefix.clone(), function)) {
                 pending.push_back((inner, model.function(function)?));

@@ -251,7 +251,10 @@ impl Walker<'_> {
         let restated = |(a, b): (&Dim, &Dim)| {
             a == b
                 || a.is_unknown()
-                || (!a.is_static() && !b.is_static() && self.b.broadcast_size(a, b).as_ref() == Some(b))
+                || (!a.is_static()
+                    && !b.is_static()
+                    && a.equals(b).is_none()
+                    && self.b.broadcast_size(a, b).as_ref() == Some(b))
         };
         before.rank() != after.rank() || !before.shape.iter().zip(&after.shape).all(restated)
     }

@@ -39,6 +39,8 @@ pub struct Computation<'m> {
     /// In the order of the imported function's arguments.
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
+    /// How a TensorFlow graph is imported.
+    pub options: lower::Options,
 }
 
 /// A verified module, and the function of it to call.
@@ -165,7 +167,7 @@ impl Computation<'_> {
         let output = |port: &Port| lower::Output { key: port.key.clone(), tensor: port.tensor.clone() };
         let inputs: Vec<_> = self.inputs.iter().map(input).collect();
         let outputs: Vec<_> = self.outputs.iter().map(output).collect();
-        let options = lower::Options { keep_checks, platform: platform.map(str::to_owned), ..Default::default() };
+        let options = lower::Options { keep_checks, platform: platform.map(str::to_owned), ..self.options.clone() };
         lower::import(graph, &inputs, &outputs, &options)
     }
 

@@ -6,7 +6,8 @@ use super::computation::{Computation, Origin, Port};
 use super::{Contents, Model, ShapeRequest};
 use crate::error::{Result, choices};
 use crate::ir::{self, Attr, Attrs, Function, Module, Type};
-use crate::lower::Extent;
+use crate::lower::names::{self, Place};
+use crate::lower::{self, Extent};
 use crate::tf::{Edge, Graph, MetaGraph, Node, Shape, Signature, TensorSpec};
 
 const PLACEHOLDER_OPS: [&str; 2] = ["Placeholder", "PlaceholderV2"];
@@ -40,7 +41,9 @@ impl Model {
                 }
                 Contents::Checkpoint(_) => return Err(self.has_no_graph()),
             };
-            let mut computation = Computation { model: self, origin, inputs, outputs };
+            let anchors = if let Origin::Graph(graph) = origin { anchors(graph, selection) } else { vec![] };
+            let options = lower::Options { anchors, ..lower::Options::default() };
+            let mut computation = Computation { model: self, origin, inputs, outputs, options };
             selection.shapes.iter().try_for_each(|request| computation.request_shape(request))?;
             Ok(computation)
         };
@@ -120,12 +123,17 @@ pub fn graph_ports(model: &MetaGraph, selection: &Selection) -> Result<(Vec<Port
     let needs_signature = selection.signature.is_some() || !(is_cut || model.signatures.is_empty());
     let signature = needs_signature.then(|| signature(model, selection.signature.as_deref())).transpose()?;
     let graph = model.graph()?;
+    let anchors = anchors(model, selection);
     let cut = |names: &[String]| {
         let repeated = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name));
         if let Some((_, name)) = repeated {
             bail!(Usage, "`{name}` is named twice");
         }
-        names.iter().filter(|name| !name.is_empty()).map(|name| cut_port(model, name)).collect::<Result<Vec<_>>>()
+        names
+            .iter()
+            .filter(|name| !name.is_empty())
+            .map(|name| cut_port(model, name, &anchors))
+            .collect::<Result<Vec<_>>>()
     };
     let outputs = match (&selection.outputs, signature) {
         (Some(names), _) => cut(names)?,
@@ -191,10 +199,17 @@ fn extents(model: &MetaGraph, shape: Shape) -> Result<(Option<Vec<Extent>>, bool
     Ok((extents, !is_doubtful))
 }
 
-fn cut_port(model: &MetaGraph, name: &str) -> Result<Port> {
+/// The outputs of the chosen signature, in whose functions a cut may lie.
+fn anchors(model: &MetaGraph, selection: &Selection) -> Vec<String> {
+    let outputs =
+        signature(model, selection.signature.as_deref()).into_iter().flat_map(|signature| signature.outputs.values());
+    outputs.filter_map(|spec| spec.tensor.clone()).collect()
+}
+
+fn cut_port(model: &MetaGraph, name: &str, anchors: &[String]) -> Result<Port> {
     let graph = model.graph()?;
-    let (index, port) = locate(graph, name)?;
-    let node = &graph.nodes[index];
+    let (Place { port, .. }, node) =
+        names::find(model, name, anchors).map_err(|error| locate(graph, name).err().unwrap_or(error))?;
     let data_type = match node.output_types() {
         Ok(types) if port >= types.len() => {
             bail!(Usage, "there is no tensor `{name}`: that {} node has {} outputs", node.op, types.len())
@@ -208,7 +223,7 @@ fn cut_port(model: &MetaGraph, name: &str) -> Result<Port> {
     let (shape, is_certain) = extents(model, declared.or_else(inferred))?;
     Ok(Port {
         key: name.to_owned(),
-        tensor: format!("{}:{port}", node.name),
+        tensor: if name.ends_with(&format!(":{port}")) { name.to_owned() } else { format!("{name}:{port}") },
         dtype: data_type.and_then(|data_type| data_type.storage()),
         type_name: data_type.map_or("unknown", |data_type| data_type.name()),
         shape,

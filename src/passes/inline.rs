@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{builder, chlo, custom_calls, remove_dead_code};
+use super::{builder, chlo, custom_calls, dequantize, remove_dead_code};
 use crate::error::Result;
 use crate::ir::builder::{Builder, Expr, Padding, SliceRange, Window};
 use crate::ir::{Attr, Dim, Function, Loc, Module, Op, OpKind, Region, Type, Value};
@@ -75,6 +75,8 @@ pub struct Inliner<'a> {
     pub drop_shape_assertions: bool,
     /// Keep `stablehlo.composite` ops, where the default is to inline their decompositions.
     pub keep_composites: bool,
+    /// Turn quantized types into their stored integers, as TensorFlow's own tensors have them.
+    pub store_quantized: bool,
     /// Put before the module's own location names.
     pub scope: Option<Arc<str>>,
 }
@@ -83,6 +85,7 @@ pub struct Inliner<'a> {
 pub(super) struct Frame<'f> {
     pub function: &'f Function,
     values: FxHashMap<Value, Value>,
+    store_quantized: bool,
 }
 
 impl Frame<'_> {
@@ -94,7 +97,8 @@ impl Frame<'_> {
     }
 
     pub fn types(&self, values: &[Value]) -> Vec<Type> {
-        values.iter().map(|&value| self.function.ty(value).clone()).collect()
+        let types = values.iter().map(|&value| self.function.ty(value));
+        types.map(if self.store_quantized { dequantize::stored } else { Type::clone }).collect()
     }
 }
 
@@ -109,6 +113,7 @@ impl<'a> Inliner<'a> {
             callback: None,
             drop_shape_assertions: false,
             keep_composites: false,
+            store_quantized: false,
             scope: None,
         }
     }
@@ -135,7 +140,11 @@ impl<'a> Inliner<'a> {
     }
 
     pub(super) fn inline_region(&mut self, function: &Function, region: &Region, args: &[Value]) -> Result<Vec<Value>> {
-        self.region(&mut Frame { function, values: FxHashMap::default() }, region, args)
+        self.region(
+            &mut Frame { function, values: FxHashMap::default(), store_quantized: self.store_quantized },
+            region,
+            args,
+        )
     }
 
     /// `value` with whatever sizes `declared` fixes.
@@ -187,6 +196,11 @@ impl<'a> Inliner<'a> {
     }
 
     fn op(&mut self, frame: &mut Frame, op: &Op, operands: &[Value]) -> Result<Vec<Value>> {
+        if self.store_quantized
+            && let Some(results) = self.unquantized(frame, op, operands)?
+        {
+            return Ok(results);
+        }
         match op.kind {
             OpKind::Call => self.call(op.attrs.str("callee").unwrap_or_default(), operands),
             OpKind::Composite => self.composite(op, operands),
@@ -233,8 +247,7 @@ impl<'a> Inliner<'a> {
         'a: 'b,
     {
         use OpKind::*;
-        let [result] = op.results[..] else { return Ok(None) };
-        let Some(declared) = frame.function.ty(result).as_tensor() else { return Ok(None) };
+        let [Type::Tensor(declared)] = &frame.types(&op.results)[..] else { return Ok(None) };
         let is_per_axis = declared.quantization.as_ref().is_some_and(|quantization| quantization.axis.is_some());
         let shape_from = |operand: Expr| -> Result<Vec<Dim>> {
             let sizes = operand.to_dims()?;
@@ -271,10 +284,7 @@ impl<'a> Inliner<'a> {
             (DynamicIota, [shape]) if declared.quantization.is_none() => {
                 self.b.iota(declared.dtype, &shape_from(*shape)?, attrs.int("iota_dimension").unwrap_or(0) as usize)
             }
-            (Dot, [x, y])
-                if declared.quantization.is_none()
-                    && !attrs.iter().any(|(_, attr)| matches!(attr, Attr::Array(items) if !items.is_empty())) =>
-            {
+            (Dot, [x, y]) if declared.quantization.is_none() && attrs.get("precision_config").is_none() => {
                 x.dot_as(declared.dtype, *y, [&[], &[]], [&[x.rank().saturating_sub(1)], &[0]])
             }
             (RealDynamicSlice, [x, starts, limits, strides]) => {
@@ -322,7 +332,9 @@ impl<'a> Inliner<'a> {
     pub(super) fn keep_function(&self, function: &Function, args: &[Type]) -> Result<(Arc<str>, Vec<Type>)> {
         let b = builder();
         let args: Vec<Value> = args.iter().map(|ty| b.argument(ty.without_symbols())).collect();
-        let results = Inliner::new(&b, self.module, self.linked).call(&function.name, &args)?;
+        let mut inliner =
+            Inliner { store_quantized: self.store_quantized, ..Inliner::new(&b, self.module, self.linked) };
+        let results = inliner.call(&function.name, &args)?;
         let kept = b.finish("", &results)?;
         let types = kept.result_types.clone();
         Ok((self.linked.add(&function.name, kept), types))

@@ -4,6 +4,7 @@ pub mod chlo;
 mod custom_calls;
 mod dead_code;
 mod decompose;
+mod dequantize;
 mod inline;
 
 pub use dead_code::remove_dead_code;

@@ -1,6 +1,6 @@
 //! Regions, branches and loops.
 
-use super::{Builder, Expr, Scope, values};
+use super::{Builder, Expr, Padding, Scope, values};
 use crate::error::Result;
 use crate::ir::{Attrs, Dim, Op, OpKind, Region, TensorType, Type, Value};
 use crate::tensor::DType;
@@ -82,8 +82,42 @@ impl Builder {
         }
     }
 
+    /// Where sizes alone decide an `if`, gives both branches the shapes of the one that is taken.
+    ///
+    /// That changes nothing in the branch that runs, and upstream refinement needs the two to agree.
+    fn with_agreed_shapes(
+        &self,
+        selector: Value,
+        branches: Vec<(OpenRegion, Vec<Value>)>,
+    ) -> Vec<(OpenRegion, Vec<Value>)> {
+        let selector = self.expr(selector);
+        let test = selector.tracked_elements().and_then(|mut elements| elements.pop());
+        let test = test.filter(|test| selector.dtype() == DType::Bool && !test.mentions(&|symbol| !symbol.is_size));
+        let (Some(test), [(_, then), (_, otherwise)]) = (test, &branches[..]) else { return branches };
+        let agreed = |(&a, &b): (&Value, &Value)| {
+            let (Type::Tensor(a), Type::Tensor(b)) = (self.ty(a), self.ty(b)) else { return None };
+            let shape: Vec<Dim> = a.shape.iter().zip(&b.shape).map(|(a, b)| test.if_zero(b, a)).collect();
+            let is_plain = a.rank() == b.rank() && a.quantization.is_none();
+            (is_plain && shape.iter().all(|size| self.can_compute(size))).then_some(shape)
+        };
+        let shapes: Vec<Option<Vec<Dim>>> = then.iter().zip(otherwise).map(agreed).collect();
+        let fitted = |(value, shape): (Value, &Option<Vec<Dim>>)| {
+            let Some(shape) = shape else { return value };
+            let padding: Vec<Padding> =
+                shape.iter().zip(self.expr(value).shape()).map(|(size, own)| Padding::edges(0, size - own)).collect();
+            self.expr(value).pad(0, &padding).value
+        };
+        let fit_all = |(region, results): (OpenRegion, Vec<Value>)| {
+            self.reenter(region);
+            let results = results.into_iter().zip(&shapes).map(fitted).collect();
+            (self.leave(), results)
+        };
+        branches.into_iter().map(fit_all).collect()
+    }
+
     /// Ends the branches of an `if` (a boolean selector; true first) or a `case`, and emits it.
     pub fn branch(&self, selector: Value, branches: Vec<(OpenRegion, Vec<Value>)>) -> Result<Vec<Value>> {
+        let branches = self.with_agreed_shapes(selector, branches);
         let mut types: Vec<Type> =
             branches.first().into_iter().flat_map(|first| &first.1).map(|&value| self.ty(value)).collect();
         for (_, results) in &branches {

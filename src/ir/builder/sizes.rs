@@ -23,17 +23,17 @@ impl State {
 }
 
 impl Builder {
-    /// Whether `value` is defined in the current region or one around it.
-    pub fn can_use(&self, value: Value) -> bool {
-        let state = self.state.borrow();
-        state.scopes.iter().any(|scope| scope.id == state.facts[value.index()].scope)
-    }
-
     /// Whether the current region can compute `dim`.
     pub fn can_compute(&self, dim: &Dim) -> bool {
+        self.can_compute_at(self.depth(), dim)
+    }
+
+    /// Whether `dim` is known outside all but the first `depth` open regions.
+    pub fn can_compute_at(&self, depth: usize, dim: &Dim) -> bool {
+        let state = self.state.borrow();
         let is_hidden = |symbol: Symbol| {
-            let (Source::Size(value, _) | Source::Element(value, _)) = self.state.borrow().symbols[symbol.id as usize];
-            !self.can_use(value)
+            let (Source::Size(value, _) | Source::Element(value, _)) = state.symbols[symbol.id as usize];
+            !state.scopes.iter().take(depth + 1).any(|scope| scope.id == state.facts[value.index()].scope)
         };
         !dim.is_unknown() && !dim.mentions(&is_hidden)
     }

@@ -6,7 +6,7 @@ use super::common::*;
 use crate::ir::builder::Padding;
 use crate::lower::item::{Item, List};
 
-const SAME_SHAPE: &str = "all elements have one shape";
+const SAME_SHAPE: &str = "elements differ only in their first size, and then are not stacked or gathered";
 
 pub const RULES: &[Rule] = &[
     items("TensorListReserve", |n| Ok(vec![new(n, declared_shape(n, 0)?, n.size(1)?)?.into()])).limits(SAME_SHAPE),
@@ -31,13 +31,13 @@ pub const RULES: &[Rule] = &[
     items("TensorListPushBack", push_back),
     items("TensorListPopBack", pop_back),
     items("TensorListResize", |n| Ok(vec![list(n, 0)?.resized(n, n.size(1)?)?.into()])),
-    items("TensorListSplit", |n| Ok(vec![split(n, n.input(0), n.input(2))?.into()])).limits("the lengths are equal"),
+    items("TensorListSplit", |n| Ok(vec![split(n, n.input(0), n.input(2))?.into()])),
     items("TensorListConcat TensorListConcatV2", |n| concat(n, &list(n, 0)?)),
     items("TensorArrayV3", array).limits(SAME_SHAPE),
     items("TensorArrayReadV3 TensorArrayGatherV3", |n| tensor(list(n, 2)?.get(n, n.input(1), attribute_shape(n)?)?)),
     items("TensorArrayWriteV3 TensorArrayScatterV3", |n| Ok(vec![list(n, 3)?.set(n, n.input(1), n.input(2))?.into()])),
     items("TensorArraySizeV3", |n| tensor(n.b.size(&list(n, 1)?.len(n)?, DType::I32))),
-    items("TensorArraySplitV3", |n| Ok(vec![split(n, n.input(1), n.input(2))?.into()])).limits("the lengths are equal"),
+    items("TensorArraySplitV3", |n| Ok(vec![split(n, n.input(1), n.input(2))?.into()])),
     items("TensorArrayConcatV3", |n| concat(n, &list(n, 1)?)),
     flow("TensorArrayCloseV3", |_| Ok(vec![])),
 ];
@@ -77,17 +77,20 @@ fn attribute_shape(n: Site) -> Result<PartialShape> {
 
 fn new(n: Site, element_shape: PartialShape, slots: Dim) -> Result<List> {
     let dtype = n.dtype(if n.has("element_dtype") { "element_dtype" } else { "dtype" })?;
-    Ok(List { dtype, stack: None, slots, element_shape, length: None, grows: false })
+    Ok(List { dtype, stack: None, slots, element_shape, length: None, rows: None, depth: n.b.depth(), grows: false })
 }
 
 fn holding(stack: Expr) -> Result<List> {
     ensure!(stack.rank() > 0, "a scalar cannot be split into a list");
+    let (dtype, depth) = (stack.dtype(), stack.b.depth());
     Ok(List {
-        dtype: stack.dtype(),
+        dtype,
         stack: Some(stack.value),
         slots: Dim::ZERO,
         element_shape: None,
         length: None,
+        rows: None,
+        depth,
         grows: false,
     })
 }
@@ -108,7 +111,7 @@ fn array(n: Site) -> Result<Vec<Item>> {
 
 impl List {
     fn capacity(&self, n: Site) -> Dim {
-        self.stack.map_or(self.slots.clone(), |stack| n.b.expr(stack).dim(0))
+        self.rows.or(self.stack).map_or(self.slots.clone(), |stack| n.b.expr(stack).dim(0))
     }
 
     fn len(&self, n: Site) -> Result<Dim> {
@@ -117,6 +120,9 @@ impl List {
 
     /// All the slots as one tensor. Before any is set, the declared shapes must say what zeros to make.
     fn stacked<'a>(&self, n: Site<'a>, asked: PartialShape) -> Result<Expr<'a>> {
+        if self.rows.is_some() {
+            bail!(Unsupported, "the list's elements may differ in size, so they cannot be stacked");
+        }
         if let Some(stack) = self.stack {
             return Ok(n.b.expr(stack));
         }
@@ -147,18 +153,19 @@ impl List {
         let shape = items.shape().split_off(outer);
         let stack = List { element_shape: None, ..self.clone() }.stacked(n, Some(shape.clone()))?;
         let own = stack.shape().split_off(1);
-        let differs = |(own, new): (&Dim, &Dim)| {
-            own.equals(new) == Some(false) || own != new && (own - new).mentions(&|symbol| !symbol.is_size)
-        };
-        if own.len() != shape.len() || own.iter().zip(&shape).any(differs) {
+        if own.len() != shape.len() || own.iter().zip(&shape).any(|(own, new)| may_differ(own, new)) {
             bail!(Unsupported, "the list would hold elements of the shapes {own:?} and {shape:?}");
         }
         Ok((stack, items.reshape_axes(outer..items.rank(), &own)))
     }
 
     fn get<'a>(&self, n: Site<'a>, indices: Expr<'a>, asked: PartialShape) -> Result<Expr<'a>> {
-        let stack = self.stacked(n, asked)?;
         n.check_range(indices, &self.len(n)?);
+        if let (Some(joined), Some(rows), 0) = (self.stack, self.rows, indices.rank()) {
+            let (start, count) = span(n.b.expr(rows), indices)?;
+            return Ok(n.b.expr(joined).narrow(0, start, count));
+        }
+        let stack = self.stacked(n, asked)?;
         match (indices.rank(), stack.dim(0).is(0)) {
             (0, false) => Ok(stack.at(0, clamped(&indices.to_dim()?, &stack.dim(0)))),
             _ if let Some(count) = indices.as_range()
@@ -180,8 +187,11 @@ impl List {
             };
             list = list.resized(n, list.len(n)?.greater(end))?;
         }
-        let (stack, items) = list.fitting(n, items, indices.rank())?;
         n.check_range(indices, &list.len(n)?);
+        if indices.rank() == 0 && list.needs_rows(n, items) {
+            return list.ragged(items)?.splice(n, indices, items);
+        }
+        let (stack, items) = list.fitting(n, items, indices.rank())?;
         let stack = match indices.rank() {
             0 if stack.dim(0).is(0) => stack,
             0 => stack.update_at(0, indices.to_dim()?, items),
@@ -191,7 +201,36 @@ impl List {
         Ok(List { stack: Some(stack.value), ..list })
     }
 
+    /// Whether `item` may differ in its first size from the other elements.
+    fn needs_rows(&self, n: Site, item: Expr) -> bool {
+        let Some(size) = item.shape().into_iter().next() else { return false };
+        match self.stack.and_then(|stack| n.b.expr(stack).shape().into_iter().nth(1)) {
+            _ if self.rows.is_some() => true,
+            Some(own) => may_differ(&own, &size),
+            None => !n.b.can_compute_at(self.depth, &size),
+        }
+    }
+
+    fn splice<'a>(self, n: Site<'a>, index: Expr<'a>, item: Expr<'a>) -> Result<List> {
+        let (Some(joined), Some(rows)) = (self.stack, self.rows) else { bail!(Internal, "the list is not ragged") };
+        let (joined, rows) = (n.b.expr(joined), n.b.expr(rows));
+        let (start, count) = span(rows, index)?;
+        let end = &start + count;
+        let stack = n.b.concat(&[joined.narrow(0, 0, start), item, joined.narrow(0, &end, joined.dim(0) - &end)], 0);
+        let rows = rows.replace_where(n.b.range(index.dtype(), &rows.dim(0)).eq(index), item.dim(0));
+        Ok(List { stack: Some(stack.value), rows: Some(rows.value), ..self })
+    }
+
     fn resized(&self, n: Site, size: Dim) -> Result<List> {
+        if let Some(rows) = self.rows.map(|rows| n.b.expr(rows)) {
+            let rows = rows.pad_axis(0, 0, Padding::edges(0, size - rows.dim(0)));
+            let kept = rows.sum(&[0]).to_dim()?.greater(0);
+            return Ok(List {
+                stack: self.stack.map(|joined| n.b.expr(joined).narrow(0, 0, kept).value),
+                rows: Some(rows.value),
+                ..self.clone()
+            });
+        }
         let Some(_) = self.stack else { return Ok(List { slots: size, length: None, ..self.clone() }) };
         let used = self.used(n, None)?;
         Ok(List {
@@ -202,6 +241,18 @@ impl List {
     }
 }
 
+/// Sizes that only look different come from shapes that the graph takes to be equal.
+fn may_differ(a: &Dim, b: &Dim) -> bool {
+    a.equals(b) == Some(false) || (a - b).mentions(&|symbol| !symbol.is_size)
+}
+
+/// Where one element starts in a concatenation, and how many rows it has.
+fn span<'a>(rows: Expr<'a>, index: Expr<'a>) -> Result<(Dim, Dim)> {
+    let slots = rows.b.range(index.dtype(), &rows.dim(0));
+    let total = |chosen: Expr<'a>| chosen.select(rows, 0).sum(&[0]).to_dim().map(|size| size.greater(0));
+    Ok((total(slots.lt(index))?, total(slots.eq(index))?))
+}
+
 /// A constant index out of range is an error only if its branch runs, so it must not fail here.
 fn clamped(index: &Dim, size: &Dim) -> Dim {
     if index.is_static() && size.is_static() { index.lesser(size - 1).greater(0) } else { index.clone() }
@@ -209,7 +260,8 @@ fn clamped(index: &Dim, size: &Dim) -> Dim {
 
 fn element_shape(n: Site) -> Result<Vec<Item>> {
     let (list, dtype) = (list(n, 0)?, n.dtype("shape_type")?);
-    tensor(match list.stack.map(|stack| n.b.expr(stack).shape().split_off(1)).or(list.element_shape) {
+    let stack = list.stack.filter(|_| list.rows.is_none());
+    tensor(match stack.map(|stack| n.b.expr(stack).shape().split_off(1)).or(list.element_shape) {
         Some(shape) => n.b.sizes(
             &shape.into_iter().map(|size| if size.is_unknown() { Dim::Static(-1) } else { size }).collect::<Vec<_>>(),
             dtype,
@@ -247,14 +299,18 @@ fn pop_back(n: Site) -> Result<Vec<Item>> {
 }
 
 fn split(n: Site, x: Expr, lengths: Expr) -> Result<List> {
-    let sizes = lengths.to_dims()?;
-    if sizes.iter().any(|size| *size != sizes[0]) {
-        bail!(Unsupported, "the lengths are not known to be equal");
+    match lengths.to_dims().ok().filter(|sizes| sizes.iter().all(|size| *size == sizes[0])) {
+        Some(sizes) => {
+            holding(x.reshape_axes(0..1, &[lengths.count(), n.as_size(sizes.first().unwrap_or(&Dim::ZERO))?]))
+        }
+        None => Ok(List { rows: Some(lengths.value), ..holding(x)? }),
     }
-    holding(x.reshape_axes(0..1, &[lengths.count(), n.as_size(sizes.first().unwrap_or(&Dim::ZERO))?]))
 }
 
 fn concat(n: Site, list: &List) -> Result<Vec<Item>> {
+    if let (Some(joined), Some(rows)) = (list.stack, list.rows) {
+        return Ok(vec![Item::Tensor(joined), Item::Tensor(rows)]);
+    }
     let stack = list.used(n, None)?;
     Ok(super::tensors([stack.merge_axes(0..2), n.b.size(&stack.dim(1), DType::I64).broadcast_to(&[stack.dim(0)])]))
 }

@@ -1,0 +1,116 @@
+//! Quantized ops as plain arithmetic on the stored integers, which is the form that compilers take.
+
+use super::inline::{Frame, Inliner};
+use crate::error::Result;
+use crate::ir::builder::{Expr, values};
+use crate::ir::{Elements, Op, OpKind, Quantization, Type, Value};
+use crate::tensor::DType;
+
+/// The type of the stored integers.
+pub fn stored(ty: &Type) -> Type {
+    match ty {
+        Type::Tensor(tensor) => tensor.with_dtype(tensor.dtype).into(),
+        Type::Tuple(items) => Type::Tuple(items.iter().map(stored).collect()),
+        other => other.clone(),
+    }
+}
+
+fn quantization(ty: &Type) -> Option<&Quantization> {
+    ty.as_tensor()?.quantization.as_deref()
+}
+
+/// One number for each slice of `x` along the quantized axis, in the type of `x`.
+fn spread<'b>(x: Expr<'b>, numbers: &[f64], quantization: &Quantization) -> Expr<'b> {
+    let numbers = x.b.floats(x.dtype(), numbers);
+    quantization.axis.map_or_else(|| numbers.reshape(&[]), |axis| numbers.along(&x.shape(), axis))
+}
+
+fn zero_points<'b>(x: Expr<'b>, quantization: &Quantization) -> Expr<'b> {
+    spread(x, &quantization.zero_points.iter().map(|&zero| zero as f64).collect::<Vec<_>>(), quantization)
+}
+
+fn centred<'b>(x: Expr<'b>, quantization: &Quantization) -> Expr<'b> {
+    let wide = x.convert(if x.dtype().bits() < 32 { DType::I32 } else { DType::I64 });
+    wide - zero_points(wide, quantization)
+}
+
+fn dequantize<'b>(x: Expr<'b>, quantization: &Quantization) -> Expr<'b> {
+    let real = centred(x, quantization).convert(quantization.expressed);
+    real * spread(real, &quantization.scales, quantization)
+}
+
+/// Rounds `steps`, a real number in units of the scale, to the stored integer.
+fn store<'b>(steps: Expr<'b>, quantization: &Quantization, dtype: DType) -> Expr<'b> {
+    let level = (steps + zero_points(steps, quantization)).round_even().convert(DType::I64);
+    level.clamp(quantization.storage_min, quantization.storage_max).convert(dtype)
+}
+
+impl Inliner<'_> {
+    /// Lowers an op that computes with quantized values. Gives `None` for one that only moves them.
+    pub(super) fn unquantized(&mut self, frame: &mut Frame, op: &Op, operands: &[Value]) -> Result<Option<Vec<Value>>> {
+        use OpKind::*;
+        let (function, b) = (frame.function, self.b);
+        let [inputs, outputs] = [&op.operands, &op.results]
+            .map(|values| values.iter().map(|&value| function.ty(value)).collect::<Vec<_>>());
+        if inputs.iter().chain(&outputs).all(|ty| quantization(ty).is_none()) {
+            return Ok(None);
+        }
+        if let (Constant, Some(value)) = (op.kind, op.attrs.dense("value")) {
+            return Ok(Some(vec![
+                b.constant(Elements { ty: value.ty.with_dtype(value.ty.dtype), data: value.data.clone() }).value,
+            ]));
+        }
+        let is_product = matches!(op.kind, Dot | DotGeneral | Convolution | DynamicConv);
+        let computes = is_product
+            || op.is_elementwise()
+            || matches!(op.kind, UniformQuantize | UniformDequantize | Iota | Cholesky | TriangularSolve)
+            || matches!(op.kind, BatchNormGrad | BatchNormInference | BatchNormTraining);
+        if !computes {
+            // A region sees the same integers only if it has the same quantization.
+            let mut inner =
+                op.regions.iter().flat_map(|region| &region.args).filter_map(|&arg| quantization(function.ty(arg)));
+            if inner.any(|own| !inputs.iter().any(|ty| quantization(ty) == Some(own))) {
+                bail!(Unsupported, "{} changes the quantization of its operands", op.name());
+            }
+            return Ok(None);
+        }
+
+        let operands = b.exprs(operands);
+        let result = outputs[0].tensor()?;
+        if let (true, [Some(lhs), Some(rhs)], Some(out)) = (
+            is_product,
+            [quantization(inputs[0]), inputs.get(1).and_then(|ty| quantization(ty))],
+            quantization(outputs[0]),
+        ) && (rhs.axis.is_none() || out.axis.is_some())
+        {
+            // Summing in integers is exact.
+            let factors = [centred(operands[0], lhs), centred(operands[1], rhs)];
+            let product = self.rebuilt(frame, op, &values(&[&factors, &operands[2..]].concat()))?;
+            let sums = b.expr(b.emit(product, &[result.with_dtype(factors[0].dtype()).into()])?[0]);
+            let ratios: Vec<f64> =
+                out.scales.iter().zip(rhs.scales.iter().cycle()).map(|(out, rhs)| lhs.scales[0] * rhs / out).collect();
+            if result.dtype == sums.dtype() && ratios.iter().all(|ratio| (ratio - 1.0).abs() < 1e-7) {
+                return Ok(Some(vec![(sums + zero_points(sums, out)).clamp(out.storage_min, out.storage_max).value]));
+            }
+            let sums = sums.convert(DType::F32);
+            return Ok(Some(vec![store(sums * spread(sums, &ratios, out), out, result.dtype).value]));
+        }
+        let real: Vec<Expr> =
+            operands.iter().zip(&inputs).map(|(&x, ty)| quantization(ty).map_or(x, |own| dequantize(x, own))).collect();
+        let real_type = |ty: &&Type| {
+            Ok(ty.tensor()?.with_dtype(quantization(ty).map_or(ty.tensor()?.dtype, |own| own.expressed)).into())
+        };
+        let results = match op.kind {
+            UniformQuantize | UniformDequantize => real,
+            _ => b.exprs(&b.emit(
+                self.rebuilt(frame, op, &values(&real))?,
+                &outputs.iter().map(real_type).collect::<Result<Vec<_>>>()?,
+            )?),
+        };
+        let finish = |(x, ty): (Expr, &Type)| match quantization(ty) {
+            Some(own) => Ok(store(x / spread(x, &own.scales, own), own, ty.tensor()?.dtype).value),
+            None => Ok(x.value),
+        };
+        results.into_iter().zip(outputs).map(finish).collect::<Result<_>>().map(Some)
+    }
+}
