@@ -4,6 +4,7 @@
 mod error;
 #[doc(hidden)]
 pub mod cli;
+mod fast;
 mod inspect;
 mod ir;
 mod limits;

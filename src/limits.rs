@@ -47,3 +47,6 @@ pub const MAX_UNROLLED_ITERATIONS: usize = 1024;
 
 /// Elements of a window that is lowered as one slice for each, as with image patches.
 pub const MAX_WINDOW_TAPS: i64 = 1 << 16;
+
+/// Threads that one run computes on.
+pub const MAX_THREADS: usize = 1024;

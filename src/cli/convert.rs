@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use super::flags::{EXIT_STATUSES, ModelPath, SelectionFlags, ValueFlags};
+use super::progress::Progress;
 use super::{Answer, render};
 use crate::error::Result;
 use crate::ir::{self, Module};
@@ -62,9 +63,11 @@ pub fn run(args: &Args) -> Result<Answer> {
         Some(path) => Output::create(path, &args.values.files_with(&args.model))?,
         None => Output::for_stdout()?,
     };
+    let importing = Progress::spinner("importing");
     let converted = convert(args, &model)?;
+    drop(importing);
     render::notes(&converted.notes);
-    output.write(|out| write(args, target, &converted.program.module, out))?;
+    output.write(|out| write(args, target, &converted.program.module, &mut Progress::writing().counting(out)))?;
     if !args.verify {
         return output.commit().map(|()| Answer::Yes);
     }
@@ -74,7 +77,9 @@ pub fn run(args: &Args) -> Result<Answer> {
         seed: args.values.seed,
         tolerance: args.values.tolerance(),
     };
+    let verifying = Progress::spinner("verifying");
     let evidence = verify::check_artifact(&output.read_back()?.data, &converted, &request)?;
+    drop(verifying);
     if evidence.holds() {
         output.commit()?;
     }

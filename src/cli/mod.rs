@@ -2,7 +2,9 @@
 
 mod check;
 mod convert;
+mod engine;
 mod flags;
+mod progress;
 mod render;
 mod run;
 mod signatures;

@@ -4,26 +4,22 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Instant;
 
+use indicatif::ProgressBar;
 use serde::Serialize;
 
 use super::Answer;
+use super::engine::{EngineFlags, profile_tables};
 use super::flags::{ModelPath, SelectionFlags, ValueFlags};
+use super::progress::Progress;
 use super::render::{self, FormatFlag};
 use crate::error::Result;
+use crate::fast::{NodeTime, Runner};
 use crate::model::{Port, Program};
 use crate::source::Output;
 use crate::tensor::{Tensor, files};
 use crate::verify::{self, Comparison};
 
 const SHOWN_VALUES: usize = 6;
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Engine {
-    /// The quickest engine there is, which for now is the reference one
-    Fast,
-    /// The interpreter that follows the specification op by op
-    Reference,
-}
 
 /// Run a signature, and save or check its outputs
 #[derive(clap::Args)]
@@ -40,12 +36,8 @@ pub struct Args {
     /// Make up the inputs that are not fed
     #[arg(long)]
     random: bool,
-    /// What computes the outputs
-    #[arg(long, value_enum, default_value = "fast")]
-    engine: Engine,
-    /// The most threads to compute on [default: one for each core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZero<usize>>,
+    #[command(flatten)]
+    engine: EngineFlags,
     /// Run this many more times, and report the median time
     #[arg(long, value_name = "N")]
     repeat: Option<NonZero<usize>>,
@@ -64,6 +56,14 @@ struct Report {
     comparisons: Option<Vec<Comparison>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     median_ms: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    profile: Option<Vec<NodeTime>>,
+}
+
+struct Ran {
+    results: Vec<Tensor>,
+    median_ms: Option<f64>,
+    profile: Option<Vec<NodeTime>>,
 }
 
 #[derive(Serialize)]
@@ -75,10 +75,7 @@ struct OutputRow {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    if let Some(threads) = args.threads {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.get());
-        pool.build_global().map_err(|error| error!(Usage, "cannot start {threads} threads: {error}"))?;
-    }
+    args.engine.start_threads()?;
     let model = args.model.open()?;
     let protected = args.values.files_with(&args.model);
     let output = args.output.as_deref().map(|path| Output::create(path, &protected)).transpose()?;
@@ -91,27 +88,39 @@ pub fn run(args: &Args) -> Result<Answer> {
     let seed = args.random.then_some(args.values.seed);
     let inputs = verify::complete_inputs(&computation.inputs, &fed, seed, verify::FIRST_DYNAMIC_SIZE)?;
     let mut notes = Vec::new();
+    let importing = Progress::spinner("importing");
     let program = computation.prepare(&inputs, platform, &mut notes)?;
+    drop(importing);
     render::notes(&notes);
     let (_, ports) = program.ports()?;
     let expected = args.values.expect.as_deref().map(|path| verify::read_expected(path, &ports)).transpose()?;
-    let results = execute(args.engine, &program, &inputs).map_err(|error| error.in_file(&model.path))?;
+    let Ran { results, median_ms, profile } =
+        execute(args, &program, &inputs).map_err(|error| error.in_file(&model.path))?;
     if let (Some(output), Some(path)) = (output, &args.output) {
         save(output, files::Format::of(path), &ports, &results)?;
     }
     let report = Report {
         outputs: ports.iter().zip(&results).map(|(port, value)| OutputRow::new(port, value)).collect(),
         comparisons: expected.map(|expected| verify::compare_all(&ports, &results, &expected, args.values.tolerance())),
-        median_ms: args.repeat.map(|count| median_ms(count, || execute(args.engine, &program, &inputs))).transpose()?,
+        median_ms,
+        profile,
     };
     args.format.print(&report, Report::for_people)?;
     Ok(report.comparisons.iter().flatten().all(|comparison| comparison.matches).into())
 }
 
-fn execute(engine: Engine, program: &Program, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
-    match engine {
-        Engine::Fast | Engine::Reference => program.run(inputs),
+fn execute(args: &Args, program: &Program, inputs: &[Tensor]) -> Result<Ran> {
+    let bar = ProgressBar::hidden();
+    let progress = Progress::start(bar.clone(), "{spinner} running: {percent}% of the steps ({elapsed})");
+    let mut runner = Runner::new(&program.module, &program.entry, inputs, args.engine.options(&bar)?)?;
+    let results = runner.run(inputs)?;
+    let median_ms = args.repeat.map(|count| median_ms(count, || runner.run(inputs))).transpose()?;
+    drop(progress);
+    let profile = args.engine.profile.then(|| runner.profile());
+    if matches!(profile, Some(None)) {
+        render::notes(&["the reference interpreter ran this module, so there is no profile".to_owned()]);
     }
+    Ok(Ran { results, median_ms, profile: profile.flatten() })
 }
 
 fn save(mut output: Output, format: files::Format, ports: &[Port], results: &[Tensor]) -> Result<()> {
@@ -122,7 +131,7 @@ fn save(mut output: Output, format: files::Format, ports: &[Port], results: &[Te
     output.commit()
 }
 
-fn median_ms(count: NonZero<usize>, run: impl Fn() -> Result<Vec<Tensor>>) -> Result<f64> {
+fn median_ms(count: NonZero<usize>, mut run: impl FnMut() -> Result<Vec<Tensor>>) -> Result<f64> {
     let mut times = Vec::new();
     for _ in 0..count.get() {
         let start = Instant::now();
@@ -156,6 +165,7 @@ impl Report {
                 text += &format!("{}: not compared, as nothing is recorded for it\n", render::escaped(&row.key));
             }
         }
+        text.extend(self.profile.as_deref().map(profile_tables));
         text.extend(self.median_ms.map(|median| format!("{{\"median_ms\": {median:.4}}}\n")));
         text
     }

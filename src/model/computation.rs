@@ -7,10 +7,10 @@ use super::{Model, function_ports};
 use crate::error::{Result, choices};
 use crate::ir::{Dim, Function, Module, Symbol, Type};
 use crate::lower::{self, Extent};
-use crate::passes;
 use crate::tensor::files::{Slot, position_of};
 use crate::tensor::{DType, Tensor};
 use crate::tf::MetaGraph;
+use crate::{fast, passes};
 
 /// An input or an output.
 #[derive(Clone, Debug)]
@@ -69,8 +69,17 @@ impl Program {
         Ok(function_ports(entry.ok_or_else(|| error!(Internal, "the module has no @{}", self.entry))?))
     }
 
+    /// Runs once: on the fast engine if the model or its inputs are large, else on the reference interpreter.
     pub fn run(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
-        crate::reference::run(&self.module, &self.entry, inputs)
+        const LARGE_BYTES: usize = 1 << 20;
+        let mut bytes: usize = inputs.iter().map(|input| input.as_bytes().len()).sum();
+        for function in &self.module.functions {
+            function
+                .body
+                .walk(&mut |op| bytes += op.attrs.dense("value").map_or(0, |value| value.data.as_bytes().len()));
+        }
+        let options = fast::Options { reference_only: bytes < LARGE_BYTES, ..Default::default() };
+        fast::Runner::new(&self.module, &self.entry, inputs, options)?.run(inputs)
     }
 }
 

@@ -44,6 +44,23 @@ pub fn evaluate(op: &Op, types: &[Type], operands: &[Tensor]) -> Result<Vec<Tens
     results.into_iter().map(Datum::into_tensor).collect()
 }
 
+/// Like [`evaluate`], for an op of a running module. An operand that nothing else holds may be updated in place.
+/// `draws` counts the run's `rng` ops, so that each gives other numbers.
+pub fn evaluate_in(
+    module: &Module,
+    op: &Op,
+    types: &[Type],
+    operands: Vec<Tensor>,
+    draws: &mut u64,
+) -> Result<Vec<Tensor>> {
+    let grid = Grid::single();
+    let machine = Machine::new(Some(module), grid.process(0));
+    machine.draws.set(*draws);
+    let results = machine.execute(op, operands.into_iter().map(Datum::Tensor).collect(), &mut Frame::new(types))?;
+    *draws = machine.draws.get();
+    results.into_iter().map(Datum::into_tensor).collect()
+}
+
 /// The tensors in a type, in the order in which [`run`] takes or gives them.
 pub fn tensor_leaves(ty: &Type) -> Vec<&TensorType> {
     match ty {

@@ -1,0 +1,241 @@
+//! Running a plan.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Options;
+use super::buffer::{Block, Data, Pool, Slots};
+use super::kernels::Context;
+use super::kernels::assemble::integer;
+use super::kernels::product::Product;
+use super::plan::{Kernel, Loop, Place, Plan, Sequence, Step};
+use super::simd::{Isa, words_mut};
+use super::view::Slot;
+use crate::error::Result;
+use crate::ir::{Module, Op, TensorType, Type};
+use crate::reference;
+use crate::tensor::Tensor;
+
+/// What a plan keeps from one run to the next.
+pub struct State {
+    slots: Slots,
+    pool: Pool,
+    is_set_up: bool,
+    /// The bytes that the limit leaves beyond what the plan needs.
+    spare_bytes: usize,
+    /// For each step.
+    pub tallies: Vec<Tally>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    has_ever_run: bool,
+    /// In the latest run, if it was profiled.
+    pub calls: usize,
+    pub time: Duration,
+}
+
+impl State {
+    pub fn new(plan: &Plan, options: &Options) -> Self {
+        let mut slots = Slots(vec![None; plan.slots.len()]);
+        for (slot, tensor) in &plan.constants {
+            slots.0[slot.0] = Some(Data::Tensor(tensor.clone()));
+        }
+        let peak = plan.peak_bytes();
+        let spare = options.max_memory.unwrap_or(usize::MAX).saturating_sub(peak);
+        let most_idle = peak.saturating_mul(2).max(Pool::MODEST_BYTES).min(spare / 2);
+        let tallies = vec![Tally::default(); plan.step_count];
+        Self { slots, pool: Pool::new(most_idle), is_set_up: false, spare_bytes: spare - most_idle, tallies }
+    }
+}
+
+/// One run.
+pub struct Execution<'a> {
+    pub module: &'a Module,
+    pub types: &'a [Type],
+    pub plan: &'a Plan,
+    pub isa: Isa,
+    pub options: &'a Options,
+    pub state: &'a mut State,
+    /// How many times `rng` has run.
+    pub draws: u64,
+}
+
+impl Execution<'_> {
+    pub fn run(mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        let Plan { setup, main, outputs, .. } = self.plan;
+        self.state.tallies.iter_mut().for_each(|tally| (tally.calls, tally.time) = (0, Duration::ZERO));
+        if !self.state.is_set_up {
+            self.steps(setup)?;
+            self.state.is_set_up = true;
+        }
+        self.define(&main.args, inputs.iter().cloned().map(Data::Tensor));
+        for (done, step) in main.steps.iter().enumerate() {
+            self.options.progress.iter().for_each(|report| report(done, main.steps.len()));
+            self.step(step)?;
+        }
+        let results = outputs.iter().map(|place| self.tensor(place)).collect();
+        self.free(&main.frees);
+        results
+    }
+
+    fn context(&self) -> Context<'_> {
+        Context { isa: self.isa, slots: &self.state.slots }
+    }
+
+    fn define(&mut self, slots: &[Slot], values: impl IntoIterator<Item = Data>) {
+        slots.iter().zip(values).for_each(|(slot, data)| self.state.slots.0[slot.0] = Some(data));
+    }
+
+    fn read(&self, slots: &[Slot]) -> Vec<Data> {
+        slots.iter().map(|&slot| self.state.slots.get(slot).clone()).collect()
+    }
+
+    fn free<'s>(&mut self, slots: impl IntoIterator<Item = &'s Slot>) {
+        slots.into_iter().for_each(|slot| self.state.pool.release(self.state.slots.0[slot.0].take()));
+    }
+
+    fn tensor(&self, place: &Place) -> Result<Tensor> {
+        match (place, self.state.slots.get(place.slot()).clone()) {
+            (Place::View(view), data) => data.into_tensor(view.dtype, view.offset, &view.shape),
+            (Place::Dynamic(_), Data::Tensor(tensor)) => Ok(tensor),
+            (Place::Dynamic(_), Data::Block(_)) => bail!(Internal, "a dynamic value has no shape"),
+        }
+    }
+
+    fn steps(&mut self, sequence: &Sequence) -> Result<()> {
+        sequence.steps.iter().try_for_each(|step| self.step(step))
+    }
+
+    /// Runs a sequence whose arguments are in place.
+    fn call(&mut self, sequence: &Sequence) -> Result<Vec<Data>> {
+        self.steps(sequence)?;
+        let results = self.read(&sequence.results);
+        self.free(&sequence.frees);
+        Ok(results)
+    }
+
+    fn step(&mut self, step: &Step) -> Result<()> {
+        let start = (self.options.profile && step.kernel.sequences().is_empty()).then(Instant::now);
+        match &step.kernel {
+            Kernel::Map(expression, sweep) => {
+                self.write(step, |context, out| sweep.run(context, expression.dtype, out))
+            }
+            Kernel::Reduce(reduction) => self.write(step, |context, out| reduction.run(context, words_mut(out))),
+            Kernel::Product(product) => {
+                self.pack_if_repeated(step, product);
+                self.write(step, |context, out| product.run(context, words_mut(out)))
+            }
+            Kernel::Assemble(assembly) => self.write(step, |context, out| assembly.run(context, out)),
+            Kernel::DynamicSlice(slice) => self.write(step, |context, out| slice.read(context, out)),
+            Kernel::DynamicUpdate { target, update, may_overwrite } => {
+                let mut block = self.writable(*target, *may_overwrite && step.frees.contains(target))?;
+                update.write(self.context(), block.bytes_mut());
+                self.define(&step.writes, [Data::Block(Arc::new(block))]);
+                Ok(())
+            }
+            Kernel::Reference { op, operands, results } => self.reference(step, op, operands, results),
+            Kernel::Conform(source, ty) => {
+                self.tensor(source).and_then(|value| self.accept(step, vec![value], std::slice::from_ref(ty)))
+            }
+            Kernel::While(repeated) => self.repeat(step, repeated),
+            Kernel::Case(selector, branches) => {
+                let chosen = usize::try_from(integer(self.context(), selector)).unwrap_or(usize::MAX);
+                let results = self.call(&branches[chosen.min(branches.len() - 1)])?;
+                self.define(&step.writes, results);
+                Ok(())
+            }
+        }?;
+        self.free(&step.frees);
+        let tally = &mut self.state.tallies[step.id];
+        tally.has_ever_run = true;
+        if let Some(start) = start {
+            (tally.calls, tally.time) = (tally.calls + 1, tally.time + start.elapsed());
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, step: &Step, kernel: impl FnOnce(Context, &mut [u8])) -> Result<()> {
+        let mut block = self.state.pool.take(self.plan.slots[step.writes[0].0].bytes)?;
+        kernel(self.context(), block.bytes_mut());
+        self.define(&step.writes, [Data::Block(Arc::new(block))]);
+        Ok(())
+    }
+
+    /// Weights are packed for good only when they are used again, so that a single run never pays for it.
+    fn pack_if_repeated(&mut self, step: &Step, product: &Product) {
+        if self.state.tallies[step.id].has_ever_run
+            && self.plan.slots[product.rhs_slot().0].is_constant
+            && let Some(bytes) = product.bytes_to_pack().filter(|&bytes| bytes <= self.state.spare_bytes)
+            && let Ok(block) = Block::new(bytes)
+        {
+            self.state.spare_bytes -= bytes;
+            product.keep_packed(self.context(), block);
+        }
+    }
+
+    /// A block with a slot's contents: its own if that is its last use and nothing shares it, else a copy.
+    fn writable(&mut self, slot: Slot, is_last_use: bool) -> Result<Block> {
+        let held = &mut self.state.slots.0[slot.0];
+        if let Some(Data::Block(shared)) = held.take_if(|data| is_last_use && matches!(data, Data::Block(_))) {
+            match Arc::try_unwrap(shared) {
+                Ok(block) => return Ok(block),
+                Err(shared) => *held = Some(Data::Block(shared)),
+            }
+        }
+        let old = self.state.slots.bytes(slot);
+        let mut block = self.state.pool.take(old.len())?;
+        block.bytes_mut().copy_from_slice(old);
+        Ok(block)
+    }
+
+    fn reference(&mut self, step: &Step, op: &Op, operands: &[Place], types: &[TensorType]) -> Result<()> {
+        let operands = operands.iter().map(|place| self.tensor(place)).collect::<Result<_>>()?;
+        // An operand that nothing else holds can be updated in place. Blocks stay, to be recycled afterwards.
+        for slot in &step.frees {
+            self.state.slots.0[slot.0].take_if(|data| matches!(data, Data::Tensor(_)));
+        }
+        let results = reference::evaluate_in(self.module, op, self.types, operands, &mut self.draws)?;
+        self.accept(step, results, types)
+    }
+
+    /// Kernels trust static types, so a value from elsewhere is checked against its type as it is defined.
+    fn accept(&mut self, step: &Step, values: Vec<Tensor>, types: &[TensorType]) -> Result<()> {
+        ensure!(values.len() == types.len(), "there are {} values, where {} are declared", values.len(), types.len());
+        for (value, ty) in values.iter().zip(types) {
+            ensure!(fits(value, ty), "a value is {} at run time, where {ty} is declared", TensorType::of(value));
+        }
+        self.define(&step.writes, values.into_iter().map(Data::Tensor));
+        if let Some(limit) = self.options.max_memory.filter(|_| !types.iter().all(TensorType::is_static)) {
+            let computed = self.state.slots.0.iter().zip(&self.plan.slots).filter(|(_, info)| !info.is_constant);
+            let held = computed.filter_map(|(data, _)| data.as_ref()).map(|data| data.bytes().len()).sum();
+            super::memory::check(held, limit)?;
+        }
+        Ok(())
+    }
+
+    fn repeat(&mut self, step: &Step, repeated: &Loop) -> Result<()> {
+        let Loop { initial, captured, condition, body } = repeated;
+        let mut carried = self.read(initial);
+        self.free(step.frees.iter().filter(|slot| !captured.contains(slot)));
+        loop {
+            self.define(&body.args, carried);
+            let verdict = self.call(condition)?.pop();
+            let goes_on = verdict.as_ref().is_some_and(|verdict| verdict.bytes() != [0]);
+            self.state.pool.release(verdict);
+            if !goes_on {
+                break;
+            }
+            carried = self.call(body)?;
+        }
+        self.define(&step.writes, self.read(&body.args));
+        self.free(&body.args);
+        Ok(())
+    }
+}
+
+pub fn fits(value: &Tensor, ty: &TensorType) -> bool {
+    let mut sizes = ty.shape.iter().zip(value.shape());
+    (ty.dtype, ty.rank()) == (value.dtype(), value.shape().len())
+        && sizes.all(|(dim, &size)| dim.as_static().is_none_or(|fixed| fixed == size as i64))
+}

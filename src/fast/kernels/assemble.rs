@@ -1,0 +1,118 @@
+//! Data movement for any element type: copies of views, padding, concatenation and dynamic slices.
+
+use super::{Context, share};
+use crate::fast::view::{View, dense_strides};
+use crate::tensor::strided::BoxCopy;
+
+/// Small enough that a band is still in the cache when its pieces overwrite the padding.
+const BAND_BYTES: usize = 32 << 10;
+/// Bands of a transpose need this many rows to use all of each cache line that they read.
+const LEAST_TRANSPOSED_ROWS: usize = 16;
+
+/// A view, and its place in the result.
+pub struct Piece {
+    pub source: View,
+    pub starts: Vec<usize>,
+    pub steps: Vec<usize>,
+}
+
+/// A result that is made of pieces, of which the later overwrite the earlier.
+pub struct Assembly {
+    pub shape: Vec<usize>,
+    pub pieces: Vec<Piece>,
+}
+
+impl Piece {
+    pub fn at_origin(source: View) -> Self {
+        Self { starts: vec![0; source.shape.len()], steps: vec![1; source.shape.len()], source }
+    }
+}
+
+fn signed(strides: &[usize]) -> Vec<isize> {
+    strides.iter().map(|&stride| stride as isize).collect()
+}
+
+impl Assembly {
+    pub fn run(&self, context: Context, out: &mut [u8]) {
+        let Some(axis) = self.shape.iter().position(|&size| size > 1) else {
+            return self.paste(context, None, out);
+        };
+        let is_transpose = self.pieces.iter().any(|piece| piece.source.strides[axis] == 1);
+        let row_bytes = out.len() / self.shape[axis];
+        let height = (BAND_BYTES / row_bytes).max(if is_transpose { LEAST_TRANSPOSED_ROWS } else { 1 });
+        share(out.len() / 8, out.chunks_mut(height * row_bytes).enumerate(), |(band, out)| {
+            self.paste(context, Some((axis, band * height, out.len() / row_bytes)), out);
+        });
+    }
+
+    /// Writes a band of the result: along an axis, from a first index on, so many.
+    fn paste(&self, context: Context, band: Option<(usize, usize, usize)>, out: &mut [u8]) {
+        let dense = dense_strides(&self.shape);
+        for Piece { source, starts, steps } in &self.pieces {
+            let (mut shape, mut from, mut starts) = (source.shape.clone(), source.offset, starts.clone());
+            if let Some((axis, first, height)) = band {
+                let before = |index: usize| index.saturating_sub(starts[axis]).div_ceil(steps[axis]).min(shape[axis]);
+                let inside = before(first)..before(first + height);
+                if inside.is_empty() {
+                    continue;
+                }
+                from += inside.start * source.strides[axis];
+                (shape[axis], starts[axis]) = (inside.len(), starts[axis] + inside.start * steps[axis] - first);
+            }
+            let to = starts.iter().zip(&dense).map(|(start, stride)| start * stride).sum();
+            let strides: Vec<usize> = dense.iter().zip(steps).map(|(stride, step)| stride * step).collect();
+            let copy = BoxCopy::new(&shape, &signed(&source.strides), &signed(&strides), source.dtype.size());
+            copy.run(context.slots.bytes(source.slot), from, out, to);
+        }
+    }
+}
+
+/// A box whose place in a larger tensor is known only at run time.
+pub struct MovingBox {
+    /// For each axis: its start, the most that this may be, and its stride.
+    starts: Vec<(View, usize, usize)>,
+    copy: BoxCopy,
+    source: View,
+}
+
+impl MovingBox {
+    /// For `dynamic_slice`.
+    pub fn reading(source: View, starts: Vec<View>, shape: &[usize]) -> Self {
+        let copy = BoxCopy::new(shape, &signed(&source.strides), &signed(&dense_strides(shape)), source.dtype.size());
+        Self { starts: Self::bounded(starts, &source, shape), copy, source }
+    }
+
+    /// For `dynamic_update_slice`.
+    pub fn writing(update: View, starts: Vec<View>, target: &View) -> Self {
+        let copy = BoxCopy::new(&update.shape, &signed(&update.strides), &signed(&target.strides), update.dtype.size());
+        Self { starts: Self::bounded(starts, target, &update.shape), copy, source: update }
+    }
+
+    fn bounded(starts: Vec<View>, outer: &View, shape: &[usize]) -> Vec<(View, usize, usize)> {
+        let bound = |(axis, start): (usize, View)| (start, outer.shape[axis] - shape[axis], outer.strides[axis]);
+        starts.into_iter().enumerate().map(bound).collect()
+    }
+
+    fn offset(&self, context: Context) -> usize {
+        let along = |(start, most, stride): &(View, usize, usize)| {
+            integer(context, start).clamp(0, *most as i128) as usize * stride
+        };
+        self.starts.iter().map(along).sum()
+    }
+
+    pub fn read(&self, context: Context, out: &mut [u8]) {
+        self.copy.run(context.slots.bytes(self.source.slot), self.source.offset + self.offset(context), out, 0);
+    }
+
+    pub fn write(&self, context: Context, target: &mut [u8]) {
+        self.copy.run(context.slots.bytes(self.source.slot), self.source.offset, target, self.offset(context));
+    }
+}
+
+/// The value of an integer or boolean scalar.
+pub fn integer(context: Context, scalar: &View) -> i128 {
+    let width = scalar.dtype.size();
+    let bytes = &context.slots.bytes(scalar.slot)[scalar.offset * width..][..width];
+    let is_negative = scalar.dtype.is_signed() && bytes[width - 1] >= 0x80;
+    bytes.iter().rev().fold(-i128::from(is_negative), |value, &byte| value << 8 | i128::from(byte))
+}

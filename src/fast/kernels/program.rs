@@ -1,0 +1,122 @@
+//! A graph of element-wise operations, compiled to instructions over a few block-sized registers.
+
+use super::lanes::Operation;
+use crate::ir::OpKind;
+
+/// An operand in a graph, or in its program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Term {
+    Input(usize),
+    /// An earlier node of a graph; a register in a program.
+    Computed(usize),
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub operation: Operation,
+    pub operands: Vec<Term>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    /// Each with the register that it writes, which is none of its operands. The last gives the result.
+    pub instructions: Vec<(Node, usize)>,
+    pub registers: usize,
+}
+
+impl Program {
+    /// The last node is the result. Also gives, for each input of the program, which of the graph's it is.
+    /// `constant` has the value of each input that is one known `f32`.
+    pub fn compile(mut nodes: Vec<Node>, constant: &[Option<f32>]) -> (Self, Vec<usize>) {
+        let uses = use_counts(&nodes);
+        for index in 0..nodes.len() {
+            let only_here = |term| match term {
+                Term::Computed(node) if uses[node] == 1 => Some((nodes[node].operation, &nodes[node].operands[..])),
+                _ => None,
+            };
+            if let Some(node) = combined(&nodes[index], only_here, constant) {
+                nodes[index] = node;
+            }
+        }
+        let mut uses = use_counts(&nodes);
+        let (mut program, mut inputs) = (Self::default(), Vec::new());
+        let (mut register_of, mut free) = (vec![0; nodes.len()], Vec::new());
+        for (index, mut node) in nodes.into_iter().enumerate() {
+            if uses[index] == 0 {
+                continue;
+            }
+            register_of[index] = free.pop().unwrap_or(program.registers);
+            program.registers = program.registers.max(register_of[index] + 1);
+            for term in &mut node.operands {
+                *term = match *term {
+                    Term::Input(input) => {
+                        inputs.extend((!inputs.contains(&input)).then_some(input));
+                        Term::Input(inputs.iter().take_while(|&&other| other != input).count())
+                    }
+                    Term::Computed(earlier) => {
+                        uses[earlier] -= 1;
+                        free.extend((uses[earlier] == 0).then_some(register_of[earlier]));
+                        Term::Computed(register_of[earlier])
+                    }
+                };
+            }
+            program.instructions.push((node, register_of[index]));
+        }
+        (program, inputs)
+    }
+
+    /// Roughly the cycles that `count` elements take.
+    pub fn cost(&self, count: usize) -> usize {
+        let per_vector: usize = self.instructions.iter().map(|(node, _)| node.operation.cost()).sum();
+        (count / 8).saturating_mul(per_vector + 4)
+    }
+}
+
+/// How often the result, and the nodes that it needs, use each node.
+fn use_counts(nodes: &[Node]) -> Vec<usize> {
+    let mut uses = vec![0; nodes.len()];
+    for (index, node) in nodes.iter().enumerate().rev() {
+        uses[index] += usize::from(index + 1 == nodes.len());
+        for term in &node.operands {
+            if let (Term::Computed(earlier), true) = (*term, uses[index] > 0) {
+                uses[earlier] += 1;
+            }
+        }
+    }
+    uses
+}
+
+/// A node that gives the same bits in fewer passes. `inner` looks into an operand that nothing else uses.
+fn combined<'a>(
+    node: &Node,
+    inner: impl Fn(Term) -> Option<(Operation, &'a [Term])>,
+    constant: &[Option<f32>],
+) -> Option<Node> {
+    use OpKind::{Add, Clamp, Maximum, Minimum, Multiply, Power, Subtract};
+    use Operation::Float;
+    let number = |term| if let Term::Input(input) = term { constant[input] } else { None };
+    // `Bound` takes no NaN, and keeps the sign of zero right only for these.
+    let lower = |term| number(term).filter(|low| !low.is_nan() && low.to_bits() != (-0f32).to_bits());
+    let upper = |term| number(term).filter(|high| !high.is_nan() && *high != 0.0);
+    let made = |operation, operands: &[Term]| Some(Node { operation, operands: operands.to_vec() });
+    let commuted = |a, b| match node.operation {
+        Float(Maximum) => made(Operation::Bound(lower(b)?, f32::INFINITY), &[a]),
+        Float(Minimum) => match inner(a) {
+            Some((Operation::Bound(low, f32::INFINITY), x)) => made(Operation::Bound(low, upper(b)?), x),
+            _ => made(Operation::Bound(f32::NEG_INFINITY, upper(b)?), &[a]),
+        },
+        Float(Add) if let Some((Float(Multiply), &[x, y])) = inner(a) => match (inner(x), inner(y)) {
+            (Some((Float(Subtract), &[value, mean])), _) => made(Operation::Normalise, &[value, mean, y, b]),
+            (_, Some((Float(Subtract), &[value, mean]))) => made(Operation::Normalise, &[value, mean, x, b]),
+            _ => made(Operation::MulAdd, &[x, y, b]),
+        },
+        _ => None,
+    };
+    match (node.operation, &node.operands[..]) {
+        (Float(Clamp), &[low, x, high]) => made(Operation::Bound(lower(low)?, upper(high)?), &[x]),
+        (Float(Power), &[x, power]) if number(power) == Some(2.0) => made(Operation::Square, &[x]),
+        (Float(Power), &[x, power]) if number(power) == Some(3.0) => made(Operation::Cube, &[x]),
+        (_, &[a, b]) => commuted(a, b).or_else(|| commuted(b, a)),
+        _ => None,
+    }
+}

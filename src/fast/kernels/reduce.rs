@@ -1,0 +1,164 @@
+//! Sums, maxima and minima of an element-wise expression, which is never written out. Pooling is one too.
+
+use super::sweep::{Area, BLOCK, Expression, Sweep, Tile};
+use super::{Context, even_part, math, share};
+use crate::fast::simd::{Word, float};
+use crate::fast::view::View;
+
+const TASK_ELEMENTS: usize = 16 * BLOCK;
+/// Independent accumulators along a row.
+const LANES: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reducer {
+    /// In `f64`, and rounded once, as in the reference interpreter.
+    Sum,
+    Max,
+    Min,
+}
+
+pub struct Reduction {
+    sweep: Sweep,
+    reducer: Reducer,
+    initial: View,
+    /// How many consecutive rows of the sweep are reduced together.
+    rows: usize,
+    /// Whether those rows give a result for each column, or one in all.
+    keeps_columns: bool,
+}
+
+impl Reduction {
+    /// Reduces the middle axis of `expression` seen as `[_, length, inner]`. `inner` must be evenly spaced.
+    pub fn new(expression: &Expression, length: usize, inner: usize, reducer: Reducer, initial: View) -> Option<Self> {
+        let keeps_columns = inner > 1;
+        let columns = if keeps_columns { inner } else { expression.longest_row().min(length) };
+        let rows = if keeps_columns { length } else { length / columns };
+        Some(Self { sweep: expression.sweep(columns, None)?, reducer, initial, rows, keeps_columns })
+    }
+
+    pub fn run(&self, context: Context, out: &mut [Word]) {
+        let columns = self.sweep.columns;
+        let groups_per_task = (TASK_ELEMENTS / (self.rows * columns)).max(1);
+        if !self.keeps_columns {
+            let cost = self.sweep.cost(out.len() * self.rows * columns);
+            return share(cost, out.chunks_mut(groups_per_task).enumerate(), |(task, out)| {
+                self.along_rows(context, task * groups_per_task, out);
+            });
+        }
+        let (cost, width) = (self.sweep.cost(out.len() * self.rows), even_part(columns, BLOCK, 1));
+        if width == columns {
+            return share(cost, out.chunks_mut(groups_per_task * columns).enumerate(), |(task, out)| {
+                self.down_columns(context, task * groups_per_task, 0, out);
+            });
+        }
+        let tasks = out.chunks_mut(columns).enumerate().flat_map(|(group, row)| {
+            row.chunks_mut(width).enumerate().map(move |(part, out)| (group, part * width, out))
+        });
+        share(cost, tasks, |(group, column, out)| self.down_columns(context, group, column, out));
+    }
+
+    fn initial(&self, context: Context) -> f32 {
+        float(context.slots.words(self.initial.slot)[self.initial.offset])
+    }
+
+    fn along_rows(&self, context: Context, first: usize, out: &mut [Word]) {
+        let initial = self.initial(context);
+        let (length, columns) = (self.rows * self.sweep.columns, 0..self.sweep.columns);
+        let area = Area { rows: first * self.rows..(first + out.len()) * self.rows, columns };
+        let (mut total, mut left, mut done) = (f64::from(initial), length, 0);
+        self.sweep.with_evaluator(context, |evaluator| {
+            for block in area.blocks() {
+                let mut values = evaluator.values(&block, Tile::default());
+                // Folding a row at a time keeps the order of additions apart from where blocks end.
+                while let Some(row) = values.split_off(..block.columns.len()) {
+                    total = context.isa.run(
+                        #[inline(always)]
+                        |_| self.reducer.fold(total, row),
+                    );
+                    left -= row.len();
+                    if left == 0 {
+                        out[done] = (total as f32).to_le_bytes();
+                        (total, left, done) = (initial.into(), length, done + 1);
+                    }
+                }
+            }
+        });
+    }
+
+    fn down_columns(&self, context: Context, first: usize, column: usize, out: &mut [Word]) {
+        let initial = self.initial(context);
+        let (width, mut sums) = (out.len().min(self.sweep.columns), [0.0; BLOCK]);
+        self.sweep.with_evaluator(context, |evaluator| {
+            for (group, out) in (first..).zip(out.chunks_mut(width)) {
+                let area = Area { rows: group * self.rows..(group + 1) * self.rows, columns: column..column + width };
+                let sums = &mut sums[..if self.reducer == Reducer::Sum { width } else { 0 }];
+                sums.fill(initial.into());
+                out.fill(initial.to_le_bytes());
+                for block in area.blocks() {
+                    let values = evaluator.values(&block, Tile::default());
+                    context.isa.run(
+                        #[inline(always)]
+                        |_| self.reducer.accumulate(values, sums, out),
+                    );
+                }
+                out.iter_mut().zip(sums).for_each(|(out, sum)| *out = (*sum as f32).to_le_bytes());
+            }
+        });
+    }
+}
+
+impl Reducer {
+    #[inline(always)]
+    fn fold(self, total: f64, values: &[Word]) -> f64 {
+        macro_rules! fold {
+            ($ty:ty, $neutral:expr, $combine:path) => {{
+                let ((chunks, rest), mut total) = (values.as_chunks::<LANES>(), total as $ty);
+                if !chunks.is_empty() {
+                    let mut lanes: [$ty; LANES] = [$neutral; LANES];
+                    for chunk in chunks {
+                        for lane in 0..LANES {
+                            lanes[lane] = $combine(lanes[lane], <$ty>::from(float(chunk[lane])));
+                        }
+                    }
+                    // Opaque, so that the loop above is vectorised on its own.
+                    for lane in std::hint::black_box(lanes) {
+                        total = $combine(total, lane);
+                    }
+                }
+                for &value in rest {
+                    total = $combine(total, <$ty>::from(float(value)));
+                }
+                f64::from(total)
+            }};
+        }
+        match self {
+            Self::Sum => fold!(f64, -0.0, std::ops::Add::add),
+            Self::Max => fold!(f32, f32::NEG_INFINITY, math::maximum),
+            Self::Min => fold!(f32, f32::INFINITY, math::minimum),
+        }
+    }
+
+    /// Takes rows of values into `sums`, or into `extremes`.
+    #[inline(always)]
+    fn accumulate(self, values: &[Word], sums: &mut [f64], extremes: &mut [Word]) {
+        for row in values.chunks_exact(extremes.len()) {
+            match self {
+                Self::Sum => {
+                    for (sum, &value) in sums.iter_mut().zip(row) {
+                        *sum += f64::from(float(value));
+                    }
+                }
+                Self::Max => {
+                    for (peak, &value) in extremes.iter_mut().zip(row) {
+                        *peak = math::maximum(float(*peak), float(value)).to_le_bytes();
+                    }
+                }
+                Self::Min => {
+                    for (least, &value) in extremes.iter_mut().zip(row) {
+                        *least = math::minimum(float(*least), float(value)).to_le_bytes();
+                    }
+                }
+            }
+        }
+    }
+}

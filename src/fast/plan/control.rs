@@ -1,0 +1,69 @@
+//! Loops and branches. Their regions are planned once, however often they run.
+
+use super::planner::Planner;
+use super::{Kernel, Loop, Place, Sequence};
+use crate::error::Result;
+use crate::fast::view::Slot;
+use crate::ir::{Op, OpKind, Region, Value};
+
+impl<'f> Planner<'f> {
+    pub(super) fn repeat(&mut self, op: &'f Op) -> Result<()> {
+        let (condition, body) = (&op.regions[0], &op.regions[1]);
+        let types = |values: &[Value]| values.iter().map(|&value| self.function.ty(value)).collect::<Vec<_>>();
+        let shapes = |values| types(values).iter().map(|ty| ty.as_tensor()?.static_shape()).collect::<Vec<_>>();
+        if shapes(&condition.args) != shapes(&body.args) || shapes(&op.results) != shapes(&body.args) {
+            bail!(Unsupported, "a loop gives its values different static shapes");
+        }
+        let initial = self.hand_over(&op.operands, &body.args)?;
+        let args = self.define_all(&body.args)?;
+        for (&alias, &arg) in condition.args.iter().zip(&body.args) {
+            self.places.insert(alias, self.place(arg)?);
+        }
+        let condition = self.sequence(condition, Vec::new(), &condition.results)?;
+        let body = self.sequence(body, args, &body.args)?;
+        let mut captured = [condition.captured(), body.captured()].concat();
+        captured.retain(|slot| !body.args.contains(slot));
+        let (reads, writes) = ([&initial[..], &captured].concat(), self.define_all(&op.results)?);
+        self.emit(Kernel::While(Box::new(Loop { initial, captured, condition, body })), reads, writes);
+        Ok(())
+    }
+
+    pub(super) fn branch(&mut self, op: &'f Op) -> Result<()> {
+        let (selector, outer) = (self.view(op.operands[0])?, std::mem::replace(&mut self.is_conditional, true));
+        let branches = op.regions.iter().map(|region| self.sequence(region, Vec::new(), &op.results));
+        let mut branches = branches.collect::<Result<Vec<_>>>()?;
+        self.is_conditional = outer;
+        if op.kind == OpKind::If {
+            branches.reverse();
+        }
+        let reads: Vec<Slot> = branches.iter().flat_map(Sequence::captured).chain([selector.slot]).collect();
+        let writes = self.define_all(&op.results)?;
+        self.emit(Kernel::Case(selector, branches), reads, writes);
+        Ok(())
+    }
+
+    /// Plans a region whose results become values of the types of `receivers`.
+    fn sequence(&mut self, region: &'f Region, args: Vec<Slot>, receivers: &[Value]) -> Result<Sequence> {
+        let outer = std::mem::take(&mut self.steps);
+        self.region(region)?;
+        let results = self.hand_over(&region.results, receivers)?;
+        Ok(Sequence::new(args, std::mem::replace(&mut self.steps, outer), results, &self.slots))
+    }
+
+    /// Slots that hold exactly these values, in the form that the types of `receivers` call for.
+    fn hand_over(&mut self, values: &[Value], receivers: &[Value]) -> Result<Vec<Slot>> {
+        let mut slots = Vec::new();
+        for (&value, &receiver) in values.iter().zip(receivers) {
+            let ty = self.ty(receiver)?;
+            slots.push(match self.place(value)? {
+                Place::View(view) if ty.static_shape().as_ref() == Some(&view.shape) => self.whole(&view)?.slot,
+                _ => {
+                    let (source, result) = (self.contiguous_places(&[value])?.remove(0), self.new_place(ty)?.slot());
+                    self.emit(Kernel::Conform(source.clone(), ty.clone()), [source.slot()], vec![result]);
+                    result
+                }
+            });
+        }
+        Ok(slots)
+    }
+}

@@ -1,0 +1,156 @@
+//! Fusing element-wise ops with one another, and into the reductions that consume them.
+
+use rustc_hash::FxHashMap;
+
+use super::Kernel;
+use super::planner::Planner;
+use crate::error::Result;
+use crate::fast::kernels::lanes::Operation;
+use crate::fast::kernels::program::{Node, Program, Term};
+use crate::fast::kernels::reduce::{Reducer, Reduction};
+use crate::fast::kernels::sweep::Expression;
+use crate::fast::view::View;
+use crate::ir::{Op, OpKind, Region, Value};
+use crate::tensor::DType;
+
+/// Keeps a kernel's registers within the caches.
+const MOST_FUSED_OPS: usize = 128;
+
+/// An op joins a group when only that group uses its result, so nothing is computed twice.
+pub struct Groups<'f> {
+    region: &'f Region,
+    /// For each op of a group, the index of the last one.
+    roots: Vec<Option<usize>>,
+    /// For each such last op, the group's element-wise ops from last to first.
+    members: FxHashMap<usize, Vec<(usize, Operation)>>,
+}
+
+impl<'f> Groups<'f> {
+    pub fn of(planner: &Planner<'f>, region: &'f Region) -> Self {
+        let mut groups = Self { region, roots: vec![None; region.ops.len()], members: FxHashMap::default() };
+        // The one group that uses each value at its own shape, or `None` if anything else uses it.
+        let mut user: FxHashMap<Value, Option<usize>> = region.results.iter().map(|&value| (value, None)).collect();
+        for (index, op) in region.ops.iter().enumerate().rev() {
+            let mut shape = None;
+            if let Some(operation) = planner.operation(op) {
+                let joined = user.get(&op.results[0]).copied().flatten();
+                let root = joined.filter(|root| groups.members[root].len() < MOST_FUSED_OPS).unwrap_or(index);
+                groups.members.entry(root).or_default().push((index, operation));
+                (groups.roots[index], shape) = (Some(root), planner.plain_shape(op.results[0]));
+            } else if op.kind == OpKind::Reduce && planner.is_plain(op) && planner.reducer(op).is_some() {
+                groups.members.insert(index, Vec::new());
+                (groups.roots[index], shape) = (Some(index), planner.plain_shape(op.operands[0]));
+                user.insert(op.operands[1], None);
+            }
+            for &operand in &op.operands {
+                let root = groups.roots[index].filter(|_| planner.plain_shape(operand) == shape);
+                user.entry(operand).and_modify(|only| *only = only.filter(|_| *only == root)).or_insert(root);
+            }
+            for inner in &op.regions {
+                user.extend(inner.results.iter().map(|&value| (value, None)));
+                inner.walk(&mut |op| {
+                    let results = op.regions.iter().flat_map(|deeper| &deeper.results);
+                    user.extend(op.operands.iter().chain(results).map(|&value| (value, None)));
+                });
+            }
+        }
+        groups
+    }
+
+    pub fn is_absorbed(&self, index: usize) -> bool {
+        self.roots[index].is_some_and(|root| root != index)
+    }
+
+    /// The element-wise ops, in order, of the group that ends at this op.
+    pub fn members(&self, index: usize) -> Option<Vec<(&'f Op, Operation)>> {
+        let members = self.members.get(&index)?.iter().rev();
+        Some(members.map(|&(member, operation)| (&self.region.ops[member], operation)).collect())
+    }
+}
+
+impl Planner<'_> {
+    fn operation(&self, op: &Op) -> Option<Operation> {
+        let dtype = |value: Option<&Value>| Some(self.ty(*value?).ok()?.dtype);
+        Operation::of(op, dtype(op.operands.last())?, dtype(op.results.first())?).filter(|_| self.is_plain(op))
+    }
+
+    /// What the body of a plain `reduce` or `reduce_window` does, if it is one op on `f32`.
+    pub(super) fn reducer(&self, op: &Op) -> Option<Reducer> {
+        let Region { args, ops, results } = &op.regions[0];
+        let ([a, b], [only]) = (&args[..], &ops[..]) else { return None };
+        let is_float = |&value: &Value| self.ty(value).is_ok_and(|ty| ty.dtype == DType::F32);
+        let is_simple = only.results == *results && (only.operands == [*a, *b] || only.operands == [*b, *a]);
+        match only.kind {
+            _ if !is_simple || !op.operands.iter().chain(args).all(is_float) => None,
+            OpKind::Add => Some(Reducer::Sum),
+            OpKind::Maximum => Some(Reducer::Max),
+            OpKind::Minimum => Some(Reducer::Min),
+            _ => None,
+        }
+    }
+
+    /// Emits the kernel of the group that ends at `root`.
+    pub(super) fn fused(&mut self, root: &Op, members: &[(&Op, Operation)]) -> Result<View> {
+        let expression = match members {
+            [] => Expression::identity(self.view(root.operands[0])?),
+            _ => self.expression(members)?,
+        };
+        let no_kernel = || error!(Internal, "{} was fused, but has no kernel", root.name());
+        if root.kind == OpKind::Reduce {
+            let (reducer, initial) = (self.reducer(root).ok_or_else(no_kernel)?, self.view(root.operands[1])?);
+            return self.reduce(expression, &root.attrs.axes("dimensions"), reducer, initial);
+        }
+        let sweep = expression.sweep(expression.longest_row(), None).ok_or_else(no_kernel)?;
+        let (reads, dtype) = (expression.inputs.clone(), expression.dtype);
+        self.compute(Kernel::Map(expression, sweep), &reads, dtype, &reads[0].shape)
+    }
+
+    fn expression(&self, members: &[(&Op, Operation)]) -> Result<Expression> {
+        let result = self.ty(members[members.len() - 1].0.results[0])?;
+        let shape = result.static_shape().unwrap_or_default();
+        let (mut terms, mut inputs, mut nodes) = (FxHashMap::default(), Vec::new(), Vec::new());
+        for &(op, operation) in members {
+            for &operand in &op.operands {
+                if let std::collections::hash_map::Entry::Vacant(term) = terms.entry(operand) {
+                    let view = self.view(operand)?;
+                    term.insert(Term::Input(inputs.len()));
+                    inputs.push(if view.shape.is_empty() { view.broadcast(&shape, &[]) } else { view });
+                }
+            }
+            nodes.push(Node { operation, operands: op.operands.iter().map(|operand| terms[operand]).collect() });
+            terms.insert(op.results[0], Term::Computed(nodes.len() - 1));
+        }
+        let numbers: Vec<_> = inputs.iter().map(|input| self.known_number(input)).collect();
+        let (program, used) = Program::compile(nodes, &numbers);
+        Ok(Expression {
+            program,
+            inputs: used.iter().map(|&input| inputs[input].clone()).collect(),
+            dtype: result.dtype,
+        })
+    }
+
+    pub(super) fn reduce(
+        &mut self,
+        mut expression: Expression,
+        axes: &[usize],
+        reducer: Reducer,
+        initial: View,
+    ) -> Result<View> {
+        let sizes = expression.inputs[0].shape.clone();
+        let (reduced, kept): (Vec<usize>, Vec<usize>) = (0..sizes.len()).partition(|axis| axes.contains(axis));
+        let count = |axes: &[usize]| axes.iter().map(|&axis| sizes[axis]).product::<usize>();
+        // Kept axes inside all the reduced ones stay innermost, so that inputs are read in their own order.
+        let may_be_inner = |inner: &[usize]| {
+            inner.iter().all(|&axis| reduced.iter().all(|&other| other < axis || sizes[other] == 1))
+                && expression.inputs.iter().all(|input| input.select(inner).axes().single_stride().is_some())
+        };
+        let (outer, inner) = kept.split_at((0..kept.len()).find(|&at| may_be_inner(&kept[at..])).unwrap_or(kept.len()));
+        let order = [outer, &reduced, inner].concat();
+        expression.inputs.iter_mut().for_each(|input| *input = input.select(&order));
+        let reduction = Reduction::new(&expression, count(&reduced), count(inner), reducer, initial.clone());
+        let reduction = reduction.ok_or_else(|| error!(Internal, "a reduction's rows are not evenly spaced"))?;
+        expression.inputs.push(initial);
+        let shape: Vec<usize> = kept.iter().map(|&axis| sizes[axis]).collect();
+        self.compute(Kernel::Reduce(reduction), &expression.inputs, DType::F32, &shape)
+    }
+}

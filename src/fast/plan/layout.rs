@@ -1,0 +1,107 @@
+//! The ops that only move elements: views where strides can express them, else copies.
+
+use super::Kernel;
+use super::planner::Planner;
+use crate::error::Result;
+use crate::fast::kernels::assemble::{Assembly, MovingBox, Piece};
+use crate::fast::view::View;
+use crate::ir::{Op, OpKind};
+use crate::tensor::DType;
+
+/// How one axis is padded. A negative edge cuts elements off.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Padding {
+    pub low: i64,
+    pub high: i64,
+    pub interior: i64,
+}
+
+impl Planner<'_> {
+    pub(super) fn movement(&mut self, op: &Op, mut operands: Vec<View>, shape: &[usize]) -> Result<Option<View>> {
+        let Some(first) = operands.first().cloned() else { return Ok(None) };
+        let axes = |name| op.attrs.axes(name);
+        Ok(Some(match op.kind {
+            OpKind::Reshape => self.reshape(&first, shape)?,
+            OpKind::Transpose => first.select(&axes("permutation")),
+            OpKind::BroadcastInDim => first.broadcast(shape, &axes("broadcast_dimensions")),
+            OpKind::Broadcast => first.broadcast(shape, &Vec::from_iter(shape.len() - first.shape.len()..shape.len())),
+            OpKind::Slice => first.slice(&axes("start_indices"), &axes("strides"), shape),
+            OpKind::Concatenate => {
+                let (axis, mut end) = (op.attrs.int("dimension").unwrap_or(0) as usize, 0);
+                let mut pieces: Vec<Piece> = operands.into_iter().map(Piece::at_origin).collect();
+                for piece in &mut pieces {
+                    (piece.starts[axis], end) = (end, end + piece.source.shape[axis]);
+                }
+                self.assemble(pieces, first.dtype, shape)?
+            }
+            OpKind::Pad => {
+                let [low, high, interior] = ["edge_padding_low", "edge_padding_high", "interior_padding"]
+                    .map(|name| op.attrs.ints(name).unwrap_or_default());
+                let padding = |axis: usize| Padding { low: low[axis], high: high[axis], interior: interior[axis] };
+                self.pad(&first, &operands[1], &Vec::from_iter((0..shape.len()).map(padding)))?
+            }
+            OpKind::DynamicSlice => {
+                let slice = MovingBox::reading(first.clone(), operands[1..].to_vec(), shape);
+                self.compute(Kernel::DynamicSlice(slice), &operands, first.dtype, shape)?
+            }
+            OpKind::DynamicUpdateSlice => {
+                operands[0] = self.whole(&first)?;
+                let target = operands[0].slot;
+                let may_overwrite = operands[1..].iter().all(|other| other.slot != target);
+                let update = MovingBox::writing(operands[1].clone(), operands[2..].to_vec(), &operands[0]);
+                self.compute(Kernel::DynamicUpdate { target, update, may_overwrite }, &operands, first.dtype, shape)?
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn assemble(&mut self, pieces: Vec<Piece>, dtype: DType, shape: &[usize]) -> Result<View> {
+        let reads: Vec<View> = pieces.iter().map(|piece| piece.source.clone()).collect();
+        self.compute(Kernel::Assemble(Assembly { shape: shape.to_vec(), pieces }), &reads, dtype, shape)
+    }
+
+    /// The same elements in a dense buffer of their own.
+    pub(super) fn copy(&mut self, view: &View) -> Result<View> {
+        self.assemble(vec![Piece::at_origin(view.clone())], view.dtype, &view.shape)
+    }
+
+    /// The same elements as all of some dense buffer.
+    pub(super) fn whole(&mut self, view: &View) -> Result<View> {
+        if view.is_contiguous() && view.bytes() == self.slots[view.slot.0].bytes {
+            return Ok(View::dense(view.slot, view.dtype, &view.shape));
+        }
+        self.copy(view)
+    }
+
+    pub(super) fn reshape(&mut self, view: &View, shape: &[usize]) -> Result<View> {
+        match view.reshape(shape) {
+            Some(reshaped) => Ok(reshaped),
+            None => Ok(View::dense(self.copy(view)?.slot, view.dtype, shape)),
+        }
+    }
+
+    pub(super) fn pad(&mut self, view: &View, fill: &View, padding: &[Padding]) -> Result<View> {
+        if padding.iter().all(|axis| *axis == Padding::default()) {
+            return Ok(view.clone());
+        }
+        let (mut shape, mut skipped, mut kept, mut piece) = (vec![], vec![], vec![], Piece::at_origin(view.clone()));
+        for (axis, padding) in padding.iter().enumerate() {
+            let (size, low, step) =
+                (view.shape[axis] as i128, i128::from(padding.low), i128::from(padding.interior) + 1);
+            let padded = low + (size - 1) * step + 1 + i128::from(padding.high);
+            // How many elements land before a position of the result.
+            let before = |position: i128| (((position - low).max(0) + step - 1) / step).min(size);
+            let padded_size = usize::try_from(padded).ok().filter(|&size| size > 0);
+            shape.push(padded_size.ok_or_else(|| error!(Unsupported, "padding leaves an axis of {padded}"))?);
+            skipped.push(before(0) as usize);
+            kept.push((before(padded) - before(0)) as usize);
+            piece.starts[axis] = (low + before(0) * step) as usize;
+            piece.steps[axis] = if kept[axis] > 1 { step as usize } else { 1 };
+        }
+        let mut pieces = vec![Piece::at_origin(fill.broadcast(&shape, &[]))];
+        if !kept.contains(&0) {
+            pieces.push(Piece { source: view.slice(&skipped, &vec![1; kept.len()], &kept), ..piece });
+        }
+        self.assemble(pieces, view.dtype, &shape)
+    }
+}

@@ -1,0 +1,88 @@
+use super::*;
+use crate::error::ErrorKind;
+use crate::fast::Runner;
+
+/// Writes `sign(state . weights)` into row `i` of a history, for each `i` below `%x1`. `%y` is defined by `after`.
+fn recurrence(steps: i64, after: &str) -> Case {
+    let (mut random, history) = (Random(16), f32s(&[6, 40]));
+    let text = format!(
+        "%zero = stablehlo.constant dense<0> : tensor<i32>
+        %one = stablehlo.constant dense<1> : tensor<i32>
+        %start = stablehlo.negate %x0 : {history}
+        %r:2 = stablehlo.while(%i = %zero, %h = %start) : tensor<i32>, {history}
+        cond {{
+            %more = stablehlo.compare LT, %i, %x1 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+            stablehlo.return %more : tensor<i1>
+        }} do {{
+            %row = stablehlo.dynamic_slice %h, %i, %zero, sizes = [1, 40]
+                : ({history}, tensor<i32>, tensor<i32>) -> tensor<1x40xf32>
+            %p = stablehlo.dot %row, %x2 : (tensor<1x40xf32>, tensor<40x40xf32>) -> tensor<1x40xf32>
+            %s = stablehlo.sign %p : tensor<1x40xf32>
+            %next = stablehlo.add %i, %one : tensor<i32>
+            %u = stablehlo.dynamic_update_slice %h, %s, %next, %zero
+                : ({history}, tensor<1x40xf32>, tensor<i32>, tensor<i32>) -> {history}
+            stablehlo.return %next, %u : tensor<i32>, {history}
+        }}
+        %y = {after} : {history}"
+    );
+    let mut whole = |shape: &[usize]| {
+        unaligned(shape, &Vec::from_iter((0..shape.iter().product()).map(|_| random.between(-3, 3) as f32)))
+    };
+    Case::new(&[whole(&[6, 40]), Tensor::from_ints(DType::I32, [], &[steps]), whole(&[40, 40])], &text, &history)
+}
+
+#[test]
+fn a_loop_updates_in_place_only_what_nothing_else_needs() {
+    for steps in [0, 1, 9] {
+        recurrence(steps, "stablehlo.abs %r#1").check(0, false);
+        recurrence(steps, "stablehlo.subtract %r#1, %start").with_a_weight().check(0, false);
+    }
+}
+
+#[test]
+fn branches_take_outer_values_and_an_index_out_of_range_takes_the_last() {
+    let (x, ty) = (Random(17).any_floats(&[9]), f32s(&[9]));
+    let branches = format!(
+        "({{ stablehlo.return %n : {ty} }}, {{ %a = stablehlo.multiply %n, %x0 : {ty}\nstablehlo.return %a : {ty} }})"
+    );
+    for (op, dtype, selectors) in [("case", DType::I32, &[-1, 0, 1, 5][..]), ("if", DType::Bool, &[0, 1])] {
+        for selector in selectors.iter().map(|&selector| Tensor::from_ints(dtype, [], &[selector])) {
+            let from = TensorType::of(&selector);
+            let text =
+                format!("%n = stablehlo.negate %x0 : {ty}\n%y = \"stablehlo.{op}\"(%x1) {branches} : ({from}) -> {ty}");
+            Case::new(&[x.clone(), selector], &text, &ty).check(0, true);
+        }
+    }
+}
+
+#[test]
+fn shapes_that_depend_on_values_pass_through_the_reference_interpreter() {
+    let text = r#"%n = stablehlo.negate %x0 : tensor<6xf32>
+        %zero = stablehlo.constant dense<0> : tensor<1xi32>
+        %one = stablehlo.constant dense<1> : tensor<1xi32>
+        %s = stablehlo.real_dynamic_slice %n, %zero, %x1, %one
+            : (tensor<6xf32>, tensor<1xi32>, tensor<1xi32>, tensor<1xi32>) -> tensor<?xf32>
+        %y = "stablehlo.if"(%x2) ({ stablehlo.return %s : tensor<?xf32> }, { stablehlo.return %n : tensor<6xf32> })
+            : (tensor<i1>) -> tensor<?xf32>"#;
+    for choice in [0, 1] {
+        let (length, choice) =
+            (Tensor::from_ints(DType::I32, [1], &[4]), Tensor::from_ints(DType::Bool, [], &[choice]));
+        let result = TensorType::new(DType::F32, [crate::ir::Dim::Unknown]);
+        Case::new(&[Random(18).any_floats(&[6]), length, choice], text, &result).agrees(0, true);
+    }
+}
+
+#[test]
+fn a_run_over_the_memory_limit_is_refused_by_either_engine() {
+    let ty = f32s(&[1024, 1024]);
+    let text = format!("%y = stablehlo.dot %x0, %x1 : (tensor<1024x1xf32>, tensor<1x1024xf32>) -> {ty}");
+    let case = Case::new(&[Random(19).fractions(&[1024, 1]), Random(20).fractions(&[1, 1024])], &text, &ty);
+    let needed = (1024 * 1024 + 2 * 1024) * 4;
+    for reference_only in [false, true] {
+        let within = |limit| {
+            let options = Options { reference_only, max_memory: Some(limit), ..Options::default() };
+            Runner::new(&case.module, "main", &case.inputs, options).map(drop).map_err(|error| error.kind())
+        };
+        assert_eq!((within(needed), within(needed - 1)), (Ok(()), Err(ErrorKind::Limit)));
+    }
+}

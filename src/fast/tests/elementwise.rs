@@ -1,0 +1,110 @@
+use super::*;
+
+const LENGTHS: [usize; 5] = [1, 7, 33, 513, 9001];
+
+#[test]
+fn float_ops_give_the_same_bits() {
+    let mut random = Random(1);
+    let unary =
+        "negate abs sign floor ceil round_nearest_even round_nearest_afz sqrt rsqrt log log_plus_one sine cosine";
+    let binary = "add subtract multiply divide maximum minimum power";
+    for (names, operands) in [(unary, "%x0"), (binary, "%x0, %x1"), ("clamp", "%x0, %x1, %x2")] {
+        for (name, length) in names.split(' ').flat_map(|name| LENGTHS.map(|length| (name, length))) {
+            let (inputs, ty) = ([(); 3].map(|()| random.any_floats(&[length])), f32s(&[length]));
+            Case::new(&inputs, &format!("%y = stablehlo.{name} {operands} : {ty}"), &ty).check(0, true);
+        }
+    }
+}
+
+#[test]
+fn the_exponential_family_is_within_one_ulp() {
+    let (mut random, ty) = (Random(2), f32s(&[100_003]));
+    for name in ["exponential", "exponential_minus_one", "logistic", "tanh"] {
+        Case::new(&[random.any_floats(&[100_003])], &format!("%y = stablehlo.{name} %x0 : {ty}"), &ty).check(1, true);
+    }
+}
+
+#[test]
+fn integer_and_boolean_ops_agree() {
+    let mut random = Random(3);
+    let of_integers = "add subtract multiply maximum minimum and or xor negate clamp";
+    for (dtype, names) in [(DType::I32, of_integers), (DType::Bool, "and or xor not")] {
+        for name in names.split(' ') {
+            let (inputs, ty) = ([(); 3].map(|()| random.integers(dtype, &[531])), TensorType::fixed(dtype, &[531]));
+            let operands = match name {
+                "negate" | "not" => "%x0",
+                "clamp" => "%x0, %x1, %x2",
+                _ => "%x0, %x1",
+            };
+            Case::new(&inputs, &format!("%y = stablehlo.{name} {operands} : {ty}"), &ty).check(0, true);
+        }
+    }
+}
+
+#[test]
+fn comparisons_selections_and_conversions_agree() {
+    let (mut random, shape) = (Random(4), [3, 301]);
+    let flags = TensorType::fixed(DType::Bool, &shape);
+    for dtype in [DType::F32, DType::I32, DType::Bool, DType::U8] {
+        let mut input = || if dtype == DType::F32 { random.any_floats(&shape) } else { random.integers(dtype, &shape) };
+        let (inputs, ty) = ([input(), input()], TensorType::fixed(dtype, &shape));
+        for direction in ["EQ", "NE", "LT", "LE", "GT", "GE"].into_iter().filter(|_| dtype != DType::U8) {
+            let compare = format!("stablehlo.compare {direction}, %x0, %x1 : ({ty}, {ty}) -> {flags}");
+            Case::new(&inputs, &format!("%y = {compare}"), &flags).check(0, true);
+            let select = format!("%c = {compare}\n%y = stablehlo.select %c, %x0, %x1 : {flags}, {ty}");
+            Case::new(&inputs, &select, &ty).check(0, true);
+        }
+        for to in [DType::F32, DType::I32].into_iter().filter(|&to| to != dtype).map(|to| ty.with_dtype(to)) {
+            Case::new(&inputs, &format!("%y = stablehlo.convert %x0 : ({ty}) -> {to}"), &to).check(0, true);
+        }
+        if dtype == DType::F32 {
+            Case::new(&inputs, &format!("%y = stablehlo.is_finite %x0 : ({ty}) -> {flags}"), &flags).check(0, true);
+        }
+    }
+}
+
+#[test]
+fn ops_with_constants_keep_nan_and_the_sign_of_zero() {
+    let (inputs, ty) = ([Random(5).any_floats(&[400])], f32s(&[400]));
+    let constants = ["0.0", "-0.0", "6.0", "-1.0", "2.0", "3.0", "0x7FC00000", "0x7F800000", "0xFF800000"];
+    for (a, b) in constants.iter().flat_map(|a| constants.map(|b| (a, b))) {
+        let defined = format!("%a = stablehlo.constant dense<{a}> : {ty}\n%b = stablehlo.constant dense<{b}> : {ty}");
+        for body in [
+            format!("%y = stablehlo.clamp %a, %x0, %b : {ty}"),
+            format!("%m = stablehlo.maximum %a, %x0 : {ty}\n%y = stablehlo.minimum %m, %b : {ty}"),
+            format!("%m = stablehlo.minimum %x0, %a : {ty}\n%y = stablehlo.maximum %m, %b : {ty}"),
+            format!("%y = stablehlo.power %x0, %a : {ty}"),
+        ] {
+            Case::new(&inputs, &format!("{defined}\n{body}"), &ty).check(0, true);
+        }
+    }
+}
+
+#[test]
+fn random_graphs_over_broadcast_and_transposed_inputs_become_one_kernel() {
+    let mut random = Random(6);
+    for _ in 0..150 {
+        let mut shape: Vec<usize> = (0..random.between(1, 3)).map(|_| random.pick(&[1, 2, 3, 7])).collect();
+        shape.insert(random.between(0, shape.len() as i64) as usize, random.pick(&[1, 5, 64, 171, 600]));
+        let (ty, mut inputs, mut body) = (f32s(&shape), Vec::new(), String::new());
+        for index in 0..4 {
+            let mut axes = random.permutation(shape.len());
+            axes.truncate(random.between(0, 5) as usize);
+            if random.pick(&[true, false]) {
+                axes.sort_unstable();
+            }
+            inputs.push(random.any_floats(&pick(&shape, &axes)));
+            let from = f32s(&pick(&shape, &axes));
+            body += &format!("%v{index} = stablehlo.broadcast_in_dim %x{index}, dims = {axes:?} : ({from}) -> {ty}\n");
+        }
+        for index in 4..12 {
+            let name = random.pick(&["add", "add", "multiply", "multiply", "subtract", "maximum"]);
+            let mut operands = [index - 1, random.between(0, index - 1)];
+            operands.rotate_left(random.pick(&[0, 1]));
+            body += &format!("%v{index} = stablehlo.{name} %v{}, %v{} : {ty}\n", operands[0], operands[1]);
+        }
+        let case = Case::new(&inputs, &body.replace("%v11", "%y"), &ty);
+        assert_eq!(case.kernels(), ["element-wise"]);
+        case.check(0, true);
+    }
+}

@@ -1,0 +1,183 @@
+//! Seeded comparisons with the reference interpreter, on every instruction set that the processor has.
+
+mod control;
+mod elementwise;
+mod layout;
+mod products;
+mod reductions;
+
+use bytes::Bytes;
+
+use super::Options;
+use super::execute::{Execution, State};
+use super::plan::{Kernel, Plan, Sequence, plan};
+use super::simd::Isa;
+use crate::ir::{Module, TensorType};
+use crate::reference;
+use crate::tensor::{DType, Tensor};
+
+const NON_FINITE: [f32; 3] = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY];
+
+/// SplitMix64.
+struct Random(u64);
+
+impl Random {
+    fn bits(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+
+    fn between(&mut self, least: i64, most: i64) -> i64 {
+        least + (self.bits() % (most - least + 1) as u64) as i64
+    }
+
+    fn pick<T: Clone>(&mut self, options: &[T]) -> T {
+        options[self.bits() as usize % options.len()].clone()
+    }
+
+    fn permutation(&mut self, length: usize) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..length).collect();
+        order.sort_by_cached_key(|_| self.bits());
+        order
+    }
+
+    /// Small whole numbers, whose sums are exact in any order. Half of such tensors have a few that are not finite.
+    fn whole_numbers(&mut self, shape: &[usize]) -> Tensor {
+        let mut values: Vec<f32> = (0..shape.iter().product()).map(|_| self.between(-4, 4) as f32).collect();
+        for _ in 0..self.pick(&[0, 3]).min(values.len() / 8) {
+            let position = self.bits() as usize % values.len();
+            values[position] = self.pick(&NON_FINITE);
+        }
+        unaligned(shape, &values)
+    }
+
+    /// Numbers of every magnitude, with zeros of both signs, subnormals, infinities and NaN.
+    fn any_floats(&mut self, shape: &[usize]) -> Tensor {
+        let edges = [0.0, -0.0, 0.5, -0.5, 1.0, -1.0, 2.5, 6.0, 1e-40, f32::MAX, 88.72, 88.73, -87.4, -103.9, -104.0];
+        let mut number = || match self.between(0, 9) {
+            0 => self.pick(&NON_FINITE),
+            1 | 2 => self.pick(&edges),
+            3 | 4 => f32::from_bits(self.bits() as u32),
+            _ => self.between(-1 << 24, 1 << 24) as f32 / (1 << 21) as f32,
+        };
+        unaligned(shape, &Vec::from_iter((0..shape.iter().product()).map(|_| number())))
+    }
+
+    fn fractions(&mut self, shape: &[usize]) -> Tensor {
+        let values = (0..shape.iter().product()).map(|_| self.between(-1 << 20, 1 << 20) as f32 / 999_983.0);
+        unaligned(shape, &values.collect::<Vec<_>>())
+    }
+
+    fn integers(&mut self, dtype: DType, shape: &[usize]) -> Tensor {
+        let mut number = || if self.between(0, 3) > 0 { self.between(-2, 2) } else { self.bits() as i64 };
+        Tensor::from_ints(dtype, shape, &Vec::from_iter((0..shape.iter().product()).map(|_| number())))
+    }
+}
+
+/// As a weight in a mapped checkpoint may be.
+fn unaligned(shape: &[usize], values: &[f32]) -> Tensor {
+    let bytes = Bytes::from([&[0], bytemuck::cast_slice::<f32, u8>(values)].concat());
+    Tensor::new(DType::F32, shape, bytes.slice(1..)).unwrap()
+}
+
+fn f32s(shape: &[usize]) -> TensorType {
+    TensorType::fixed(DType::F32, shape)
+}
+
+fn pick(sizes: &[usize], axes: &[usize]) -> Vec<usize> {
+    axes.iter().map(|&axis| sizes[axis]).collect()
+}
+
+/// The elements of an `array<i64: ..>`.
+fn list<T: std::fmt::Debug>(values: &[T]) -> String {
+    format!("{values:?}").replace(['[', ']'], "")
+}
+
+/// A function of `%x0`, `%x1` and so on, whose `body` defines `%y`.
+struct Case {
+    text: String,
+    module: Module,
+    inputs: Vec<Tensor>,
+}
+
+impl Case {
+    fn new(inputs: &[Tensor], body: &str, result: &TensorType) -> Self {
+        let args = inputs.iter().enumerate().map(|(index, input)| format!("%x{index}: {}", TensorType::of(input)));
+        let args = args.collect::<Vec<_>>().join(", ");
+        let text = format!("func.func @main({args}) -> {result} {{\n{body}\nreturn %y : {result}\n}}");
+        let module = crate::mlir::read(&text.clone().into())
+            .and_then(|module| crate::ir::verify::module(&module).map(|()| module));
+        Self { module: module.unwrap_or_else(|error| panic!("{error}\n{text}")), text, inputs: inputs.to_vec() }
+    }
+
+    /// Turns the last input into a weight.
+    fn with_a_weight(mut self) -> Self {
+        use crate::ir::{Attrs, Op, OpKind};
+        let body = &mut self.module.functions[0].body;
+        let mut constant = Op::new(OpKind::Constant, [], Attrs::new().with("value", self.inputs.pop().unwrap()));
+        constant.results.extend(body.args.pop());
+        body.ops.insert(0, constant);
+        self
+    }
+
+    fn plan(&self, isa: Isa) -> Plan {
+        plan(&self.module.functions[0], isa).unwrap_or_else(|error| panic!("{error}\n{}", self.text))
+    }
+
+    /// The names of the kernels of a run, with those inside control flow.
+    fn kernels(&self) -> Vec<String> {
+        fn names(sequence: &Sequence) -> Vec<String> {
+            let of_step =
+                |kernel: &Kernel| [vec![kernel.name()], kernel.sequences().into_iter().flat_map(names).collect()];
+            sequence.steps.iter().flat_map(|step| of_step(&step.kernel)).flatten().collect()
+        }
+        names(&self.plan(Isa::widest()).main)
+    }
+
+    /// The result of a first run, which a second, with packed weights and used buffers, must repeat.
+    fn run(&self, isa: Isa) -> Tensor {
+        let (plan, options, module) = (self.plan(isa), Options::default(), &self.module);
+        let (mut state, types) = (State::new(&plan, &options), &module.functions[0].types);
+        let mut run = || {
+            let execution =
+                Execution { module, types, plan: &plan, isa, options: &options, state: &mut state, draws: 0 };
+            execution.run(&self.inputs).unwrap().remove(0)
+        };
+        let (first, second) = (run(), run());
+        self.compare(&second, &first, 0, true);
+        first
+    }
+
+    /// `signed_zeros` says whether 0 and -0 differ. Any NaN equals any other.
+    fn compare(&self, got: &Tensor, wanted: &Tensor, ulps: u32, signed_zeros: bool) {
+        assert_eq!(TensorType::of(got), TensorType::of(wanted), "{}", self.text);
+        if got.dtype() != DType::F32 {
+            return assert!(got == wanted, "{got:?} is not {wanted:?}\n{}", self.text);
+        }
+        for (index, (&got, &wanted)) in got.pods::<f32>().iter().zip(wanted.pods::<f32>().iter()).enumerate() {
+            let is_close = got.to_bits().abs_diff(wanted.to_bits()) <= ulps && got.is_finite() == wanted.is_finite();
+            let agrees = is_close || got.is_nan() && wanted.is_nan() || !signed_zeros && got == wanted;
+            assert!(agrees, "element {index} is {got:?}, not {wanted:?}\n{}", self.text);
+        }
+    }
+
+    fn agrees(&self, ulps: u32, signed_zeros: bool) {
+        let wanted = reference::run(&self.module, "main", &self.inputs).unwrap().remove(0);
+        Isa::available().into_iter().for_each(|isa| self.compare(&self.run(isa), &wanted, ulps, signed_zeros));
+    }
+
+    /// Agrees with the reference interpreter, without having asked it for any op.
+    fn check(&self, ulps: u32, signed_zeros: bool) {
+        let kernels = self.kernels();
+        assert!(kernels.iter().all(|name| !name.starts_with("reference")), "{kernels:?}\n{}", self.text);
+        self.agrees(ulps, signed_zeros);
+    }
+
+    fn check_threads(&self) {
+        let on = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let [one, two, seven] = [1, 2, 7].map(|threads| on(threads).install(|| self.run(Isa::widest())));
+        assert!(one == two && one == seven, "{}", self.text);
+    }
+}

@@ -1,0 +1,75 @@
+use super::*;
+
+fn body(reducer: &str) -> String {
+    format!(
+        "({{ ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+            %c = stablehlo.{reducer} %a, %b : tensor<f32>
+            stablehlo.return %c : tensor<f32> }})"
+    )
+}
+
+fn reduction(inputs: &[Tensor], reducer: &str, axes: &[usize]) -> Case {
+    let shape = inputs[0].shape();
+    let kept: Vec<usize> = (0..shape.len()).filter(|axis| !axes.contains(axis)).collect();
+    let (from, to) = (f32s(shape), f32s(&pick(shape, &kept)));
+    let text = format!(
+        r#"%v = stablehlo.multiply %x0, %x1 : {from}
+        %y = "stablehlo.reduce"(%v, %x2) {} {{dimensions = array<i64: {}>}} : ({from}, tensor<f32>) -> {to}"#,
+        body(reducer),
+        list(axes)
+    );
+    Case::new(inputs, &text, &to)
+}
+
+#[test]
+fn reductions_over_any_axes_take_in_their_element_wise_operand() {
+    let mut random = Random(8);
+    for _ in 0..250 {
+        let mut shape: Vec<usize> = (0..random.between(0, 3)).map(|_| random.pick(&[1, 2, 3, 9])).collect();
+        shape.insert(random.between(0, shape.len() as i64) as usize, random.pick(&[1, 15, 17, 130, 1031]));
+        let mut axes = random.permutation(shape.len());
+        axes.truncate(random.between(1, 3) as usize);
+        let inputs = [random.whole_numbers(&shape), random.whole_numbers(&shape), random.whole_numbers(&[])];
+        let case = reduction(&inputs, random.pick(&["add", "maximum", "minimum"]), &axes);
+        assert_eq!(case.kernels(), ["reduction"]);
+        case.check(0, true);
+    }
+}
+
+#[test]
+fn long_sums_round_once_on_any_number_of_threads() {
+    let (mut random, shape) = (Random(9), [37, 5003]);
+    let inputs = [random.fractions(&shape), random.fractions(&shape), random.fractions(&[])];
+    for axes in [&[0][..], &[1], &[0, 1]] {
+        reduction(&inputs, "add", axes).check(1, true);
+        reduction(&inputs, "add", axes).check_threads();
+    }
+}
+
+#[test]
+fn pooling_agrees_with_strides_dilations_and_padding() {
+    let mut random = Random(10);
+    for _ in 0..200 {
+        let shape: Vec<usize> = (0..random.between(1, 4)).map(|_| random.pick(&[5, 6, 11])).collect();
+        let mut each = |options: &[i64]| shape.iter().map(|_| random.pick(options)).collect::<Vec<_>>();
+        let [window, strides, base, spread] = [&[1, 1, 2, 3][..], &[1, 1, 2], &[1, 1, 1, 2], &[1, 1, 2]].map(&mut each);
+        let padding: Vec<[i64; 2]> = each(&[0, 0, 1]).into_iter().zip(each(&[0, 0, 2])).map(Into::into).collect();
+        let places = |axis: usize| {
+            let padded = (shape[axis] as i64 - 1) * base[axis] + padding[axis][0] + padding[axis][1];
+            ((padded - (window[axis] - 1) * spread[axis]) / strides[axis] + 1) as usize
+        };
+        let (from, to) = (f32s(&shape), f32s(&Vec::from_iter((0..shape.len()).map(places))));
+        let text = format!(
+            r#"%y = "stablehlo.reduce_window"(%x0, %x1) {} {{window_dimensions = array<i64: {}>,
+                window_strides = array<i64: {}>, base_dilations = array<i64: {}>, window_dilations = array<i64: {}>,
+                padding = dense<{padding:?}> : tensor<{}x2xi64>}} : ({from}, tensor<f32>) -> {to}"#,
+            body(random.pick(&["add", "maximum", "minimum"])),
+            list(&window),
+            list(&strides),
+            list(&base),
+            list(&spread),
+            shape.len()
+        );
+        Case::new(&[random.whole_numbers(&shape), random.whole_numbers(&[])], &text, &to).check(0, true);
+    }
+}
