@@ -65,7 +65,7 @@ impl Output {
     /// Streams the whole content, compressing it if the name ends in `.zst`.
     pub fn write(&mut self, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         let write = || {
-            let mut buffer = BufWriter::with_capacity(BUFFER_BYTES, &self.file);
+            let mut buffer = BufWriter::with_capacity(BUFFER_BYTES, Reserving { file: &self.file, written: 0 });
             if self.compress {
                 let mut encoder = BufWriter::new(zstd::Encoder::new(&mut buffer, zstd::DEFAULT_COMPRESSION_LEVEL)?);
                 content(&mut encoder)?;
@@ -110,6 +110,30 @@ impl Output {
             }
         };
         Ok(name.persist(destination)?)
+    }
+}
+
+/// Reserves the disk space of each write to a large file. A file system finds one large extent much
+/// faster than a block for each page as it is written, and has none left to find when the file is renamed.
+struct Reserving<'a> {
+    file: &'a fs::File,
+    written: u64,
+}
+
+impl Write for Reserving<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        #[cfg(target_os = "linux")]
+        if self.written > 0 || bytes.len() >= BUFFER_BYTES / 2 {
+            let keep_size = rustix::fs::FallocateFlags::KEEP_SIZE;
+            let _only_for_speed = rustix::fs::fallocate(self.file, keep_size, self.written, bytes.len() as u64);
+        }
+        let count = self.file.write(bytes)?;
+        self.written += count as u64;
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
     }
 }
 

@@ -148,13 +148,17 @@ impl Product {
     /// What [`Product::keep_packed`] would allocate; `None` if it has, or if it would not help.
     pub fn bytes_to_pack(&self) -> Option<usize> {
         let is_repeated = self.rhs.batch.innermost().1 == 0;
-        let helps = matches!(self.method, Method::Tiles(_)) && !is_repeated && self.packed.get().is_none();
+        let is_read_in_order = match self.method {
+            Method::Tiles(_) => false,
+            Method::Vector => self.rhs.depth.innermost().1 == 1,
+            Method::Depthwise(_) => true,
+        };
+        let helps = !is_read_in_order && !is_repeated && self.packed.get().is_none();
         helps.then(|| self.rhs.batch.count() * self.packed_matrix() * size_of::<Word>())
     }
 
     /// Packs the right-hand side, which must never change, for all later runs.
     pub fn keep_packed(&self, context: Context, mut block: Block) {
-        let Method::Tiles(blocks) = &self.method else { return };
         let (depth, cost) = (self.rhs.depth.count(), block.bytes().len());
         let tasks =
             words_mut(block.bytes_mut()).chunks_mut(self.packed_matrix()).enumerate().flat_map(|(batch, out)| {
@@ -162,6 +166,11 @@ impl Product {
             });
         share(cost, tasks, |(batch, column, out)| {
             let (columns, width) = (column..self.columns().min(column + self.width), out.len() / depth);
+            let Method::Tiles(blocks) = &self.method else {
+                let (matrix, stride) = (&self.rhs.matrix(context, batch)[column..], self.rhs.depth.innermost().1);
+                let rows = out.chunks_mut(width).enumerate();
+                return rows.for_each(|(row, out)| out.copy_from_slice(&matrix[row * stride..][..width]));
+            };
             for (depths, _) in blocks {
                 let out = &mut out[depths.start * width..depths.end * width];
                 self.pack(context.isa, self.rhs.matrix(context, batch), depths, &columns, out);
@@ -216,6 +225,10 @@ impl Product {
         match &self.method {
             Method::Vector if depth_stride == 1 => {
                 vector::dot_columns(isa, &lhs[..depth], &rhs[first * column_stride..], column_stride, out);
+            }
+            Method::Vector if let Some(kept) = self.packed.get() => {
+                let strip = &words(kept.bytes())[batch * self.packed_matrix() + first * depth..];
+                vector::scale_rows(isa, &lhs[..depth], strip, out.len(), out);
             }
             Method::Vector => vector::scale_rows(isa, &lhs[..depth], &rhs[first..], depth_stride, out),
             Method::Depthwise(taps) => {

@@ -1,4 +1,4 @@
-//! A vector times a matrix. Each weight is used once, so it is read where it lies and never packed.
+//! A vector times a matrix. Each weight is used once, so the speed is that of reading the matrix.
 
 use crate::fast::simd::{Isa, Word, float};
 

@@ -61,6 +61,11 @@ impl Planner<'_> {
             rhs = rhs.select(&Vec::from_iter(batch..rhs.shape.len()));
             (lhs_free, batch) = (lhs_free + batch, 0);
         }
+        if batch == 0
+            && let Some(projected) = self.project(&lhs, &rhs, rhs_free, shape)?
+        {
+            return Ok(Some(projected));
+        }
         if Factor::new(&rhs, batch, rhs_free).free.count() == 1 {
             // A column of results has the layout of a row of them.
             (lhs, lhs_free, rhs, rhs_free) = (rhs, rhs_free, lhs, lhs_free);
@@ -73,7 +78,7 @@ impl Planner<'_> {
     }
 
     /// Both sides have their batch axes, then their free axes, then those that are summed over.
-    fn product(
+    pub(super) fn product(
         &mut self,
         lhs: View,
         lhs_free: usize,

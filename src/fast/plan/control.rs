@@ -1,5 +1,6 @@
 //! Loops and branches. Their regions are planned once, however often they run.
 
+use super::hoist::LoopScope;
 use super::planner::Planner;
 use super::{Kernel, Loop, Place, Sequence};
 use crate::error::Result;
@@ -15,12 +16,15 @@ impl<'f> Planner<'f> {
             bail!(Unsupported, "a loop gives its values different static shapes");
         }
         let initial = self.hand_over(&op.operands, &body.args)?;
+        let outer = self.scope.replace(LoopScope::new(self.slots.len()));
         let args = self.define_all(&body.args)?;
         for (&alias, &arg) in condition.args.iter().zip(&body.args) {
             self.places.insert(alias, self.place(arg)?);
         }
         let condition = self.sequence(condition, Vec::new(), &condition.results)?;
         let body = self.sequence(body, args, &body.args)?;
+        let scope = std::mem::replace(&mut self.scope, outer);
+        self.steps.extend(scope.into_iter().flat_map(|scope| scope.before));
         let mut captured = [condition.captured(), body.captured()].concat();
         captured.retain(|slot| !body.args.contains(slot));
         let (reads, writes) = ([&initial[..], &captured].concat(), self.define_all(&op.results)?);
@@ -30,9 +34,10 @@ impl<'f> Planner<'f> {
 
     pub(super) fn branch(&mut self, op: &'f Op) -> Result<()> {
         let (selector, outer) = (self.view(op.operands[0])?, std::mem::replace(&mut self.is_conditional, true));
+        let scope = self.scope.take();
         let branches = op.regions.iter().map(|region| self.sequence(region, Vec::new(), &op.results));
         let mut branches = branches.collect::<Result<Vec<_>>>()?;
-        self.is_conditional = outer;
+        (self.is_conditional, self.scope) = (outer, scope);
         if op.kind == OpKind::If {
             branches.reverse();
         }

@@ -42,7 +42,9 @@ impl Planner<'_> {
             }
             OpKind::DynamicSlice => {
                 let slice = MovingBox::reading(first.clone(), operands[1..].to_vec(), shape);
-                self.compute(Kernel::DynamicSlice(slice), &operands, first.dtype, shape)?
+                let slice = self.compute(Kernel::DynamicSlice(slice), &operands, first.dtype, shape)?;
+                self.note_slice(&slice, &first, &operands[1..]);
+                slice
             }
             OpKind::DynamicUpdateSlice => {
                 operands[0] = self.whole(&first)?;

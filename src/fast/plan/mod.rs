@@ -3,6 +3,7 @@
 mod contract;
 mod control;
 mod fuse;
+mod hoist;
 mod layout;
 mod planner;
 mod schedule;

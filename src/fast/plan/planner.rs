@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fuse::Groups;
+use super::hoist::LoopScope;
 use super::{Kernel, Place, Plan, Sequence, SlotInfo, Step};
 use crate::error::Result;
 use crate::fast::simd::{Isa, float, words};
@@ -19,6 +20,8 @@ pub struct Planner<'f> {
     pub steps: Vec<Step>,
     /// Whether that region may never run, so that its constant parts must not run beforehand.
     pub is_conditional: bool,
+    /// The loop that this region belongs to, if it is a condition or a body.
+    pub scope: Option<LoopScope>,
     constants: FxHashMap<Slot, Tensor>,
     setup: Vec<Step>,
     step_count: usize,
@@ -34,6 +37,7 @@ pub fn plan(function: &Function, isa: Isa) -> Result<Plan> {
         places: FxHashMap::default(),
         steps: Vec::new(),
         is_conditional: false,
+        scope: None,
         constants: FxHashMap::default(),
         setup: Vec::new(),
         step_count: 0,
@@ -125,7 +129,12 @@ impl<'f> Planner<'f> {
         writes.iter().for_each(|slot| self.slots[slot.0].is_constant = is_constant);
         let step = Step { id: self.step_count, kernel, loc: self.loc.clone(), reads, writes, frees: Vec::new() };
         self.step_count += 1;
-        if is_constant { &mut self.setup } else { &mut self.steps }.push(step);
+        let is_invariant = cannot_fail && step.reads.iter().all(|&slot| self.is_invariant(slot));
+        match &mut self.scope {
+            _ if is_constant => self.setup.push(step),
+            Some(scope) if is_invariant => scope.hoist(step),
+            _ => self.steps.push(step),
+        }
     }
 
     /// Emits a kernel that writes one new buffer.

@@ -65,7 +65,10 @@ fn with_epilogues(steps: Vec<Step>, results: &[Slot], slots: &[SlotInfo]) -> Vec
         *readers.entry(slot).or_default() += 1;
     }
     let (mut merged, mut products): (Vec<Option<Step>>, FxHashMap<Slot, usize>) = Default::default();
-    for mut step in steps {
+    // A slice is left unread when its product has been moved out of the loop.
+    let is_needed =
+        |step: &Step| !matches!(step.kernel, Kernel::DynamicSlice(_)) || readers.contains_key(&step.writes[0]);
+    for mut step in steps.into_iter().filter(is_needed) {
         if matches!(step.kernel, Kernel::Product(_)) && readers.get(&step.writes[0]) == Some(&1) {
             products.insert(step.writes[0], merged.len());
         }

@@ -86,3 +86,38 @@ fn a_run_over_the_memory_limit_is_refused_by_either_engine() {
         assert_eq!((within(needed), within(needed - 1)), (Ok(()), Err(ErrorKind::Limit)));
     }
 }
+
+#[test]
+fn the_input_projection_of_a_recurrent_layer_is_computed_before_its_loop() {
+    let mut random = Random(21);
+    for (sequence, starts, sizes) in
+        [([5, 2, 7], "%i, %zero, %i", [1, 2, 7]), ([2, 5, 7], "%zero, %i, %zero", [2, 1, 7])]
+    {
+        let (from, item, state, index) = (f32s(&sequence), f32s(&sizes), f32s(&[2, 19]), "tensor<i32>");
+        let text = format!(
+            "%zero = stablehlo.constant dense<0> : {index}
+            %one = stablehlo.constant dense<1> : {index}
+            %end = stablehlo.constant dense<7> : {index}
+            %n, %y = stablehlo.while(%i = %zero, %h = %x1) : {index}, {state}
+            cond {{
+                %more = stablehlo.compare LT, %i, %end : ({index}, {index}) -> tensor<i1>
+                stablehlo.return %more : tensor<i1>
+            }} do {{
+                %item = stablehlo.dynamic_slice %x0, {starts}, sizes = {sizes:?}
+                    : ({from}, {index}, {index}, {index}) -> {item}
+                %rows = stablehlo.reshape %item : ({item}) -> tensor<2x7xf32>
+                %weights = stablehlo.negate %x2 : tensor<7x19xf32>
+                %p = stablehlo.dot %rows, %weights : (tensor<2x7xf32>, tensor<7x19xf32>) -> {state}
+                %s = stablehlo.subtract %p, %h : {state}
+                %next = stablehlo.add %i, %one : {index}
+                stablehlo.return %next, %s : {index}, {state}
+            }}"
+        );
+        let case =
+            Case::new(&[&sequence[..], &[2, 19], &[7, 19]].map(|shape| random.whole_numbers(shape)), &text, &state);
+        let kernels = case.kernels();
+        let position = |name: &str| kernels.iter().rposition(|kernel| kernel == name).unwrap();
+        assert!(position("matrix product") < position("control flow"), "{kernels:?}");
+        case.check(0, false);
+    }
+}

@@ -1,5 +1,6 @@
 //! The tensor bundle: a checkpoint's index and its data shards.
 
+mod checksum;
 mod slice_key;
 mod table;
 
@@ -151,7 +152,7 @@ impl Bundle {
         let dtype = entry.data_type.dtype()?;
         let stored = self.stored_bytes(entry)?;
         if !entry.checksum_held.load(Ordering::Relaxed) {
-            check(entry, crc32c::crc32c(&stored.data), &stored)?;
+            check(entry, checksum::crc32c(&stored.data), &stored)?;
             entry.checksum_held.store(true, Ordering::Relaxed);
         }
         let tensor = Tensor::from_stored(dtype, entry.shape.clone(), stored.data)?;
