@@ -15,6 +15,9 @@ pub const MAX_CALL_DEPTH: usize = 200;
 /// Ops that inlining and unrolling may expand one computation to.
 pub const MAX_EXPANDED_OPS: usize = 5_000_000;
 
+/// Boxes in one SVG picture of a graph.
+pub const MAX_PICTURE_BOXES: usize = 2000;
+
 /// Nodes of one symbolic dimension; a larger expression is treated as an unknown size.
 pub const MAX_DIM_EXPRESSION: usize = 600;
 

@@ -1,17 +1,14 @@
 //! `tfinspect check`.
 
-use serde::Serialize;
-
 use super::Answer;
 use super::flags::ModelPath;
-use super::render::{FormatFlag, escaped};
+use super::render::{FormatFlag, escaped, plural};
 use crate::error::Result;
-use crate::ir;
-use crate::model::Contents;
+use crate::inspect::check::{Check, check};
 
-/// Check a StableHLO module against the specification's constraints
+/// Check that a model is whole: checksums, fingerprint, graph, variables and StableHLO modules
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tfinspect check model.mlirbc")]
+#[command(after_help = "Exits with status 1 if it finds a problem.\n\nExample:\n  tfinspect check model/")]
 pub struct Args {
     #[command(flatten)]
     model: ModelPath,
@@ -19,31 +16,19 @@ pub struct Args {
     format: FormatFlag,
 }
 
-#[derive(Serialize)]
-struct Report {
-    valid: bool,
-    functions: usize,
-    ops: usize,
-    /// The first constraint that each invalid function breaks.
-    problems: Vec<String>,
-}
-
 pub fn run(args: &Args) -> Result<Answer> {
-    let model = args.model.open()?;
-    let Contents::StableHlo(module) = &model.contents else {
-        let error = error!(Unsupported, "`check` takes a StableHLO module").in_file(&model.path);
-        return Err(error.hint("`tfconvert MODEL --verify` converts a TensorFlow model and checks the result"));
-    };
-    let mut ops = 0;
-    module.functions.iter().for_each(|function| function.body.walk(&mut |_| ops += 1));
-    let problems: Vec<_> = ir::verify::problems(module).iter().map(|error| error.message().to_owned()).collect();
-    let report = Report { valid: problems.is_empty(), functions: module.functions.len(), ops, problems };
+    let report = check(&args.model.open()?);
     args.format.print(&report, text)?;
     Ok(report.valid.into())
 }
 
-fn text(report: &Report) -> String {
+fn text(report: &Check) -> String {
     let problems: String = report.problems.iter().map(|problem| format!("{}\n", escaped(problem))).collect();
-    let verdict = if report.valid { "valid" } else { "invalid" };
-    format!("{problems}{verdict}: {} ops in {} functions\n", report.ops, report.functions)
+    let counts =
+        [(report.ops, "op"), (report.functions, "function"), (report.modules, "module"), (report.tensors, "tensor")];
+    let mut checked: Vec<String> =
+        counts.iter().filter(|(count, _)| *count > 0).map(|&(count, noun)| plural(count, noun)).collect();
+    checked.extend(report.fingerprint_checked.then(|| "the fingerprint".to_owned()));
+    let checked = if checked.is_empty() { String::new() } else { format!(": checked {}", checked.join(", ")) };
+    format!("{problems}{}{checked}\n", if report.valid { "valid" } else { "invalid" })
 }

@@ -108,3 +108,16 @@ impl ValueFlags {
         paths.map(AsRef::as_ref).chain([model.path.as_path()]).collect()
     }
 }
+
+#[derive(clap::Args)]
+pub struct TagsFlag {
+    /// The MetaGraph with exactly these tags [default: the only one, else serve]
+    #[arg(long, value_delimiter = ',', value_name = "A,B")]
+    tags: Option<Vec<String>>,
+}
+
+impl TagsFlag {
+    pub fn tags(&self) -> Option<&[String]> {
+        self.tags.as_deref()
+    }
+}

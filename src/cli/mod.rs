@@ -1,14 +1,25 @@
 //! The two command-line programs: arguments, printing and exit statuses.
 
+mod audit;
 mod check;
 mod convert;
+mod cost;
 mod engine;
 mod flags;
+mod graph;
+mod modules;
+mod ops;
+mod picture;
 mod progress;
 mod render;
 mod run;
+mod show;
 mod signatures;
+mod summary;
+mod variables;
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 use std::{panic, thread};
 
@@ -35,9 +46,9 @@ impl From<bool> for Answer {
     }
 }
 
-/// Inspect and run TensorFlow models and StableHLO modules, without TensorFlow.
+/// Inspect, diff and run TensorFlow models and StableHLO modules, without TensorFlow.
 #[derive(Parser)]
-#[command(name = "tfinspect", version, after_help = flags::EXIT_STATUSES)]
+#[command(name = "tfinspect", version, override_usage = "tfinspect <COMMAND>\n       tfinspect <MODEL>", after_help = flags::EXIT_STATUSES)]
 struct Inspect {
     #[command(subcommand)]
     command: Command,
@@ -45,14 +56,45 @@ struct Inspect {
 
 #[derive(Subcommand)]
 enum Command {
+    Summary(summary::Args),
     Signatures(signatures::Args),
+    Variables(variables::Args),
+    Ops(ops::Args),
+    Modules(modules::Args),
+    Graph(graph::Args),
+    Cost(cost::Args),
+    Audit(audit::Args),
+    Show(show::Args),
     Run(Box<run::Args>),
     Check(check::Args),
 }
 
+/// The program's arguments, with `summary` put before a model that comes in place of a command.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    // A bare word that names no file is more likely a mistyped command, for which clap has suggestions.
+    let is_model = |first: &OsString| {
+        let text = first.to_string_lossy();
+        let is_path = !text.starts_with('-') && (text.contains(['/', '\\', '.']) || Path::new(first).exists());
+        (text == "-" || is_path) && text != "help" && !Command::has_subcommand(&text)
+    };
+    if arguments.get(1).is_some_and(is_model) {
+        arguments.insert(1, "summary".into());
+    }
+    arguments
+}
+
 pub fn tfinspect() -> ExitCode {
-    supervise(|| match Inspect::parse().command {
+    supervise(|| match Inspect::parse_from(arguments()).command {
+        Command::Summary(args) => summary::run(&args),
         Command::Signatures(args) => signatures::run(&args),
+        Command::Variables(args) => variables::run(&args),
+        Command::Ops(args) => ops::run(&args),
+        Command::Modules(args) => modules::run(&args),
+        Command::Graph(args) => graph::run(&args),
+        Command::Cost(args) => cost::run(&args),
+        Command::Audit(args) => audit::run(&args),
+        Command::Show(args) => show::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Check(args) => check::run(&args),
     })

@@ -2,11 +2,13 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 
 use comfy_table::{ContentArrangement, Table, presets};
 use serde::Serialize;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::source::Output;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Format {
@@ -26,13 +28,29 @@ pub struct FormatFlag {
 impl FormatFlag {
     /// Prints a report to standard output. `for_people` makes the text of the table format.
     pub fn print<R: Serialize>(&self, report: &R, for_people: impl FnOnce(&R) -> String) -> Result<()> {
-        let unprintable = |cause: &dyn Display| error!(Internal, "cannot print the report: {cause}");
         print(match self.format {
             Format::Table => for_people(report),
-            Format::Json => serde_json::to_string_pretty(report).map_err(|error| unprintable(&error))? + "\n",
-            Format::Yaml => serde_yaml::to_string(report).map_err(|error| unprintable(&error))?,
+            Format::Json => json(report)?,
+            Format::Yaml => yaml(report)?,
         })
     }
+}
+
+pub fn json(report: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(report).map_err(|cause| error!(Internal, "cannot print the report: {cause}"))?
+        + "\n")
+}
+
+pub fn yaml(report: &impl Serialize) -> Result<String> {
+    serde_yaml::to_string(report).map_err(|cause| error!(Internal, "cannot print the report: {cause}"))
+}
+
+/// Writes text to a file, whole or not at all, or else to standard output. It cannot replace one of `inputs`.
+pub fn deliver(text: &str, path: Option<&Path>, inputs: &[&Path]) -> Result<()> {
+    let Some(path) = path.filter(|path| *path != Path::new("-")) else { return print(text) };
+    let mut output = Output::create(path, inputs)?;
+    output.write(|out| Ok(out.write_all(escaped_lines(text).as_bytes())?))?;
+    output.commit()
 }
 
 /// Writes to standard output. A reader that has gone away is not an error.
@@ -98,6 +116,34 @@ pub fn table<const COLUMNS: usize>(
 pub fn shape(shape: Option<&[Option<i64>]>) -> String {
     let size = |size: &Option<i64>| size.map_or("?".into(), |size| size.to_string());
     shape.map_or("unknown".into(), |sizes| format!("[{}]", sizes.iter().map(size).collect::<Vec<_>>().join(", ")))
+}
+
+/// Text for an element or a quoted attribute of HTML or SVG.
+pub fn markup(text: &str) -> String {
+    let text = escaped(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;");
+    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}
+
+/// `25,636,712`.
+pub fn count(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}
+
+/// `1 tensor`, `2 tensors`.
+pub fn plural(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", count(number as u64), if number == 1 { "" } else { "s" })
+}
+
+/// A count in the largest of the units that it reaches, each `step` times the one before.
+pub fn scaled(count: u64, step: u64, units: &[&str]) -> String {
+    match count.max(1).ilog(step) {
+        0 => format!("{count}{}", units[0]),
+        power => format!("{:.1}{}", count as f64 / step.pow(power) as f64, units[power as usize]),
+    }
+}
+
+pub fn bytes(count: u64) -> String {
+    scaled(count, 1024, &[" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"])
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use super::Answer;
 use super::flags::ModelPath;
 use super::render::{self, FormatFlag, escaped};
 use crate::error::Result;
-use crate::inspect::signatures::{Signatures, Spec, signatures};
+use crate::inspect::signatures::{Signature, Signatures, Spec, signatures};
 
 /// List the inputs and outputs of every signature
 #[derive(clap::Args)]
@@ -29,16 +29,26 @@ fn tables(report: &Signatures) -> String {
             sections.push(format!("no signatures{}; choose tensors with --inputs and --outputs\n", escaped(&tags)));
         }
         for (name, signature) in &graph.signatures {
-            let inputs = signature.inputs.iter().map(|(key, spec)| row("input", key, spec));
-            let outputs = signature.outputs.iter().map(|(key, spec)| row("output", key, spec));
-            let table = render::table(["", "key", "dtype", "shape", "tensor"], inputs.chain(outputs));
+            let table = table(signature, usize::MAX);
             sections.push(format!("{}{}\n{table}", escaped(name), escaped(&tags)));
         }
     }
     sections.join("\n")
 }
 
+/// Lists at most `most` inputs and as many outputs.
+pub fn table(signature: &Signature, most: usize) -> String {
+    let mut rows = Vec::new();
+    for (side, specs) in [("input", &signature.inputs), ("output", &signature.outputs)] {
+        rows.extend(specs.iter().take(most).map(|(key, spec)| row(side, key, spec)));
+        if specs.len() > most {
+            rows.push([side, &format!("and {} more", specs.len() - most), "", "", ""].map(str::to_owned));
+        }
+    }
+    render::table(["", "key", "dtype", "shape", "tensor"], rows)
+}
+
 fn row(side: &str, key: &str, spec: &Spec) -> [String; 5] {
     let tensor = spec.tensor.clone().unwrap_or_else(|| spec.components.join(", "));
-    [side.into(), key.into(), spec.dtype.into(), render::shape(spec.shape.as_deref()), tensor]
+    [side.into(), key.into(), spec.type_name(), render::shape(spec.shape.as_deref()), tensor]
 }

@@ -1,3 +1,72 @@
 //! Reports about one model, as plain data.
 
+pub mod assets;
+pub mod audit;
+pub mod check;
+pub mod cost;
+mod effects;
+pub mod flow;
+pub mod layout;
+pub mod modules;
+pub mod objects;
+pub mod ops;
+pub mod reach;
+pub mod scopes;
 pub mod signatures;
+pub mod stats;
+pub mod summary;
+pub mod tree;
+pub mod variables;
+
+use std::collections::BTreeMap;
+
+/// The first `depth` parts of a name whose parts are separated by `/`.
+pub fn scope_of(name: &str, depth: usize) -> &str {
+    name.match_indices('/').nth(depth.saturating_sub(1)).map_or(name, |(end, _)| &name[..end])
+}
+
+/// How often each item occurs, the most frequent first.
+pub fn tally<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<(T, usize)> {
+    let mut counts = BTreeMap::new();
+    items.into_iter().for_each(|item| *counts.entry(item).or_insert(0) += 1);
+    let mut counts: Vec<_> = counts.into_iter().collect();
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    counts
+}
+
+/// `MatMul ×2, Relu and 3 more`, naming at most `most` items of a tally.
+pub fn list_tally(counts: &[(impl AsRef<str>, usize)], most: usize) -> String {
+    let item = |(name, count): &(_, usize)| match (AsRef::<str>::as_ref(name), count) {
+        (name, 1) => name.to_owned(),
+        (name, count) => format!("{name} ×{count}"),
+    };
+    let listed = counts.iter().take(most).map(item).collect::<Vec<_>>().join(", ");
+    match counts.iter().skip(most).map(|(_, count)| count).sum::<usize>() {
+        0 => listed,
+        more => format!("{listed} and {more} more"),
+    }
+}
+
+/// Whether `pattern` occurs in `text`. A pattern with `*` (any text) or `?` (one character) must match all of it.
+pub fn matches(pattern: &str, text: &str) -> bool {
+    if !pattern.contains(['*', '?']) {
+        return text.contains(pattern);
+    }
+    wildmatch::WildMatch::new(pattern).matches(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_is_a_substring_or_a_whole_glob() {
+        assert!(matches("kernel", "dense/kernel") && matches("d?nse/*", "dense/a/kernel"));
+        assert!(!matches("kernel*", "dense/kernel") && !matches("bias", "dense/kernel"));
+    }
+
+    #[test]
+    fn a_tally_names_the_frequent_and_counts_the_rest() {
+        assert_eq!(list_tally(&tally(["b", "a", "b", "c", "d"]), 2), "b ×2, a and 2 more");
+    }
+}

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::reach::Cut;
 use crate::error::Result;
 use crate::lower::Extent;
 use crate::model::{Contents, Model, Port, Selection, function_ports, graph_ports};
+use crate::source::Message;
 use crate::tf::{self, MetaGraph};
 
 /// The name under which a bare GraphDef's placeholders and unconsumed nodes are listed.
-const BARE_GRAPH: &str = "default";
+pub const BARE_GRAPH: &str = "default";
 
 #[derive(Serialize)]
 pub struct Signatures {
@@ -23,27 +25,38 @@ pub struct TagSet {
     pub signatures: BTreeMap<String, Signature>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Signature {
     pub inputs: BTreeMap<String, Spec>,
     pub outputs: BTreeMap<String, Spec>,
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub method: String,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Spec {
-    pub dtype: &'static str,
+    pub dtype: String,
     pub shape: tf::Shape,
     /// `None` for a composite value, which has `components`.
     pub tensor: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub components: Vec<String>,
+    /// For a composite value: `sparse`, `ragged` or `composite`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
+}
+
+impl Spec {
+    /// `float32`, or `ragged float32`.
+    pub fn type_name(&self) -> String {
+        let encoding = self.encoding.as_ref().filter(|encoding| **encoding != self.dtype);
+        encoding.map_or(self.dtype.clone(), |encoding| format!("{encoding} {}", self.dtype))
+    }
 }
 
 pub fn signatures(model: &Model) -> Result<Signatures> {
     let meta_graphs = match &model.contents {
-        Contents::TensorFlow(graphs) => graphs.iter().map(tag_set).collect::<Result<_>>()?,
+        Contents::TensorFlow(graphs) => graphs.iter().map(from_meta_graph).collect::<Result<_>>()?,
         Contents::StableHlo(module) => {
             let public = module.functions.iter().filter(|function| function.is_public());
             let signatures = public.map(|function| (function.name.to_string(), from_ports(function_ports(function))));
@@ -54,19 +67,26 @@ pub fn signatures(model: &Model) -> Result<Signatures> {
     Ok(Signatures { meta_graphs })
 }
 
-fn tag_set(graph: &MetaGraph) -> Result<TagSet> {
+pub fn from_meta_graph(graph: &MetaGraph) -> Result<TagSet> {
     let spec = |(key, spec): (&String, &tf::TensorSpec)| {
-        let tf::TensorSpec { tensor, components, data_type, shape } = spec.clone();
+        let tf::TensorSpec { tensor, components, encoding, data_type, shape } = spec.clone();
         let dtype = if data_type == tf::DataType::INVALID && tensor.is_none() { "composite" } else { data_type.name() };
-        (key.clone(), Spec { dtype, shape, tensor, components })
+        (key.clone(), Spec { dtype: dtype.into(), shape, tensor, components, encoding: encoding.map(str::to_owned) })
     };
     let mut signatures = BTreeMap::new();
     for (name, tf::Signature { inputs, outputs, method }) in &graph.signatures {
         let (inputs, outputs) = (inputs.iter().map(spec).collect(), outputs.iter().map(spec).collect());
         signatures.insert(name.clone(), Signature { inputs, outputs, method: method.clone() });
     }
-    if signatures.is_empty() && graph.proto.meta_info_def.is_none() {
-        signatures.insert(BARE_GRAPH.into(), from_ports(graph_ports(graph, &Selection::default())?));
+    if signatures.is_empty() && graph.message != Message::SavedModel {
+        let (inputs, mut outputs) = graph_ports(graph, &Selection::default())?;
+        // A saver's result is no part of the computation.
+        let (top, cut) = (graph.graph()?, Cut::selected(graph, &Selection::default())?);
+        let needed = cut.needed(top, &[]);
+        let is_needed =
+            |port: &Port| top.tensor(&port.tensor).ok().and_then(tf::Edge::node).is_some_and(|node| needed[node]);
+        outputs.retain(is_needed);
+        signatures.insert(BARE_GRAPH.into(), from_ports((inputs, outputs)));
     }
     Ok(TagSet { tags: graph.tags.clone(), signatures })
 }
@@ -75,7 +95,16 @@ fn from_ports((inputs, outputs): (Vec<Port>, Vec<Port>)) -> Signature {
     let size = |extent: Extent| if let Extent::Fixed(size) = extent { Some(size) } else { None };
     let spec = |port: Port| {
         let shape = port.shape.map(|extents| extents.into_iter().map(size).collect());
-        (port.key, Spec { dtype: port.type_name, shape, tensor: Some(port.tensor), components: Vec::new() })
+        (
+            port.key,
+            Spec {
+                dtype: port.type_name.into(),
+                shape,
+                tensor: Some(port.tensor),
+                components: Vec::new(),
+                encoding: None,
+            },
+        )
     };
     let (inputs, outputs) = (inputs.into_iter().map(spec).collect(), outputs.into_iter().map(spec).collect());
     Signature { inputs, outputs, method: String::new() }

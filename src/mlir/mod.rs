@@ -14,7 +14,7 @@ mod version;
 use bytes::Bytes;
 
 pub use bytecode::{is_bytecode, producer, write_bytecode};
-pub use print::{PrintOptions, print};
+pub use print::{PrintOptions, Style, print};
 pub use version::Version;
 
 use crate::error::Result;

@@ -67,7 +67,7 @@ pub fn meta_graph<'a>(graphs: &'a [MetaGraph], tags: Option<&[String]>) -> Resul
     })
 }
 
-fn signature<'a>(graph: &'a MetaGraph, name: Option<&str>) -> Result<&'a Signature> {
+pub fn signature<'a>(graph: &'a MetaGraph, name: Option<&str>) -> Result<&'a Signature> {
     let only = graph.signatures.values().next().filter(|_| name.is_none() && graph.signatures.len() == 1);
     let name = name.unwrap_or("serving_default");
     only.or(graph.signatures.get(name)).ok_or_else(|| {
@@ -76,7 +76,7 @@ fn signature<'a>(graph: &'a MetaGraph, name: Option<&str>) -> Result<&'a Signatu
     })
 }
 
-fn function<'a>(module: &'a Module, name: Option<&str>) -> Result<&'a Function> {
+pub fn function<'a>(module: &'a Module, name: Option<&str>) -> Result<&'a Function> {
     let public: Vec<&Function> = module.functions.iter().filter(|function| function.is_public()).collect();
     let only = match (name, module.functions.as_slice(), public.as_slice()) {
         (None, [only], _) | (None, _, &[only]) => Some(only),

@@ -19,6 +19,12 @@ pub enum Edge {
     Arg(usize),
 }
 
+impl Edge {
+    pub fn node(self) -> Option<usize> {
+        if let Self::Node { node, .. } = self { Some(node) } else { None }
+    }
+}
+
 #[derive(Debug)]
 pub struct Node {
     pub name: Arc<str>,
@@ -62,6 +68,11 @@ impl Node {
         self.def.as_ref().is_some_and(|def| def.is_stateful)
     }
 
+    /// The nodes that it takes data from, then those that it waits for.
+    pub fn predecessors(&self) -> impl Iterator<Item = usize> {
+        self.inputs.iter().filter_map(|edge| edge.node()).chain(self.controls.iter().copied())
+    }
+
     fn definition(&self) -> Result<&OpDef> {
         self.def.as_deref().ok_or_else(|| error!(Unsupported, "the op {} is unknown", self.op))
     }
@@ -80,6 +91,11 @@ impl Node {
     /// The number of data inputs that the op's definition calls for.
     pub fn input_count(&self) -> Result<usize> {
         self.definition()?.input_arg.iter().map(|arg| self.length_of(arg)).sum()
+    }
+
+    /// The number of output ports.
+    pub fn output_count(&self) -> Result<usize> {
+        self.definition()?.output_arg.iter().map(|arg| self.length_of(arg)).sum()
     }
 
     /// The type of each output port.

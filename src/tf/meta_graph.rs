@@ -9,7 +9,7 @@ use super::proto::{self, GraphDef, MetaGraphDef, collection_def};
 use super::variables::{self, Restores, Variable};
 use super::{Bundle, Graph, Signature};
 use crate::error::{Error, Result};
-use crate::source::{CheckpointFiles, Folder, GraphFile};
+use crate::source::{CheckpointFiles, Folder, GraphFile, Message};
 
 const INIT_SIGNATURE: &str = "__saved_model_init_op";
 const TRAIN_SIGNATURE: &str = "__saved_model_train_op";
@@ -25,6 +25,8 @@ pub struct MetaGraph {
     pub path: PathBuf,
     /// The folder of that file, in which `assets` is.
     pub folder: Folder,
+    /// What that file holds.
+    pub message: Message,
     pub proto: MetaGraphDef,
     pub(super) checkpoint_files: CheckpointFiles,
     body: OnceLock<Result<Body>>,
@@ -54,6 +56,7 @@ impl MetaGraph {
             tensorflow_version: info.tensorflow_version,
             path: source.file.path.clone(),
             folder: source.folder.clone(),
+            message: source.message,
             proto,
             checkpoint_files: source.checkpoint.clone(),
             body: OnceLock::new(),
@@ -126,6 +129,17 @@ impl MetaGraph {
 
     pub fn checkpoint(&self) -> Result<&Bundle> {
         self.checkpoint.get_or_init(|| Bundle::open(&self.checkpoint_files)).as_ref().map_err(Error::clone)
+    }
+
+    /// The checkpoint key and the slice, empty for the whole, that loading gives the variable node at this index.
+    pub fn variable_key(&self, node: usize) -> Result<Option<(&str, &str)>> {
+        let restores = self.restores.get_or_init(|| variables::trace(self));
+        Ok(restores.as_ref().map_err(|error| self.located(error))?.saved(node))
+    }
+
+    /// The bytes of the checkpoint's index, which a fingerprint hashes.
+    pub fn checkpoint_index(&self) -> Result<crate::source::File> {
+        self.checkpoint_files.folder.read(&self.checkpoint_files.index_name())
     }
 
     /// The saved value of the top-level `VarHandleOp`, `VariableV2` or `Variable` node at this index.

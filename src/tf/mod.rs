@@ -4,6 +4,7 @@ mod attrs;
 mod bundle;
 mod constant;
 mod data_type;
+mod fingerprint;
 mod graph;
 mod library;
 mod meta_graph;
@@ -16,10 +17,14 @@ mod variables;
 use prost::Message as _;
 
 pub use bundle::Bundle;
+pub use constant::elements as constant_elements;
 pub use data_type::{DataType, Shape};
+pub use fingerprint::fingerprint64;
 pub use graph::{Edge, Graph, Node};
 pub use meta_graph::MetaGraph;
+pub use registry::is_registered;
 pub use signature::{Signature, TensorSpec};
+pub use variables::VARIABLE_OPS;
 
 use crate::error::Result;
 use crate::source::{GraphFile, Message};

@@ -11,6 +11,11 @@ use super::proto::{ArgDef, AttrDef, AttrValue, OpDef};
 static ROWS: LazyLock<Vec<(&str, &str)>> =
     LazyLock::new(|| include_str!("op_registry.txt").lines().filter_map(|line| line.split_once('\t')).collect());
 
+/// Whether TensorFlow itself defines an op of this type.
+pub fn is_registered(op: &str) -> bool {
+    ROWS.binary_search_by_key(&op, |row| row.0).is_ok()
+}
+
 pub fn lookup(op: &str) -> Option<OpDef> {
     let row = ROWS[ROWS.binary_search_by_key(&op, |row| row.0).ok()?].1;
     let mut columns = row.split('\t').map(|column| column.split(' ').filter(|&item| item != "-"));

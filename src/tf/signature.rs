@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::data_type::{DataType, Shape, shape};
 use super::proto::tensor_info::Value;
-use super::proto::{SignatureDef, TensorInfo};
+use super::proto::{self, SignatureDef, TensorInfo, TypeSpecClass, TypeSpecProto};
 
 /// One input or output.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,6 +13,8 @@ pub struct TensorSpec {
     pub tensor: Option<String>,
     /// The tensors that a composite value is made of.
     pub components: Vec<String>,
+    /// For a composite value: `sparse`, `ragged` or `composite`.
+    pub encoding: Option<&'static str>,
     pub data_type: DataType,
     pub shape: Shape,
 }
@@ -37,11 +39,34 @@ impl Signature {
 impl TensorSpec {
     fn new(info: &TensorInfo) -> Self {
         let tensor = if let Some(Value::Name(name)) = &info.value { Some(name.clone()) } else { None };
-        Self {
+        let mut spec = Self {
             components: if tensor.is_some() { Vec::new() } else { tensors_of(info) },
+            encoding: matches!(info.value, Some(Value::CooSparse(_))).then_some("sparse"),
             tensor,
             data_type: DataType::new(info.dtype),
             shape: info.tensor_shape.as_ref().map_or(Some(Vec::new()), shape),
+        };
+        if let Some(Value::CompositeTensor(composite)) = &info.value {
+            spec.describe_composite(proto::decode(&composite.type_spec).unwrap_or_default());
+        }
+        spec
+    }
+
+    /// The state of a sparse or ragged tensor's type starts with its shape and its element type.
+    fn describe_composite(&mut self, ty: TypeSpecProto) {
+        use proto::structured_value::Value as State;
+        self.shape = None;
+        self.encoding = Some(match ty.type_spec_class() {
+            TypeSpecClass::SparseTensorSpec => "sparse",
+            TypeSpecClass::RaggedTensorSpec => "ragged",
+            _ => "composite",
+        });
+        if let Some(State::TupleValue(state)) = ty.type_state.and_then(|state| state.value)
+            && let [first, second, ..] = &state.values[..]
+            && let (Some(State::TensorShapeValue(dims)), Some(State::TensorDtypeValue(dtype))) =
+                (&first.value, &second.value)
+        {
+            (self.shape, self.data_type) = (shape(dims), DataType::new(*dtype));
         }
     }
 }

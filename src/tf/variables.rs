@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::limits::{MAX_CALL_DEPTH, MAX_EXPANDED_OPS};
 use crate::tensor::{Tensor, element_count};
 
-const VARIABLE_OPS: [&str; 3] = ["VarHandleOp", "VariableV2", "Variable"];
+pub const VARIABLE_OPS: [&str; 3] = ["VarHandleOp", "VariableV2", "Variable"];
 const CALL_OPS: [&str; 2] = ["StatefulPartitionedCall", "PartitionedCall"];
 
 #[derive(Clone, Debug)]
@@ -41,6 +41,12 @@ enum Origin {
 /// The value that each top-level variable node is given, by the node's index.
 #[derive(Default)]
 pub struct Restores(FxHashMap<usize, Origin>);
+
+impl Restores {
+    pub fn saved(&self, node: usize) -> Option<(&str, &str)> {
+        if let Origin::Saved { key, slice } = self.0.get(&node)? { Some((key, slice)) } else { None }
+    }
+}
 
 struct Tracer<'a> {
     model: &'a MetaGraph,

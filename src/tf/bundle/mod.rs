@@ -220,17 +220,22 @@ impl Bundle {
     /// Checks the checksum of every numeric and string tensor, and returns how many tensors there are.
     pub fn verify(&self) -> Result<usize> {
         self.object_graph()?;
-        for (key, entry) in self.entries() {
-            for (_, part) in self.parts(key, entry).map_err(|error| error.context(key).in_file(&self.path))? {
-                let checked = match part.data_type {
-                    DataType::STRING => self.stored_strings(part).map(drop),
-                    numeric if numeric.storage().is_some() => self.stored_tensor(part).map(drop),
-                    _ => self.stored_bytes(part).map(drop),
-                };
-                checked.map_err(|error| error.context(format_args!("tensor `{key}`")).in_file(&self.path))?;
-            }
-        }
+        self.entries().try_for_each(|(key, _)| self.stored_parts(key).map(drop))?;
         Ok(self.entries().count())
+    }
+
+    /// The bytes of each slice in which a tensor is stored. Numbers and strings are checked against their checksums.
+    pub fn stored_parts(&self, key: &str) -> Result<Vec<Bytes>> {
+        let checked = |(_, part): Part<'_>| {
+            match part.data_type {
+                DataType::STRING => drop(self.stored_strings(part)?),
+                numeric if numeric.storage().is_some() => drop(self.stored_tensor(part)?),
+                _ => {}
+            }
+            Ok(self.stored_bytes(part)?.data)
+        };
+        let parts = self.parts(key, self.require(key)?).and_then(|parts| parts.into_iter().map(checked).collect());
+        parts.map_err(|error| error.context(format_args!("tensor `{key}`")).in_file(&self.path))
     }
 }
 

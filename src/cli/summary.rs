@@ -1,0 +1,81 @@
+//! `tfinspect summary`.
+
+use super::flags::{ModelPath, TagsFlag};
+use super::render::{self, FormatFlag, escaped, plural};
+use super::{Answer, signatures};
+use crate::error::Result;
+use crate::inspect::summary::{Summary, Total, summary};
+
+/// What fits on one screen.
+const SHOWN_SIGNATURES: usize = 3;
+const SHOWN_PORTS: usize = 6;
+const SHOWN_REASONS: usize = 6;
+
+/// Describe a model on one screen; plain `tfinspect MODEL` does the same
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tfinspect model/")]
+pub struct Args {
+    #[command(flatten)]
+    model: ModelPath,
+    #[command(flatten)]
+    tags: TagsFlag,
+    #[command(flatten)]
+    format: FormatFlag,
+}
+
+pub fn run(args: &Args) -> Result<Answer> {
+    args.format.print(&summary(&args.model.open()?, args.tags.tags())?, text)?;
+    Ok(Answer::Yes)
+}
+
+fn total(total: &Total) -> Option<String> {
+    let (parameters, bytes) = (render::count(total.parameters), render::bytes(total.bytes));
+    (total.tensors > 0).then(|| format!("{parameters} parameters, {bytes}, in {}", plural(total.tensors, "tensor")))
+}
+
+fn text(report: &Summary) -> String {
+    let kind = match report.kind {
+        "saved_model" => "SavedModel",
+        "meta_graph" => "MetaGraph",
+        "graph_def" => "GraphDef",
+        "stablehlo" => "StableHLO module",
+        other => other,
+    };
+    let listed = |items: Vec<String>, separator| (!items.is_empty()).then(|| items.join(separator));
+    let versions = report.tensorflow_version.iter().map(|version| format!("TensorFlow {version}"));
+    let versions = versions.chain(report.producer.map(|producer| format!("GraphDef version {producer}")));
+    let others = report.tag_sets.iter().filter(|tags| **tags != report.tags).map(|tags| tags.join(","));
+    let graph = format!("{}, {}", plural(report.nodes, "node"), plural(report.functions, "function"));
+    let asset_bytes = render::bytes(report.assets.iter().map(|asset| asset.bytes).sum());
+    let modules = report.modules.iter().map(|(version, count)| format!("{count} of StableHLO {version}"));
+    let facts = [
+        ("kind", Some(kind.to_owned())),
+        ("written by", listed(versions.collect(), ", ")),
+        ("tags", listed(report.tags.clone(), ",")),
+        ("other tags", listed(others.collect(), "; ")),
+        ("graph", (report.nodes > 0).then_some(graph)),
+        ("variables", total(&report.variables)),
+        ("optimizer", total(&report.optimizer_slots)),
+        ("constants", total(&report.constants)),
+        ("assets", report.assets.first().map(|_| format!("{}, {asset_bytes}", plural(report.assets.len(), "file")))),
+        ("modules", listed(modules.collect(), ", ")),
+        ("fingerprint", report.fingerprint.clone()),
+    ];
+    let line = |(label, value): (&str, Option<String>)| Some(format!("{label:<12} {}\n", escaped(&value?)));
+    let mut text: String = facts.into_iter().filter_map(line).collect();
+    let mut ordered: Vec<_> = report.signatures.iter().collect();
+    ordered.sort_by_key(|(name, _)| !["serving_default", "main"].contains(&name.as_str()));
+    for (name, signature) in ordered.iter().take(SHOWN_SIGNATURES) {
+        let reason = report.conversion.get(*name).and_then(|conversion| conversion.reason.as_deref());
+        let verdict = if reason.is_some() { "does not convert" } else { "converts to StableHLO" };
+        text += &format!("\n{}: {verdict}\n{}", escaped(name), signatures::table(signature, SHOWN_PORTS));
+        text.extend(reason.unwrap_or_default().lines().take(SHOWN_REASONS).map(|line| format!("  {line}\n")));
+    }
+    if let Some(more @ 1..) = ordered.len().checked_sub(SHOWN_SIGNATURES) {
+        text += &format!("\nand {more} more; `tfinspect signatures` lists them all\n");
+    }
+    if ordered.is_empty() && report.kind == "saved_model" {
+        text += "\nno signatures\n";
+    }
+    text
+}

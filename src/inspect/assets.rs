@@ -1,0 +1,65 @@
+//! The files that a SavedModel carries beside its graph and weights.
+
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::stats::digest;
+use crate::error::Result;
+use crate::limits::MAX_NESTING;
+use crate::source::{Folder, Message};
+use crate::tf::MetaGraph;
+use crate::tf::proto::{self, AssetFileDef, collection_def, tensor_info};
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Asset {
+    /// From the model's folder, such as `assets/vocab.txt`.
+    pub path: String,
+    pub bytes: u64,
+    pub hash: String,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+struct Any {
+    #[prost(bytes = "bytes", tag = "2")]
+    value: Bytes,
+}
+
+/// Every file under `assets` and `assets.extra`, sorted by path.
+pub fn assets(model: &MetaGraph) -> Result<Vec<Asset>> {
+    let mut found = Vec::new();
+    let roots = ["assets", "assets.extra"].into_iter().filter(|_| model.message == Message::SavedModel);
+    let mut pending: Vec<(Folder, String, usize)> =
+        roots.map(|name| (model.folder.child(name), name.to_owned(), 0)).collect();
+    while let Some((folder, path, depth)) = pending.pop() {
+        for name in folder.names()?.into_iter().filter(|name| !name.is_empty()) {
+            let path = format!("{path}/{name}");
+            if folder.contains(&name) {
+                let data = folder.read(&name)?.data;
+                found.push(Asset { path, bytes: data.len() as u64, hash: digest(&data) });
+            } else if depth < MAX_NESTING && !folder.path_of(&name).is_symlink() {
+                pending.push((folder.child(&name), path, depth + 1));
+            }
+        }
+    }
+    found.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(found)
+}
+
+/// The top-level nodes that a loader feeds with an asset's path, each with the file's name under `assets`.
+pub fn asset_nodes(model: &MetaGraph) -> Result<FxHashMap<usize, String>> {
+    let mut files = model.proto.asset_file_def.clone();
+    let collection = model.proto.collection_def.get("saved_model_assets").and_then(|def| def.value.as_ref());
+    if let Some(collection_def::Value::AnyList(list)) = collection {
+        for any in &list.value {
+            let file = proto::decode::<Any>(any).and_then(|any| proto::decode::<AssetFileDef>(&any.value));
+            files.push(file.map_err(|error| error.in_file(&model.path))?);
+        }
+    }
+    let graph = model.graph()?;
+    let located = |file: AssetFileDef| match file.tensor_info?.value? {
+        tensor_info::Value::Name(name) => Some((graph.tensor(&name).ok()?.node()?, file.filename)),
+        _ => None,
+    };
+    Ok(files.into_iter().filter_map(located).collect())
+}

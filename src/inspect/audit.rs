@@ -1,0 +1,240 @@
+//! The ops that are not known to be pure, and what reaches them. Nothing is run.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Serialize;
+
+use super::assets::asset_nodes;
+use super::effects::{self, Effect};
+use super::modules::{CALL_MODULE, embedded};
+use super::objects::exported_functions;
+use super::reach::{Cut, Reached, all_graphs, callees, module_functions, ops_of};
+use crate::error::Result;
+use crate::ir::{Loc, Module};
+use crate::lower::names::callee;
+use crate::model::{Contents, Model, Selection};
+use crate::tf::{Edge, Graph, MetaGraph, Node};
+
+#[derive(Serialize)]
+pub struct Audit {
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Finding {
+    /// The op's type; for a custom call, its target.
+    pub op: String,
+    pub effect: Effect,
+    pub node: String,
+    /// The function that it is in; `None` at the top level.
+    pub function: Option<String>,
+    /// The function of an embedded module that it is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub module_function: Option<String>,
+    pub tags: Vec<String>,
+    /// Whether loading the model runs it.
+    pub on_load: bool,
+    /// The signatures that reach it.
+    pub signatures: Vec<String>,
+    /// Whether a function that Python can call on the loaded object reaches it.
+    pub callable: bool,
+}
+
+pub fn audit(model: &Model) -> Result<Audit> {
+    let mut findings = Vec::new();
+    match &model.contents {
+        Contents::Checkpoint(_) => return Err(model.has_no_graph()),
+        Contents::StableHlo(module) => findings = in_module(module),
+        Contents::TensorFlow(graphs) => {
+            for graph in graphs {
+                findings.extend(in_meta_graph(graph).map_err(|error| error.in_file(&graph.path))?);
+            }
+        }
+    }
+    Ok(Audit { findings })
+}
+
+fn in_module(module: &Module) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for function in &module.functions {
+        for (op, effect) in ops_of(function).into_iter().filter_map(|op| Some((op, effects::of_op(op)?))) {
+            findings.push(Finding {
+                op: op.call_target().unwrap_or(op.name()).to_owned(),
+                effect,
+                node: if let Loc::Name(name) = &op.loc { name } else { op.name() }.to_owned(),
+                function: Some(function.name.to_string()),
+                module_function: None,
+                tags: Vec::new(),
+                on_load: false,
+                signatures: Vec::new(),
+                callable: false,
+            });
+        }
+    }
+    let has_findings = !findings.is_empty();
+    for entry in module.functions.iter().filter(|function| has_findings && function.is_public()) {
+        let reached: BTreeSet<&str> = module_functions(module, &entry.name).iter().map(|found| &*found.name).collect();
+        let is_reached = |finding: &&mut Finding| finding.function.as_deref().is_some_and(|f| reached.contains(f));
+        findings.iter_mut().filter(is_reached).for_each(|finding| finding.signatures.push(entry.name.to_string()));
+    }
+    findings
+}
+
+/// What each way of running a model reaches.
+struct Routes<'m> {
+    init: Reached<'m>,
+    restore: Reached<'m>,
+    callable: Reached<'m>,
+    signatures: Vec<(&'m str, Reached<'m>)>,
+}
+
+impl<'m> Routes<'m> {
+    fn new(model: &'m MetaGraph) -> Result<Self> {
+        let top = model.graph()?;
+        let from = |node: Option<usize>, functions: &[&str]| {
+            Reached::new(model, Cut::default().needed(top, node.as_slice()), functions)
+        };
+        let exported = exported_functions(model)?;
+        let exported_where = |test: fn(&str) -> bool| -> Vec<&str> {
+            exported.iter().filter(|(path, _)| test(path)).map(|(_, function)| function.as_str()).collect()
+        };
+        // Python's loader runs these functions of a resource itself, whatever the init op says.
+        let run_by_python = exported_where(|path| path.ends_with("_initialize") || path.ends_with("_create_resource"));
+        let restore = model.proto.saver_def.as_ref().and_then(|saver| top.tensor(&saver.restore_op_name).ok()?.node());
+        let mut signatures = Vec::new();
+        for (name, signature) in &model.signatures {
+            signatures.push((name.as_str(), Reached::from_cut(model, &Cut::of_signature(model, signature)?)?));
+        }
+        if signatures.is_empty() && exported.is_empty() {
+            signatures.push(("default", Reached::from_cut(model, &Cut::selected(model, &Selection::default())?)?));
+        }
+        Ok(Self {
+            init: from(model.init_op(), &run_by_python)?,
+            restore: from(restore, &[])?,
+            callable: from(None, &exported_where(|path| !path.starts_with("signatures.")))?,
+            signatures,
+        })
+    }
+}
+
+fn in_meta_graph(model: &MetaGraph) -> Result<Vec<Finding>> {
+    let (graphs, routes) = (all_graphs(model)?, Routes::new(model)?);
+    let origins = Origins::new(model, &graphs)?;
+    let assets: FxHashSet<usize> = asset_nodes(model)?.into_keys().collect();
+    let checkpoint_path = model.proto.saver_def.iter().map(|saver| origins.top.tensor(&saver.filename_tensor_name));
+    let checkpoint_path: FxHashSet<usize> = checkpoint_path.filter_map(|edge| edge.ok()?.node()).collect();
+    let (mut findings, mut effects_by_type) = (Vec::new(), FxHashMap::default());
+    for &graph in &graphs {
+        for (index, node) in graph.nodes.iter().enumerate() {
+            let of_type = || effects::of_node(node, model.has_function(&node.op));
+            let effect = *effects_by_type.entry(node.op.as_str()).or_insert_with(of_type);
+            let finding = |effect| {
+                let reaching = routes.signatures.iter().filter(|(_, reached)| reached.contains(graph, index));
+                Finding {
+                    op: node.op.clone(),
+                    effect,
+                    node: node.name.to_string(),
+                    function: Some(graph.name.clone()).filter(|name| !name.is_empty()),
+                    module_function: None,
+                    tags: model.tags.clone(),
+                    on_load: routes.init.contains(graph, index) || routes.restore.contains(graph, index),
+                    signatures: reaching.map(|(name, _)| name.to_string()).collect(),
+                    callable: routes.callable.contains(graph, index),
+                }
+            };
+            if node.op == CALL_MODULE {
+                for inner in in_module(&embedded(node)?) {
+                    let mut outer = Finding { op: inner.op, module_function: inner.function, ..finding(inner.effect) };
+                    if !inner.signatures.iter().any(|entry| entry == "main") {
+                        (outer.on_load, outer.callable, outer.signatures) = (false, false, Vec::new());
+                    }
+                    findings.push(outer);
+                }
+            }
+            let Some(finding) = effect.map(finding) else { continue };
+            let reads_only =
+                |input: usize, paths| node.inputs.get(input).is_some_and(|&edge| origins.lie_among(graph, edge, paths));
+            let is_unasked = finding.signatures.is_empty() && !finding.callable;
+            let is_plumbing = match node.op.as_str() {
+                op if effects::is_save(op) => is_unasked && !finding.on_load,
+                op if effects::is_restore(op) => is_unasked && (!finding.on_load || reads_only(0, &checkpoint_path)),
+                "InitializeTableFromTextFile" | "InitializeTableFromTextFileV2" => reads_only(1, &assets),
+                "ReadFile" | "TextLineDataset" => reads_only(0, &assets),
+                "FixedUnigramCandidateSampler" => node.string("vocab_file").is_ok_and(str::is_empty),
+                _ => false,
+            };
+            findings.extend((!is_plumbing).then_some(finding));
+        }
+    }
+    Ok(findings)
+}
+
+/// Follows a file's name back through copies, calls and variables.
+struct Origins<'m> {
+    model: &'m MetaGraph,
+    top: &'m Graph,
+    callers: FxHashMap<&'m str, Vec<(&'m Graph, &'m Node)>>,
+    /// The values that the top-level graph assigns to each variable node.
+    assigned: FxHashMap<usize, Vec<Edge>>,
+    /// Whether a function assigns to a string variable, which may then be any of them.
+    functions_assign: bool,
+}
+
+impl<'m> Origins<'m> {
+    fn new(model: &'m MetaGraph, graphs: &[&'m Graph]) -> Result<Self> {
+        let (top, callers, assigned) = (model.graph()?, FxHashMap::default(), FxHashMap::default());
+        let mut origins = Self { model, top, callers, assigned, functions_assign: false };
+        for &graph in graphs {
+            let restores = graph.nodes.iter().any(|node| effects::is_restore(&node.op));
+            for node in &graph.nodes {
+                for name in callees(model, node) {
+                    origins.callers.entry(name).or_default().push((graph, node));
+                }
+                match (node.op.as_str(), node.inputs.as_slice()) {
+                    ("AssignVariableOp", &[Edge::Node { node, .. }, value]) if std::ptr::eq(graph, top) => {
+                        origins.assigned.entry(node).or_default().push(value);
+                    }
+                    ("AssignVariableOp", _) if !restores => {
+                        origins.functions_assign |= node.data_type("dtype").is_ok_and(|ty| ty.name() == "string");
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(origins)
+    }
+
+    /// Whether the tensor can only be a copy of one of these top-level nodes.
+    fn lie_among(&self, graph: &'m Graph, edge: Edge, sources: &FxHashSet<usize>) -> bool {
+        let (mut pending, mut seen) = (vec![(graph, edge)], FxHashSet::default());
+        while let Some((graph, edge)) = pending.pop() {
+            if !seen.insert((std::ptr::from_ref(graph), edge)) {
+                continue;
+            }
+            let is_top = std::ptr::eq(graph, self.top);
+            match edge {
+                Edge::Node { node, .. } if is_top && sources.contains(&node) => {}
+                Edge::Node { node: index, .. } => match (&*graph.nodes[index].op, graph.nodes[index].inputs.first()) {
+                    ("Identity" | "ReadVariableOp" | "PlaceholderWithDefault", Some(&input)) => {
+                        pending.push((graph, input));
+                    }
+                    ("VarHandleOp", _) if is_top && !self.functions_assign && self.assigned.contains_key(&index) => {
+                        pending.extend(self.assigned[&index].iter().map(|&value| (graph, value)));
+                    }
+                    _ => return false,
+                },
+                Edge::Arg(position) => {
+                    let Some(callers) = self.callers.get(graph.name.as_str()) else { return false };
+                    for &(outer, call) in callers {
+                        match call.inputs.get(position).filter(|_| callee(self.model, call).is_some()) {
+                            Some(&input) => pending.push((outer, input)),
+                            None => return false,
+                        }
+                    }
+                }
+            }
+        }
+        true
+    }
+}

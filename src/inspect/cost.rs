@@ -1,0 +1,265 @@
+//! Arithmetic and memory that one call takes, counted on the converted module.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::scopes::{automatic_depth, parent_scope};
+use crate::error::Result;
+use crate::ir::{Function, Loc, Op, OpKind, Region, Value};
+use crate::lower::Extent;
+use crate::model::{Model, Selection, describe_shape};
+
+/// The most rows by scope that the default depth gives.
+const SCOPES: usize = 40;
+
+#[derive(Serialize)]
+pub struct Cost {
+    /// The shape of each input that the figures are for.
+    pub inputs: BTreeMap<String, Vec<i64>>,
+    /// A multiply-add counts as two.
+    pub flops: u64,
+    pub parameter_bytes: u64,
+    /// The most bytes of inputs and results that are alive at once, without fusion or reuse in place.
+    pub peak_activation_bytes: u64,
+    /// The node at which that peak is reached.
+    pub peak_node: Option<String>,
+    pub by_op: Vec<Row>,
+    pub by_scope: Vec<Row>,
+    /// What was assumed or could not be counted.
+    pub notes: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Row {
+    pub name: String,
+    pub ops: usize,
+    pub flops: u64,
+    /// Of the weights that these ops are the first to use.
+    pub parameter_bytes: u64,
+    /// The most bytes alive while one of these ops runs.
+    pub peak_activation_bytes: u64,
+}
+
+struct Item<'f> {
+    op: &'f Op,
+    flops: u64,
+    parameter_bytes: u64,
+    alive_bytes: u64,
+}
+
+pub fn cost(model: &Model, selection: &Selection, platform: Option<&str>, depth: Option<usize>) -> Result<Cost> {
+    let (mut computation, mut notes, mut inputs) = (model.select(selection)?, Vec::new(), BTreeMap::new());
+    for port in &mut computation.inputs {
+        let Some(extents) = &mut port.shape else { continue };
+        let sizes: Vec<i64> = extents.iter().map(|dim| if let Extent::Fixed(size) = dim { *size } else { 1 }).collect();
+        let fixed: Vec<Extent> = sizes.iter().copied().map(Extent::Fixed).collect();
+        if *extents != fixed {
+            notes.push(format!("`{}` is taken as {}; set it with --shape", port.key, describe_shape(&fixed)));
+        }
+        *extents = fixed;
+        inputs.insert(port.key.clone(), sizes);
+    }
+    let converted = computation.convert(platform);
+    let program = converted.map_err(|error| error.hint("cost needs a model that converts; try --shape"))?.program;
+    let main = program.module.function(&program.entry).ok_or_else(|| error!(Internal, "the module has no entry"))?;
+    let mut counter =
+        Counter { function: main, items: vec![], producers: FxHashMap::default(), unpaid: FxHashMap::default(), notes };
+    counter.region(&main.body, 1, 0);
+    let Counter { items, mut notes, .. } = counter;
+    notes.dedup();
+    let scopes: Vec<&str> = items.iter().map(|item| parent_scope(node_of(item.op))).collect();
+    let depth = depth.unwrap_or_else(|| automatic_depth(&scopes, SCOPES));
+    let peak = items.iter().rev().max_by_key(|item| item.alive_bytes);
+    let mut by_op = rows(&items, |op| op.name());
+    by_op.sort_by_key(|row| std::cmp::Reverse(row.flops));
+    Ok(Cost {
+        inputs,
+        flops: items.iter().map(|item| item.flops).fold(0, u64::saturating_add),
+        parameter_bytes: items.iter().map(|item| item.parameter_bytes).fold(0, u64::saturating_add),
+        peak_activation_bytes: peak.map_or(0, |item| item.alive_bytes),
+        peak_node: peak.map(|item| node_of(item.op).to_owned()).filter(|name| !name.is_empty()),
+        by_op,
+        by_scope: rows(&items, |op| super::scope_of(parent_scope(node_of(op)), depth)),
+        notes,
+    })
+}
+
+fn node_of(op: &Op) -> &str {
+    if let Loc::Name(name) = &op.loc { name } else { "" }
+}
+
+/// In the order of first use.
+fn rows<'f>(items: &[Item<'f>], name_of: impl Fn(&'f Op) -> &'f str) -> Vec<Row> {
+    let (mut rows, mut positions) = (Vec::new(), FxHashMap::default());
+    for item in items {
+        let name = name_of(item.op);
+        let position = *positions.entry(name).or_insert_with(|| {
+            rows.push(Row { name: name.to_owned(), ..Row::default() });
+            rows.len() - 1
+        });
+        let row = &mut rows[position];
+        row.ops += 1;
+        row.flops = row.flops.saturating_add(item.flops);
+        row.parameter_bytes = row.parameter_bytes.saturating_add(item.parameter_bytes);
+        row.peak_activation_bytes = row.peak_activation_bytes.max(item.alive_bytes);
+    }
+    rows
+}
+
+struct Counter<'f> {
+    function: &'f Function,
+    items: Vec<Item<'f>>,
+    producers: FxHashMap<Value, &'f Op>,
+    /// The bytes of each constant that no op has used yet.
+    unpaid: FxHashMap<Value, u64>,
+    notes: Vec<String>,
+}
+
+fn product(factors: impl IntoIterator<Item = u64>) -> u64 {
+    factors.into_iter().fold(1, u64::saturating_mul)
+}
+
+impl<'f> Counter<'f> {
+    /// A size that depends on values counts as 1.
+    fn sizes(&self, value: Value) -> Vec<u64> {
+        let dims = self.function.ty(value).as_tensor().map(|ty| ty.shape.as_slice()).unwrap_or_default();
+        dims.iter().map(|dim| dim.as_static().map_or(1, |size| size as u64)).collect()
+    }
+
+    fn elements(&self, value: Option<&Value>) -> u64 {
+        value.map_or(0, |&value| product(self.sizes(value)))
+    }
+
+    fn bytes(&self, value: Value) -> u64 {
+        let width = self.function.ty(value).as_tensor().map_or(0, |ty| ty.dtype.size() as u64);
+        product(self.sizes(value)).saturating_mul(width)
+    }
+
+    /// Counts a region that runs `times` times while `outer_bytes` are alive around it.
+    fn region(&mut self, region: &'f Region, times: u64, outer_bytes: u128) {
+        let mut last_use = FxHashMap::default();
+        for (index, op) in region.ops.iter().enumerate() {
+            let mut used = |values: &[Value]| last_use.extend(values.iter().map(|&value| (value, index)));
+            used(&op.results);
+            used(&op.operands);
+            for inner in &op.regions {
+                used(&inner.results);
+                inner.walk(&mut |op| {
+                    used(&op.operands);
+                    op.regions.iter().for_each(|region| used(&region.results));
+                });
+            }
+        }
+        last_use.extend(region.results.iter().map(|&value| (value, region.ops.len())));
+        let (mut freed_at, mut alive) = (vec![0; region.ops.len() + 1], outer_bytes);
+        let hold = |bytes: u64, value: &Value, freed_at: &mut [u128]| {
+            freed_at[last_use.get(value).copied().unwrap_or(0)] += u128::from(bytes);
+            u128::from(bytes)
+        };
+        if std::ptr::eq(region, &self.function.body) {
+            alive += region.args.iter().map(|arg| hold(self.bytes(*arg), arg, &mut freed_at)).sum::<u128>();
+        }
+        for (index, op) in region.ops.iter().enumerate() {
+            self.producers.extend(op.results.iter().map(|&result| (result, op)));
+            if let (OpKind::Constant, Some(value), [result]) = (op.kind, op.attrs.dense("value"), &op.results[..]) {
+                self.unpaid.insert(*result, if value.is_splat() { 0 } else { self.bytes(*result) });
+            } else {
+                alive += op.results.iter().map(|value| hold(self.bytes(*value), value, &mut freed_at)).sum::<u128>();
+                self.op(op, times, alive);
+            }
+            alive -= freed_at[index];
+        }
+    }
+
+    fn op(&mut self, op: &'f Op, times: u64, alive: u128) {
+        let paid = op.operands.iter().filter_map(|operand| self.unpaid.remove(operand));
+        let parameter_bytes = paid.fold(0, u64::saturating_add);
+        let (flops, alive_bytes) = (self.flops(op).saturating_mul(times), alive.try_into().unwrap_or(u64::MAX));
+        self.items.push(Item { op, flops, parameter_bytes, alive_bytes });
+        let mut note = |text: &str| {
+            if !self.notes.iter().any(|note| note == text) {
+                self.notes.push(text.to_owned());
+            }
+        };
+        if op.results.iter().any(|&result| self.function.ty(result).as_tensor().is_some_and(|ty| !ty.is_static())) {
+            note("sizes that depend on values are counted as 1");
+        }
+        let iterations = (op.kind == OpKind::While).then(|| trip_count(op, &self.producers));
+        match (op.kind, iterations) {
+            (OpKind::CustomCall | OpKind::Call, _) => note("the arithmetic inside custom calls is not counted"),
+            (OpKind::If | OpKind::Case, _) => note("every branch of a conditional is counted"),
+            (_, Some(None)) => note("a loop whose length depends on values is counted once"),
+            _ => {}
+        }
+        for region in op.regions.iter().filter(|_| op.is_control_flow()) {
+            self.region(region, times.saturating_mul(iterations.flatten().unwrap_or(1)), alive);
+        }
+    }
+
+    fn flops(&self, op: &Op) -> u64 {
+        let (input, output) = (self.elements(op.operands.first()), self.elements(op.results.first()));
+        let sizes = |operand: usize| op.operands.get(operand).map(|&value| self.sizes(value)).unwrap_or_default();
+        let along = |operand: usize, axes: Vec<usize>| {
+            let sizes = sizes(operand);
+            product(axes.into_iter().filter_map(|axis| sizes.get(axis).copied()))
+        };
+        let listed = |name| product(op.attrs.axes(name).into_iter().map(|size| size as u64));
+        let last = sizes(0).last().copied().unwrap_or(1);
+        match op.kind {
+            OpKind::DotGeneral => product([2, output, along(0, op.attrs.axes("lhs_contracting_dimensions"))]),
+            OpKind::Dot => product([2, output, last]),
+            OpKind::Convolution | OpKind::DynamicConv => {
+                let mut summed = op.attrs.axes("kernel_spatial_dimensions");
+                summed.extend(op.attrs.int("kernel_input_feature_dimension").map(|axis| axis as usize));
+                // The holes of a dilated input take no arithmetic.
+                product([2, output, along(1, summed)]) / listed("lhs_dilation").max(1)
+            }
+            OpKind::Reduce => product([input, op.results.len() as u64]),
+            OpKind::ReduceWindow => product([output, listed("window_dimensions")]),
+            OpKind::SelectAndScatter => product([self.elements(op.operands.get(1)), listed("window_dimensions")]),
+            OpKind::Scatter => self.elements(op.operands.last()),
+            OpKind::Fft => product([5, input.max(output), u64::from(listed("fft_length").max(1).ilog2())]),
+            OpKind::Cholesky => product([input, last]) / 3,
+            OpKind::TriangularSolve => product([output, last]),
+            OpKind::BatchNormInference => product([4, output]),
+            OpKind::Convert => 0,
+            _ if op.is_elementwise() => output,
+            _ => 0,
+        }
+    }
+}
+
+/// The iterations of a loop that counts from one constant up to another in constant steps.
+fn trip_count(op: &Op, outer: &FxHashMap<Value, &Op>) -> Option<u64> {
+    let [condition, body] = &op.regions[..] else { return None };
+    let inner = condition.ops.iter().chain(&body.ops);
+    let inner: FxHashMap<Value, &Op> = inner.flat_map(|op| op.results.iter().map(move |&value| (value, op))).collect();
+    let producer = |value: &Value| inner.get(value).or(outer.get(value)).copied();
+    let constant = |value: &Value| {
+        let carried = condition.args.iter().position(|arg| arg == value);
+        let unchanged = carried.filter(|&slot| body.results.get(slot) == body.args.get(slot));
+        let constant = producer(unchanged.and_then(|slot| op.operands.get(slot)).unwrap_or(value))?;
+        let data = &constant.attrs.dense("value").filter(|_| constant.kind == OpKind::Constant)?.data;
+        (data.len() == 1 && !data.dtype().is_float()).then(|| data.to_ints()[0])
+    };
+    let (mut tests, mut least) = (vec![*condition.results.first()?], u64::MAX);
+    for _ in 0..=condition.ops.len() {
+        let Some(test) = tests.pop() else { return Some(least) };
+        let test = producer(&test)?;
+        match (test.kind, &test.operands[..]) {
+            (OpKind::And, both) => tests.extend(both),
+            (OpKind::Compare, [counter, bound]) if test.attrs.str("comparison_direction") == Some("LT") => {
+                let slot = condition.args.iter().position(|arg| arg == counter)?;
+                let next = producer(body.results.get(slot)?).filter(|next| next.kind == OpKind::Add)?;
+                let own = next.operands.iter().position(|operand| Some(operand) == body.args.get(slot))?;
+                let step = constant(next.operands.get(1 - own)?).filter(|&step| step > 0)?;
+                let span = constant(bound)?.checked_sub(constant(op.operands.get(slot)?)?)?;
+                least = least.min((span.max(0) as u64).div_ceil(step as u64));
+            }
+            _ => return None,
+        }
+    }
+    None
+}

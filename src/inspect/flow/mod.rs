@@ -1,0 +1,236 @@
+//! A computation as one flat graph that holds its meaning and little else.
+//!
+//! Calls and embedded modules are inlined, copies are skipped, small constants become attributes of their users,
+//! and defaults are dropped. The nodes' order depends only on the structure, so two computations that differ only
+//! in names and order have the same list of nodes. Snapshots store this form, so the text of attributes is fixed.
+
+mod simplify;
+mod stablehlo;
+mod tensorflow;
+mod text;
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::Xxh3Default;
+
+pub use text::digest_of_strings;
+
+use super::objects::exported_functions;
+use super::reach::{Cut, saver_nodes};
+use super::signatures::BARE_GRAPH;
+use crate::error::Result;
+use crate::ir::{Module, Value};
+use crate::limits::MAX_EXPANDED_OPS;
+use crate::model::{self, Contents, Model, Selection};
+use crate::tensor::Tensor;
+use crate::tf::MetaGraph;
+
+/// The op of a node that stands for an input or an output. Its `key` attribute says which.
+pub const INPUT: &str = "Input";
+pub const OUTPUT: &str = "Output";
+/// The op of the node that waits for what loading the model runs.
+pub const ON_LOAD: &str = "OnLoad";
+/// The attribute that holds a StableHLO op's result types, which mostly follow from its operands'.
+pub const RESULT_TYPE: &str = "result type";
+
+/// One output of a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Link {
+    pub node: usize,
+    pub port: usize,
+}
+
+#[derive(Clone, Default)]
+pub struct Step {
+    /// Unique in the flow.
+    pub name: String,
+    pub op: String,
+    /// Constant operands are among them, as `input 1` and so on.
+    pub attrs: BTreeMap<String, String>,
+    /// The other operands, then the results of the bodies that it runs.
+    pub inputs: Vec<Link>,
+    /// The effects and branches that it waits for.
+    pub after: Vec<Link>,
+    /// The key of the weight that it is.
+    pub weight: Option<String>,
+    /// The value of a constant weight, until it is given a key.
+    pub constant: Option<Tensor>,
+    /// Its first result, if it is an op directly in a StableHLO entry function.
+    pub value: Option<Value>,
+}
+
+/// Each node comes after its inputs, except around the loops of a TF1 graph.
+#[derive(Clone, Default)]
+pub struct Flow {
+    pub nodes: Vec<Step>,
+}
+
+impl Step {
+    fn new(name: impl Into<String>, op: impl Into<String>) -> Self {
+        Self { name: name.into(), op: op.into(), ..Self::default() }
+    }
+
+    fn with(mut self, attr: &str, value: impl ToString) -> Self {
+        self.attrs.insert(attr.to_owned(), value.to_string());
+        self
+    }
+
+    pub fn links(&self) -> impl Iterator<Item = &Link> {
+        self.inputs.iter().chain(&self.after)
+    }
+
+    pub fn is_weight(&self) -> bool {
+        self.weight.is_some() || self.constant.is_some()
+    }
+
+    /// A hash of what the node is, whatever its name and its neighbours.
+    pub fn label(&self) -> u64 {
+        let mut hasher = Xxh3Default::new();
+        for text in [&self.op].into_iter().chain(self.attrs.iter().flat_map(|(name, value)| [name, value])) {
+            hasher.update(text.as_bytes());
+            hasher.update(&[0xff]);
+        }
+        hasher.update(&[u8::from(self.is_weight())]);
+        hasher.digest()
+    }
+}
+
+/// Hashes a sequence of hashes.
+pub fn mix(seed: u64, parts: impl IntoIterator<Item = u64>) -> u64 {
+    parts.into_iter().fold(seed, |hash, part| xxhash_rust::xxh3::xxh3_64_with_seed(&part.to_le_bytes(), hash))
+}
+
+impl Flow {
+    /// Whether each node depends on an input, or on an argument of the body that it is in.
+    pub fn varying(&self) -> Vec<bool> {
+        let mut varying = vec![false; self.nodes.len()];
+        for (index, node) in self.nodes.iter().enumerate() {
+            let is_source = [INPUT, ARGUMENT].contains(&node.op.as_str());
+            varying[index] = is_source || node.inputs.iter().any(|link| varying[link.node]);
+        }
+        varying
+    }
+}
+
+/// Hands out names, adding `#2`, `#3`… to one that is taken.
+#[derive(Default)]
+pub struct UniqueNames(FxHashMap<String, usize>);
+
+impl UniqueNames {
+    pub fn claim(&mut self, wanted: &str) -> String {
+        let mut name = wanted.to_owned();
+        while self.0.contains_key(&name) {
+            let uses = self.0.entry(wanted.to_owned()).and_modify(|uses| *uses += 1).or_insert(1);
+            name = format!("{wanted}#{uses}");
+        }
+        self.0.insert(name.clone(), 1);
+        name
+    }
+}
+
+const ARGUMENT: &str = "Argument";
+const RETURN: &str = "Return";
+
+/// How a node is treated when the flow is simplified.
+#[derive(Clone, Default, PartialEq)]
+enum Role {
+    #[default]
+    Computes,
+    /// Gives each input as the output at the same port, or only gathers control edges.
+    Copies,
+    /// A small constant, with its text.
+    Literal(String),
+    Reads,
+    /// Checks a value or chooses a branch: what waits for it depends on it.
+    Guards,
+    Writes,
+}
+
+/// A flow before it is simplified.
+#[derive(Default)]
+struct Draft {
+    nodes: Vec<Step>,
+    roles: Vec<Role>,
+    roots: Vec<usize>,
+}
+
+impl Draft {
+    /// Adds `count` blank nodes, and gives the index of the first.
+    fn reserve(&mut self, count: usize) -> Result<usize> {
+        let first = self.nodes.len();
+        if first + count > MAX_EXPANDED_OPS {
+            bail!(Limit, "with its calls expanded, the graph is over the limit of {MAX_EXPANDED_OPS} nodes");
+        }
+        self.nodes.resize(first + count, Step::default());
+        self.roles.resize(first + count, Role::Computes);
+        Ok(first)
+    }
+
+    fn add(&mut self, step: Step, role: Role) -> Result<Link> {
+        let node = self.reserve(1)?;
+        (self.nodes[node], self.roles[node]) = (step, role);
+        Ok(Link { node, port: 0 })
+    }
+
+    fn port(&mut self, op: &str, key: &str, inputs: Vec<Link>) -> Result<Link> {
+        let link = self.add(Step { inputs, ..Step::new(key, op).with("key", key) }, Role::Computes)?;
+        self.roots.extend((op == OUTPUT).then_some(link.node));
+        Ok(link)
+    }
+
+    /// The arguments of a body that is `depth` bodies deep.
+    fn arguments(&mut self, owner: &str, count: usize, depth: usize) -> Result<Vec<Link>> {
+        let argument = |index| Step::new(format!("{owner}/arg{index}"), ARGUMENT).with("index", index);
+        (0..count).map(|index| self.add(argument(index).with("depth", depth), Role::Computes)).collect()
+    }
+}
+
+/// The flow of each signature. Without signatures: of each function that Python can call, else of the whole graph.
+pub fn of_meta_graph(model: &MetaGraph) -> Result<BTreeMap<String, Flow>> {
+    let build = || {
+        let (mut flows, init) = (BTreeMap::new(), model.init_op());
+        for (name, signature) in &model.signatures {
+            flows.insert(name.clone(), tensorflow::cut(model, &Cut::of_signature(model, signature)?, init.as_slice())?);
+        }
+        if flows.is_empty() {
+            for (path, function) in exported_functions(model)? {
+                flows.insert(path, tensorflow::function(model, &function)?);
+            }
+        }
+        if flows.is_empty() {
+            let (graph, saver) = (model.graph()?, saver_nodes(model)?);
+            let mut is_root = vec![true; graph.nodes.len()];
+            graph.nodes.iter().flat_map(|node| node.predecessors()).chain(saver).for_each(|node| is_root[node] = false);
+            let cut = Cut::selected(model, &Selection::default())?;
+            cut.outputs.iter().filter_map(|(_, edge)| edge.node()).for_each(|node| is_root[node] = false);
+            let others: Vec<usize> = (0..is_root.len()).filter(|&node| is_root[node]).collect();
+            flows.insert(BARE_GRAPH.to_owned(), tensorflow::cut(model, &cut, &others)?);
+        }
+        Ok(flows)
+    };
+    build().map_err(|error: crate::Error| error.in_file(&model.path))
+}
+
+/// The flow of each public function.
+pub fn of_module(module: &Module) -> Result<BTreeMap<String, Flow>> {
+    let functions = super::reach::functions_by_name(module);
+    let public = module.functions.iter().filter(|function| function.is_public());
+    public.map(|function| Ok((function.name.to_string(), stablehlo::entry(&functions, function)?))).collect()
+}
+
+/// The flow of one signature or function, without what loading runs.
+pub fn selected(model: &Model, selection: &Selection) -> Result<Flow> {
+    let build = || match &model.contents {
+        Contents::Checkpoint(_) => Err(model.has_no_graph()),
+        Contents::StableHlo(module) => {
+            let function = model::function(module, selection.signature.as_deref())?;
+            stablehlo::entry(&super::reach::functions_by_name(module), function)
+        }
+        Contents::TensorFlow(graphs) => {
+            let graph = model::meta_graph(graphs, selection.tags.as_deref())?;
+            tensorflow::cut(graph, &Cut::selected(graph, selection)?, &[])
+        }
+    };
+    build().map_err(|error| error.in_file(&model.path))
+}

@@ -1,0 +1,154 @@
+//! From a draft to the flow's canonical form.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Draft, Flow, Link, ON_LOAD, Role, Step, UniqueNames, mix};
+
+impl Draft {
+    pub(super) fn simplified(mut self) -> Flow {
+        self.drop_idle_control_edges();
+        self.roots.retain(|&root| self.nodes[root].op != ON_LOAD || !self.nodes[root].after.is_empty());
+        self.skip_copies();
+        self.absorb_literals();
+        self.order_control_edges();
+        let order = postorder(&self.nodes, &self.roots);
+        let mut position = vec![0; self.nodes.len()];
+        order.iter().enumerate().for_each(|(new, &old)| position[old] = new);
+        let mut names = UniqueNames::default();
+        let renumbered = |old: usize| {
+            let mut step = std::mem::take(&mut self.nodes[old]);
+            step.inputs.iter_mut().chain(&mut step.after).for_each(|link| link.node = position[link.node]);
+            step.after.sort();
+            step.after.dedup();
+            Step { name: names.claim(&step.name), ..step }
+        };
+        Flow { nodes: order.into_iter().map(renumbered).collect() }
+    }
+
+    /// Waiting for a node means nothing unless an effect or a branch lies behind it.
+    fn drop_idle_control_edges(&mut self) {
+        let mut users = vec![Vec::new(); self.nodes.len()];
+        for (user, node) in self.nodes.iter().enumerate() {
+            node.links().for_each(|link| users[link.node].push(user));
+        }
+        let state_changes = self.roles.contains(&Role::Writes);
+        let orders =
+            |role: &Role| matches!(role, Role::Guards | Role::Writes) || (state_changes && *role == Role::Reads);
+        let mut pending: Vec<usize> = (0..self.nodes.len()).filter(|&node| orders(&self.roles[node])).collect();
+        let mut matters = vec![false; self.nodes.len()];
+        while let Some(node) = pending.pop() {
+            if !std::mem::replace(&mut matters[node], true) {
+                pending.extend(&users[node]);
+            }
+        }
+        self.nodes.iter_mut().for_each(|node| node.after.retain(|link| matters[link.node]));
+    }
+
+    fn is_plain_copy(&self, node: usize) -> bool {
+        self.roles[node] == Role::Copies && self.nodes[node].after.is_empty()
+    }
+
+    /// The tensor behind a chain of copies. The chain is shortened on the way, so that each is walked once.
+    fn source(&mut self, mut link: Link) -> Link {
+        let mut chain = Vec::new();
+        while let Some(&next) = self.nodes[link.node].inputs.get(link.port).filter(|_| self.is_plain_copy(link.node)) {
+            // Pointing each copy at itself ends the walk around a cycle.
+            self.nodes[link.node].inputs[link.port] = link;
+            if next == link {
+                break;
+            }
+            chain.push(std::mem::replace(&mut link, next));
+        }
+        chain.into_iter().for_each(|copy| self.nodes[copy.node].inputs[copy.port] = link);
+        link
+    }
+
+    fn skip_copies(&mut self) {
+        for node in 0..self.nodes.len() {
+            for slot in 0..self.nodes[node].inputs.len() {
+                self.nodes[node].inputs[slot] = self.source(self.nodes[node].inputs[slot]);
+            }
+            for slot in 0..self.nodes[node].after.len() {
+                let link = self.nodes[node].after[slot];
+                if self.nodes[link.node].inputs.len() == 1 {
+                    self.nodes[node].after[slot] = self.source(link);
+                }
+            }
+        }
+    }
+
+    fn absorb_literals(&mut self) {
+        let literals: Vec<Option<&String>> = (self.roles.iter().zip(&mut self.nodes))
+            .map(|(role, node)| {
+                let Role::Literal(text) = role else { return None };
+                if !node.after.is_empty() {
+                    node.attrs.insert("value".into(), text.clone());
+                }
+                node.after.is_empty().then_some(text)
+            })
+            .collect();
+        for Step { inputs, attrs, .. } in &mut self.nodes {
+            for (slot, link) in inputs.iter().enumerate() {
+                attrs.extend(literals[link.node].map(|text| (format!("input {slot}"), text.clone())));
+            }
+            inputs.retain(|link| literals[link.node].is_none());
+        }
+    }
+
+    /// Control edges have no order of their own, so they get that of the structure behind them, then of its weights.
+    fn order_control_edges(&mut self) {
+        if self.nodes.iter().all(|node| node.after.len() < 2) {
+            return;
+        }
+        let mut hashes = vec![[0; 2]; self.nodes.len()];
+        let order = postorder(&self.nodes, &self.roots);
+        for &index in &order {
+            let node = &self.nodes[index];
+            let weight = node.weight.as_ref().map(String::as_bytes).or(node.constant.as_ref().map(|t| t.as_bytes()));
+            let own = [node.label(), weight.map_or(0, xxh3_64)];
+            hashes[index] = [0, 1].map(|kind| {
+                let behind = |link: &Link| {
+                    let is_back_edge = closes_loop(&self.nodes[link.node]);
+                    mix(if is_back_edge { 0 } else { hashes[link.node][kind] }, [link.port as u64])
+                };
+                let waited = node.after.iter().map(behind).fold(0, u64::wrapping_add);
+                mix(own[kind], node.inputs.iter().map(behind).chain([waited]))
+            });
+        }
+        for index in order {
+            let mut after = std::mem::take(&mut self.nodes[index].after);
+            after.sort_by_key(|link| (hashes[link.node], link.port, &self.nodes[link.node].name));
+            self.nodes[index].after = after;
+        }
+    }
+}
+
+fn closes_loop(node: &Step) -> bool {
+    node.op.ends_with("NextIteration")
+}
+
+/// The nodes that the roots need, each after its inputs. The back edge of a loop is followed last.
+fn postorder(nodes: &[Step], roots: &[usize]) -> Vec<usize> {
+    let (mut order, mut seen) = (Vec::new(), vec![false; nodes.len()]);
+    let (mut starts, mut stack) = (std::collections::VecDeque::from(roots.to_vec()), Vec::new());
+    while let Some(start) = starts.pop_front() {
+        if !std::mem::replace(&mut seen[start], true) {
+            stack.push((start, nodes[start].links()));
+        }
+        while let Some((node, links)) = stack.last_mut() {
+            match links.next().map(|link| link.node) {
+                None => {
+                    order.push(*node);
+                    stack.pop();
+                }
+                Some(next) if seen[next] => {}
+                Some(next) if closes_loop(&nodes[next]) => starts.push_back(next),
+                Some(next) => {
+                    seen[next] = true;
+                    stack.push((next, nodes[next].links()));
+                }
+            }
+        }
+    }
+    order
+}

@@ -1,0 +1,208 @@
+//! The flow of a StableHLO function.
+
+use rustc_hash::FxHashMap;
+
+use super::{Draft, Flow, INPUT, Link, OUTPUT, RESULT_TYPE, RETURN, Role, Step, text};
+use crate::error::Result;
+use crate::inspect::reach::{functions_by_name, symbols};
+use crate::ir::{Function, Loc, Module, Op, OpKind, Region, Type, Value};
+use crate::limits::MAX_CALL_DEPTH;
+use crate::model::function_ports;
+
+type Functions<'m> = FxHashMap<&'m str, &'m Function>;
+
+/// One use of a function.
+struct Instance<'m> {
+    function: &'m Function,
+    args: Vec<Link>,
+    /// The node that takes the function's results and waits for its effects.
+    target: usize,
+    prefix: String,
+    /// How many calls, and how many regions, are around it.
+    calls: usize,
+    bodies: usize,
+}
+
+enum Work<'m> {
+    Enter(Instance<'m>),
+    Leave(&'m str),
+}
+
+struct Builder<'a, 'm> {
+    draft: &'a mut Draft,
+    functions: &'a Functions<'m>,
+    pending: Vec<Work<'m>>,
+    /// What each value of the function that is being expanded is.
+    links: Vec<Option<Link>>,
+}
+
+pub fn entry(functions: &Functions, function: &Function) -> Result<Flow> {
+    let mut draft = Draft::default();
+    let (inputs, outputs) = function_ports(function);
+    // With tuples or tokens, ports and values do not correspond.
+    let keys = |ports: Vec<crate::model::Port>, count: usize, stem: &str| -> Vec<String> {
+        if ports.len() == count {
+            return ports.into_iter().map(|port| port.key).collect();
+        }
+        (0..count).map(|index| format!("{stem}{index}")).collect()
+    };
+    let inputs = keys(inputs, function.body.args.len(), "arg");
+    let args = inputs.iter().map(|key| draft.port(INPUT, key, vec![])).collect::<Result<_>>()?;
+    let target = draft.add(Step::new(&*function.name, "IdentityN"), Role::Copies)?.node;
+    for (port, key) in keys(outputs, function.result_types.len(), "result").iter().enumerate() {
+        draft.port(OUTPUT, key, vec![Link { node: target, port }])?;
+    }
+    if function.result_types.is_empty() {
+        draft.roots.push(target);
+    }
+    expand(&mut draft, functions, Instance { function, args, target, prefix: String::new(), calls: 0, bodies: 0 })?;
+    Ok(draft.simplified())
+}
+
+/// Feeds the inputs of an `XlaCallModule` step to the module's `main`, and makes its results the step's only input.
+pub(super) fn embed(draft: &mut Draft, module: &Module, step: &mut Step, bodies: usize) -> Result<()> {
+    let function =
+        module.function("main").ok_or_else(|| error!(Invalid, "the module of `{}` has no @main", step.name))?;
+    // The op's inputs are the last tensors; a platform's index, sizes and tokens come before them.
+    let mut args = draft.arguments(&step.name, function.body.args.len(), bodies + 1)?;
+    let tensors = args.iter_mut().zip(function.arg_types().collect::<Vec<_>>()).filter(|(_, ty)| **ty != Type::Token);
+    tensors.rev().zip(step.inputs.iter().rev()).for_each(|((arg, _), input)| *arg = *input);
+    let result = draft.add(Step::new(format!("{}/main", step.name), RETURN), Role::Computes)?;
+    step.inputs = vec![result];
+    let prefix = format!("{}/", step.name);
+    let instance = Instance { function, args, target: result.node, prefix, calls: 1, bodies: bodies + 1 };
+    expand(draft, &functions_by_name(module), instance)
+}
+
+fn expand<'m>(draft: &mut Draft, functions: &Functions<'m>, first: Instance<'m>) -> Result<()> {
+    let mut builder = Builder { draft, functions, pending: vec![Work::Enter(first)], links: Vec::new() };
+    let mut active = FxHashMap::default();
+    while let Some(work) = builder.pending.pop() {
+        let instance = match work {
+            Work::Enter(instance) => instance,
+            Work::Leave(name) => {
+                active.remove(name);
+                continue;
+            }
+        };
+        let function = instance.function;
+        let levels = active.get(&*function.name).map(|depth| instance.calls - depth);
+        if levels.is_some() || function.is_declaration {
+            let name = &builder.draft.nodes[instance.target].name;
+            let step = match levels {
+                Some(levels) => Step::new(name, "RecursiveCall").with("levels", levels),
+                None => Step::new(name, "ExternalCall").with("callee", &function.name),
+            };
+            builder.draft.nodes[instance.target] = Step { inputs: instance.args, ..step };
+            builder.draft.roles[instance.target] = Role::Guards;
+            continue;
+        }
+        active.insert(&*function.name, instance.calls);
+        builder.pending.push(Work::Leave(&function.name));
+        builder.links = vec![None; function.types.len()];
+        builder.region(&instance, &function.body, &instance.args, instance.target, instance.bodies)?;
+    }
+    Ok(())
+}
+
+/// Whether the op only says how its operands are spread over devices.
+fn is_annotation(op: &Op) -> bool {
+    let is_named = matches!(op.name(), "sdy.sharding_constraint" | "sdy.reshard")
+        || matches!(op.call_target(), Some("Sharding" | "xla.sdy.FuncResultSharding"));
+    is_named && op.operands.len() == op.results.len()
+}
+
+impl<'m> Builder<'_, 'm> {
+    fn links(&self, values: &[Value]) -> Result<Vec<Link>> {
+        let links: Option<_> = values.iter().map(|value| *self.links.get(value.index())?).collect();
+        links.ok_or_else(|| error!(Invalid, "a value is used before it is defined"))
+    }
+
+    fn define(&mut self, values: &[Value], links: impl Iterator<Item = Link>) {
+        values.iter().zip(links).for_each(|(value, link)| self.links[value.index()] = Some(link));
+    }
+
+    fn region(
+        &mut self,
+        at: &Instance<'m>,
+        region: &'m Region,
+        args: &[Link],
+        target: usize,
+        depth: usize,
+    ) -> Result<()> {
+        self.define(&region.args, args.iter().copied());
+        let mut previous_effect = None;
+        for op in &region.ops {
+            let node = self.op(at, op, depth)?;
+            self.define(&op.results, (0..).map(|port| Link { node, port }));
+            if self.draft.roles[node] == Role::Guards {
+                self.draft.nodes[node].after.extend(previous_effect.replace(Link { node, port: 0 }));
+            } else if !op.regions.is_empty() || op.has_side_effect() {
+                // Only the expansion of what it runs will show whether this has an effect.
+                self.draft.nodes[target].after.push(Link { node, port: 0 });
+            }
+        }
+        self.draft.nodes[target].after.extend(previous_effect);
+        self.draft.nodes[target].inputs = self.links(&region.results)?;
+        Ok(())
+    }
+
+    fn op(&mut self, at: &Instance<'m>, op: &'m Op, depth: usize) -> Result<usize> {
+        let local = if let Loc::Name(name) = &op.loc { name } else { op.name() };
+        let mut step =
+            Step { inputs: self.links(&op.operands)?, ..Step::new(format!("{}{local}", at.prefix), op.name()) };
+        step.value = op.results.first().copied().filter(|_| at.calls == 0 && depth == 0);
+        let functions = self.functions;
+        let called: Vec<_> =
+            symbols(op).into_iter().filter_map(|(attr, name)| Some((attr, *functions.get(name)?))).collect();
+        let prefix = if at.calls < MAX_CALL_DEPTH { format!("{}/", step.name) } else { at.prefix.clone() };
+        let instance = |function, args, target, bodies| {
+            Work::Enter(Instance { function, args, target, prefix: prefix.clone(), calls: at.calls + 1, bodies })
+        };
+        if let (OpKind::Call, &[(_, function)]) = (op.kind, called.as_slice()) {
+            let target = self.draft.add(Step::new(step.name, "IdentityN"), Role::Copies)?.node;
+            self.pending.push(instance(function, step.inputs, target, depth));
+            return Ok(target);
+        }
+        if is_annotation(op) {
+            return Ok(self.draft.add(Step { op: "IdentityN".into(), ..step }, Role::Copies)?.node);
+        }
+        if let Some(value) = op.attrs.dense("value").filter(|_| op.kind == OpKind::Constant) {
+            // A constant with one value throughout is how a module writes a scalar operand.
+            step.constant = text::as_weight(value).filter(|tensor| !text::is_uniform(tensor));
+            let is_quantized = value.ty.quantization.is_some();
+            if step.constant.is_none() && !is_quantized {
+                return Ok(self.draft.add(step, Role::Literal(text::elements(value)))?.node);
+            } else if !is_quantized {
+                return Ok(self.draft.add(step, Role::Computes)?.node);
+            }
+        }
+        for (name, value) in op.attrs.iter() {
+            let is_default = op.kind.spec().attr(name).is_some_and(|spec| spec.is_default(value));
+            let is_hint = ["mhlo.sharding", "mhlo.frontend_attributes", "sdy.sharding"].contains(&name);
+            if !(is_default || is_hint || step.constant.is_some()) {
+                step.attrs.insert(name.to_owned(), text::ir_attr(value, &|name| functions.contains_key(name)));
+            }
+        }
+        let types: Vec<String> = op.results.iter().map(|&result| at.function.ty(result).to_string()).collect();
+        step.attrs.insert(RESULT_TYPE.into(), types.join(", "));
+        for (index, region) in op.regions.iter().enumerate() {
+            let owner = format!("{}/region{index}", step.name);
+            let args = self.draft.arguments(&owner, region.args.len(), depth + 1)?;
+            let result = self.draft.add(Step::new(owner, RETURN), Role::Computes)?;
+            self.region(at, region, &args, result.node, depth + 1)?;
+            step.inputs.push(result);
+        }
+        for (attr, function) in called {
+            let owner = format!("{}/{attr}", step.name);
+            let args = self.draft.arguments(&owner, function.body.args.len(), depth + 1)?;
+            let result = self.draft.add(Step::new(owner, RETURN), Role::Computes)?;
+            self.pending.push(instance(function, args, result.node, depth + 1));
+            step.inputs.push(result);
+        }
+        let is_inert =
+            op.kind == OpKind::Composite || (op.kind == OpKind::Foreign && op.name().starts_with("builtin."));
+        let role = if op.has_side_effect() && !is_inert { Role::Guards } else { Role::Computes };
+        Ok(self.draft.add(step, role)?.node)
+    }
+}

@@ -1,0 +1,151 @@
+//! Attribute values as short text that is equal just when their meaning is.
+
+use bytes::Bytes;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use crate::inspect::stats::digest;
+use crate::ir::{Attr, Elements};
+use crate::mlir::Style;
+use crate::tensor::Tensor;
+use crate::tf::proto::attr_value::Value;
+use crate::tf::proto::{AttrList, NameAttrList, TensorProto, TensorShapeProto};
+use crate::tf::{self, DataType, MetaGraph};
+
+/// Longer values are written as a hash.
+const MOST_ELEMENTS: usize = 16;
+const MOST_BYTES: usize = 200;
+
+/// An integer constant with fewer elements is a shape or a list of axes, not a weight.
+const LEAST_INTEGER_WEIGHT: usize = 64;
+/// A larger constant whose elements are all equal is not written out to serve as a weight.
+const MOST_SPLAT_WEIGHT: usize = 1 << 16;
+
+/// The constant's value, if it counts as a weight: several floats, or many integers.
+pub fn as_weight(elements: &Elements) -> Option<Tensor> {
+    let dtype = elements.data.dtype();
+    let least = if dtype.real().is_float() { 2 } else { LEAST_INTEGER_WEIGHT };
+    let count = elements.count();
+    if count < least || (count > MOST_SPLAT_WEIGHT && is_uniform(&elements.data)) {
+        return None;
+    }
+    elements.expand().ok()
+}
+
+pub fn is_uniform(tensor: &Tensor) -> bool {
+    let (bytes, width) = (tensor.as_bytes(), tensor.dtype().size());
+    !bytes.is_empty() && bytes[width..] == bytes[..bytes.len() - width]
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    format!("[{}]", items.collect::<Vec<_>>().join(", "))
+}
+
+fn shortened(text: String) -> String {
+    if text.len() <= MOST_BYTES {
+        return text;
+    }
+    format!("{}… #{}", text.chars().take(40).collect::<String>(), digest(text.as_bytes()))
+}
+
+pub fn elements(elements: &Elements) -> String {
+    let (data, shape) = (&elements.data, elements.ty.static_shape().unwrap_or_default());
+    let values = match data.len() {
+        _ if is_uniform(data) => data.show(0),
+        length @ ..=MOST_ELEMENTS => list((0..length).map(|index| data.show(index))),
+        _ => format!("#{}", digest(data.as_bytes())),
+    };
+    if shape.is_empty() { format!("{} {values}", data.dtype()) } else { format!("{}{shape:?} {values}", data.dtype()) }
+}
+
+pub fn digest_of_strings(strings: &[Bytes]) -> String {
+    let mut hasher = Xxh3Default::new();
+    for string in strings {
+        hasher.update(&(string.len() as u64).to_le_bytes());
+        hasher.update(string);
+    }
+    format!("{:032x}", hasher.digest128())
+}
+
+fn string(bytes: &Bytes) -> String {
+    if bytes.len() > MOST_BYTES { format!("#{}", digest(bytes)) } else { format!("'{}'", bytes.escape_ascii()) }
+}
+
+fn shape(proto: &TensorShapeProto) -> String {
+    let size = |size: i64| if size < 0 { "?".to_owned() } else { size.to_string() };
+    if proto.unknown_rank { "unknown".into() } else { list(proto.dim.iter().map(|dim| size(dim.size))) }
+}
+
+pub fn tensor(proto: &TensorProto) -> String {
+    if let Ok(numbers) = tf::constant_elements(proto) {
+        return elements(&numbers);
+    }
+    let data_type = DataType::new(proto.dtype);
+    let sizes = proto.tensor_shape.as_ref().filter(|shape| !shape.dim.is_empty()).map(shape).unwrap_or_default();
+    if data_type != DataType::STRING || !proto.tensor_content.is_empty() {
+        return format!("{data_type}{sizes} #{}", digest(&prost::Message::encode_to_vec(proto)));
+    }
+    // The last string that is listed repeats to fill the shape.
+    let mut strings = proto.string_val.as_slice();
+    while let [.., before, last] = strings
+        && before == last
+    {
+        strings = &strings[..strings.len() - 1];
+    }
+    match strings {
+        [] => format!("string{sizes} ''"),
+        [only] => format!("string{sizes} {}", string(only)),
+        _ if strings.len() <= MOST_ELEMENTS => shortened(format!("string{sizes} {}", list(strings.iter().map(string)))),
+        _ => format!("string{sizes} #{}", digest_of_strings(strings)),
+    }
+}
+
+/// A function of the library is written without its generated name: its body is part of the flow.
+pub fn tf_attr(model: &MetaGraph, value: &Value) -> String {
+    let function = |function: &NameAttrList| {
+        let name = if model.has_function(&function.name) { "function" } else { &function.name };
+        let set = function.attr.iter().filter(|(name, _)| !name.starts_with('_'));
+        let attrs = set.filter_map(|(name, attr)| Some(format!(" {name}={}", tf_attr(model, attr.value.as_ref()?))));
+        format!("{name}{}", attrs.collect::<String>())
+    };
+    match value {
+        Value::S(bytes) => string(bytes),
+        Value::I(value) => value.to_string(),
+        Value::F(value) => format!("{value:?}"),
+        Value::B(value) => value.to_string(),
+        Value::Type(number) => DataType::new(*number).to_string(),
+        Value::Shape(proto) => shape(proto),
+        Value::Tensor(proto) => tensor(proto),
+        Value::Placeholder(name) => format!("${name}"),
+        Value::Func(named) => function(named),
+        Value::List(AttrList { s, i, f, b, r#type, shape: shapes, tensor: tensors, func }) => {
+            let items = (s.iter().map(string))
+                .chain(i.iter().map(i64::to_string))
+                .chain(f.iter().map(|value| format!("{value:?}")))
+                .chain(b.iter().map(bool::to_string))
+                .chain(r#type.iter().map(|&number| DataType::new(number).to_string()))
+                .chain(shapes.iter().map(shape))
+                .chain(tensors.iter().map(tensor))
+                .chain(func.iter().map(function));
+            shortened(list(items))
+        }
+    }
+}
+
+/// As with [`tf_attr`], a function's name is left out.
+pub fn ir_attr(attr: &Attr, is_function: &dyn Fn(&str) -> bool) -> String {
+    match attr {
+        Attr::Dense(dense) => elements(dense),
+        Attr::Ints(values) => shortened(format!("{values:?}")),
+        Attr::Int(value, _) => value.to_string(),
+        Attr::Str(bytes) => string(bytes),
+        Attr::Enum(_, case) => (*case).to_owned(),
+        Attr::Symbol(name) if is_function(name) => "function".into(),
+        Attr::Array(items) => shortened(list(items.iter().map(|item| ir_attr(item, is_function)))),
+        Attr::Dict(attrs) | Attr::Record(_, attrs) => {
+            // `called_func` is the generated name of a TensorFlow function that `called_index` also gives.
+            let kept = attrs.iter().filter(|(name, _)| *name != "called_func" || attrs.get("called_index").is_none());
+            shortened(list(kept.map(|(name, value)| format!("{name}={}", ir_attr(value, is_function)))))
+        }
+        other => shortened(Style::default().attr(other).to_string()),
+    }
+}

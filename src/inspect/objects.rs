@@ -1,0 +1,104 @@
+//! What a TF2 model's object graphs say about its variables and functions.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use rustc_hash::FxHashMap;
+
+use crate::error::Result;
+use crate::tf::proto::{self, SavedObjectGraph, TrackableObjectGraph, saved_object};
+use crate::tf::{Bundle, MetaGraph, VARIABLE_OPS};
+
+const VALUE_SUFFIX: &str = "/.ATTRIBUTES/VARIABLE_VALUE";
+const SLOT_MARK: &str = "/.OPTIMIZER_SLOT/";
+
+/// The last parts of the names that TF1's optimizers give their slots.
+const TF1_SLOTS: [&str; 9] =
+    ["Adam", "Adamax", "Adagrad", "Adadelta", "Ftrl", "Momentum", "RMSProp", "ProximalAdagrad", "AdagradDA"];
+
+/// What is known of a checkpoint's tensor besides its key.
+#[derive(Clone, Default)]
+pub struct Naming {
+    /// The name that its author gave it, else its key without the fixed suffix.
+    pub name: String,
+    pub trainable: Option<bool>,
+    /// Whether it is an optimizer's state and not the model's.
+    pub is_slot: bool,
+}
+
+fn saved_objects(model: &MetaGraph) -> Result<SavedObjectGraph> {
+    proto::decode(&model.proto.object_graph_def).map_err(|error| error.in_file(&model.path))
+}
+
+/// The naming of every tensor of a checkpoint, by key.
+pub fn namings<'b>(bundle: &'b Bundle, model: Option<&MetaGraph>) -> Result<FxHashMap<&'b str, Naming>> {
+    let plain = |key: &str| {
+        let is_tf1_slot = key.rsplit_once('/').is_some_and(|(owner, last)| {
+            let slot = last.trim_end_matches(|c: char| c == '_' || c.is_ascii_digit());
+            TF1_SLOTS.contains(&slot) && bundle.entry(owner).is_some()
+        });
+        let is_optimizers = key.starts_with("optimizer/") && key.ends_with(VALUE_SUFFIX);
+        let name = key.strip_suffix(VALUE_SUFFIX).unwrap_or(key).to_owned();
+        Naming { name, trainable: None, is_slot: is_tf1_slot || is_optimizers || key.contains(SLOT_MARK) }
+    };
+    let mut namings: FxHashMap<&str, Naming> = bundle.entries().map(|(key, _)| (key, plain(key))).collect();
+    let Some(encoded) = bundle.object_graph()? else { return Ok(namings) };
+    let mut rename = |key: &str, name: &str, trainable: Option<bool>| {
+        let Some(naming) = namings.get_mut(key) else { return };
+        // TensorFlow calls an unnamed variable `Variable`, which says less than its key.
+        if !matches!(name.trim_end_matches(|c: char| c == '_' || c.is_ascii_digit()), "" | "Variable" | "variable") {
+            naming.name = name.to_owned();
+        }
+        naming.trainable = trainable.or(naming.trainable);
+    };
+    let mut objects = SavedObjectGraph::default();
+    if let Some(model) = model {
+        objects = saved_objects(model)?;
+        for (index, node) in model.graph()?.nodes.iter().enumerate() {
+            if VARIABLE_OPS.contains(&&*node.op)
+                && let Some((key, "")) = model.variable_key(index)?
+            {
+                rename(key, node.string("shared_name").unwrap_or_default(), None);
+            }
+        }
+    }
+    let saved: TrackableObjectGraph = proto::decode(&encoded).map_err(|error| error.in_file(bundle.path()))?;
+    for (index, object) in saved.nodes.iter().enumerate() {
+        for tensor in &object.attributes {
+            rename(&tensor.checkpoint_key, &tensor.full_name, None);
+            // Both object graphs number their objects alike.
+            if let Some(saved_object::Value::Variable(variable)) =
+                objects.nodes.get(index).and_then(|object| object.value.as_ref())
+            {
+                rename(&tensor.checkpoint_key, &variable.name, Some(variable.trainable));
+            }
+        }
+    }
+    Ok(namings)
+}
+
+/// The library functions that Python can call after loading, by attribute path. Further traces are `path#1`…
+pub fn exported_functions(model: &MetaGraph) -> Result<BTreeMap<String, String>> {
+    let objects = saved_objects(model)?.nodes;
+    let (mut found, mut seen) = (BTreeMap::new(), vec![false; objects.len()]);
+    let mut pending = VecDeque::from([(0, String::new(), 0)]);
+    while let Some((index, path, depth)) = pending.pop_front() {
+        let Some(object) = objects.get(index).filter(|_| !std::mem::replace(&mut seen[index], true)) else { continue };
+        let traces = match &object.value {
+            Some(saved_object::Value::Function(function)) => function.concrete_functions.as_slice(),
+            Some(saved_object::Value::BareConcreteFunction(bare)) => std::slice::from_ref(&bare.concrete_function_name),
+            _ => &[],
+        };
+        for (trace, function) in traces.iter().enumerate().filter(|(_, name)| model.has_function(name)) {
+            found.insert(if trace == 0 { path.clone() } else { format!("{path}#{trace}") }, function.clone());
+        }
+        for child in &object.children {
+            let path = match depth {
+                0 => child.local_name.clone(),
+                1..crate::limits::MAX_NESTING => format!("{path}.{}", child.local_name),
+                _ => format!("object {}", child.node_id),
+            };
+            pending.push_back((child.node_id as usize, path, depth + 1));
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,134 @@
+//! A model at a glance.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::assets::{Asset, assets};
+use super::modules::module_nodes;
+use super::reach::{all_graphs, ops_of};
+use super::signatures::{Signature, from_meta_graph, signatures};
+use super::variables::{Row, any_meta_graph, variables};
+use crate::error::{ErrorKind, Result};
+use crate::mlir;
+use crate::model::{Contents, Model, Selection};
+use crate::source::Message;
+use crate::tf::MetaGraph;
+
+#[derive(Default, Serialize)]
+pub struct Summary {
+    /// `saved_model`, `meta_graph`, `graph_def`, `checkpoint` or `stablehlo`.
+    pub kind: &'static str,
+    pub tensorflow_version: Option<String>,
+    /// The GraphDef version of the program that wrote it.
+    pub producer: Option<i32>,
+    /// Of every MetaGraph.
+    pub tag_sets: Vec<Vec<String>>,
+    /// Of the MetaGraph that the rest describes.
+    pub tags: Vec<String>,
+    pub signatures: BTreeMap<String, Signature>,
+    pub conversion: BTreeMap<String, Conversion>,
+    pub nodes: usize,
+    pub functions: usize,
+    /// Without the optimizer's.
+    pub variables: Total,
+    pub optimizer_slots: Total,
+    pub constants: Total,
+    pub assets: Vec<Asset>,
+    /// The four hashes of TensorFlow's `Fingerprint.singleprint()`.
+    pub fingerprint: Option<String>,
+    /// How many embedded modules there are of each StableHLO version.
+    pub modules: BTreeMap<String, usize>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Total {
+    pub tensors: usize,
+    pub parameters: u64,
+    pub bytes: u64,
+}
+
+#[derive(Serialize)]
+pub struct Conversion {
+    pub converts: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+pub fn kind(model: &Model) -> &'static str {
+    match &model.contents {
+        Contents::Checkpoint(_) => "checkpoint",
+        Contents::StableHlo(_) => "stablehlo",
+        Contents::TensorFlow(graphs) => match graphs[0].message {
+            Message::SavedModel => "saved_model",
+            Message::MetaGraph => "meta_graph",
+            Message::Graph => "graph_def",
+        },
+    }
+}
+
+fn total<'a>(rows: impl Iterator<Item = &'a Row>) -> Total {
+    rows.fold(Total::default(), |total, row| Total {
+        tensors: total.tensors + 1,
+        parameters: total.parameters.saturating_add(row.elements),
+        bytes: total.bytes.saturating_add(row.bytes),
+    })
+}
+
+pub fn summary(model: &Model, tags: Option<&[String]>) -> Result<Summary> {
+    let weights = variables(model, tags, &[], false)?;
+    let mut summary = Summary {
+        kind: kind(model),
+        variables: total(weights.variables.iter().filter(|row| !row.optimizer_slot)),
+        optimizer_slots: total(weights.variables.iter().filter(|row| row.optimizer_slot)),
+        constants: total(weights.constants.iter()),
+        ..Summary::default()
+    };
+    let (mut selection, mut has_names) = (Selection::default(), true);
+    match &model.contents {
+        Contents::Checkpoint(_) => {}
+        Contents::StableHlo(module) => {
+            summary.signatures = signatures(model)?.meta_graphs.remove(0).signatures;
+            summary.functions = module.functions.len();
+            summary.nodes = module.functions.iter().map(|function| ops_of(function).len()).sum();
+        }
+        Contents::TensorFlow(graphs) => {
+            let graph = any_meta_graph(model, graphs, tags)?;
+            summary.tag_sets = graphs.iter().map(|graph| graph.tags.clone()).collect();
+            summary.describe(graph)?;
+            (selection.tags, has_names) = (Some(graph.tags.clone()), !graph.signatures.is_empty());
+        }
+    }
+    for name in summary.signatures.keys() {
+        selection.signature = has_names.then(|| name.clone());
+        let reason = match model.select(&selection).and_then(|computation| computation.convert(None)) {
+            Ok(_) => None,
+            Err(error) if error.kind() == ErrorKind::Internal => return Err(error),
+            Err(error) => Some(error.message().to_owned()),
+        };
+        summary.conversion.insert(name.clone(), Conversion { converts: reason.is_none(), reason });
+    }
+    Ok(summary)
+}
+
+impl Summary {
+    fn describe(&mut self, graph: &MetaGraph) -> Result<()> {
+        let graphs = all_graphs(graph)?;
+        self.tensorflow_version = Some(graph.tensorflow_version.clone()).filter(|version| !version.is_empty());
+        self.producer = Some(graph.producer()?);
+        self.tags = graph.tags.clone();
+        self.signatures = from_meta_graph(graph)?.signatures;
+        self.nodes = graphs.iter().map(|graph| graph.nodes.len()).sum();
+        self.functions = graphs.len() - 1;
+        self.assets = assets(graph)?;
+        self.fingerprint = graph.fingerprint()?.map(|hashes| {
+            let (program, signature) = (hashes.graph_def_program_hash, hashes.signature_def_hash);
+            format!("{program}/{signature}/{}/{}", hashes.saved_object_graph_hash, hashes.checkpoint_hash)
+        });
+        for (_, node) in module_nodes(graph)? {
+            let version = node.bytes("module").ok().and_then(|data| mlir::artifact_version(data));
+            *self.modules.entry(version.map_or("unversioned".into(), |version| version.to_string())).or_default() += 1;
+        }
+        Ok(())
+    }
+}
