@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod error;
+mod export;
 #[doc(hidden)]
 pub mod cli;
 mod fast;

@@ -185,7 +185,7 @@ def looping(d: Draw) -> Any:
 
     def step(i: Any, y: Any, array: Any, grown: Any) -> Any:
         if d.flag():
-            y = tf.cond(tf.logical_xor(test, i % 2 == 0), lambda: tf.cos(y), lambda: y + x)
+            y = tf.cond(tf.math.logical_xor(test, i % 2 == 0), lambda: tf.cos(y), lambda: y + x)
         if d.flag():
             y = tf.while_loop(lambda j, _: j < i, lambda j, z: (j + 1, z * 0.5 + x), (0, y))[1]
         return i + 1, y, array.write(i + 1, y[: i + 1] if is_ragged else y), tf.concat([grown, y], 0)

@@ -20,7 +20,9 @@ SoftplusGrad SoftsignGrad ApproximateEqual"""
 
 
 def unary(d: Draw) -> Any:
-    return call(d.pick(UNARY.split()), d.tensor(d.pick(NUMBERS + FLOATS * 2), d.shape(), special=True))
+    name = d.pick(UNARY.split())
+    # The kernel of Round gives 0 for every integer, which tf.round hides by not calling it.
+    return call(name, d.tensor(d.pick(ALL_FLOATS if name == "Round" else NUMBERS + FLOATS * 2), d.shape(), special=True))
 
 
 def binary(d: Draw) -> Any:

@@ -21,14 +21,12 @@ def convolution(d: Draw) -> Any:
     name, dtype = d.pick(["Conv2D", "Conv2D", "Conv3D", "DepthwiseConv2dNative"]), d.pick(FLOATS)
     spatial, channels = 3 if name == "Conv3D" else 2, d.int(1, 3)
     groups = d.pick([1, 1, 2]) if name == "Conv2D" else 1
-    strides = [d.int(1, 3)] * 2 if name[0] == "D" else d.ints(spatial, 1, 3)
+    # With a stride two past the filter, Conv3D shifts its window in some kernels and not in others.
+    strides = [d.int(1, 3)] * 2 if name[0] == "D" else d.ints(spatial, 1, 2 if name == "Conv3D" else 3)
     dilations = d.ints(2, 1, 2) if name == "Conv2D" and d.flag(0.3) else [1] * spatial
     options = {"strides": [1, *strides, 1], "dilations": [1, *dilations, 1], **_padding(d, spatial)}
     shape = [d.int(1, 2), *d.ints(spatial, 2, 7), channels * groups]
-    x = d.tensor(dtype, shape, static=groups > 1)
-    x.set_shape([None] * (spatial + 1) + shape[-1:])
-    if groups == 1:
-        x = tf.ensure_shape(x, x.shape)
+    x = tf.ensure_shape(d.tensor(dtype, shape), [None] * (spatial + 1) + shape[-1:])
     kernel = d.tensor(dtype, [*d.ints(spatial, 1, 3), channels, groups * d.int(1, 3)], static=True)
     y = call(name, x, kernel, **options)
     return (y, *tf.gradients(tf.sin(y * 0.1), [x, kernel])) if groups == 1 and max(dilations) == 1 else y
@@ -48,7 +46,7 @@ def pooling(d: Draw) -> Any:
     else:
         outputs = tf.nest.flatten(call(name, x, ksize=window, strides=strides, **options))
     (gradient,) = tf.gradients(tf.sin(outputs[0]), x)
-    second = tf.gradients(tf.sin(gradient), x) if name in ("MaxPool", "MaxPool3D") and len(options) == 1 else []
+    second = tf.gradients(tf.sin(gradient), x) if name in ("MaxPool", "MaxPool3D") and options["padding"] == "VALID" else []
     return *outputs, gradient, *second
 
 

@@ -4,6 +4,8 @@ mod audit;
 mod check;
 mod convert;
 mod cost;
+mod custom_ops;
+mod debug;
 mod engine;
 mod flags;
 mod graph;
@@ -67,6 +69,9 @@ enum Command {
     Show(show::Args),
     Run(Box<run::Args>),
     Check(check::Args),
+    /// Print a Python script that records a signature's inputs and outputs wherever TensorFlow is
+    #[command(after_help = "Example:\n  tfinspect recorder > record.py && python record.py model/ recorded/ --intermediates")]
+    Recorder,
 }
 
 /// The program's arguments, with `summary` put before a model that comes in place of a command.
@@ -97,6 +102,7 @@ pub fn tfinspect() -> ExitCode {
         Command::Show(args) => show::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Check(args) => check::run(&args),
+        Command::Recorder => render::print(include_str!("../../scripts/record.py")).map(|()| Answer::Yes),
     })
 }
 

@@ -68,7 +68,8 @@ pub fn aside(text: impl Display) {
 }
 
 pub fn notes(notes: &[String]) {
-    notes.iter().for_each(|note| aside(format_args!("note: {note}\n")));
+    let label = |note: &str| if note.starts_with("warning: ") { "" } else { "note: " };
+ notes.iter().for_each(|note| aside(format_args!("{}{note}\n", label(note))));
 }
 
 pub fn error(error: &Error) {

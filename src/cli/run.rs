@@ -8,16 +8,18 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 
 use super::Answer;
+use super::custom_ops::CustomOpFlags;
+use super::debug::{self, DebugFlags};
 use super::engine::{EngineFlags, profile_tables};
 use super::flags::{ModelPath, SelectionFlags, ValueFlags};
 use super::progress::Progress;
 use super::render::{self, FormatFlag};
 use crate::error::Result;
 use crate::fast::{NodeTime, Runner};
-use crate::model::{Port, Program};
+use crate::model::{Computation, Port, Program};
 use crate::source::Output;
 use crate::tensor::{Tensor, files};
-use crate::verify::{self, Comparison};
+use crate::verify::{self, Bisection, Calibration, Comparison, TensorStats};
 
 const SHOWN_VALUES: usize = 6;
 
@@ -26,7 +28,9 @@ const SHOWN_VALUES: usize = 6;
 #[command(after_help = "Examples:
   tfinspect run model/ --feed in.npz -o out.npz
   tfinspect run model/ --feed in.npz --expect want.npz
-  tfinspect run model.mlir --random --shape x=8,224,224,3 --repeat 10")]
+  tfinspect run model.mlir --random --shape x=8,224,224,3 --repeat 10
+  tfinspect run model/ --feed in.npz --bisect intermediates.npz
+  tfinspect run model/ --stats --samples calibration/ --format json")]
 pub struct Args {
     #[command(flatten)]
     model: ModelPath,
@@ -47,6 +51,10 @@ pub struct Args {
     values: ValueFlags,
     #[command(flatten)]
     selection: SelectionFlags,
+    #[command(flatten)]
+    debug: DebugFlags,
+    #[command(flatten)]
+    custom_ops: CustomOpFlags,
 }
 
 #[derive(Serialize)]
@@ -58,6 +66,14 @@ struct Report {
     median_ms: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     profile: Option<Vec<NodeTime>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bisection: Option<Bisection>,
+}
+
+#[derive(Serialize)]
+struct StatsReport {
+ runs: usize,
+ stats: Vec<TensorStats>,
 }
 
 struct Ran {
@@ -77,36 +93,94 @@ struct OutputRow {
 pub fn run(args: &Args) -> Result<Answer> {
     args.engine.start_threads()?;
     let model = args.model.open()?;
-    let protected = args.values.files_with(&args.model);
+    let mut protected = args.values.files_with(&args.model);
+    protected.extend(args.debug.bisect.as_deref());
     let output = args.output.as_deref().map(|path| Output::create(path, &protected)).transpose()?;
-    let (computation, platform) = (model.select(&args.selection.selection())?, args.selection.platform.as_deref());
+    let mut computation = model.select(&args.selection.selection())?;
+    args.custom_ops.apply(&mut computation.options)?;
+    let recorded = args.debug.apply(&mut computation)?;
     if computation.inputs.iter().any(|port| port.dtype.is_none()) {
         // No feed could help, and converting names every obstacle rather than only the input's type.
-        computation.convert(platform)?;
+        computation.convert(args.selection.platform.as_deref())?;
     }
-    let fed = verify::read_inputs(&args.values.feed, &computation.inputs)?;
-    let seed = args.random.then_some(args.values.seed);
-    let inputs = verify::complete_inputs(&computation.inputs, &fed, seed, verify::FIRST_DYNAMIC_SIZE)?;
-    let mut notes = Vec::new();
-    let importing = Progress::spinner("importing");
-    let program = computation.prepare(&inputs, platform, &mut notes)?;
-    drop(importing);
+    if args.debug.stats.is_some() {
+        return calibrate(args, &computation).map_err(|error| error.in_file(&model.path));
+    }
+    let (program, inputs, notes) = prepare(args, &computation, &args.values.feed)?;
     render::notes(&notes);
-    let (_, ports) = program.ports()?;
-    let expected = args.values.expect.as_deref().map(|path| verify::read_expected(path, &ports)).transpose()?;
-    let Ran { results, median_ms, profile } =
+    let (mut ports, own) = (program.ports()?.1, computation.outputs.len());
+    if ports.len() == own && !args.debug.dump.is_empty() {
+        return Err(no_such_node());
+    }
+    let expected = args.values.expect.as_deref().map(|path| verify::read_expected(path, &ports[..own])).transpose()?;
+    let Ran { mut results, median_ms, profile } =
         execute(args, &program, &inputs).map_err(|error| error.in_file(&model.path))?;
+
+    let mut bisection = None;
+    if let (Some(path), Some(graph)) = (&args.debug.bisect, computation.graph()) {
+        let (names, values) = (ports.split_off(own), results.split_off(own));
+        let computed: Vec<_> = names.iter().map(|port| &*port.key).zip(&values).collect();
+        let found = verify::bisect(graph, &computation.options.anchors, &computed, &recorded, args.values.tolerance());
+        bisection = Some(found.map_err(|error| error.in_file(path))?);
+    }
     if let (Some(output), Some(path)) = (output, &args.output) {
         save(output, files::Format::of(path), &ports, &results)?;
     }
     let report = Report {
-        outputs: ports.iter().zip(&results).map(|(port, value)| OutputRow::new(port, value)).collect(),
+        outputs: ports.iter().zip(&results).take(own).map(|(port, value)| OutputRow::new(port, value)).collect(),
         comparisons: expected.map(|expected| verify::compare_all(&ports, &results, &expected, args.values.tolerance())),
         median_ms,
         profile,
+        bisection,
     };
     args.format.print(&report, Report::for_people)?;
-    Ok(report.comparisons.iter().flatten().all(|comparison| comparison.matches).into())
+    let bisects_clean = report.bisection.is_none_or(|bisection| bisection.first_mismatch.is_none());
+    Ok((bisects_clean && report.comparisons.iter().flatten().all(|comparison| comparison.matches)).into())
+}
+
+fn no_such_node() -> crate::Error {
+    error!(Usage, "no node outside loops and branches matches the pattern").hint("`tfinspect graph` lists the names")
+}
+
+/// The program for the shapes of `feeds`, its inputs, and the notes of its import.
+fn prepare(args: &Args, computation: &Computation, feeds: &[String]) -> Result<(Program, Vec<Tensor>, Vec<String>)> {
+    let fed = verify::read_inputs(feeds, &computation.inputs)?;
+    let seed = args.random.then_some(args.values.seed);
+    let mut inputs = verify::complete_inputs(&computation.inputs, &fed, seed, verify::FIRST_DYNAMIC_SIZE)?;
+    let (_importing, mut notes) = (Progress::spinner("importing"), Vec::new());
+    let program = computation.prepare(&inputs, args.selection.platform.as_deref(), &mut notes)?;
+    if let Some(seed) = seed {
+        verify::spread_indices(&mut inputs, &fed, &program, seed);
+    }
+    Ok((program, inputs, notes))
+}
+
+/// Runs every sample twice: for the ranges, and then for the histograms.
+fn calibrate(args: &Args, computation: &Computation) -> Result<Answer> {
+    let (samples, mut calibration) = (args.debug.samples()?, Calibration::default());
+    for (round, sample) in samples.iter().chain(&samples).enumerate() {
+        let (program, inputs, notes) = prepare(args, computation, &args.values.feed.iter().chain(sample).cloned().collect::<Vec<_>>())?;
+        if round == 0 {
+            render::notes(&notes);
+        }
+        let (ports, results) = (program.ports()?.1, execute(args, &program, &inputs)?.results);
+        for (port, value) in first_of_each_name(&ports[computation.outputs.len()..], &results[computation.outputs.len()..]) {
+            match round < samples.len() {
+                true => calibration.widen(port, value),
+                false => calibration.count(port, value, args.debug.bins.get().into()),
+            }
+        }
+    }
+    if calibration.rows.is_empty() {
+        return Err(no_such_node());
+    }
+    args.format.print(&StatsReport { runs: samples.len(), stats: calibration.rows }, |report| debug::describe_stats(&report.stats))?;
+    Ok(Answer::Yes)
+}
+
+fn first_of_each_name<'a>(ports: &'a [Port], values: &'a [Tensor]) -> Vec<(&'a str, &'a Tensor)> {
+    let mut seen = std::collections::BTreeSet::new();
+    ports.iter().map(|port| port.key.as_str()).zip(values).filter(|(name, _)| seen.insert(*name)).collect()
 }
 
 fn execute(args: &Args, program: &Program, inputs: &[Tensor]) -> Result<Ran> {
@@ -124,7 +198,7 @@ fn execute(args: &Args, program: &Program, inputs: &[Tensor]) -> Result<Ran> {
 }
 
 fn save(mut output: Output, format: files::Format, ports: &[Port], results: &[Tensor]) -> Result<()> {
-    let named: Vec<_> = ports.iter().map(|port| port.key.as_str()).zip(results).collect();
+    let named = first_of_each_name(ports, results);
     let mut notes = Vec::new();
     output.write(|out| files::write(format, &named, out, &mut notes))?;
     render::notes(&notes);
@@ -166,6 +240,7 @@ impl Report {
             }
         }
         text.extend(self.profile.as_deref().map(profile_tables));
+        text.extend(self.bisection.as_ref().map(debug::describe_bisection));
         text.extend(self.median_ms.map(|median| format!("{{\"median_ms\": {median:.4}}}\n")));
         text
     }

@@ -138,6 +138,11 @@ impl Attrs {
         Self::default()
     }
 
+    /// The attributes of an argument or a result that has this key.
+    pub fn keyed(key: &str) -> Self {
+        Self::new().with("tf_saved_model.index_path", Attr::Array(vec![Attr::from(key)]))
+    }
+
     pub fn with(mut self, name: impl Into<Cow<'static, str>>, value: impl Into<Attr>) -> Self {
         self.set(name, value);
         self

@@ -9,7 +9,7 @@ use super::obstacles::{self, Cause, Entry, Obstacle};
 use super::walk::Walker;
 use super::{Extent, Imported, Input, Options, Output};
 use crate::error::{Error, Result};
-use crate::ir::{Attr, Attrs, Dim, Module, TensorType, Value};
+use crate::ir::{Attrs, Dim, Module, TensorType, Value};
 use crate::passes::{self, Linked};
 use crate::tensor::{DType, Tensor};
 use crate::tf::{MetaGraph, Node};
@@ -18,7 +18,8 @@ use crate::tf::{MetaGraph, Node};
 struct Interface {
     inputs: Vec<String>,
     outputs: Vec<(String, Value)>,
-    extra_inputs: Vec<(String, Tensor)>,
+    state: Vec<(String, Tensor)>,
+    weights: Vec<(String, Tensor)>,
     changed: Vec<VariableId>,
 }
 
@@ -46,15 +47,15 @@ fn build(
     walker.take_notes(&interface.changed);
 
     let mut main = b.finish("main", &interface.outputs.iter().map(|output| output.1).collect::<Vec<_>>())?;
-    let keyed = |key: &String| Attrs::new().with("tf_saved_model.index_path", Attr::Array(vec![Attr::from(&**key)]));
+    let Interface { inputs, outputs, state, weights, changed } = interface;
     main.visibility = Some("public".into());
-    main.arg_attrs =
-        interface.inputs.iter().chain(interface.extra_inputs.iter().map(|extra| &extra.0)).map(keyed).collect();
-    main.result_attrs = interface.outputs.iter().map(|output| keyed(&output.0)).collect();
+    let extra_keys = state.iter().chain(&weights).map(|(key, _)| key);
+    main.arg_attrs = inputs.iter().chain(extra_keys).map(|key| Attrs::keyed(key)).collect();
+    main.result_attrs = outputs.iter().map(|(key, _)| Attrs::keyed(key)).collect();
     let (unoptimized, _) = linked.to_module(vec![main.clone()]);
     passes::remove_dead_code(&mut main);
     let (module, notes): (Module, _) = linked.to_module(vec![main]);
-    Ok((Imported { module, unoptimized, extra_inputs: interface.extra_inputs, notes }, interface.changed))
+    Ok((Imported { module, unoptimized, state, weights, notes }, changed))
 }
 
 impl Walker<'_> {
@@ -63,9 +64,9 @@ impl Walker<'_> {
         self.initialize()?;
         self.feeds = feeds;
         for output in outputs {
-            self.fetches.push((names::find(self.model, &output.tensor, &self.options.anchors)?.0, RefCell::new(None)));
+            self.fetches.push((names::find(self.model, &output.tensor, &self.options.anchors)?.place, RefCell::new(None)));
         }
-        let mut extra_inputs = vec![];
+        let mut carried = vec![];
         for &id in state {
             let saved = self.model.variable(id)?.map(|variable| (variable.name, variable.value));
             let (name, value) = saved.ok_or_else(|| {
@@ -73,16 +74,16 @@ impl Walker<'_> {
             })?;
             let key = (0..)
                 .map(|repeat| format!("state/{name}{}", "_".repeat(repeat)))
-                .find(|key| extra_inputs.iter().all(|extra: &(String, _)| extra.0 != *key));
+                .find(|key| carried.iter().all(|extra: &(String, _)| extra.0 != *key));
             self.variables.write(id, Item::Tensor(self.b.argument(TensorType::of(&value).into())));
-            extra_inputs.push((key.unwrap_or_default(), value));
+            carried.push((key.unwrap_or_default(), value));
         }
         self.variables.settle();
         self.run(self.model.graph()?, CallPath::top_level(), vec![], &[], &[])?;
 
         let fetched = self.fetches.iter().map(|(_, item)| item.take().unwrap_or(Item::Absent));
         let mut results: Vec<(String, Item)> = outputs.iter().map(|output| output.key.clone()).zip(fetched).collect();
-        results.extend(extra_inputs.iter().zip(state).map(|((key, _), &id)| (key.clone(), self.read(id))));
+        results.extend(carried.iter().zip(state).map(|((key, _), &id)| (key.clone(), self.read(id))));
         if results.iter().any(|(_, item)| item.blocked().is_some()) {
             return Err(self.refusal(inputs, outputs, &results));
         }
@@ -92,8 +93,8 @@ impl Walker<'_> {
         };
         let mut outputs: Vec<(String, Value)> = results.into_iter().map(as_tensor).collect::<Result<_>>()?;
         outputs.extend(self.tapped.take());
-        extra_inputs.extend(self.variables.arguments.take());
-        Ok(Interface { inputs: keys, outputs, extra_inputs, changed: self.variables.changed().into_keys().collect() })
+        let weights = self.variables.arguments.take();
+        Ok(Interface { inputs: keys, outputs, state: carried, weights, changed: self.variables.changed().into_keys().collect() })
     }
 
     /// Runs the op that a loader runs, since it may give variables their values.
@@ -111,7 +112,7 @@ impl Walker<'_> {
     fn arguments(&self, inputs: &[Input]) -> Result<(Vec<String>, Vec<(Place, Item)>)> {
         let (mut keys, mut feeds, mut named) = (vec![], vec![], BTreeMap::<&str, Dim>::new());
         for input in inputs {
-            let (place, node) = names::find(self.model, &input.tensor, &self.options.anchors)?;
+            let names::Found { place, node, .. } = names::find(self.model, &input.tensor, &self.options.anchors)?;
             let Some(dtype) = input.dtype.or_else(|| recorded_dtype(node, place.port)) else {
                 let (op, calls) = (node.op.clone(), vec![]);
                 let obstacle = Obstacle {

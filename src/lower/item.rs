@@ -1,5 +1,6 @@
 //! What a TensorFlow tensor stands for while its graph is lowered.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::obstacles::Blocked;
@@ -20,6 +21,7 @@ pub enum Item {
     Ref(VariableId),
     /// A tensor list, or the flow of a TensorArray.
     List(Rc<List>),
+    /// What an optional may hold, one item of each kind: branches use one optional for unrelated values.
     Optional(Rc<[Item]>),
     /// A value that nothing may read: an empty optional, a `FakeParam`, a result that is not needed.
     Absent,
@@ -74,6 +76,16 @@ impl Item {
         if let Item::Blocked(blocked) = self { Some(*blocked) } else { None }
     }
 
+    /// Items of one kind can be the same result of two branches. Only a tensor has a rank.
+    pub fn kind(&self, b: &Builder) -> (Option<DType>, Option<usize>, Option<VariableId>) {
+        match self {
+            Item::Tensor(value) => (Some(b.expr(*value).dtype()), Some(b.expr(*value).rank()), None),
+            Item::List(list) => (Some(list.dtype), None, None),
+            Item::Resource(id) => (None, None, Some(*id)),
+            _ => (None, None, None),
+        }
+    }
+
     /// The IR values that carry this item through a branch or a loop.
     pub fn values(&self) -> Vec<Value> {
         match self {
@@ -102,7 +114,7 @@ impl Item {
     pub fn completed(&self, other: &Item, b: &Builder) -> Result<Item> {
         Ok(match (self, other) {
             (Item::Tensor(_), Item::Tensor(_)) | (_, Item::Absent) => self.clone(),
-            (Item::Absent, Item::Tensor(_) | Item::List(_) | Item::Optional(_)) => {
+            (Item::Absent, Item::Tensor(_) | Item::List(_) | Item::Optional(_) | Item::Resource(_)) => {
                 let unread = |value| {
                     let like = b.expr(value);
                     let shape: Vec<Dim> = like
@@ -131,9 +143,11 @@ impl Item {
                 }
                 Item::List(Rc::new(list))
             }
-            (Item::Optional(own), Item::Optional(other)) if own.len() == other.len() => Item::Optional(
-                own.iter().zip(other.iter()).map(|(own, other)| own.completed(other, b)).collect::<Result<_>>()?,
-            ),
+            (Item::Optional(own), Item::Optional(other)) => {
+                let of_kind = |items: &[Item], kind| items.iter().find(|item| item.kind(b) == kind).cloned().unwrap_or(Item::Absent);
+                let kinds: BTreeSet<_> = own.iter().chain(other.iter()).map(|item| item.kind(b)).collect();
+                Item::Optional(kinds.into_iter().map(|kind| of_kind(own, kind).completed(&of_kind(other, kind), b)).collect::<Result<_>>()?)
+            }
             _ if self == other => self.clone(),
             _ => bail!(Unsupported, "which variable or kind of value this is depends on the path taken"),
         })

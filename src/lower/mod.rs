@@ -67,6 +67,8 @@ pub struct Options {
     pub weights_apart: bool,
     /// Keep high-level ops as `stablehlo.composite`.
     pub composites: bool,
+    /// For a StableHLO input: turn quantized types into their stored integers, as embedded modules' always are.
+    pub store_quantized: bool,
     /// A verified module whose functions define the ops of the same names.
     pub op_library: Option<Arc<Module>>,
     /// Keep an op that has no lowering as a custom call.
@@ -84,8 +86,10 @@ pub struct Imported {
     pub module: Module,
     /// The same computation before the clean-up passes, for `--verify`.
     pub unoptimized: Module,
-    /// The keys and saved values of the arguments after the inputs: explicit state, then weights.
-    pub extra_inputs: Vec<(String, Tensor)>,
+    /// The keys and saved values of the arguments after the inputs.
+    pub state: Vec<(String, Tensor)>,
+    /// The names and values of the arguments after those.
+    pub weights: Vec<(String, Tensor)>,
     pub notes: Vec<String>,
 }
 

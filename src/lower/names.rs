@@ -41,6 +41,13 @@ impl CallPath {
         }
     }
 
+    pub fn name_of_edge(&self, graph: &Graph, edge: Edge) -> String {
+        match edge {
+            Edge::Arg(index) => graph.args[index].name.clone(),
+            Edge::Node { node, port } => format!("{}:{port}", self.name_of(&graph.nodes[node])),
+        }
+    }
+
     pub fn name_of(&self, node: &Node) -> Arc<str> {
         if self.prefix.is_empty() { node.name.clone() } else { format!("{}{}", self.prefix, node.name).into() }
     }
@@ -54,6 +61,13 @@ pub struct Place {
     pub port: usize,
 }
 
+pub struct Found<'m> {
+    pub place: Place,
+    pub node: &'m Node,
+    pub graph: &'m Graph,
+    pub path: CallPath,
+}
+
 /// The function that `node` calls unconditionally.
 pub fn callee<'m>(model: &MetaGraph, node: &'m Node) -> Option<&'m str> {
     match &*node.op {
@@ -65,7 +79,7 @@ pub fn callee<'m>(model: &MetaGraph, node: &'m Node) -> Option<&'m str> {
 /// Finds `node` or `node:port`. Of several nodes with that name, the outermost is meant.
 ///
 /// `anchors` are a signature's outputs: signatures have like names inside, so only their calls are searched.
-pub fn find<'m>(model: &'m MetaGraph, name: &str, anchors: &[String]) -> Result<(Place, &'m Node)> {
+pub fn find<'m>(model: &'m MetaGraph, name: &str, anchors: &[String]) -> Result<Found<'m>> {
     let top = model.graph()?;
     let anchors: Vec<Edge> = anchors.iter().filter_map(|anchor| top.tensor(anchor).ok()).collect();
     let reached = std::cell::LazyCell::new(|| Demand::of(top, &anchors, &[], |_| false).nodes);
@@ -73,7 +87,8 @@ pub fn find<'m>(model: &'m MetaGraph, name: &str, anchors: &[String]) -> Result<
     let mut searched = std::collections::BTreeSet::new();
     while let Some((path, graph)) = pending.pop_front() {
         if let Some(Ok(Edge::Node { node, port })) = name.strip_prefix(&path.prefix).map(|rest| graph.tensor(rest)) {
-            return Ok((Place { chain: path.chain.unwrap_or_default(), node, port }, &graph.nodes[node]));
+            let place = Place { chain: path.chain.clone().unwrap_or_default(), node, port };
+return Ok(Found { place, node: &graph.nodes[node], graph, path });
         }
         for (index, node) in graph.nodes.iter().enumerate().filter(|_| path.functions.len() < MAX_CALL_DEPTH) {
             let is_searched = || anchors.is_empty() || !path.functions.is_empty() || reached[index];

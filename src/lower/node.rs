@@ -83,7 +83,9 @@ impl<'a> Walker<'a> {
     fn observe(&self, site: Site, outputs: &[Item]) {
         for (port, output) in outputs.iter().enumerate() {
             let Item::Tensor(value) = *output else { continue };
-            if let Some(taps) = self.options.taps.as_ref().filter(|_| !self.b.is_in_region()) {
+            // A branch or loop that is lowered more than once would give one name to several tensors.
+ let is_tappable = site.activation.path.chain.is_some() && !self.b.is_in_region();
+ if let Some(taps) = self.options.taps.as_ref().filter(|_| is_tappable) {
                 let name = format!("{}:{port}", site.name());
                 if taps(&name) {
                     self.tapped.borrow_mut().push((name, value));

@@ -9,6 +9,7 @@ use super::obstacles::{Cause, Entry, Obstacle};
 use super::walk::Walker;
 use crate::error::Result;
 use crate::ir::{Elements, Loc, TensorType, Value};
+use crate::limits::MAX_RANK;
 use crate::tensor::Tensor;
 
 pub type State = BTreeMap<VariableId, Item>;
@@ -84,13 +85,10 @@ impl Walker<'_> {
 
     /// A weight: a constant of the function's body or, if they are kept apart, an argument.
     pub fn weight(&self, name: &str, value: Tensor) -> Value {
-        if self.options.weights_apart {
-            let mut arguments = self.variables.arguments.borrow_mut();
-            let numbered = (0..).map(|number| if number == 0 { name.to_owned() } else { format!("{name}_{number}") });
-            let name =
-                numbered.into_iter().find(|name| arguments.iter().all(|taken| taken.0 != *name)).unwrap_or_default();
+        // A few integers are sizes or axes, which lowerings need to see.
+        if self.options.weights_apart && (!value.dtype().is_integer() || value.len() > MAX_RANK) {
             let argument = self.b.argument(TensorType::of(&value).into());
-            arguments.push((name, value));
+            self.variables.arguments.borrow_mut().push((name.to_owned(), value));
             return argument;
         }
         let outer = self.b.locate(Loc::Name(name.into()));

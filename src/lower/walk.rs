@@ -95,10 +95,7 @@ impl Activation<'_> {
     }
 
     pub fn name_of(&self, edge: Edge) -> String {
-        match edge {
-            Edge::Arg(index) => self.graph.args[index].name.clone(),
-            Edge::Node { node, port } => format!("{}:{port}", self.path.name_of(&self.graph.nodes[node])),
-        }
+        self.path.name_of_edge(self.graph, edge)
     }
 
     /// The node that computes `edge`, unless it is fed.

@@ -39,6 +39,8 @@ pub struct Computation<'m> {
     /// In the order of the imported function's arguments.
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
+    /// The signature or function; `None` for a cut or a bare graph.
+    pub name: Option<String>,
     /// How a TensorFlow graph is imported.
     pub options: lower::Options,
 }
@@ -55,6 +57,12 @@ pub struct Converted {
     pub program: Program,
     /// The same computation before the passes.
     pub original: Program,
+    /// What a caller supplies: the inputs, then the state.
+    pub inputs: Vec<Port>,
+    /// The keys and saved values of the last of those.
+    pub state: Vec<(String, Tensor)>,
+    /// The arguments after those.
+    pub weights: Vec<(String, Tensor)>,
     pub notes: Vec<String>,
 }
 
@@ -129,6 +137,11 @@ impl Computation<'_> {
         self.inputs[index].narrow(&request.extents)
     }
 
+    /// The graph, if this is a TensorFlow model.
+    pub fn graph(&self) -> Option<&MetaGraph> {
+        if let Origin::Graph(graph) = self.origin { Some(graph) } else { None }
+    }
+
     /// The name of the function that [`Computation::prepare`] leaves to be called.
     pub fn entry(&self) -> String {
         if let Origin::Function(_, function) = self.origin { function.name.to_string() } else { "main".into() }
@@ -155,14 +168,17 @@ impl Computation<'_> {
     pub fn convert(&self, platform: Option<&str>) -> Result<Converted> {
         let convert = || match self.origin {
             Origin::Graph(graph) => {
-                let lower::Imported { module, unoptimized, notes, .. } = self.lower(graph, false, platform)?;
-                Ok(Converted { program: Program::main(module), original: Program::main(unoptimized), notes })
+                let lower::Imported { module, unoptimized, state, weights, notes } = self.lower(graph, false, platform)?;
+                let (program, original) = (Program::main(module), Program::main(unoptimized));
+                let mut inputs = program.ports()?.0;
+                inputs.truncate(inputs.len() - weights.len());
+                Ok(Converted { program, original, inputs, state, weights, notes })
             }
             Origin::Function(module, function) => {
-                let options = passes::Options { platform: platform.map(str::to_owned) };
+                let options = passes::Options { keep_composites: self.options.composites, store_quantized: self.options.store_quantized };
                 let rewritten = passes::specialize(module, &function.name, &self.argument_types(function), &options)?;
                 let (program, original) = (Program::main(rewritten.module), decomposed(module, function)?);
-                Ok(Converted { program, original, notes: rewritten.notes })
+                Ok(Converted { inputs: program.ports()?.0, program, original, state: vec![], weights: vec![], notes: rewritten.notes })
             }
         };
         convert().map_err(|error: crate::Error| error.in_file(&self.model.path))

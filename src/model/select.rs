@@ -23,6 +23,15 @@ pub struct Selection {
 }
 
 impl Model {
+    /// The names of the selected MetaGraph's signatures, or of a module's public functions.
+    pub fn entry_names(&self, selection: &Selection) -> Result<Vec<String>> {
+        Ok(match &self.contents {
+            Contents::TensorFlow(graphs) => meta_graph(graphs, selection.tags.as_deref())?.signatures.keys().cloned().collect(),
+            Contents::StableHlo(module) => module.functions.iter().filter(|function| function.is_public()).map(|function| function.name.to_string()).collect(),
+            Contents::Checkpoint(_) => return Err(self.has_no_graph()),
+        })
+    }
+
     pub fn select(&self, selection: &Selection) -> Result<Computation<'_>> {
         let select = || {
             let (origin, (inputs, outputs)) = match &self.contents {
@@ -43,11 +52,22 @@ impl Model {
             };
             let anchors = if let Origin::Graph(graph) = origin { anchors(graph, selection) } else { vec![] };
             let options = lower::Options { anchors, ..lower::Options::default() };
-            let mut computation = Computation { model: self, origin, inputs, outputs, options };
+            let mut computation = Computation { model: self, origin, inputs, outputs, name: name_of(origin, selection), options };
             selection.shapes.iter().try_for_each(|request| computation.request_shape(request))?;
             Ok(computation)
         };
         select().map_err(|error: crate::Error| error.in_file(&self.path))
+    }
+}
+
+fn name_of(origin: Origin, selection: &Selection) -> Option<String> {
+    match origin {
+        Origin::Function(_, function) => Some(function.name.to_string()),
+        Origin::Graph(_) if selection.inputs.is_some() || selection.outputs.is_some() => None,
+        Origin::Graph(graph) => {
+            let chosen = signature(graph, selection.signature.as_deref()).ok()?;
+            graph.signatures.iter().find(|(_, other)| std::ptr::eq(*other, chosen)).map(|(name, _)| name.clone())
+        }
     }
 }
 
@@ -82,8 +102,9 @@ pub fn function<'a>(module: &'a Module, name: Option<&str>) -> Result<&'a Functi
         (None, [only], _) | (None, _, &[only]) => Some(only),
         _ => None,
     };
+    let served = module.function("serving_default").filter(|_| name.is_none());
     let name = name.unwrap_or("main").trim_start_matches('@');
-    module.function(name).or(only).ok_or_else(|| {
+    module.function(name).or(only).or(served).ok_or_else(|| {
         let options = choices(name, module.functions.iter().map(|function| &*function.name));
         error!(Usage, "there is no function `{name}`").hint(format!("name one with --signature; {options}"))
     })
@@ -208,7 +229,7 @@ fn anchors(model: &MetaGraph, selection: &Selection) -> Vec<String> {
 
 fn cut_port(model: &MetaGraph, name: &str, anchors: &[String]) -> Result<Port> {
     let graph = model.graph()?;
-    let (Place { port, .. }, node) =
+    let names::Found { place: Place { port, .. }, node, .. } =
         names::find(model, name, anchors).map_err(|error| locate(graph, name).err().unwrap_or(error))?;
     let data_type = match node.output_types() {
         Ok(types) if port >= types.len() => {

@@ -13,11 +13,18 @@ fn is_foreign(op: &Op) -> bool {
 /// Rewrites the ops of other dialects into StableHLO, and leaves all else as it is.
 pub fn decompose(module: &Module) -> Result<Module> {
     let mut rewritten = module.clone();
+    rewritten.globals.retain(|op| op.name() != "sdy.mesh");
     for (function, source) in rewritten.functions.iter_mut().zip(&module.functions) {
+        function.arg_attrs.iter_mut().chain(&mut function.result_attrs).for_each(without_shardy);
         let mut splicer = Splicer { module, source, types: &mut function.types, replaced: FxHashMap::default() };
         splicer.region(&mut function.body).map_err(|error| error.context(format_args!("@{}", source.name)))?;
     }
     Ok(rewritten)
+}
+
+/// Shardy's attributes refer to its meshes, which are ops of another dialect.
+fn without_shardy(attrs: &mut Attrs) {
+ attrs.retain(|name, _| !name.starts_with("sdy."));
 }
 
 struct Splicer<'a> {
@@ -59,6 +66,7 @@ impl Splicer<'_> {
                 self.splice(&op, &mut region.ops)?;
                 continue;
             }
+            without_shardy(&mut op.attrs);
             op.operands.iter_mut().for_each(|operand| *operand = self.current(*operand));
             op.regions.iter_mut().try_for_each(|inner| self.region(inner))?;
             region.ops.push(op);

@@ -9,7 +9,7 @@ mod inline;
 
 pub use dead_code::remove_dead_code;
 pub use decompose::decompose;
-pub use inline::{Callback, Inliner, Linked};
+pub use inline::{Inliner, Linked};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::ir::builder::Builder;
@@ -18,8 +18,9 @@ use crate::reference;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Which of a multi-platform module's platforms to take; the CPU if it has one.
-    pub platform: Option<String>,
+    pub keep_composites: bool,
+    /// Turn quantized types into their stored integers.
+    pub store_quantized: bool,
 }
 
 /// A rewritten module, and what its user should know.
@@ -34,11 +35,14 @@ pub fn builder() -> Builder {
 }
 
 /// Makes one inlined, refined and folded `main` from `function` for these argument types.
-pub fn specialize(module: &Module, function: &str, args: &[Type], _options: &Options) -> Result<Rewritten> {
+pub fn specialize(module: &Module, function: &str, args: &[Type], options: &Options) -> Result<Rewritten> {
     let source = module.function(function).ok_or_else(|| error!(Usage, "there is no function @{function}"))?;
     let (b, linked) = (builder(), Linked::default());
-    let args = arguments(&b, args);
-    let results = Inliner::new(&b, module, &linked).call(function, &args).map_err(refusing_the_shapes)?;
+    let stored: Vec<Type> = args.iter().map(dequantize::stored).collect();
+let args = arguments(&b, if options.store_quantized { &stored } else { args });
+    let mut inliner = Inliner::new(&b, module, &linked);
+(inliner.keep_composites, inliner.store_quantized) = (options.keep_composites, options.store_quantized);
+let results = inliner.call(function, &args).map_err(refusing_the_shapes)?;
     let mut main = b.finish("main", &results)?;
     remove_dead_code(&mut main);
     main.visibility = Some("public".into());

@@ -42,6 +42,12 @@ fn normalised(name: &str) -> String {
 }
 
 impl Archive {
+    /// Files that are at hand, as if they were in an archive at `path`.
+    pub fn of_files(path: &Path, files: Vec<(String, Bytes)>) -> Self {
+        let entries = files.into_iter().map(|(name, data)| (name, Entry::Stored(data))).collect();
+        Self { file: File { path: path.to_owned(), data: Bytes::new() }, entries }
+    }
+
     pub fn open(file: &File, format: Format) -> Result<Self> {
         let mut archive = Self { file: file.clone(), entries: BTreeMap::new() };
         match format {

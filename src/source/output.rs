@@ -32,6 +32,20 @@ impl Output {
         Ok(Self { destination: None, file: tempfile::tempfile()?, temporary_name: None, compress: false })
     }
 
+    /// Starts a file in the folder of `path`, to be named by [`Output::commit_as`].
+    pub(super) fn beside(path: &Path) -> Result<Self> {
+        let started = Self::start(&folder_of(path).join(".tfinspect-unnamed"), &[]).map_err(|error| error.in_file(path))?;
+        Ok(Self { destination: Some(path.to_owned()), ..started })
+    }
+
+    pub(super) fn commit_as(self, path: PathBuf) -> Result<()> {
+        Self { destination: Some(path), ..self }.commit()
+    }
+
+    pub(super) fn read_back_raw(&self) -> Result<bytes::Bytes> {
+        Ok(super::file::map(&self.file)?)
+    }
+
     fn start(path: &Path, inputs: &[&Path]) -> Result<Self> {
         // Writing through a link replaces what it points to, and keeps the link.
         let destination = path.canonicalize().unwrap_or_else(|_| path.to_owned());
@@ -80,7 +94,7 @@ impl Output {
 
     /// What was written, decompressed.
     pub fn read_back(&self) -> Result<File> {
-        compression::decompressed(File { path: self.path().to_owned(), data: super::file::map(&self.file)? })
+        compression::decompressed(File { path: self.path().to_owned(), data: self.read_back_raw()? })
     }
 
     pub fn commit(self) -> Result<()> {
@@ -137,13 +151,13 @@ impl Write for Reserving<'_> {
     }
 }
 
-fn temporary_names() -> tempfile::Builder<'static, 'static> {
+pub(super) fn temporary_names() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(".tfinspect-");
     builder
 }
 
-fn folder_of(path: &Path) -> &Path {
+pub(super) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 

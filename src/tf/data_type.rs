@@ -62,6 +62,16 @@ impl DataType {
         Self(if (101..200).contains(&number) { number - 100 } else { number })
     }
 
+    /// The plain type that is stored as `dtype`.
+    pub fn of(dtype: DType) -> Result<Self> {
+        let number = TYPES.iter().position(|&(name, storage)| storage == Some(dtype) && !name.starts_with('q'));
+        number.map(|number| Self(number as i32)).ok_or_else(|| error!(Unsupported, "TensorFlow has no {dtype} type"))
+    }
+
+    pub fn number(self) -> i32 {
+        self.0
+    }
+
     fn row(self) -> (&'static str, Option<DType>) {
         usize::try_from(self.0).ok().and_then(|index| TYPES.get(index).copied()).unwrap_or(("unknown", None))
     }
@@ -89,6 +99,11 @@ impl fmt::Display for DataType {
 
 pub fn shape(proto: &proto::TensorShapeProto) -> Shape {
     (!proto.unknown_rank).then(|| proto.dim.iter().map(|dim| (dim.size >= 0).then_some(dim.size)).collect())
+}
+
+/// A dynamic size is -1.
+pub fn shape_proto(sizes: impl Iterator<Item = i64>) -> proto::TensorShapeProto {
+    proto::TensorShapeProto { dim: sizes.map(|size| proto::Dim { size, name: String::new() }).collect(), unknown_rank: false }
 }
 
 /// The shape of a stored tensor. An absent one is a scalar's.

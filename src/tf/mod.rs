@@ -13,11 +13,15 @@ mod registry;
 mod signature;
 mod text;
 mod variables;
+mod warmup;
+mod wrap;
 
 use prost::Message as _;
 
-pub use bundle::Bundle;
 pub use constant::elements as constant_elements;
+pub use bundle::{Bundle, checkpoint_index};
+pub use warmup::Warmup;
+pub use wrap::{WrappedSignature, saved_model};
 pub use data_type::{DataType, Shape};
 pub use fingerprint::fingerprint64;
 pub use graph::{Edge, Graph, Node};

@@ -1,113 +1,163 @@
-//! `tfconvert --verify`: reading a written module back, verifying it and running it.
+//! `tfconvert --verify`: choosing the evidence, and holding what was written against it.
 
 use std::fmt;
 
-use bytes::Bytes;
-
-use super::{Comparison, FIRST_DYNAMIC_SIZE, Tolerance, compare_all, complete_inputs, read_expected, read_inputs};
+use super::{Comparison, FIRST_DYNAMIC_SIZE, Tolerance, Written, compare_all, complete_inputs, read_expected, read_inputs, spread_indices};
 use crate::error::{ErrorKind, Result};
-use crate::model::{Converted, Port, Program};
+use crate::model::{Converted, Port};
 use crate::tensor::Tensor;
-use crate::{ir, mlir};
+use crate::tf::Warmup;
 
 /// A model may assert things of its dynamic dimensions, so these sizes are tried in turn.
 const DYNAMIC_SIZES: [usize; 6] = [FIRST_DYNAMIC_SIZE, 8, 12, 32, 60, 1];
+/// A warm-up file may hold a thousand requests.
+const MOST_WARMUP_REQUESTS: usize = 16;
 
+#[derive(Default)]
 pub struct Request<'a> {
     pub feeds: &'a [String],
     pub expect: Option<&'a str>,
+    /// Used if there are no feeds.
+    pub warmup: Option<Warmup>,
     pub seed: u64,
     pub tolerance: Tolerance,
 }
 
 /// What was compared with what, and how it came out.
 pub struct Evidence {
+    trials: Vec<Trial>,
+    remark: Option<String>,
+}
+
+struct Trial {
+    /// Where the inputs came from.
+    inputs: String,
     /// The file of recorded outputs; `None` if the IR before the passes stood in for it.
     recorded: Option<String>,
-    fed: usize,
-    seeded: usize,
-    seed: u64,
     comparisons: Vec<Comparison>,
     uncompared: Vec<String>,
 }
 
 impl Evidence {
     pub fn holds(&self) -> bool {
-        self.comparisons.iter().all(|comparison| comparison.matches)
+        self.trials.iter().flat_map(|trial| &trial.comparisons).all(|comparison| comparison.matches)
     }
 }
 
-pub fn check_artifact(written: &Bytes, converted: &Converted, request: &Request<'_>) -> Result<Evidence> {
-    let module = mlir::read(written).and_then(|module| ir::verify::module(&module).map(|()| module));
-    let module =
-        module.map_err(|error| error.context("the written module is not valid").with_kind(ErrorKind::Internal))?;
-    let artifact = Program { module, entry: converted.program.entry.clone() };
-    let (ports, outputs) = artifact.ports()?;
-    let fed = read_inputs(request.feeds, &ports)?;
-    let (inputs, expected) = match request.expect {
-        Some(path) => (complete_inputs(&ports, &fed, None, 0)?, read_expected(path, &outputs)?),
-        None => run_original(&converted.original, &ports, &fed, request.seed)?,
-    };
-    Port::fit_all(&mut ports.clone(), &inputs)?;
-    let got = artifact.run(&inputs).map_err(|error| error.context("running the written module"))?;
-    if got.len() != expected.len() {
-        bail!(Internal, "the written module has {} results, not {}", got.len(), expected.len());
-    }
-    let uncompared = outputs.iter().zip(&expected).filter(|(_, expected)| expected.is_none());
-    Ok(Evidence {
-        recorded: request.expect.map(str::to_owned),
-        fed: fed.iter().flatten().count(),
-        seeded: fed.iter().filter(|value| value.is_none()).count(),
-        seed: request.seed,
-        comparisons: compare_all(&outputs, &got, &expected, request.tolerance),
-        uncompared: uncompared.map(|(port, _)| port.key.clone()).collect(),
-    })
+struct Checker<'a> {
+    written: &'a Written,
+    entry: &'a str,
+    converted: &'a Converted,
+    request: &'a Request<'a>,
+    /// Without the weights.
+    inputs: Vec<Port>,
+    outputs: Vec<Port>,
 }
 
-/// Inputs that the original accepts, and its results for them.
-fn run_original(
-    original: &Program,
-    ports: &[Port],
-    fed: &[Option<Tensor>],
-    seed: u64,
-) -> Result<(Vec<Tensor>, Vec<Option<Tensor>>)> {
-    let (mut last_inputs, mut first_error) = (None, None);
-    for size in DYNAMIC_SIZES {
-        let inputs = complete_inputs(ports, fed, Some(seed), size)?;
-        if last_inputs.as_ref() == Some(&inputs) {
-            break;
-        }
-        Port::fit_all(&mut ports.to_vec(), &inputs)?;
-        match original.run(&inputs) {
-            Ok(results) => return Ok((inputs, results.into_iter().map(Some).collect())),
-            Err(error) => first_error = first_error.or(Some(error)),
-        }
-        last_inputs = Some(inputs);
+pub fn check_artifact(written: &Written, entry: &str, converted: &Converted, request: &Request<'_>) -> Result<Evidence> {
+    let (inputs, outputs) = (converted.inputs.clone(), converted.program.ports()?.1);
+    let checker = Checker { written, entry, converted, request, inputs, outputs };
+    let warmup = request.warmup.as_ref().filter(|_| request.feeds.is_empty() && request.expect.is_none());
+    let mut trials = warmup.map_or(Ok(vec![]), |warmup| checker.on_warmup(warmup))?;
+    let remark = warmup.filter(|warmup| trials.len() < warmup.exchanges.len() || trials.is_empty()).map(|warmup| {
+        format!("used {} of the {} warm-up requests for this signature", trials.len(), warmup.exchanges.len())
+    });
+    if trials.is_empty() {
+        trials.push(checker.on_feeds()?);
     }
-    let error = first_error.unwrap_or_else(|| error!(Internal, "no input was tried")).context("cannot verify");
-    let kind = if error.kind() == ErrorKind::CheckFailed { ErrorKind::Usage } else { error.kind() };
-    Err(error.with_kind(kind).hint("give inputs that the model accepts, with --feed"))
+    Ok(Evidence { trials, remark })
+}
+
+impl Checker<'_> {
+    fn on_feeds(&self) -> Result<Trial> {
+        let (fed, seed) = (self.with_saved_state(read_inputs(self.request.feeds, &self.inputs)?), self.request.seed);
+        let source = match (self.request.feeds.is_empty(), fed.iter().any(Option::is_none)) {
+            (true, false) => "with no inputs".to_owned(),
+            (false, false) => "on the fed inputs".to_owned(),
+            (true, true) => format!("on random inputs (seed {seed})"),
+            (false, true) => format!("on fed and random inputs (seed {seed})"),
+        };
+        let recorded = self.request.expect.map(|path| read_expected(path, &self.outputs).map(|values| (path.to_owned(), values)));
+        self.trial(source, &fed, recorded.transpose()?)
+    }
+
+    /// Passes over the requests that do not fit the converted inputs, as after `--shape`.
+    fn on_warmup(&self, warmup: &Warmup) -> Result<Vec<Trial>> {
+        let mut trials = vec![];
+        for (index, exchange) in warmup.exchanges.iter().enumerate() {
+            let logged = |port: &Port| exchange.inputs.get(&port.key).filter(|value| Some(value.dtype()) == port.dtype).cloned();
+            let fed = self.with_saved_state(self.inputs.iter().map(logged).collect());
+            let values: Option<Vec<Tensor>> = fed.iter().cloned().collect();
+            if trials.len() < MOST_WARMUP_REQUESTS && values.is_some_and(|values| Port::fit_all(&mut self.inputs.clone(), &values).is_ok()) {
+                let expected: Vec<Option<Tensor>> = self.outputs.iter().map(|port| exchange.outputs.get(&port.key).cloned()).collect();
+                let recorded = expected.iter().any(Option::is_some).then(|| (warmup.path.display().to_string(), expected));
+                trials.push(self.trial(format!("on warm-up request {}", index + 1), &fed, recorded)?);
+            }
+        }
+        Ok(trials)
+    }
+
+    /// Explicit state that is not fed starts from the checkpoint.
+    fn with_saved_state(&self, mut fed: Vec<Option<Tensor>>) -> Vec<Option<Tensor>> {
+        for (value, (_, saved)) in fed.iter_mut().rev().zip(self.converted.state.iter().rev()) {
+            value.get_or_insert_with(|| saved.clone());
+        }
+        fed
+    }
+
+    fn trial(&self, source: String, fed: &[Option<Tensor>], recorded: Option<(String, Vec<Option<Tensor>>)>) -> Result<Trial> {
+        let (recorded, (inputs, expected)) = match recorded {
+            Some((path, expected)) => (Some(path), (complete_inputs(&self.inputs, fed, None, 0)?, expected)),
+            None => (None, self.run_original(fed)?),
+        };
+        Port::fit_all(&mut self.inputs.clone(), &inputs)?;
+        let got = self.written.run(self.entry, [&self.inputs, &self.outputs], &inputs);
+        let got = got.map_err(|error| error.context("running the written module"))?;
+        if got.len() != expected.len() {
+            bail!(Internal, "the written module has {} results, not {}", got.len(), expected.len());
+        }
+        let uncompared = self.outputs.iter().zip(&expected).filter(|(_, expected)| expected.is_none());
+        let comparisons = compare_all(&self.outputs, &got, &expected, self.request.tolerance);
+        Ok(Trial { inputs: source, recorded, comparisons, uncompared: uncompared.map(|(port, _)| port.key.clone()).collect() })
+    }
+
+    /// Inputs that the original accepts, and its results for them.
+    fn run_original(&self, fed: &[Option<Tensor>]) -> Result<(Vec<Tensor>, Vec<Option<Tensor>>)> {
+        let Converted { original, weights, .. } = self.converted;
+        let (mut last_inputs, mut first_error) = (None, None);
+        for size in DYNAMIC_SIZES {
+            let mut inputs = complete_inputs(&self.inputs, fed, Some(self.request.seed), size)?;
+            spread_indices(&mut inputs, fed, original, self.request.seed);
+            if last_inputs.as_ref() == Some(&inputs) {
+                break;
+            }
+            Port::fit_all(&mut self.inputs.clone(), &inputs)?;
+            match original.run(&inputs.iter().chain(weights.iter().map(|(_, value)| value)).cloned().collect::<Vec<_>>()) {
+                Ok(results) => return Ok((inputs, results.into_iter().map(Some).collect())),
+                Err(error) => first_error = first_error.or(Some(error)),
+            }
+            last_inputs = Some(inputs);
+        }
+        let error = first_error.unwrap_or_else(|| error!(Internal, "no input was tried")).context("cannot verify");
+        let kind = if error.kind() == ErrorKind::CheckFailed { ErrorKind::Usage } else { error.kind() };
+        Err(error.with_kind(kind).hint("give inputs that the model accepts, with --feed"))
+    }
 }
 
 impl fmt::Display for Evidence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let inputs = match (self.fed, self.seeded) {
-            (0, 0) => "with no inputs".to_owned(),
-            (_, 0) => "on the fed inputs".to_owned(),
-            (0, _) => format!("on random inputs (seed {})", self.seed),
-            _ => format!("on fed and random inputs (seed {})", self.seed),
-        };
-        let verdict = if self.holds() { "verified" } else { "NOT verified" };
-        writeln!(f, "{verdict}: read the written module back, checked it, and ran it {inputs}")?;
-        match &self.recorded {
-            Some(path) => writeln!(f, "compared with the outputs recorded in {path}:")?,
-            None => writeln!(f, "compared only with this tool's own IR before passes and writing:")?,
+        for Trial { inputs, recorded, comparisons, uncompared } in &self.trials {
+            let verdict = if comparisons.iter().all(|comparison| comparison.matches) { "verified" } else { "NOT verified" };
+            writeln!(f, "{verdict}: read the written module back, checked it, and ran it {inputs}")?;
+            match recorded {
+                Some(path) => writeln!(f, "compared with the outputs recorded in {path}:")?,
+                None => writeln!(f, "compared only with this tool's own IR before passes and writing:")?,
+            }
+            comparisons.iter().try_for_each(|comparison| writeln!(f, "  {comparison}"))?;
+            uncompared.iter().try_for_each(|key| writeln!(f, "  {key}: not compared, as nothing is recorded for it"))?;
         }
-        self.comparisons.iter().try_for_each(|comparison| writeln!(f, "  {comparison}"))?;
-        self.uncompared
-            .iter()
-            .try_for_each(|key| writeln!(f, "  {key}: not compared, as nothing is recorded for it"))?;
-        if self.recorded.is_none() {
+        self.remark.iter().try_for_each(|remark| writeln!(f, "{remark}"))?;
+        if self.trials.iter().all(|trial| trial.recorded.is_none()) {
             writeln!(f, "agreement with the original framework was not checked: give --feed and --expect for that")?;
         }
         Ok(())

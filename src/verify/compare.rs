@@ -73,7 +73,7 @@ pub fn compare_all(
     triples.filter_map(|((port, got), expected)| Some(compare(&port.key, got, expected.as_ref()?, tolerance))).collect()
 }
 
-fn compare(key: &str, got: &Tensor, expected: &Tensor, tolerance: Tolerance) -> Comparison {
+pub(super) fn compare(key: &str, got: &Tensor, expected: &Tensor, tolerance: Tolerance) -> Comparison {
     let (rtol, atol) = tolerance.for_type(got.dtype());
     let comparable = got.shape() == expected.shape() && got.dtype() == expected.dtype();
     let excesses = if comparable { excesses(got, expected, rtol, atol) } else { Vec::new() };

@@ -1,6 +1,6 @@
 //! Gathers, scatters, sorts and products.
 
-use super::{Builder, Direction, Expr, Reducer, values};
+use super::{Builder, Direction, Expr, Padding, Reducer, values};
 use crate::ir::{Attrs, Dim, Op, OpKind};
 use crate::tensor::DType;
 
@@ -75,15 +75,22 @@ impl<'b> Expr<'b> {
             // A slice of size 1 does not fit an empty axis, even if no index asks for one.
             return self.b.full(ty.dtype, &ty.shape, 0.0);
         }
+        let operand = if ty.is_static() { self } else { self.never_empty(&dropped) };
         match slice_sizes.iter().map(Dim::as_static).collect::<Option<Vec<i64>>>() {
-            Some(sizes) => self.b.op(OpKind::Gather, &[self, indices], attrs.with("slice_sizes", sizes), Some(ty)),
+            Some(sizes) => self.b.op(OpKind::Gather, &[operand, indices], attrs.with("slice_sizes", sizes), Some(ty)),
             None => self.b.op(
                 OpKind::DynamicGather,
-                &[self, indices, self.b.sizes(slice_sizes, DType::I64)],
+                &[operand, indices, self.b.sizes(slice_sizes, DType::I64)],
                 attrs,
                 Some(ty),
             ),
         }
+    }
+
+    /// Pads each of `axes` to one element if it turns out to have none, so that gathering nothing from it is valid.
+    fn never_empty(self, axes: &[usize]) -> Self {
+        let filler = |(axis, size): (usize, Dim)| Padding::edges(0, if axes.contains(&axis) { size.if_zero(1, 0) } else { Dim::ZERO });
+        if self.ty().quantization.is_some() { self } else { self.pad(0, &self.shape().into_iter().enumerate().map(filler).collect::<Vec<_>>()) }
     }
 
     /// Replaces `axis` by the axes of `indices`, which are clamped to it.

@@ -19,7 +19,6 @@ use rustc_hash::FxHashMap;
 
 pub use control::OpenRegion;
 pub use elementwise::{Direction, Operand};
-pub use index::{GatherDims, ScatterDims};
 pub use layout::{Padding, SliceRange};
 pub use reduce::{Reducer, Window};
 

@@ -6,7 +6,7 @@ use crate::lower::conditionals::switch;
 use crate::lower::demand::{Demand, origin};
 use crate::lower::item::Item;
 use crate::lower::regions::{Loop, truth};
-use crate::tf::Edge;
+use crate::tf::{DataType, Edge};
 
 pub const DIRECT_CALL: Rule = flow("", |n| call(n, &n.op, n.items));
 
@@ -34,15 +34,31 @@ pub const RULES: &[Rule] = &[
         Ok(n.b.int(DType::I32, devices.iter().position(|device| *device == "CPU").unwrap_or(devices.len()) as i64))
     }),
     flow("FakeParam OptionalNone", |_| Ok(vec![Item::Absent])),
-    items("OptionalFromValue", |n| Ok(vec![Item::Optional(n.items.into())])),
-    items("OptionalGetValue", |n| match &n.items[0] {
-        Item::Optional(items) => Ok(items.to_vec()),
-        _ => bail!(Unsupported, "the optional has no value"),
-    }),
+    items("OptionalFromValue", |n| match n.items {
+        [Item::Absent] => Ok(vec![Item::Absent]),
+        [_] => Ok(vec![Item::Optional(n.items.into())]),
+        _ => bail!(Unsupported, "the optional holds {} values", n.items.len()),
+    })
+    .limits("holds one value"),
+    items("OptionalGetValue", optional_value),
 ];
 
 fn pass_on(n: Site) -> Result<Vec<Item>> {
     Ok(n.items.to_vec())
+}
+
+fn optional_value(n: Site) -> Result<Vec<Item>> {
+    let (Item::Optional(held), &[data_type], [shape]) = (&n.items[0], &n.output_types()?[..], &n.shapes("output_shapes")?[..]) else {
+        bail!(Unsupported, "the optional does not hold one value")
+    };
+    let fits = |item: &&Item| match item.kind(n.b) {
+        (dtype, Some(rank), _) => dtype == data_type.storage() && shape.as_ref().is_none_or(|shape| shape.len() == rank),
+        (_, _, variable) => data_type == if variable.is_some() { DataType::RESOURCE } else { DataType::VARIANT },
+    };
+    match held.iter().filter(fits).collect::<Vec<_>>()[..] {
+        [only] => Ok(vec![only.clone()]),
+        _ => bail!(Unsupported, "which value the optional holds depends on the path taken"),
+    }
 }
 
 fn observe(n: Site) -> Result<Vec<Item>> {

@@ -38,7 +38,7 @@ fn quantize(n: Site) -> Result<Vec<Expr>> {
             }
         }
     };
-    let shape = if axis == -1 { vec![] } else { n.input(1).shape() };
+    let shape = if axis == -1 || n.input(1).count().is(1) { vec![] } else { n.input(1).shape() };
     Ok(vec![levels.convert(dtype), min.reshape(&shape), max.reshape(&shape)])
 }
 

@@ -58,7 +58,7 @@ impl Geometry {
             };
             // TensorFlow divides towards zero here, so a window that overhangs by under two strides gives none.
             ensure!(count.range().1 >= -1, "a window of {span} does not fit an axis of {size}");
-            output.push(if count.is_static() { count.greater(0) } else { count });
+            output.push(count.greater(0));
             padding.push(edges);
         }
         Ok(Self { window: Window { sizes, strides, dilations, padding }, output })
@@ -89,12 +89,8 @@ impl Geometry {
                 let start =
                     Dim::Static(place / sizes[axis + 1..].iter().product::<i64>() % sizes[axis] * dilations[axis]);
                 let count = self.output[axis].clone();
-                SliceRange {
-                    limit: &start + (&count - 1) * strides[axis] + 1,
-                    start,
-                    stride: strides[axis].into(),
-                    count,
-                }
+                let start = count.if_zero(0, start);
+SliceRange { limit: &start + self.strided_output(axis), start, stride: strides[axis].into(), count }
             };
             padded.slice(&(0..sizes.len()).map(range).collect::<Vec<_>>())
         };
@@ -112,7 +108,6 @@ impl Geometry {
 
     /// The output's length with its strides' gaps put back.
     pub fn strided_output(&self, axis: usize) -> Dim {
-        let length = (&self.output[axis] - 1) * self.window.strides[axis] + 1;
-        if length.is_static() { length.greater(0) } else { length }
+        ((&self.output[axis] - 1) * self.window.strides[axis] + 1).greater(0)
     }
 }

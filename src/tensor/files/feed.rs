@@ -32,6 +32,7 @@ pub fn position_of<'a>(name: &str, mut keys: impl Iterator<Item = &'a str> + Clo
 /// `role` is what messages call a slot.
 pub fn read_feeds(arguments: &[String], slots: &[Slot], role: &str) -> Result<Vec<Option<Tensor>>> {
     let mut values = vec![None; slots.len()];
+ let positions: rustc_hash::FxHashMap<&str, usize> = slots.iter().map(|slot| &*slot.key).zip(0..).collect();
     for argument in arguments {
         let (key, path) = split_argument(argument, slots);
         let mut fill = || {
@@ -40,8 +41,15 @@ pub fn read_feeds(arguments: &[String], slots: &[Slot], role: &str) -> Result<Ve
                 ensure!(found.len() == 1, "KEY=FILE needs a file of one array, and this has {}", found.len());
                 found[0].0 = key.map(str::to_owned);
             }
+            let is_known = |(name, _): &(Option<String>, Given)| name.as_deref().is_some_and(|name| positions.contains_key(name));
+ let is_shared = role == "input" && super::Format::of(path) == super::Format::Safetensors && found.iter().any(is_known);
             for (name, given) in found {
-                let index = slot_for(name.as_deref(), slots, role)?;
+                let exact = name.as_deref().and_then(|name| positions.get(name).copied());
+                let index = match exact.map_or_else(|| slot_for(name.as_deref(), slots, role), Ok) {
+                    // One file of weights serves all the signatures of a module.
+                    Err(_) if is_shared => continue,
+                    index => index?,
+                };
                 let Slot { key, dtype } = &slots[index];
                 let value = match given {
                     Given::Tensor(tensor) => converted(tensor, *dtype),
@@ -69,14 +77,22 @@ fn split_argument<'a>(argument: &'a str, slots: &[Slot]) -> (Option<&'a str>, &'
     }
 }
 
+/// The named tensors of an npz or safetensors file.
+pub fn read_named(file: &File) -> Result<Vec<(String, Tensor)>> {
+    let is_safetensors = safetensors::is_safetensors(&file.data);
+    let read = || {
+        ensure!(is_safetensors || file.data.starts_with(b"PK"), "this is not an npz or safetensors file");
+        if is_safetensors { safetensors::read(&file.data) } else { npz::read(file) }
+    };
+    read().map_err(|error| error.in_file(&file.path))
+}
+
 fn read_file(path: &Path, slots: &[Slot]) -> Result<Vec<(Option<String>, Given)>> {
     let file = source::decompressed(File::open(path)?)?;
     let named = if file.data.starts_with(npy::MAGIC) {
         return Ok(vec![(None, Given::Tensor(npy::read(&file.data)?))]);
-    } else if safetensors::is_safetensors(&file.data) {
-        safetensors::read(&file.data)?
-    } else if file.data.starts_with(b"PK") {
-        npz::read(&file)?
+    } else if safetensors::is_safetensors(&file.data) || file.data.starts_with(b"PK") {
+        read_named(&file)?
     } else {
         let text = file.into_utf8()?.data;
         source::refuse_placeholder(&text)?;

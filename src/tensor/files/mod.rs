@@ -9,7 +9,7 @@ mod safetensors;
 use std::io::Write;
 use std::path::Path;
 
-pub use feed::{Slot, position_of, read_feeds};
+pub use feed::{Slot, position_of, read_feeds, read_named};
 
 use super::Tensor;
 use crate::error::Result;

@@ -3,6 +3,10 @@
 mod checksum;
 mod slice_key;
 mod table;
+mod write;
+
+pub use table::masked;
+pub use write::index as checkpoint_index;
 
 use std::collections::BTreeMap;
 use std::ops::Range;

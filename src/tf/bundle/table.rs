@@ -6,8 +6,8 @@ use prost::encoding::decode_varint;
 use crate::error::{Error, Result};
 use crate::limits::MAX_INDEX_BYTES;
 
-const FOOTER_BYTES: usize = 48;
-const MAGIC: u64 = 0xdb47_7524_8b80_fb57;
+pub const FOOTER_BYTES: usize = 48;
+pub const MAGIC: u64 = 0xdb47_7524_8b80_fb57;
 /// A compression type and a checksum follow each block.
 const TRAILER_BYTES: usize = 5;
 

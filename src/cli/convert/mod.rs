@@ -1,0 +1,180 @@
+//! `tfconvert`.
+
+mod args;
+
+use std::io::Write;
+use std::path::Path;
+
+pub use args::Args;
+use args::{State, Target};
+
+use super::progress::Progress;
+use super::{Answer, render};
+use crate::error::Result;
+use crate::export::{self, Entry, SAVED_MODEL_FILES, Weights};
+use crate::ir::Module;
+use crate::mlir;
+use crate::model::{Computation, Contents, Model, Selection};
+use crate::source::{FolderOutput, Output};
+use crate::tensor::Tensor;
+use crate::tensor::files::{self, Format};
+use crate::verify::{self, Written};
+
+pub fn run(args: &Args) -> Result<Answer> {
+    let target = args.target()?;
+    let model = args.model.open()?;
+    match target {
+        Target::Stablehlo | Target::StablehloBytecode => to_module(args, target, &model),
+        Target::Savedmodel => to_saved_model(args, &model),
+        Target::Safetensors | Target::Npz => {
+            let mut output = start(args, args.path())?;
+            let mut notes = Vec::new();
+            let weights = export::all_weights(&model, args.selection.selection().tags.as_deref(), &mut notes)?;
+            render::notes(&notes);
+            write_tensors(if target == Target::Npz { Format::Npz } else { Format::Safetensors }, &weights.tensors, &mut output)?;
+            output.commit().map(|()| Answer::Yes)
+        }
+    }
+}
+
+fn start(args: &Args, path: Option<&Path>) -> Result<Output> {
+    path.map_or_else(Output::for_stdout, |path| Output::create(path, &args.input_files()))
+}
+
+fn write_tensors(format: Format, tensors: &[(String, Tensor)], output: &mut Output) -> Result<()> {
+    let (named, mut notes): (Vec<_>, _) = (tensors.iter().map(|(name, value)| (&**name, value)).collect(), Vec::new());
+    output.write(|out| files::write(format, &named, &mut Progress::writing().counting(out), &mut notes))?;
+    render::notes(&notes);
+    Ok(())
+}
+
+fn to_module(args: &Args, target: Target, model: &Model) -> Result<Answer> {
+    let mut output = start(args, args.path())?;
+    let mut weights_output = args.weights.as_deref().map(|path| start(args, Some(path))).transpose()?;
+    let is_transcribed = matches!(model.contents, Contents::StableHlo(_)) && !args.rewrites();
+    let mut entries = if is_transcribed { vec![export::transcribe(model, args.verify)?] } else { convert(args, target, model)? };
+    if let (Some(output), Some(path)) = (&mut weights_output, &args.weights) {
+        let mut weights = Weights::default();
+        entries.iter_mut().for_each(|entry| drop(weights.separate(&mut entry.converted)));
+        write_tensors(if args::extension(path) == "npz" { Format::Npz } else { Format::Safetensors }, &weights.tensors, output)?;
+    }
+    let merged = args.all_signatures.then(|| export::merge(&entries));
+    let module = merged.as_ref().unwrap_or(&entries[0].converted.program.module);
+    output.write(|out| write_module(args, target, module, &mut Progress::writing().counting(out)))?;
+
+    let read_back = || {
+        let weights = weights_output.as_ref().map(|output| files::read_named(&output.read_back()?)).transpose()?;
+        Written::module(&output.read_back()?.data, weights.unwrap_or_default())
+    };
+    let evidence = gather_evidence(args, model, &entries, args.all_signatures, read_back)?;
+    conclude(args, evidence, || weights_output.into_iter().chain([output]).try_for_each(Output::commit))
+}
+
+fn write_module(args: &Args, target: Target, module: &Module, out: &mut dyn Write) -> Result<()> {
+    let (strip_locations, elide_constants) = (args.strip_locations, args.elide_constants);
+    if target == Target::Stablehlo {
+        mlir::print(module, &mlir::PrintOptions { strip_locations, elide_constants }, out)
+    } else {
+        mlir::write_bytecode(module, args.target_version, strip_locations, out)
+    }
+}
+
+fn to_saved_model(args: &Args, model: &Model) -> Result<Answer> {
+    let path = args.path().ok_or_else(|| error!(Usage, "a SavedModel is a folder").hint("name it with -o"))?;
+    let mut output = FolderOutput::create(path, &SAVED_MODEL_FILES, &args.input_files())?;
+    let mut entries = convert(args, Target::Savedmodel, model)?;
+    let writing = Progress::spinner("writing");
+    export::write_saved_model(&mut entries, args.target_version, args.strip_locations, &mut output)?;
+    drop(writing);
+    let evidence = gather_evidence(args, model, &entries, true, || Written::saved_model(output.read_back()?, path))?;
+    conclude(args, evidence, || output.commit())
+}
+
+/// The selected computation or, with `--all-signatures`, each of them.
+fn select<'m>(args: &Args, model: &'m Model) -> Result<Vec<Computation<'m>>> {
+    let selection = args.selection.selection();
+    if !args.all_signatures {
+        return Ok(vec![model.select(&selection)?]);
+    }
+    let mut unused: Vec<&str> = selection.shapes.iter().map(|shape| &*shape.key).collect();
+    let mut computations = vec![];
+    for name in model.entry_names(&selection)? {
+        let mut own = Selection { signature: Some(name), shapes: vec![], ..selection.clone() };
+        let inputs = model.select(&own)?.inputs;
+        own.shapes = selection.shapes.iter().filter(|shape| inputs.iter().any(|port| port.key == shape.key)).cloned().collect();
+        unused.retain(|key| own.shapes.iter().all(|shape| shape.key != *key));
+        computations.push(model.select(&own)?);
+    }
+    match (unused.first(), computations.is_empty()) {
+        (_, true) => Err(error!(Usage, "the model has no signature").hint("drop --all-signatures")),
+        (Some(key), _) => Err(error!(Usage, "no signature has an input `{key}`").hint("`tfinspect signatures` lists them")),
+        _ => Ok(computations),
+    }
+    .map_err(|error| error.in_file(&model.path))
+}
+
+fn convert(args: &Args, target: Target, model: &Model) -> Result<Vec<Entry>> {
+    let importing = Progress::spinner("importing");
+    let mut entries = vec![];
+    for mut computation in select(args, model)? {
+        let options = &mut computation.options;
+        args.custom_ops.apply(options)?;
+        options.explicit_state = args.state == State::Explicit;
+        options.composites = args.composites;
+        options.store_quantized = target == Target::Savedmodel;
+        options.weights_apart = target == Target::Savedmodel || args.weights.is_some();
+        let is_served_by_default = computation.graph().is_none() && (!args.all_signatures || computation.entry() == "main") && target == Target::Savedmodel;
+        let name = computation.name.clone().filter(|_| !is_served_by_default).unwrap_or_else(|| "serving_default".into());
+        let converted = computation.convert(args.selection.platform.as_deref());
+        let converted = converted.map_err(|error| if args.all_signatures { error.context(format_args!("signature `{name}`")) } else { error })?;
+        entries.push(Entry { name, signature: computation.graph().and(computation.name.clone()), converted });
+    }
+    drop(importing);
+    let notes: std::collections::BTreeSet<&String> = entries.iter().flat_map(|entry| &entry.converted.notes).collect();
+    render::notes(&notes.into_iter().cloned().collect::<Vec<_>>());
+    Ok(entries)
+}
+
+/// With `--verify`, the report and whether it is good. `by_name` if what was written keeps the entries' names.
+fn gather_evidence(args: &Args, model: &Model, entries: &[Entry], by_name: bool, read_back: impl FnOnce() -> Result<Written>) -> Result<Option<(String, bool)>> {
+    if !args.verify {
+        return Ok(None);
+    }
+    let _verifying = Progress::spinner("verifying");
+    let (written, selection, values) = (read_back()?, args.selection.selection(), &args.values);
+    let is_fed = !values.feed.is_empty() || values.expect.is_some();
+    let fed_name = if is_fed && entries.len() > 1 { model.select(&Selection { shapes: vec![], ..selection.clone() })?.name } else { None };
+    let (mut report, mut holds) = (String::new(), true);
+    for entry in entries {
+        let mut request = verify::Request { seed: values.seed, tolerance: values.tolerance(), ..Default::default() };
+        if is_fed && fed_name.as_ref().is_none_or(|name| *name == entry.name || (name == "main" && entry.name == "serving_default")) {
+            (request.feeds, request.expect) = (&values.feed, values.expect.as_deref());
+        } else if let Some(signature) = &entry.signature {
+            let computation = model.select(&Selection { signature: Some(signature.clone()), shapes: vec![], ..selection.clone() })?;
+            request.warmup = computation.graph().map_or(Ok(None), |graph| graph.warmup(signature))?;
+        }
+        let function = if by_name { &entry.name } else { &entry.converted.program.entry };
+        let evidence = verify::check_artifact(&written, function, &entry.converted, &request)?;
+        if entries.len() > 1 {
+            report += &format!("signature {}\n", entry.name);
+        }
+        report += &evidence.to_string();
+        holds &= evidence.holds();
+    }
+    Ok(Some((report, holds)))
+}
+
+/// Keeps the output unless the evidence is against it, and reports.
+fn conclude(args: &Args, evidence: Option<(String, bool)>, commit: impl FnOnce() -> Result<()>) -> Result<Answer> {
+    let Some((mut report, holds)) = evidence else { return commit().map(|()| Answer::Yes) };
+    if holds {
+        commit()?;
+    } else {
+        report += "nothing was written\n";
+    }
+    match args.path() {
+        Some(_) => render::print(report)?,
+        None => render::aside(report),
+    }
+    Ok(holds.into())
+}

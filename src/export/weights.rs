@@ -1,0 +1,74 @@
+//! Weights as named arguments.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::ir::{Attrs, Function, Loc, Op, OpKind, Region, Value};
+use crate::model::{Converted, function_ports};
+use crate::tensor::Tensor;
+
+/// Elements from which a constant that is no variable counts as a weight.
+const LEAST_ELEMENTS: usize = 256;
+
+/// The weights of one or more computations, each under a name of its own.
+#[derive(Default)]
+pub struct Weights {
+    pub tensors: Vec<(String, Tensor)>,
+    positions: FxHashMap<String, usize>,
+}
+
+/// The value of a constant that is large enough to be a weight.
+pub fn weight_of(op: &Op) -> Option<&Tensor> {
+    let value = op.attrs.dense("value").filter(|_| op.kind == OpKind::Constant)?;
+    (value.data.len() >= LEAST_ELEMENTS && value.ty.quantization.is_none() && value.ty.dtype.bits() >= 8).then_some(&value.data)
+}
+
+pub fn name_of(op: &Op) -> &str {
+    if let Loc::Name(name) = &op.loc { name } else { "weight" }
+}
+
+fn used_values(region: &Region) -> FxHashSet<Value> {
+    let mut used: FxHashSet<Value> = region.results.iter().copied().collect();
+    region.walk(&mut |op| used.extend(op.operands.iter().chain(op.regions.iter().flat_map(|inner| &inner.results))));
+    used
+}
+
+impl Weights {
+    /// The position of `value`, under `name` or, if that means something else, a numbered form of it.
+    pub(super) fn place(&mut self, name: &str, value: &Tensor, reserved: &[String]) -> usize {
+        let stem = if name.is_empty() || name == "__metadata__" { "weight" } else { name };
+        for name in [stem.to_owned()].into_iter().chain((1..).map(|number| format!("{stem}_{number}"))) {
+            match self.positions.get(&name).map(|&position| (position, &self.tensors[position].1)) {
+                _ if reserved.contains(&name) => {}
+                Some((position, known)) if known.shape() == value.shape() && known.dtype() == value.dtype() && known.as_bytes().as_ptr() == value.as_bytes().as_ptr() => return position,
+                Some(_) => {}
+                None => {
+                    self.positions.insert(name.clone(), self.tensors.len());
+                    self.tensors.push((name, value.clone()));
+                    break;
+                }
+            }
+        }
+        self.tensors.len() - 1
+    }
+
+    /// Makes every weight that the program uses an argument after its inputs. Gives their positions here.
+    pub fn separate(&mut self, converted: &mut Converted) -> Vec<usize> {
+        let main: &mut Function = &mut converted.program.module.functions[0];
+        let own = main.body.args.len() - converted.weights.len();
+        let (used, variables) = (used_values(&main.body), main.body.args.split_off(own));
+        main.arg_attrs.resize(own, Attrs::new());
+        let reserved: Vec<String> = function_ports(main).0.into_iter().map(|port| port.key).collect();
+
+        let variables = variables.into_iter().zip(&converted.weights).filter(|(arg, _)| used.contains(arg));
+        let mut found: Vec<(Value, usize)> = variables.map(|(arg, (name, value))| (arg, self.place(name, value, &reserved))).collect();
+        main.body.ops.retain(|op| {
+            found.extend(weight_of(op).map(|value| (op.results[0], self.place(name_of(op), value, &reserved))));
+            weight_of(op).is_none()
+        });
+        for &(value, position) in &found {
+            main.body.args.push(value);
+            main.arg_attrs.push(Attrs::keyed(&self.tensors[position].0));
+        }
+        found.into_iter().map(|(_, position)| position).collect()
+    }
+}

@@ -1,0 +1,50 @@
+//! Writes the index of a checkpoint whose one shard is its tensors' bytes, end to end.
+
+use prost::Message;
+use prost::encoding::encode_varint;
+
+use super::table::{FOOTER_BYTES, MAGIC, masked};
+use crate::error::Result;
+use crate::tensor::Tensor;
+use crate::tf::DataType;
+use crate::tf::data_type::shape_proto;
+use crate::tf::proto::{BundleEntryProto, BundleHeaderProto, VersionDef};
+
+/// Appends a block of sorted entries, and gives its handle. Each entry is a restart point.
+fn block(file: &mut Vec<u8>, entries: &[(&[u8], Vec<u8>)]) -> Vec<u8> {
+    let (start, mut restarts) = (file.len(), vec![]);
+    for (key, value) in entries {
+        restarts.push((file.len() - start) as u32);
+        [0, key.len(), value.len()].into_iter().for_each(|number| encode_varint(number as u64, file));
+        file.extend(key.iter().chain(value));
+    }
+    restarts.extend(restarts.is_empty().then_some(0));
+    file.extend(restarts.iter().chain(&[restarts.len() as u32]).flat_map(|number| number.to_le_bytes()));
+    let mut handle = vec![];
+    [start, file.len() - start].into_iter().for_each(|number| encode_varint(number as u64, &mut handle));
+    file.push(0); // Not compressed.
+    file.extend(masked(crc32c::crc32c(&file[start..])).to_le_bytes());
+    handle
+}
+
+/// The keys must differ, and none may be empty.
+pub fn index(tensors: &[(String, Tensor)]) -> Result<Vec<u8>> {
+    let version = Some(VersionDef { producer: 1, ..VersionDef::default() });
+    let mut entries = vec![(&b""[..], BundleHeaderProto { num_shards: 1, version, ..Default::default() }.encode_to_vec())];
+    let mut offset = 0;
+    for (key, tensor) in tensors {
+        let (dtype, size) = (DataType::of(tensor.dtype())?.number(), tensor.as_bytes().len() as i64);
+        let shape = Some(shape_proto(tensor.shape().iter().map(|&size| size as i64)));
+        let crc32c = masked(crc32c::crc32c(tensor.as_bytes()));
+        entries.push((key.as_bytes(), BundleEntryProto { dtype, shape, offset, size, crc32c, ..Default::default() }.encode_to_vec()));
+        offset += size;
+    }
+    entries.sort();
+
+    let mut file = vec![];
+    let data = block(&mut file, &entries);
+    let mut footer = block(&mut file, &[]);
+    footer.extend(block(&mut file, &[(entries[entries.len() - 1].0, data)]));
+    footer.resize(FOOTER_BYTES - size_of_val(&MAGIC), 0);
+    Ok([file, footer, MAGIC.to_le_bytes().into()].concat())
+}

@@ -1,0 +1,162 @@
+//! Writes a SavedModel in which each signature is one `XlaCallModule`.
+//!
+//! The graph has TensorFlow 1's form, which `tf.saved_model.load` and TensorFlow Serving both take.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use prost::Message;
+
+use super::DataType;
+use super::data_type::shape_proto;
+use super::proto::attr_value::Value;
+use super::proto::{self, AttrList, AttrValue, NodeDef, TensorShapeProto};
+use crate::error::Result;
+use crate::ir::TensorType;
+use crate::tensor::Tensor;
+
+/// The oldest `XlaCallModule` version that checks shape assertions and is sure to be read.
+const CALL_VERSION: i64 = 9;
+/// The GraphDef version of TensorFlow 2.15, which was the first to read that.
+const PRODUCER: i32 = 1645;
+const MOST_PROTOBUF_BYTES: usize = i32::MAX as usize;
+
+pub struct WrappedSignature {
+    pub name: String,
+    /// A portable artifact whose `main` takes the inputs and then the variables.
+    pub module: Bytes,
+    pub inputs: Vec<(String, TensorType)>,
+    /// Positions among the model's variables.
+    pub variables: Vec<usize>,
+    pub outputs: Vec<(String, TensorType)>,
+}
+
+#[derive(Default)]
+struct GraphWriter {
+    nodes: Vec<NodeDef>,
+    taken: std::collections::BTreeSet<String>,
+}
+
+fn list(list: AttrList) -> Value {
+    Value::List(list)
+}
+
+fn text(text: &str) -> Bytes {
+    Bytes::copy_from_slice(text.as_bytes())
+}
+
+fn type_number(ty: &TensorType) -> Result<i32> {
+    Ok(DataType::of(ty.dtype)?.number())
+}
+
+fn shape_of(ty: &TensorType) -> TensorShapeProto {
+    shape_proto(ty.shape.iter().map(|size| size.as_static().unwrap_or(-1)))
+}
+
+impl GraphWriter {
+    /// Adds a node under the nearest free name that TensorFlow accepts, and gives that name.
+    fn add(&mut self, wanted: &str, op: &str, input: Vec<String>, attrs: Vec<(&str, Value)>) -> String {
+        let stem = wanted.replace(|c: char| !(c.is_ascii_alphanumeric() || "_./-".contains(c)), "_");
+        let stem = if stem.starts_with(|c: char| c.is_ascii_alphanumeric()) { stem } else { format!("n{stem}") };
+        let mut names = [stem.clone()].into_iter().chain((1..).map(|number| format!("{stem}_{number}")));
+        let name = names.find(|name| self.taken.insert(name.to_lowercase())).unwrap_or_default();
+        let attr = attrs.into_iter().map(|(name, value)| (name.to_owned(), AttrValue { value: Some(value) })).collect();
+        self.nodes.push(NodeDef { name: name.clone(), op: op.into(), input, attr, ..NodeDef::default() });
+        name
+    }
+
+    fn strings(&mut self, name: &str, shape: &[i64], string_val: Vec<Bytes>) -> String {
+        let (dtype, tensor_shape) = (DataType::STRING.number(), Some(shape_proto(shape.iter().copied())));
+        let value = Value::Tensor(proto::TensorProto { dtype, tensor_shape, string_val, ..Default::default() });
+        self.add(name, "Const", vec![], vec![("dtype", Value::Type(dtype)), ("value", value)])
+    }
+
+    /// Adds the variables and their saver. Gives each one's read node and its entry for the collection.
+    fn variables(&mut self, variables: &[(String, Tensor)]) -> Result<(Vec<String>, Vec<Bytes>, proto::SaverDef)> {
+        let types: Vec<TensorType> = variables.iter().map(|(_, value)| TensorType::of(value)).collect();
+        let dtypes = || types.iter().map(type_number).collect::<Result<_>>().map(|r#type| ("dtypes", list(AttrList { r#type, ..Default::default() })));
+        let count = [variables.len() as i64];
+        let prefix = self.strings("save/prefix", &[], vec![text("model")]);
+        let keys = self.strings("save/keys", &count, variables.iter().map(|(key, _)| text(key)).collect());
+        let selection = vec![prefix.clone(), keys, self.strings("save/slices", &count, vec![Bytes::new(); variables.len()])];
+        let restored = self.add("save/restore", "RestoreV2", selection.clone(), vec![dtypes()?]);
+        let (mut reads, mut entries, mut assignments) = (vec![], vec![], vec![]);
+        for (port, ((key, _), ty)) in variables.iter().zip(&types).enumerate() {
+            let dtype = ("dtype", Value::Type(type_number(ty)?));
+            let attrs = vec![dtype.clone(), ("shape", Value::Shape(shape_of(ty))), ("shared_name", Value::S(text(key.trim_start_matches('_'))))];
+            let handle = self.add(key, "VarHandleOp", vec![], attrs);
+            let read = self.add(&format!("{handle}/read"), "ReadVariableOp", vec![handle.clone()], vec![dtype.clone()]);
+            let assign = self.add(&format!("{handle}/restore"), "AssignVariableOp", vec![handle.clone(), format!("{restored}:{port}")], vec![dtype]);
+            assignments.push(format!("^{assign}"));
+            let (variable_name, snapshot_name) = (format!("{handle}:0"), format!("{read}:0"));
+            entries.push(proto::VariableDef { variable_name, initializer_name: assign, snapshot_name, is_resource: true }.encode_to_vec().into());
+            reads.push(read);
+        }
+        let save = self.add("save/save", "SaveV2", [selection, reads.clone()].concat(), vec![dtypes()?]);
+        let saved = self.add("save/saved", "Identity", vec![prefix.clone(), format!("^{save}")], vec![("T", Value::Type(DataType::STRING.number()))]);
+        let saver = proto::SaverDef {
+            filename_tensor_name: format!("{prefix}:0"),
+            save_tensor_name: format!("{saved}:0"),
+            restore_op_name: self.add("save/restore_all", "NoOp", assignments, vec![]),
+            version: proto::CheckpointFormatVersion::V2.into(),
+            ..Default::default()
+        };
+        Ok((reads, entries, saver))
+    }
+
+    fn signature(&mut self, signature: &WrappedSignature, variables: &[(String, Tensor)], reads: &[String]) -> Result<proto::SignatureDef> {
+        let info = |tensor: String, ty: &TensorType| {
+            let value = Some(proto::tensor_info::Value::Name(tensor));
+            Ok::<_, crate::Error>(proto::TensorInfo { value, dtype: type_number(ty)?, tensor_shape: Some(shape_of(ty)) })
+        };
+        let (mut args, mut arg_types, mut inputs) = (vec![], vec![], BTreeMap::new());
+        for (key, ty) in &signature.inputs {
+            let attrs = vec![("dtype", Value::Type(type_number(ty)?)), ("shape", Value::Shape(shape_of(ty)))];
+            let placeholder = self.add(&format!("{}_{key}", signature.name), "Placeholder", vec![], attrs);
+            inputs.insert(key.clone(), info(format!("{placeholder}:0"), ty)?);
+            args.push(placeholder);
+            arg_types.push(type_number(ty)?);
+        }
+        for &variable in &signature.variables {
+            args.push(reads[variable].clone());
+            arg_types.push(DataType::of(variables[variable].1.dtype())?.number());
+        }
+        let results = signature.outputs.iter().map(|(_, ty)| ty);
+        let attrs = vec![
+            ("version", Value::I(CALL_VERSION)),
+            ("module", Value::S(signature.module.clone())),
+            ("Tin", list(AttrList { r#type: arg_types, ..Default::default() })),
+            ("Tout", list(AttrList { r#type: results.clone().map(type_number).collect::<Result<_>>()?, ..Default::default() })),
+            ("Sout", list(AttrList { shape: results.map(shape_of).collect(), ..Default::default() })),
+            // The module is the same for every platform.
+            ("platforms", list(AttrList { s: vec![text("CPU")], ..Default::default() })),
+            ("disabled_checks", list(AttrList { s: vec![text("platform")], ..Default::default() })),
+        ];
+        let call = self.add(&signature.name, "XlaCallModule", args, attrs);
+        let outputs = signature.outputs.iter().enumerate().map(|(port, (key, ty))| Ok((key.clone(), info(format!("{call}:{port}"), ty)?)));
+        Ok(proto::SignatureDef { inputs, outputs: outputs.collect::<Result<_>>()?, method_name: "tensorflow/serving/predict".into(), ..Default::default() })
+    }
+}
+
+/// The bytes of `saved_model.pb`. Each variable is restored from the checkpoint key that is its name.
+pub fn saved_model(signatures: &[WrappedSignature], variables: &[(String, Tensor)]) -> Result<Vec<u8>> {
+    let (mut graph, mut meta_graph, mut reads) = (GraphWriter::default(), proto::MetaGraphDef::default(), vec![]);
+    if !variables.is_empty() {
+        let (value, saver);
+        (reads, value, saver) = graph.variables(variables)?;
+        let collection = proto::CollectionDef { value: Some(proto::collection_def::Value::BytesList(proto::BytesList { value })) };
+        meta_graph.collection_def.insert("variables".into(), collection);
+        meta_graph.saver_def = Some(saver);
+    }
+    for signature in signatures {
+        meta_graph.signature_def.insert(signature.name.clone(), graph.signature(signature, variables, &reads)?);
+    }
+    let versions = Some(proto::VersionDef { producer: PRODUCER, ..Default::default() });
+    meta_graph.graph_def = proto::GraphDef { node: graph.nodes, versions, ..Default::default() }.encode_to_vec().into();
+    meta_graph.meta_info_def = Some(proto::MetaInfoDef { tags: vec!["serve".into()], ..Default::default() });
+    let encoded = proto::SavedModel { saved_model_schema_version: 1, meta_graphs: vec![meta_graph] }.encode_to_vec();
+    if encoded.len() > MOST_PROTOBUF_BYTES {
+        bail!(Limit, "the graph is over the limit of 2 GiB that TensorFlow can read");
+    }
+    Ok(encoded)
+}

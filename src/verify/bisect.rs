@@ -1,0 +1,77 @@
+//! Finding the first node whose value differs from a recorded one.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::compare::compare;
+use super::{Comparison, Tolerance};
+use crate::error::Result;
+use crate::lower::names;
+use crate::tensor::Tensor;
+use crate::tf::{Edge, MetaGraph};
+
+#[derive(Serialize)]
+pub struct Bisection {
+    /// How many recorded tensors agree before the first that does not, or in all.
+    pub agreeing: usize,
+    /// How many recorded tensors the run also computed.
+    pub compared: usize,
+    pub first_mismatch: Option<Mismatch>,
+}
+
+#[derive(Serialize)]
+pub struct Mismatch {
+    pub op: String,
+    #[serde(flatten)]
+    pub comparison: Comparison,
+    pub max_abs_error: Option<f64>,
+    pub inputs: Vec<NodeInput>,
+}
+
+#[derive(Serialize)]
+pub struct NodeInput {
+    pub tensor: String,
+    /// `None` if it was not recorded.
+    pub matches: Option<bool>,
+}
+
+/// `computed` is in the order of computation. A name that stands for several tensors is passed over.
+pub fn bisect(
+    model: &MetaGraph,
+    anchors: &[String],
+    computed: &[(&str, &Tensor)],
+    recorded: &BTreeMap<String, Tensor>,
+    tolerance: Tolerance,
+) -> Result<Bisection> {
+    let mut uses = BTreeMap::<&str, usize>::new();
+    computed.iter().for_each(|(name, _)| *uses.entry(name).or_default() += 1);
+    let pair = |&(name, got): &(&'_ str, &'_ Tensor)| {
+        let want = recorded.get(name).or_else(|| recorded.get(name.strip_suffix(":0")?)).filter(|_| uses[name] == 1)?;
+        // An .npz file holds narrow floats widened.
+        let is_widened = got.dtype() != want.dtype() && got.dtype().is_float() && want.dtype().is_float();
+        Some((name.to_owned(), got.clone(), if is_widened { Tensor::from_floats(got.dtype(), want.shape(), &want.to_floats()) } else { want.clone() }))
+    };
+    let pairs: Vec<(String, Tensor, Tensor)> = computed.iter().filter_map(pair).collect();
+    if pairs.is_empty() {
+        let error = error!(Usage, "none of the recorded names is a tensor that this run computes");
+        return Err(error.hint("record them with `tfinspect recorder`, or with `tfinspect run --dump`"));
+    }
+    let mismatch = pairs.iter().map(|(name, got, want)| compare(name, got, want, tolerance)).enumerate().find(|(_, comparison)| !comparison.matches);
+    let Some((agreeing, comparison)) = mismatch else { return Ok(Bisection { agreeing: pairs.len(), compared: pairs.len(), first_mismatch: None }) };
+
+    let (name, got, want) = &pairs[agreeing];
+    let errors = got.to_complex().into_iter().zip(want.to_complex()).map(|(a, b)| (a - b).norm()).filter(|error| error.is_finite());
+    let found = names::find(model, name, anchors).ok();
+    let input = |found: &names::Found, edge: &Edge| {
+        let tensor = found.path.name_of_edge(found.graph, *edge);
+        NodeInput { matches: pairs[..agreeing].iter().any(|pair| pair.0 == tensor).then_some(true), tensor }
+    };
+    let first_mismatch = Some(Mismatch {
+        op: found.as_ref().map_or_else(String::new, |found| found.node.op.clone()),
+        max_abs_error: errors.reduce(f64::max).filter(|_| got.shape() == want.shape()),
+        inputs: found.iter().flat_map(|found| found.node.inputs.iter().map(|edge| input(found, edge))).collect(),
+        comparison,
+    });
+    Ok(Bisection { agreeing, compared: pairs.len(), first_mismatch })
+}

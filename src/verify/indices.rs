@@ -1,0 +1,65 @@
+//! Seeded integers that reach across the tables that they index.
+
+use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::ir::{Function, Module, OpKind, Value};
+use crate::limits::MAX_CALL_DEPTH;
+use crate::model::Program;
+use crate::tensor::Tensor;
+
+/// For each argument of a function, the least size of the axes that it indexes.
+type Limits = Vec<Option<i64>>;
+
+fn limits<'m>(module: &'m Module, function: &'m Function, known: &mut FxHashMap<&'m str, Limits>, depth: usize) -> Limits {
+    use OpKind::*;
+    let mut found: Limits = vec![None; function.body.args.len()];
+    if depth > MAX_CALL_DEPTH || known.contains_key(&*function.name) {
+        return known.get(&*function.name).cloned().unwrap_or(found);
+    }
+    known.insert(&function.name, found.clone());
+    // The argument whose elements each value holds, unchanged.
+    let mut sources: FxHashMap<Value, usize> = function.body.args.iter().copied().zip(0..).collect();
+    function.body.walk(&mut |op| {
+        let source = |position: usize| sources.get(op.operands.get(position)?).copied();
+        let mut bound = |position: usize, limit: Option<i64>| {
+            if let Some(arg) = source(position) {
+                found[arg] = found[arg].into_iter().chain(limit).min();
+            }
+        };
+        let moved = match op.kind {
+            Gather | DynamicGather => {
+                let table = function.ty(op.operands[0]).as_tensor();
+                let sizes = op.attrs.axes("start_index_map").into_iter().map(|axis| Some(table?.shape.get(axis)?.as_static().unwrap_or(2)));
+                bound(1, sizes.min().flatten());
+                None
+            }
+            Call => {
+                let callee = op.attrs.str("callee").and_then(|name| module.function(name));
+                let inner = callee.map(|callee| limits(module, callee, known, depth + 1)).unwrap_or_default();
+                inner.into_iter().enumerate().for_each(|(position, limit)| bound(position, limit));
+                None
+            }
+            Reshape | DynamicReshape | Convert | Transpose | Reverse | BroadcastInDim | DynamicBroadcastInDim => source(0),
+            Slice | DynamicSlice | RealDynamicSlice => source(0),
+            // JAX wraps negative indices with a select.
+            Select => source(2).or(source(1)),
+            _ => None,
+        };
+        sources.extend(moved.map(|arg| (op.results[0], arg)));
+    });
+    known.insert(&function.name, found.clone());
+    found
+}
+
+/// Redraws each input that was not `fed` and that `program` gathers by, such as token ids.
+pub fn spread_indices(inputs: &mut [Tensor], fed: &[Option<Tensor>], program: &Program, seed: u64) {
+    let Some(entry) = program.module.function(&program.entry).filter(|entry| entry.arg_types().all(|ty| ty.as_tensor().is_some())) else { return };
+    let limits = limits(&program.module, entry, &mut FxHashMap::default(), 0);
+    for (position, ((input, fed), limit)) in inputs.iter_mut().zip(fed).zip(limits).enumerate() {
+        let Some(limit) = limit.filter(|_| fed.is_none() && input.dtype().is_integer()) else { continue };
+        let limit = i128::from(limit).min(input.dtype().int_range().1 + 1).max(1) as u64;
+        let draw = |index: usize| (xxh3_64_with_seed(bytemuck::bytes_of(&[position as u64, index as u64]), seed) % limit) as i64;
+        *input = Tensor::from_ints(input.dtype(), input.shape(), &(0..input.len()).map(draw).collect::<Vec<_>>());
+    }
+}
