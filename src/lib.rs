@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod error;
+mod api;
 mod export;
 #[doc(hidden)]
 pub mod cli;
@@ -19,4 +20,6 @@ mod tensor;
 mod tf;
 mod verify;
 
+pub use api::{Element, Model, Module, Selection, Signature, TensorSpec};
 pub use error::{Error, ErrorKind, Result};
+pub use tensor::{DType, Tensor};

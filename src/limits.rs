@@ -53,3 +53,6 @@ pub const MAX_WINDOW_TAPS: i64 = 1 << 16;
 
 /// Threads that one run computes on.
 pub const MAX_THREADS: usize = 1024;
+
+/// The stack that work runs on. Parsers and interpreters recurse as deep as the nesting and call limits allow.
+pub const STACK_BYTES: usize = 256 << 20;

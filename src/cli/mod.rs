@@ -28,9 +28,7 @@ use std::{panic, thread};
 use clap::{Parser, Subcommand};
 
 use crate::error::{ErrorKind, Result};
-
-/// Parsers and the interpreter recurse as deep as the nesting and call limits allow.
-const STACK_BYTES: usize = 256 << 20;
+use crate::limits::STACK_BYTES;
 
 const NEGATIVE: u8 = 1;
 const UNANSWERED: u8 = 2;

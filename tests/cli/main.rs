@@ -4,7 +4,11 @@
 
 mod convert;
 mod damage;
+mod debug;
 mod forms;
+mod graphs;
+mod hand_on;
+mod ops;
 mod run;
 mod signatures;
 

@@ -1,0 +1,41 @@
+use std::io::Write;
+
+use super::on_large_stack;
+use crate::error::Result;
+use crate::model::Converted;
+use crate::{ir, mlir};
+
+/// A converted StableHLO module. Its weights are still in the model's mapped files.
+pub struct Module {
+    module: ir::Module,
+    notes: Vec<String>,
+}
+
+impl Module {
+    pub(super) fn new(converted: Converted) -> Self {
+        Self { module: converted.program.module, notes: converted.notes }
+    }
+
+    /// Where the module departs from the model: dropped checks, state, random numbers. Show these to your user.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// The module as text.
+    pub fn to_text(&self) -> Result<String> {
+        let mut text = vec![];
+        self.write_text(&mut text)?;
+        String::from_utf8(text).map_err(|_| error!(Internal, "the printed module is not UTF-8"))
+    }
+
+    /// Streams the module as text.
+    pub fn write_text(&self, mut out: impl Write + Send) -> Result<()> {
+        on_large_stack(|| mlir::print(&self.module, &mlir::PrintOptions::default(), &mut out))
+    }
+
+    /// Streams a portable artifact of a version such as `"1.0.0"`; by default the oldest that can express it.
+    pub fn write_bytecode(&self, version: Option<&str>, mut out: impl Write + Send) -> Result<()> {
+        let version = version.map(str::parse).transpose()?;
+        on_large_stack(|| mlir::write_bytecode(&self.module, version, false, &mut out))
+    }
+}

@@ -1,0 +1,42 @@
+use std::collections::BTreeMap;
+
+use crate::inspect::signatures::{Signatures, Spec};
+
+/// A named computation of a model.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Signature {
+    /// The tags of its MetaGraph; none for a StableHLO function.
+    pub tags: Vec<String>,
+    /// What [`crate::Selection::signature`] takes.
+    pub name: String,
+    /// The inputs, by key.
+    pub inputs: BTreeMap<String, TensorSpec>,
+    /// The outputs, by key.
+    pub outputs: BTreeMap<String, TensorSpec>,
+}
+
+/// The declared type of an input or an output.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TensorSpec {
+    /// TensorFlow's Python name for it, such as `float32` or `string`.
+    pub dtype: String,
+    /// `None` for an unknown rank; a dynamic dimension is `None`.
+    pub shape: Option<Vec<Option<i64>>>,
+}
+
+impl Signature {
+    pub(super) fn all_of(report: Signatures) -> Vec<Self> {
+        let specs = |specs: BTreeMap<String, Spec>| {
+            specs.into_iter().map(|(key, spec)| (key, TensorSpec { dtype: spec.dtype.into(), shape: spec.shape })).collect()
+        };
+        let mut all = vec![];
+        for graph in report.meta_graphs {
+            for (name, signature) in graph.signatures {
+                all.push(Self { tags: graph.tags.clone(), name, inputs: specs(signature.inputs), outputs: specs(signature.outputs) });
+            }
+        }
+        all
+    }
+}

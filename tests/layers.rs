@@ -1,0 +1,68 @@
+//! A part of `src/` may use only the parts that `docs/architecture.md` lists before it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// The first column of the page's table of layers.
+fn layers() -> Vec<String> {
+    let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let rows = page.split("## Layers").nth(1).unwrap().split("\n## ").next().unwrap().lines();
+    rows.filter_map(|row| Some(row.strip_prefix("| `")?.split(['`', '/']).next()?.to_owned())).collect()
+}
+
+fn sources(path: PathBuf) -> Vec<PathBuf> {
+    match path.read_dir() {
+        Ok(entries) => entries.flat_map(|entry| sources(entry.unwrap().path())).collect(),
+        Err(_) => path.extension().is_some_and(|extension| extension == "rs").then_some(path).into_iter().collect(),
+    }
+}
+
+/// The first name of each path that starts at the crate's root, also inside `crate::{a, b::c}`.
+fn parts_used(code: &str) -> Vec<String> {
+    let first_name = |path: &str| path.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap().to_owned();
+    let mut used = vec![];
+    for path in code.split("crate::").skip(1) {
+        used.push(first_name(path));
+        let mut depth = 0;
+        for (at, character) in path.char_indices().filter(|_| path.starts_with('{')) {
+            depth += i32::from(character == '{') - i32::from(character == '}');
+            match (depth, character) {
+                (0, _) => break,
+                (1, '{' | ',') => used.push(first_name(&path[at + 1..])),
+                _ => {}
+            }
+        }
+    }
+    used
+}
+
+#[test]
+fn grouped_imports_are_seen() {
+    let used = parts_used("use crate::{ir::{self, Op}, mlir};\nlet x = crate::tf::read();");
+    assert_eq!(used, ["", "ir", "mlir", "tf"]);
+}
+
+#[test]
+fn no_part_uses_a_later_one() {
+    let layers = layers();
+    let rank = |name: &str| layers.iter().position(|layer| layer == name);
+    let mut faults = vec![];
+    for entry in root().join("src").read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        let name = entry.file_stem().unwrap().to_str().unwrap().to_owned();
+        if name == "lib" {
+            continue;
+        }
+        let own = rank(&name).unwrap_or_else(|| panic!("docs/architecture.md does not list src/{name}"));
+        for file in sources(entry) {
+            let code = fs::read_to_string(&file).unwrap();
+            let code: Vec<&str> = code.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+            let later = parts_used(&code.join("\n")).into_iter().filter(|used| rank(used) > Some(own));
+            faults.extend(later.map(|used| format!("{} uses {used}", file.display())));
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
