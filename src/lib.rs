@@ -3,9 +3,9 @@
 #[macro_use]
 mod error;
 mod api;
-mod export;
 #[doc(hidden)]
 pub mod cli;
+mod export;
 mod fast;
 mod inspect;
 mod ir;

@@ -23,7 +23,8 @@ fn sources(path: PathBuf) -> Vec<PathBuf> {
 
 /// The first name of each path that starts at the crate's root, also inside `crate::{a, b::c}`.
 fn parts_used(code: &str) -> Vec<String> {
-    let first_name = |path: &str| path.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap().to_owned();
+    let first_name =
+        |path: &str| path.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap().to_owned();
     let mut used = vec![];
     for path in code.split("crate::").skip(1) {
         used.push(first_name(path));

@@ -47,8 +47,8 @@ def build(seed: int) -> Case:
     """Adds the seed's graph to the default graph, and runs it."""
     d = Draw(seed)
     case = Case([d.pick(list(RECIPES)) for _ in range(d.int(1, 3))], {}, {}, 2e-4)
-    for name in case.names:
-        with tf.name_scope(f"seed{seed}_{name}"):
+    for step, name in enumerate(case.names):
+        with tf.name_scope(f"seed{seed}_{step}_{name}"):
             tensors = tf.nest.flatten(RECIPES[name](d))
             d.has_halves |= any("float16" in x.dtype.name for x in tensors)
             tensors = [tf.cast(x, tf.float32) if x.dtype == tf.bfloat16 else x for x in tensors]
@@ -104,21 +104,33 @@ def judge(case: Case, cut: list[str], folder: Path, programs: Path) -> tuple[str
     return "right", ""
 
 
+def attempt(seed: int) -> tuple[tf.Graph, Case] | None:
+    """The seed's graph, unless TensorFlow rejects it."""
+    with tf.Graph().as_default() as graph:
+        try:
+            return graph, build(seed)
+        except (tf.errors.OpError, TypeError, ValueError, LookupError):
+            return None
+
+
 def record(folder: Path) -> None:
-    seeds = [int(word) for line in (folder / "seeds.txt").read_text().splitlines() for word in line.split("#")[0].split()]
-    for name, has_halves in [("wide", False), ("halves", True)]:
-        merged = Case([], {}, {}, 0)
-        with tf.Graph().as_default() as graph:
-            for seed in seeds:
-                with tf.Graph().as_default():
-                    belongs = (build(seed).tolerance > 1e-2) == has_halves
-                if belongs:
-                    case = build(seed)
-                    merged.inputs |= case.inputs
-                    merged.outputs |= case.outputs
-        (folder / name).mkdir(exist_ok=True)
-        (folder / name / "cut.txt").write_text("\n".join(save(graph, merged, folder / name)) + "\n")
-        subprocess.run(["zstd", "-19", "-qf", "--rm", folder / name / "model.pb"], check=True)
+    words = re.sub("#.*", "", (folder / "seeds.txt").read_text()).split()
+    seeds = {seed for word in words for seed in range(int(word.split("-")[0]), int(word.split("-")[-1]) + 1)}
+    parts = {name: (tf.Graph(), Case([], {}, {}, 0)) for name in ("wide", "halves")}
+    for graph, case in filter(None, map(attempt, sorted(seeds))):
+        whole, merged = parts["halves" if case.tolerance > 1e-2 else "wide"]
+        with whole.as_default():
+            tf.import_graph_def(graph.as_graph_def(), name="")
+        merged.inputs |= case.inputs
+        merged.outputs |= case.outputs
+    for name, (whole, merged) in parts.items():
+        cut = save(whole, merged, folder / name)
+        (folder / name / "cut.txt").write_text("\n".join(cut) + "\n")
+        # One stream over all the small arrays compresses far better than each on its own.
+        np.savez(folder / name / "inputs.npz", **merged.inputs)  # type: ignore[arg-type]
+        np.savez(folder / name / "outputs.npz", **merged.outputs)  # type: ignore[arg-type]
+        files = [folder / name / file for file in ("model.pb", "inputs.npz", "outputs.npz")]
+        subprocess.run(["zstd", "-19", "-qf", "--rm", *files], check=True)
 
 
 def main() -> int:
@@ -140,11 +152,9 @@ def main() -> int:
         for seed in options.seeds or itertools.count(options.first):
             if tally.total() == options.count:
                 break
-            with tf.Graph().as_default() as graph:
-                try:
-                    case = build(seed)
-                except (tf.errors.OpError, TypeError, ValueError, LookupError):
-                    continue  # TensorFlow has no such graph.
+            if not (built := attempt(seed)):
+                continue
+            graph, case = built
             verdict, why = judge(case, save(graph, case, Path(scratch)), Path(scratch), options.bin)
             tally[verdict] += 1
             if verdict != "right":

@@ -80,14 +80,21 @@ impl Model {
     /// assert_eq!(outputs["total"].to_vec::<f32>()?, [13.0]);
     /// # Ok::<(), tfinspect::Error>(())
     /// ```
-    pub fn run<K: AsRef<str>>(&self, selection: &Selection, inputs: impl IntoIterator<Item = (K, Tensor)>) -> Result<BTreeMap<String, Tensor>> {
-        let given: Vec<(String, Tensor)> = inputs.into_iter().map(|(key, value)| (key.as_ref().to_owned(), value)).collect();
+    pub fn run<K: AsRef<str>>(
+        &self,
+        selection: &Selection,
+        inputs: impl IntoIterator<Item = (K, Tensor)>,
+    ) -> Result<BTreeMap<String, Tensor>> {
+        let given: Vec<(String, Tensor)> =
+            inputs.into_iter().map(|(key, value)| (key.as_ref().to_owned(), value)).collect();
         on_large_stack(|| {
             let computation = self.0.select(&selection.0)?;
-            let (keys, mut fed) = (computation.inputs.iter().map(|port| &*port.key), vec![None; computation.inputs.len()]);
+            let (keys, mut fed) =
+                (computation.inputs.iter().map(|port| &*port.key), vec![None; computation.inputs.len()]);
             for (key, value) in given {
                 let position = position_of(&key, keys.clone());
-                let position = position.ok_or_else(|| error!(Usage, "there is no input `{key}`").hint(choices(&key, keys.clone())))?;
+                let position = position
+                    .ok_or_else(|| error!(Usage, "there is no input `{key}`").hint(choices(&key, keys.clone())))?;
                 let wanted = computation.inputs[position].slot()?.dtype;
                 if value.dtype() != wanted {
                     bail!(Usage, "the input `{key}` is {wanted}, not {}", value.dtype());

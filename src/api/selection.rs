@@ -37,7 +37,8 @@ impl Selection {
 
     /// Fixes an input's shape. `None` leaves a dimension as the model declares it.
     pub fn shape(mut self, key: impl Into<String>, sizes: &[Option<u32>]) -> Self {
-        let extents = sizes.iter().map(|size| size.map_or(Extent::Dynamic, |size| Extent::Fixed(size.into()))).collect();
+        let extents =
+            sizes.iter().map(|size| size.map_or(Extent::Dynamic, |size| Extent::Fixed(size.into()))).collect();
         self.0.shapes.push(ShapeRequest { key: key.into(), extents });
         self
     }

@@ -36,7 +36,8 @@ fn result_types(text: &str) -> Result<(String, Vec<TensorType>), String> {
     let (name, types) = text.rsplit_once('=').ok_or(FORM)?;
     let parse = |ty: &str| {
         let (dtype, sizes) = ty.trim_start_matches([',', ' ']).split_once('[').ok_or(FORM)?;
-        let dtype = DType::ALL.iter().find(|known| known.name() == dtype.trim()).ok_or(format!("`{dtype}` is not a dtype"))?;
+        let dtype =
+            DType::ALL.iter().find(|known| known.name() == dtype.trim()).ok_or(format!("`{dtype}` is not a dtype"))?;
         let extents = format!("={sizes}").parse::<ShapeRequest>().map_err(|error| error.to_string())?.extents;
         let size = |extent| if let Extent::Fixed(size) = extent { Dim::Static(size) } else { Dim::Unknown };
         Ok(TensorType::new(*dtype, extents.into_iter().map(size).collect::<Vec<_>>()))

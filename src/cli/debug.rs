@@ -53,15 +53,18 @@ impl DebugFlags {
     pub fn apply(&self, computation: &mut Computation) -> Result<BTreeMap<String, Tensor>> {
         let patterns: Vec<String> = self.dump.iter().chain(&self.stats).cloned().collect();
         if computation.graph().is_none() && (self.trap_nan || self.bisect.is_some() || !patterns.is_empty()) {
-            let error = error!(Usage, "--dump, --bisect, --trap-nan and --stats follow the nodes of a TensorFlow graph");
+            let error =
+                error!(Usage, "--dump, --bisect, --trap-nan and --stats follow the nodes of a TensorFlow graph");
             return Err(error.hint("run the model that this module was converted from"));
         }
         computation.options.trap_nan = self.trap_nan;
         computation.options.taps = (!patterns.is_empty()).then(|| matching(&patterns));
         let Some(path) = &self.bisect else { return Ok(BTreeMap::new()) };
-        let recorded: BTreeMap<String, Tensor> = files::read_named(&source::decompressed(File::open(path)?)?)?.into_iter().collect();
+        let recorded: BTreeMap<String, Tensor> =
+            files::read_named(&source::decompressed(File::open(path)?)?)?.into_iter().collect();
         let known = recorded.clone();
-        computation.options.taps = Some(Arc::new(move |name| known.contains_key(name) || known.contains_key(name.trim_end_matches(":0"))));
+        computation.options.taps =
+            Some(Arc::new(move |name| known.contains_key(name) || known.contains_key(name.trim_end_matches(":0"))));
         Ok(recorded)
     }
 
@@ -73,7 +76,10 @@ impl DebugFlags {
                 Ok(entries) => entries.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?,
                 Err(_) => vec![path.clone()],
             };
-            inside.retain(|file| file == path || (file.is_file() && !file.file_name().unwrap_or_default().to_string_lossy().starts_with('.')));
+            inside.retain(|file| {
+                file == path
+                    || (file.is_file() && !file.file_name().unwrap_or_default().to_string_lossy().starts_with('.'))
+            });
             if inside.is_empty() {
                 return Err(error!(Usage, "the folder holds no samples").in_file(path));
             }
@@ -88,7 +94,10 @@ pub fn describe_bisection(bisection: &Bisection) -> String {
     let Bisection { agreeing, compared, first_mismatch } = bisection;
     let Some(mismatch) = first_mismatch else { return format!("all {compared} recorded tensors match\n") };
     let mut lines = vec![
-        format!("{agreeing} of {compared} recorded tensors match before the first mismatch, which is a {} node:", mismatch.op),
+        format!(
+            "{agreeing} of {compared} recorded tensors match before the first mismatch, which is a {} node:",
+            mismatch.op
+        ),
         format!("  {}", mismatch.comparison),
     ];
     lines.extend(mismatch.max_abs_error.map(|error| format!("  the largest error is {error:.3e}")));
@@ -101,7 +110,11 @@ pub fn describe_stats(rows: &[TensorStats]) -> String {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
     const WIDTH: usize = 16;
     let row = |stats: &TensorStats| {
-        let sums: Vec<u64> = stats.histogram.chunks(stats.histogram.len().div_ceil(WIDTH).max(1)).map(|bins| bins.iter().sum()).collect();
+        let sums: Vec<u64> = stats
+            .histogram
+            .chunks(stats.histogram.len().div_ceil(WIDTH).max(1))
+            .map(|bins| bins.iter().sum())
+            .collect();
         let tallest = sums.iter().copied().max().unwrap_or(0).max(1);
         let bars = sums.iter().map(|&sum| BARS[(sum * 7).div_ceil(tallest) as usize]).collect();
         let [min, max] = [stats.min, stats.max].map(|end| end.map_or(String::new(), |end| (end as f32).to_string()));

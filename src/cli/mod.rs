@@ -68,7 +68,9 @@ enum Command {
     Run(Box<run::Args>),
     Check(check::Args),
     /// Print a Python script that records a signature's inputs and outputs wherever TensorFlow is
-    #[command(after_help = "Example:\n  tfinspect recorder > record.py && python record.py model/ recorded/ --intermediates")]
+    #[command(
+        after_help = "Example:\n  tfinspect recorder > record.py && python record.py model/ recorded/ --intermediates"
+    )]
     Recorder,
 }
 

@@ -69,7 +69,7 @@ pub fn aside(text: impl Display) {
 
 pub fn notes(notes: &[String]) {
     let label = |note: &str| if note.starts_with("warning: ") { "" } else { "note: " };
- notes.iter().for_each(|note| aside(format_args!("{}{note}\n", label(note))));
+    notes.iter().for_each(|note| aside(format_args!("{}{note}\n", label(note))));
 }
 
 pub fn error(error: &Error) {

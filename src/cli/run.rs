@@ -72,8 +72,8 @@ struct Report {
 
 #[derive(Serialize)]
 struct StatsReport {
- runs: usize,
- stats: Vec<TensorStats>,
+    runs: usize,
+    stats: Vec<TensorStats>,
 }
 
 struct Ran {
@@ -159,12 +159,15 @@ fn prepare(args: &Args, computation: &Computation, feeds: &[String]) -> Result<(
 fn calibrate(args: &Args, computation: &Computation) -> Result<Answer> {
     let (samples, mut calibration) = (args.debug.samples()?, Calibration::default());
     for (round, sample) in samples.iter().chain(&samples).enumerate() {
-        let (program, inputs, notes) = prepare(args, computation, &args.values.feed.iter().chain(sample).cloned().collect::<Vec<_>>())?;
+        let (program, inputs, notes) =
+            prepare(args, computation, &args.values.feed.iter().chain(sample).cloned().collect::<Vec<_>>())?;
         if round == 0 {
             render::notes(&notes);
         }
         let (ports, results) = (program.ports()?.1, execute(args, &program, &inputs)?.results);
-        for (port, value) in first_of_each_name(&ports[computation.outputs.len()..], &results[computation.outputs.len()..]) {
+        for (port, value) in
+            first_of_each_name(&ports[computation.outputs.len()..], &results[computation.outputs.len()..])
+        {
             match round < samples.len() {
                 true => calibration.widen(port, value),
                 false => calibration.count(port, value, args.debug.bins.get().into()),
@@ -174,7 +177,9 @@ fn calibrate(args: &Args, computation: &Computation) -> Result<Answer> {
     if calibration.rows.is_empty() {
         return Err(no_such_node());
     }
-    args.format.print(&StatsReport { runs: samples.len(), stats: calibration.rows }, |report| debug::describe_stats(&report.stats))?;
+    args.format.print(&StatsReport { runs: samples.len(), stats: calibration.rows }, |report| {
+        debug::describe_stats(&report.stats)
+    })?;
     Ok(Answer::Yes)
 }
 

@@ -1,21 +1,29 @@
 //! All the weights of a model, whether or not it converts.
 
+use rustc_hash::FxHashMap;
+
 use super::Weights;
-use super::weights::{name_of, weight_of};
 use crate::error::Result;
-use crate::ir::Module;
-use crate::model::{Contents, Model};
+use crate::inspect::variables;
+use crate::model::Model;
 
-fn add_constants(module: &Module, weights: &mut Weights) {
-    for function in &module.functions {
-        function.body.walk(&mut |op| drop(weight_of(op).map(|value| weights.place(name_of(op), value, &[]))));
-    }
-}
-
-pub fn all_weights(model: &Model, tags: Option<&[String]>, _notes: &mut Vec<String>) -> Result<Weights> {
+/// Weights that share a name also get their keys. Optimizer slots and strings are left out, with a note.
+pub fn all_weights(model: &Model, tags: Option<&[String]>, notes: &mut Vec<String>) -> Result<Weights> {
+    let (slots, listed): (Vec<_>, Vec<_>) =
+        variables::weights(model, tags)?.into_iter().partition(|weight| weight.naming.is_slot);
+    let mut uses = FxHashMap::<&str, usize>::default();
+    listed.iter().for_each(|weight| *uses.entry(&weight.naming.name).or_default() += 1);
     let mut weights = Weights::default();
-    if let Contents::StableHlo(module) = &model.contents {
-        add_constants(module, &mut weights);
+    for weight in &listed {
+        let name = &weight.naming.name;
+        let name = if uses[&**name] == 1 { name.clone() } else { format!("{name}@{}", weight.key) };
+        match weight.tensor()? {
+            Some(value) => drop(weights.place(&name, &value, &[])),
+            None => notes.push(format!("`{name}` holds {}, so it is left out", weight.dtype)),
+        }
+    }
+    if !slots.is_empty() {
+        notes.push(format!("{} optimizer slots are left out", slots.len()));
     }
     Ok(weights)
 }

@@ -26,10 +26,13 @@ pub struct Entry {
 /// A StableHLO model with all its functions, names and attributes. Only running needs an entry singled out.
 pub fn transcribe(model: &Model, with_entry: bool) -> Result<Entry> {
     let Contents::StableHlo(module) = &model.contents else { bail!(Internal, "only StableHLO is transcribed") };
-    let module = ir::verify::module(module).and_then(|()| passes::decompose(module)).map_err(|error| error.in_file(&model.path))?;
+    let module = ir::verify::module(module)
+        .and_then(|()| passes::decompose(module))
+        .map_err(|error| error.in_file(&model.path))?;
     let selected = with_entry.then(|| model.select(&Selection::default())).transpose()?;
     let (entry, inputs) = selected.map(|computation| (computation.entry(), computation.inputs)).unwrap_or_default();
     let program = Program { module, entry: entry.clone() };
-    let converted = Converted { original: program.clone(), program, inputs, state: vec![], weights: vec![], notes: vec![] };
+    let converted =
+        Converted { original: program.clone(), program, inputs, state: vec![], weights: vec![], notes: vec![] };
     Ok(Entry { name: entry, signature: None, converted })
 }

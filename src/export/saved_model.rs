@@ -8,7 +8,8 @@ use crate::model::Port;
 use crate::source::FolderOutput;
 use crate::tf::{self, WrappedSignature};
 
-pub const SAVED_MODEL_FILES: [&str; 3] = ["saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001"];
+pub const SAVED_MODEL_FILES: [&str; 3] =
+    ["saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001"];
 
 fn keyed<'a>(ports: Vec<Port>, types: impl Iterator<Item = &'a Type>) -> Result<Vec<(String, TensorType)>> {
     let plain = |(port, ty): (Port, &Type)| match ty.as_tensor() {
@@ -19,7 +20,12 @@ fn keyed<'a>(ports: Vec<Port>, types: impl Iterator<Item = &'a Type>) -> Result<
 }
 
 /// The entries must have been converted with their weights apart.
-pub fn write_saved_model(entries: &mut [Entry], version: Option<Version>, strip_locations: bool, output: &mut FolderOutput) -> Result<()> {
+pub fn write_saved_model(
+    entries: &mut [Entry],
+    version: Option<Version>,
+    strip_locations: bool,
+    output: &mut FolderOutput,
+) -> Result<()> {
     let (mut weights, mut signatures) = (Weights::default(), vec![]);
     for Entry { name, converted, .. } in entries {
         let variables = weights.separate(converted);
@@ -38,7 +44,9 @@ pub fn write_saved_model(entries: &mut [Entry], version: Option<Version>, strip_
     output.write(graph, |out| Ok(out.write_all(&tf::saved_model(&signatures, &weights.tensors)?)?))?;
     if !weights.tensors.is_empty() {
         output.write(index, |out| Ok(out.write_all(&tf::checkpoint_index(&weights.tensors)?)?))?;
-        output.write(shard, |out| weights.tensors.iter().try_for_each(|(_, value)| Ok(out.write_all(value.as_bytes())?)))?;
+        output.write(shard, |out| {
+            weights.tensors.iter().try_for_each(|(_, value)| Ok(out.write_all(value.as_bytes())?))
+        })?;
     }
     Ok(())
 }

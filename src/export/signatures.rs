@@ -33,7 +33,8 @@ fn rename_references(region: &mut Region, prefix: &str) {
 
 /// A weight is known by where its bytes are, so that it is not read here.
 fn identity(op: &Op) -> Option<(usize, TensorType)> {
-    let value = op.attrs.dense("value").filter(|value| op.kind == OpKind::Constant && value.data.len() >= LEAST_SHARED)?;
+    let value =
+        op.attrs.dense("value").filter(|value| op.kind == OpKind::Constant && value.data.len() >= LEAST_SHARED)?;
     Some((value.data.as_bytes().as_ptr() as usize, value.ty.clone()))
 }
 
@@ -53,7 +54,12 @@ pub fn merge(entries: &[Entry]) -> Module {
         let Some(weight) = identity(op).filter(|weight| uses[weight] > 1) else { continue };
         let position = *positions.entry(weight.clone()).or_insert_with(|| {
             let name = format!("weight.{}.{}", getters.len(), name_of(op)).into();
-            let mut getter = Function { name, visibility: Some("private".into()), result_types: vec![weight.1.clone().into()], ..Function::default() };
+            let mut getter = Function {
+                name,
+                visibility: Some("private".into()),
+                result_types: vec![weight.1.clone().into()],
+                ..Function::default()
+            };
             let results = vec![getter.new_value(weight.1.into())];
             getter.body = Region { args: vec![], ops: vec![Op { results: results.clone(), ..op.clone() }], results };
             getters.push(getter);

@@ -17,9 +17,10 @@ pub struct Weights {
 }
 
 /// The value of a constant that is large enough to be a weight.
-pub fn weight_of(op: &Op) -> Option<&Tensor> {
+fn weight_of(op: &Op) -> Option<&Tensor> {
     let value = op.attrs.dense("value").filter(|_| op.kind == OpKind::Constant)?;
-    (value.data.len() >= LEAST_ELEMENTS && value.ty.quantization.is_none() && value.ty.dtype.bits() >= 8).then_some(&value.data)
+    (value.data.len() >= LEAST_ELEMENTS && value.ty.quantization.is_none() && value.ty.dtype.bits() >= 8)
+        .then_some(&value.data)
 }
 
 pub fn name_of(op: &Op) -> &str {
@@ -39,7 +40,13 @@ impl Weights {
         for name in [stem.to_owned()].into_iter().chain((1..).map(|number| format!("{stem}_{number}"))) {
             match self.positions.get(&name).map(|&position| (position, &self.tensors[position].1)) {
                 _ if reserved.contains(&name) => {}
-                Some((position, known)) if known.shape() == value.shape() && known.dtype() == value.dtype() && known.as_bytes().as_ptr() == value.as_bytes().as_ptr() => return position,
+                Some((position, known))
+                    if known.shape() == value.shape()
+                        && known.dtype() == value.dtype()
+                        && known.as_bytes().as_ptr() == value.as_bytes().as_ptr() =>
+                {
+                    return position;
+                }
                 Some(_) => {}
                 None => {
                     self.positions.insert(name.clone(), self.tensors.len());
@@ -60,7 +67,8 @@ impl Weights {
         let reserved: Vec<String> = function_ports(main).0.into_iter().map(|port| port.key).collect();
 
         let variables = variables.into_iter().zip(&converted.weights).filter(|(arg, _)| used.contains(arg));
-        let mut found: Vec<(Value, usize)> = variables.map(|(arg, (name, value))| (arg, self.place(name, value, &reserved))).collect();
+        let mut found: Vec<(Value, usize)> =
+            variables.map(|(arg, (name, value))| (arg, self.place(name, value, &reserved))).collect();
         main.body.ops.retain(|op| {
             found.extend(weight_of(op).map(|value| (op.results[0], self.place(name_of(op), value, &reserved))));
             weight_of(op).is_none()

@@ -167,7 +167,8 @@ pub fn constant_weights<'f>(flows: impl Iterator<Item = &'f mut Flow>, saved: &[
     weights
 }
 
-fn weights<'m>(model: &'m Model, tags: Option<&[String]>) -> Result<Vec<Weight<'m>>> {
+/// The saved weights, and then the large constants.
+pub fn weights<'m>(model: &'m Model, tags: Option<&[String]>) -> Result<Vec<Weight<'m>>> {
     let mut weights = saved_weights(model, tags)?;
     let mut flows = match &model.contents {
         Contents::TensorFlow(graphs) => flow::of_meta_graph(any_meta_graph(model, graphs, tags)?)?,

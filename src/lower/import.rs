@@ -64,7 +64,8 @@ impl Walker<'_> {
         self.initialize()?;
         self.feeds = feeds;
         for output in outputs {
-            self.fetches.push((names::find(self.model, &output.tensor, &self.options.anchors)?.place, RefCell::new(None)));
+            self.fetches
+                .push((names::find(self.model, &output.tensor, &self.options.anchors)?.place, RefCell::new(None)));
         }
         let mut carried = vec![];
         for &id in state {
@@ -94,7 +95,13 @@ impl Walker<'_> {
         let mut outputs: Vec<(String, Value)> = results.into_iter().map(as_tensor).collect::<Result<_>>()?;
         outputs.extend(self.tapped.take());
         let weights = self.variables.arguments.take();
-        Ok(Interface { inputs: keys, outputs, state: carried, weights, changed: self.variables.changed().into_keys().collect() })
+        Ok(Interface {
+            inputs: keys,
+            outputs,
+            state: carried,
+            weights,
+            changed: self.variables.changed().into_keys().collect(),
+        })
     }
 
     /// Runs the op that a loader runs, since it may give variables their values.

@@ -144,9 +144,16 @@ impl Item {
                 Item::List(Rc::new(list))
             }
             (Item::Optional(own), Item::Optional(other)) => {
-                let of_kind = |items: &[Item], kind| items.iter().find(|item| item.kind(b) == kind).cloned().unwrap_or(Item::Absent);
+                let of_kind = |items: &[Item], kind| {
+                    items.iter().find(|item| item.kind(b) == kind).cloned().unwrap_or(Item::Absent)
+                };
                 let kinds: BTreeSet<_> = own.iter().chain(other.iter()).map(|item| item.kind(b)).collect();
-                Item::Optional(kinds.into_iter().map(|kind| of_kind(own, kind).completed(&of_kind(other, kind), b)).collect::<Result<_>>()?)
+                Item::Optional(
+                    kinds
+                        .into_iter()
+                        .map(|kind| of_kind(own, kind).completed(&of_kind(other, kind), b))
+                        .collect::<Result<_>>()?,
+                )
             }
             _ if self == other => self.clone(),
             _ => bail!(Unsupported, "which variable or kind of value this is depends on the path taken"),

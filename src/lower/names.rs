@@ -88,7 +88,7 @@ pub fn find<'m>(model: &'m MetaGraph, name: &str, anchors: &[String]) -> Result<
     while let Some((path, graph)) = pending.pop_front() {
         if let Some(Ok(Edge::Node { node, port })) = name.strip_prefix(&path.prefix).map(|rest| graph.tensor(rest)) {
             let place = Place { chain: path.chain.clone().unwrap_or_default(), node, port };
-return Ok(Found { place, node: &graph.nodes[node], graph, path });
+            return Ok(Found { place, node: &graph.nodes[node], graph, path });
         }
         for (index, node) in graph.nodes.iter().enumerate().filter(|_| path.functions.len() < MAX_CALL_DEPTH) {
             let is_searched = || anchors.is_empty() || !path.functions.is_empty() || reached[index];

@@ -84,8 +84,8 @@ impl<'a> Walker<'a> {
         for (port, output) in outputs.iter().enumerate() {
             let Item::Tensor(value) = *output else { continue };
             // A branch or loop that is lowered more than once would give one name to several tensors.
- let is_tappable = site.activation.path.chain.is_some() && !self.b.is_in_region();
- if let Some(taps) = self.options.taps.as_ref().filter(|_| is_tappable) {
+            let is_tappable = site.activation.path.chain.is_some() && !self.b.is_in_region();
+            if let Some(taps) = self.options.taps.as_ref().filter(|_| is_tappable) {
                 let name = format!("{}:{port}", site.name());
                 if taps(&name) {
                     self.tapped.borrow_mut().push((name, value));

@@ -168,17 +168,28 @@ impl Computation<'_> {
     pub fn convert(&self, platform: Option<&str>) -> Result<Converted> {
         let convert = || match self.origin {
             Origin::Graph(graph) => {
-                let lower::Imported { module, unoptimized, state, weights, notes } = self.lower(graph, false, platform)?;
+                let lower::Imported { module, unoptimized, state, weights, notes } =
+                    self.lower(graph, false, platform)?;
                 let (program, original) = (Program::main(module), Program::main(unoptimized));
                 let mut inputs = program.ports()?.0;
                 inputs.truncate(inputs.len() - weights.len());
                 Ok(Converted { program, original, inputs, state, weights, notes })
             }
             Origin::Function(module, function) => {
-                let options = passes::Options { keep_composites: self.options.composites, store_quantized: self.options.store_quantized };
+                let options = passes::Options {
+                    keep_composites: self.options.composites,
+                    store_quantized: self.options.store_quantized,
+                };
                 let rewritten = passes::specialize(module, &function.name, &self.argument_types(function), &options)?;
                 let (program, original) = (Program::main(rewritten.module), decomposed(module, function)?);
-                Ok(Converted { inputs: program.ports()?.0, program, original, state: vec![], weights: vec![], notes: rewritten.notes })
+                Ok(Converted {
+                    inputs: program.ports()?.0,
+                    program,
+                    original,
+                    state: vec![],
+                    weights: vec![],
+                    notes: rewritten.notes,
+                })
             }
         };
         convert().map_err(|error: crate::Error| error.in_file(&self.model.path))

@@ -6,8 +6,8 @@ mod shape;
 
 use std::path::{Path, PathBuf};
 
-pub use select::{Selection, function, function_ports, graph_ports, meta_graph, signature};
 pub use computation::{Computation, Converted, Port, Program};
+pub use select::{Selection, function, function_ports, graph_ports, meta_graph, signature};
 pub use shape::{ShapeRequest, describe_shape};
 
 use crate::error::Result;

@@ -26,8 +26,15 @@ impl Model {
     /// The names of the selected MetaGraph's signatures, or of a module's public functions.
     pub fn entry_names(&self, selection: &Selection) -> Result<Vec<String>> {
         Ok(match &self.contents {
-            Contents::TensorFlow(graphs) => meta_graph(graphs, selection.tags.as_deref())?.signatures.keys().cloned().collect(),
-            Contents::StableHlo(module) => module.functions.iter().filter(|function| function.is_public()).map(|function| function.name.to_string()).collect(),
+            Contents::TensorFlow(graphs) => {
+                meta_graph(graphs, selection.tags.as_deref())?.signatures.keys().cloned().collect()
+            }
+            Contents::StableHlo(module) => module
+                .functions
+                .iter()
+                .filter(|function| function.is_public())
+                .map(|function| function.name.to_string())
+                .collect(),
             Contents::Checkpoint(_) => return Err(self.has_no_graph()),
         })
     }
@@ -52,7 +59,8 @@ impl Model {
             };
             let anchors = if let Origin::Graph(graph) = origin { anchors(graph, selection) } else { vec![] };
             let options = lower::Options { anchors, ..lower::Options::default() };
-            let mut computation = Computation { model: self, origin, inputs, outputs, name: name_of(origin, selection), options };
+            let mut computation =
+                Computation { model: self, origin, inputs, outputs, name: name_of(origin, selection), options };
             selection.shapes.iter().try_for_each(|request| computation.request_shape(request))?;
             Ok(computation)
         };

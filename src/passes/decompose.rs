@@ -24,7 +24,7 @@ pub fn decompose(module: &Module) -> Result<Module> {
 
 /// Shardy's attributes refer to its meshes, which are ops of another dialect.
 fn without_shardy(attrs: &mut Attrs) {
- attrs.retain(|name, _| !name.starts_with("sdy."));
+    attrs.retain(|name, _| !name.starts_with("sdy."));
 }
 
 struct Splicer<'a> {

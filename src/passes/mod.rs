@@ -39,10 +39,10 @@ pub fn specialize(module: &Module, function: &str, args: &[Type], options: &Opti
     let source = module.function(function).ok_or_else(|| error!(Usage, "there is no function @{function}"))?;
     let (b, linked) = (builder(), Linked::default());
     let stored: Vec<Type> = args.iter().map(dequantize::stored).collect();
-let args = arguments(&b, if options.store_quantized { &stored } else { args });
+    let args = arguments(&b, if options.store_quantized { &stored } else { args });
     let mut inliner = Inliner::new(&b, module, &linked);
-(inliner.keep_composites, inliner.store_quantized) = (options.keep_composites, options.store_quantized);
-let results = inliner.call(function, &args).map_err(refusing_the_shapes)?;
+    (inliner.keep_composites, inliner.store_quantized) = (options.keep_composites, options.store_quantized);
+    let results = inliner.call(function, &args).map_err(refusing_the_shapes)?;
     let mut main = b.finish("main", &results)?;
     remove_dead_code(&mut main);
     main.visibility = Some("public".into());

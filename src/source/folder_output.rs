@@ -30,10 +30,16 @@ impl FolderOutput {
     /// Starts a folder that may get the files `names`. It replaces only a folder that has no others.
     pub fn create(path: &Path, names: &[&str], inputs: &[&Path]) -> Result<Self> {
         let destination = path.canonicalize().unwrap_or_else(|_| path.components().collect());
-        let is_input = |input: &&Path| input.canonicalize().is_ok_and(|input| input.starts_with(&destination) || (destination.exists() && destination.starts_with(input)));
+        let is_input = |input: &&Path| {
+            input.canonicalize().is_ok_and(|input| {
+                input.starts_with(&destination) || (destination.exists() && destination.starts_with(input))
+            })
+        };
         let problem = if inputs.iter().any(is_input) {
             "the output would overwrite an input"
-        } else if destination.exists() && !holds_only(&destination, &names.iter().map(|name| destination.join(name)).collect::<Vec<_>>()) {
+        } else if destination.exists()
+            && !holds_only(&destination, &names.iter().map(|name| destination.join(name)).collect::<Vec<_>>())
+        {
             "the output exists, and holds files that this would not write"
         } else {
             return Ok(Self { destination, files: vec![] });
@@ -51,7 +57,10 @@ impl FolderOutput {
     /// What was written.
     pub fn read_back(&self) -> Result<Folder> {
         let files = self.files.iter().map(|(name, output)| Ok(((*name).to_owned(), output.read_back_raw()?)));
-        Ok(Folder::Archived(Arc::new(Archive::of_files(&self.destination, files.collect::<Result<_>>()?)), String::new()))
+        Ok(Folder::Archived(
+            Arc::new(Archive::of_files(&self.destination, files.collect::<Result<_>>()?)),
+            String::new(),
+        ))
     }
 
     pub fn commit(self) -> Result<()> {

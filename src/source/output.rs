@@ -34,7 +34,8 @@ impl Output {
 
     /// Starts a file in the folder of `path`, to be named by [`Output::commit_as`].
     pub(super) fn beside(path: &Path) -> Result<Self> {
-        let started = Self::start(&folder_of(path).join(".tfinspect-unnamed"), &[]).map_err(|error| error.in_file(path))?;
+        let started =
+            Self::start(&folder_of(path).join(".tfinspect-unnamed"), &[]).map_err(|error| error.in_file(path))?;
         Ok(Self { destination: Some(path.to_owned()), ..started })
     }
 

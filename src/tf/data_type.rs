@@ -103,7 +103,10 @@ pub fn shape(proto: &proto::TensorShapeProto) -> Shape {
 
 /// A dynamic size is -1.
 pub fn shape_proto(sizes: impl Iterator<Item = i64>) -> proto::TensorShapeProto {
-    proto::TensorShapeProto { dim: sizes.map(|size| proto::Dim { size, name: String::new() }).collect(), unknown_rank: false }
+    proto::TensorShapeProto {
+        dim: sizes.map(|size| proto::Dim { size, name: String::new() }).collect(),
+        unknown_rank: false,
+    }
 }
 
 /// The shape of a stored tensor. An absent one is a scalar's.

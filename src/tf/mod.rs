@@ -18,10 +18,8 @@ mod wrap;
 
 use prost::Message as _;
 
-pub use constant::elements as constant_elements;
 pub use bundle::{Bundle, checkpoint_index};
-pub use warmup::Warmup;
-pub use wrap::{WrappedSignature, saved_model};
+pub use constant::elements as constant_elements;
 pub use data_type::{DataType, Shape};
 pub use fingerprint::fingerprint64;
 pub use graph::{Edge, Graph, Node};
@@ -29,6 +27,8 @@ pub use meta_graph::MetaGraph;
 pub use registry::is_registered;
 pub use signature::{Signature, TensorSpec};
 pub use variables::VARIABLE_OPS;
+pub use warmup::Warmup;
+pub use wrap::{WrappedSignature, saved_model};
 
 use crate::error::Result;
 use crate::source::{GraphFile, Message};

@@ -45,7 +45,10 @@ fn exchanges(file: &Bytes, signature: &str) -> Result<Vec<Exchange>> {
         let request = log.request.unwrap_or_default();
         let name = request.model_spec.unwrap_or_default().signature_name;
         if name == signature || (name.is_empty() && signature == "serving_default") {
-            found.push(Exchange { inputs: numeric(request.inputs)?, outputs: numeric(log.response.unwrap_or_default().outputs)? });
+            found.push(Exchange {
+                inputs: numeric(request.inputs)?,
+                outputs: numeric(log.response.unwrap_or_default().outputs)?,
+            });
         }
     }
     Ok(found)
@@ -54,8 +57,10 @@ fn exchanges(file: &Bytes, signature: &str) -> Result<Vec<Exchange>> {
 /// Takes one TFRecord: a length and then the content, each followed by its checksum.
 fn record(rest: &mut Bytes) -> Result<Bytes> {
     let mut checked = |length: u64| {
-        let damaged = || error!(Invalid, "the warm-up file is truncated or damaged").hint("give --feed to verify without it");
-        let length = usize::try_from(length).ok().filter(|&length| length <= rest.len().saturating_sub(4) && rest.len() >= 4);
+        let damaged =
+            || error!(Invalid, "the warm-up file is truncated or damaged").hint("give --feed to verify without it");
+        let length =
+            usize::try_from(length).ok().filter(|&length| length <= rest.len().saturating_sub(4) && rest.len() >= 4);
         let content = rest.split_to(length.ok_or_else(damaged)?);
         (rest.get_u32_le() == masked(crc32c::crc32c(&content))).then_some(content).ok_or_else(damaged)
     };

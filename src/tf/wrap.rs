@@ -74,26 +74,51 @@ impl GraphWriter {
     /// Adds the variables and their saver. Gives each one's read node and its entry for the collection.
     fn variables(&mut self, variables: &[(String, Tensor)]) -> Result<(Vec<String>, Vec<Bytes>, proto::SaverDef)> {
         let types: Vec<TensorType> = variables.iter().map(|(_, value)| TensorType::of(value)).collect();
-        let dtypes = || types.iter().map(type_number).collect::<Result<_>>().map(|r#type| ("dtypes", list(AttrList { r#type, ..Default::default() })));
+        let dtypes = || {
+            types
+                .iter()
+                .map(type_number)
+                .collect::<Result<_>>()
+                .map(|r#type| ("dtypes", list(AttrList { r#type, ..Default::default() })))
+        };
         let count = [variables.len() as i64];
         let prefix = self.strings("save/prefix", &[], vec![text("model")]);
         let keys = self.strings("save/keys", &count, variables.iter().map(|(key, _)| text(key)).collect());
-        let selection = vec![prefix.clone(), keys, self.strings("save/slices", &count, vec![Bytes::new(); variables.len()])];
+        let selection =
+            vec![prefix.clone(), keys, self.strings("save/slices", &count, vec![Bytes::new(); variables.len()])];
         let restored = self.add("save/restore", "RestoreV2", selection.clone(), vec![dtypes()?]);
         let (mut reads, mut entries, mut assignments) = (vec![], vec![], vec![]);
         for (port, ((key, _), ty)) in variables.iter().zip(&types).enumerate() {
             let dtype = ("dtype", Value::Type(type_number(ty)?));
-            let attrs = vec![dtype.clone(), ("shape", Value::Shape(shape_of(ty))), ("shared_name", Value::S(text(key.trim_start_matches('_'))))];
+            let attrs = vec![
+                dtype.clone(),
+                ("shape", Value::Shape(shape_of(ty))),
+                ("shared_name", Value::S(text(key.trim_start_matches('_')))),
+            ];
             let handle = self.add(key, "VarHandleOp", vec![], attrs);
             let read = self.add(&format!("{handle}/read"), "ReadVariableOp", vec![handle.clone()], vec![dtype.clone()]);
-            let assign = self.add(&format!("{handle}/restore"), "AssignVariableOp", vec![handle.clone(), format!("{restored}:{port}")], vec![dtype]);
+            let assign = self.add(
+                &format!("{handle}/restore"),
+                "AssignVariableOp",
+                vec![handle.clone(), format!("{restored}:{port}")],
+                vec![dtype],
+            );
             assignments.push(format!("^{assign}"));
             let (variable_name, snapshot_name) = (format!("{handle}:0"), format!("{read}:0"));
-            entries.push(proto::VariableDef { variable_name, initializer_name: assign, snapshot_name, is_resource: true }.encode_to_vec().into());
+            entries.push(
+                proto::VariableDef { variable_name, initializer_name: assign, snapshot_name, is_resource: true }
+                    .encode_to_vec()
+                    .into(),
+            );
             reads.push(read);
         }
         let save = self.add("save/save", "SaveV2", [selection, reads.clone()].concat(), vec![dtypes()?]);
-        let saved = self.add("save/saved", "Identity", vec![prefix.clone(), format!("^{save}")], vec![("T", Value::Type(DataType::STRING.number()))]);
+        let saved = self.add(
+            "save/saved",
+            "Identity",
+            vec![prefix.clone(), format!("^{save}")],
+            vec![("T", Value::Type(DataType::STRING.number()))],
+        );
         let saver = proto::SaverDef {
             filename_tensor_name: format!("{prefix}:0"),
             save_tensor_name: format!("{saved}:0"),
@@ -104,10 +129,19 @@ impl GraphWriter {
         Ok((reads, entries, saver))
     }
 
-    fn signature(&mut self, signature: &WrappedSignature, variables: &[(String, Tensor)], reads: &[String]) -> Result<proto::SignatureDef> {
+    fn signature(
+        &mut self,
+        signature: &WrappedSignature,
+        variables: &[(String, Tensor)],
+        reads: &[String],
+    ) -> Result<proto::SignatureDef> {
         let info = |tensor: String, ty: &TensorType| {
             let value = Some(proto::tensor_info::Value::Name(tensor));
-            Ok::<_, crate::Error>(proto::TensorInfo { value, dtype: type_number(ty)?, tensor_shape: Some(shape_of(ty)) })
+            Ok::<_, crate::Error>(proto::TensorInfo {
+                value,
+                dtype: type_number(ty)?,
+                tensor_shape: Some(shape_of(ty)),
+            })
         };
         let (mut args, mut arg_types, mut inputs) = (vec![], vec![], BTreeMap::new());
         for (key, ty) in &signature.inputs {
@@ -126,15 +160,30 @@ impl GraphWriter {
             ("version", Value::I(CALL_VERSION)),
             ("module", Value::S(signature.module.clone())),
             ("Tin", list(AttrList { r#type: arg_types, ..Default::default() })),
-            ("Tout", list(AttrList { r#type: results.clone().map(type_number).collect::<Result<_>>()?, ..Default::default() })),
+            (
+                "Tout",
+                list(AttrList {
+                    r#type: results.clone().map(type_number).collect::<Result<_>>()?,
+                    ..Default::default()
+                }),
+            ),
             ("Sout", list(AttrList { shape: results.map(shape_of).collect(), ..Default::default() })),
             // The module is the same for every platform.
             ("platforms", list(AttrList { s: vec![text("CPU")], ..Default::default() })),
             ("disabled_checks", list(AttrList { s: vec![text("platform")], ..Default::default() })),
         ];
         let call = self.add(&signature.name, "XlaCallModule", args, attrs);
-        let outputs = signature.outputs.iter().enumerate().map(|(port, (key, ty))| Ok((key.clone(), info(format!("{call}:{port}"), ty)?)));
-        Ok(proto::SignatureDef { inputs, outputs: outputs.collect::<Result<_>>()?, method_name: "tensorflow/serving/predict".into(), ..Default::default() })
+        let outputs = signature
+            .outputs
+            .iter()
+            .enumerate()
+            .map(|(port, (key, ty))| Ok((key.clone(), info(format!("{call}:{port}"), ty)?)));
+        Ok(proto::SignatureDef {
+            inputs,
+            outputs: outputs.collect::<Result<_>>()?,
+            method_name: "tensorflow/serving/predict".into(),
+            ..Default::default()
+        })
     }
 }
 
@@ -144,7 +193,8 @@ pub fn saved_model(signatures: &[WrappedSignature], variables: &[(String, Tensor
     if !variables.is_empty() {
         let (value, saver);
         (reads, value, saver) = graph.variables(variables)?;
-        let collection = proto::CollectionDef { value: Some(proto::collection_def::Value::BytesList(proto::BytesList { value })) };
+        let collection =
+            proto::CollectionDef { value: Some(proto::collection_def::Value::BytesList(proto::BytesList { value })) };
         meta_graph.collection_def.insert("variables".into(), collection);
         meta_graph.saver_def = Some(saver);
     }

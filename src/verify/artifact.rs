@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use super::{Comparison, FIRST_DYNAMIC_SIZE, Tolerance, Written, compare_all, complete_inputs, read_expected, read_inputs, spread_indices};
+use super::{
+    Comparison, FIRST_DYNAMIC_SIZE, Tolerance, Written, compare_all, complete_inputs, read_expected, read_inputs,
+    spread_indices,
+};
 use crate::error::{ErrorKind, Result};
 use crate::model::{Converted, Port};
 use crate::tensor::Tensor;
@@ -54,7 +57,12 @@ struct Checker<'a> {
     outputs: Vec<Port>,
 }
 
-pub fn check_artifact(written: &Written, entry: &str, converted: &Converted, request: &Request<'_>) -> Result<Evidence> {
+pub fn check_artifact(
+    written: &Written,
+    entry: &str,
+    converted: &Converted,
+    request: &Request<'_>,
+) -> Result<Evidence> {
     let (inputs, outputs) = (converted.inputs.clone(), converted.program.ports()?.1);
     let checker = Checker { written, entry, converted, request, inputs, outputs };
     let warmup = request.warmup.as_ref().filter(|_| request.feeds.is_empty() && request.expect.is_none());
@@ -77,7 +85,8 @@ impl Checker<'_> {
             (true, true) => format!("on random inputs (seed {seed})"),
             (false, true) => format!("on fed and random inputs (seed {seed})"),
         };
-        let recorded = self.request.expect.map(|path| read_expected(path, &self.outputs).map(|values| (path.to_owned(), values)));
+        let recorded =
+            self.request.expect.map(|path| read_expected(path, &self.outputs).map(|values| (path.to_owned(), values)));
         self.trial(source, &fed, recorded.transpose()?)
     }
 
@@ -85,12 +94,17 @@ impl Checker<'_> {
     fn on_warmup(&self, warmup: &Warmup) -> Result<Vec<Trial>> {
         let mut trials = vec![];
         for (index, exchange) in warmup.exchanges.iter().enumerate() {
-            let logged = |port: &Port| exchange.inputs.get(&port.key).filter(|value| Some(value.dtype()) == port.dtype).cloned();
+            let logged =
+                |port: &Port| exchange.inputs.get(&port.key).filter(|value| Some(value.dtype()) == port.dtype).cloned();
             let fed = self.with_saved_state(self.inputs.iter().map(logged).collect());
             let values: Option<Vec<Tensor>> = fed.iter().cloned().collect();
-            if trials.len() < MOST_WARMUP_REQUESTS && values.is_some_and(|values| Port::fit_all(&mut self.inputs.clone(), &values).is_ok()) {
-                let expected: Vec<Option<Tensor>> = self.outputs.iter().map(|port| exchange.outputs.get(&port.key).cloned()).collect();
-                let recorded = expected.iter().any(Option::is_some).then(|| (warmup.path.display().to_string(), expected));
+            if trials.len() < MOST_WARMUP_REQUESTS
+                && values.is_some_and(|values| Port::fit_all(&mut self.inputs.clone(), &values).is_ok())
+            {
+                let expected: Vec<Option<Tensor>> =
+                    self.outputs.iter().map(|port| exchange.outputs.get(&port.key).cloned()).collect();
+                let recorded =
+                    expected.iter().any(Option::is_some).then(|| (warmup.path.display().to_string(), expected));
                 trials.push(self.trial(format!("on warm-up request {}", index + 1), &fed, recorded)?);
             }
         }
@@ -105,7 +119,12 @@ impl Checker<'_> {
         fed
     }
 
-    fn trial(&self, source: String, fed: &[Option<Tensor>], recorded: Option<(String, Vec<Option<Tensor>>)>) -> Result<Trial> {
+    fn trial(
+        &self,
+        source: String,
+        fed: &[Option<Tensor>],
+        recorded: Option<(String, Vec<Option<Tensor>>)>,
+    ) -> Result<Trial> {
         let (recorded, (inputs, expected)) = match recorded {
             Some((path, expected)) => (Some(path), (complete_inputs(&self.inputs, fed, None, 0)?, expected)),
             None => (None, self.run_original(fed)?),
@@ -118,7 +137,12 @@ impl Checker<'_> {
         }
         let uncompared = self.outputs.iter().zip(&expected).filter(|(_, expected)| expected.is_none());
         let comparisons = compare_all(&self.outputs, &got, &expected, self.request.tolerance);
-        Ok(Trial { inputs: source, recorded, comparisons, uncompared: uncompared.map(|(port, _)| port.key.clone()).collect() })
+        Ok(Trial {
+            inputs: source,
+            recorded,
+            comparisons,
+            uncompared: uncompared.map(|(port, _)| port.key.clone()).collect(),
+        })
     }
 
     /// Inputs that the original accepts, and its results for them.
@@ -132,7 +156,9 @@ impl Checker<'_> {
                 break;
             }
             Port::fit_all(&mut self.inputs.clone(), &inputs)?;
-            match original.run(&inputs.iter().chain(weights.iter().map(|(_, value)| value)).cloned().collect::<Vec<_>>()) {
+            match original
+                .run(&inputs.iter().chain(weights.iter().map(|(_, value)| value)).cloned().collect::<Vec<_>>())
+            {
                 Ok(results) => return Ok((inputs, results.into_iter().map(Some).collect())),
                 Err(error) => first_error = first_error.or(Some(error)),
             }
@@ -147,14 +173,17 @@ impl Checker<'_> {
 impl fmt::Display for Evidence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for Trial { inputs, recorded, comparisons, uncompared } in &self.trials {
-            let verdict = if comparisons.iter().all(|comparison| comparison.matches) { "verified" } else { "NOT verified" };
+            let verdict =
+                if comparisons.iter().all(|comparison| comparison.matches) { "verified" } else { "NOT verified" };
             writeln!(f, "{verdict}: read the written module back, checked it, and ran it {inputs}")?;
             match recorded {
                 Some(path) => writeln!(f, "compared with the outputs recorded in {path}:")?,
                 None => writeln!(f, "compared only with this tool's own IR before passes and writing:")?,
             }
             comparisons.iter().try_for_each(|comparison| writeln!(f, "  {comparison}"))?;
-            uncompared.iter().try_for_each(|key| writeln!(f, "  {key}: not compared, as nothing is recorded for it"))?;
+            uncompared
+                .iter()
+                .try_for_each(|key| writeln!(f, "  {key}: not compared, as nothing is recorded for it"))?;
         }
         self.remark.iter().try_for_each(|remark| writeln!(f, "{remark}"))?;
         if self.trials.iter().all(|trial| trial.recorded.is_none()) {

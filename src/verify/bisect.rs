@@ -50,18 +50,33 @@ pub fn bisect(
         let want = recorded.get(name).or_else(|| recorded.get(name.strip_suffix(":0")?)).filter(|_| uses[name] == 1)?;
         // An .npz file holds narrow floats widened.
         let is_widened = got.dtype() != want.dtype() && got.dtype().is_float() && want.dtype().is_float();
-        Some((name.to_owned(), got.clone(), if is_widened { Tensor::from_floats(got.dtype(), want.shape(), &want.to_floats()) } else { want.clone() }))
+        Some((
+            name.to_owned(),
+            got.clone(),
+            if is_widened { Tensor::from_floats(got.dtype(), want.shape(), &want.to_floats()) } else { want.clone() },
+        ))
     };
     let pairs: Vec<(String, Tensor, Tensor)> = computed.iter().filter_map(pair).collect();
     if pairs.is_empty() {
         let error = error!(Usage, "none of the recorded names is a tensor that this run computes");
         return Err(error.hint("record them with `tfinspect recorder`, or with `tfinspect run --dump`"));
     }
-    let mismatch = pairs.iter().map(|(name, got, want)| compare(name, got, want, tolerance)).enumerate().find(|(_, comparison)| !comparison.matches);
-    let Some((agreeing, comparison)) = mismatch else { return Ok(Bisection { agreeing: pairs.len(), compared: pairs.len(), first_mismatch: None }) };
+    let mismatch = pairs
+        .iter()
+        .map(|(name, got, want)| compare(name, got, want, tolerance))
+        .enumerate()
+        .find(|(_, comparison)| !comparison.matches);
+    let Some((agreeing, comparison)) = mismatch else {
+        return Ok(Bisection { agreeing: pairs.len(), compared: pairs.len(), first_mismatch: None });
+    };
 
     let (name, got, want) = &pairs[agreeing];
-    let errors = got.to_complex().into_iter().zip(want.to_complex()).map(|(a, b)| (a - b).norm()).filter(|error| error.is_finite());
+    let errors = got
+        .to_complex()
+        .into_iter()
+        .zip(want.to_complex())
+        .map(|(a, b)| (a - b).norm())
+        .filter(|error| error.is_finite());
     let found = names::find(model, name, anchors).ok();
     let input = |found: &names::Found, edge: &Edge| {
         let tensor = found.path.name_of_edge(found.graph, *edge);

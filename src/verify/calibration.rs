@@ -27,7 +27,14 @@ pub struct Calibration {
 impl Calibration {
     pub fn widen(&mut self, name: &str, value: &Tensor) {
         let position = *self.positions.entry(name.to_owned()).or_insert_with(|| {
-            self.rows.push(TensorStats { tensor: name.to_owned(), elements: 0, non_finite: 0, min: None, max: None, histogram: vec![] });
+            self.rows.push(TensorStats {
+                tensor: name.to_owned(),
+                elements: 0,
+                non_finite: 0,
+                min: None,
+                max: None,
+                histogram: vec![],
+            });
             self.rows.len() - 1
         });
         let (row, mut values) = (&mut self.rows[position], value.to_floats());

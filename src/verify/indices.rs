@@ -11,7 +11,12 @@ use crate::tensor::Tensor;
 /// For each argument of a function, the least size of the axes that it indexes.
 type Limits = Vec<Option<i64>>;
 
-fn limits<'m>(module: &'m Module, function: &'m Function, known: &mut FxHashMap<&'m str, Limits>, depth: usize) -> Limits {
+fn limits<'m>(
+    module: &'m Module,
+    function: &'m Function,
+    known: &mut FxHashMap<&'m str, Limits>,
+    depth: usize,
+) -> Limits {
     use OpKind::*;
     let mut found: Limits = vec![None; function.body.args.len()];
     if depth > MAX_CALL_DEPTH || known.contains_key(&*function.name) {
@@ -30,7 +35,11 @@ fn limits<'m>(module: &'m Module, function: &'m Function, known: &mut FxHashMap<
         let moved = match op.kind {
             Gather | DynamicGather => {
                 let table = function.ty(op.operands[0]).as_tensor();
-                let sizes = op.attrs.axes("start_index_map").into_iter().map(|axis| Some(table?.shape.get(axis)?.as_static().unwrap_or(2)));
+                let sizes = op
+                    .attrs
+                    .axes("start_index_map")
+                    .into_iter()
+                    .map(|axis| Some(table?.shape.get(axis)?.as_static().unwrap_or(2)));
                 bound(1, sizes.min().flatten());
                 None
             }
@@ -40,7 +49,9 @@ fn limits<'m>(module: &'m Module, function: &'m Function, known: &mut FxHashMap<
                 inner.into_iter().enumerate().for_each(|(position, limit)| bound(position, limit));
                 None
             }
-            Reshape | DynamicReshape | Convert | Transpose | Reverse | BroadcastInDim | DynamicBroadcastInDim => source(0),
+            Reshape | DynamicReshape | Convert | Transpose | Reverse | BroadcastInDim | DynamicBroadcastInDim => {
+                source(0)
+            }
             Slice | DynamicSlice | RealDynamicSlice => source(0),
             // JAX wraps negative indices with a select.
             Select => source(2).or(source(1)),
@@ -54,12 +65,18 @@ fn limits<'m>(module: &'m Module, function: &'m Function, known: &mut FxHashMap<
 
 /// Redraws each input that was not `fed` and that `program` gathers by, such as token ids.
 pub fn spread_indices(inputs: &mut [Tensor], fed: &[Option<Tensor>], program: &Program, seed: u64) {
-    let Some(entry) = program.module.function(&program.entry).filter(|entry| entry.arg_types().all(|ty| ty.as_tensor().is_some())) else { return };
+    let Some(entry) =
+        program.module.function(&program.entry).filter(|entry| entry.arg_types().all(|ty| ty.as_tensor().is_some()))
+    else {
+        return;
+    };
     let limits = limits(&program.module, entry, &mut FxHashMap::default(), 0);
     for (position, ((input, fed), limit)) in inputs.iter_mut().zip(fed).zip(limits).enumerate() {
         let Some(limit) = limit.filter(|_| fed.is_none() && input.dtype().is_integer()) else { continue };
         let limit = i128::from(limit).min(input.dtype().int_range().1 + 1).max(1) as u64;
-        let draw = |index: usize| (xxh3_64_with_seed(bytemuck::bytes_of(&[position as u64, index as u64]), seed) % limit) as i64;
+        let draw = |index: usize| {
+            (xxh3_64_with_seed(bytemuck::bytes_of(&[position as u64, index as u64]), seed) % limit) as i64
+        };
         *input = Tensor::from_ints(input.dtype(), input.shape(), &(0..input.len()).map(draw).collect::<Vec<_>>());
     }
 }

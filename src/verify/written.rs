@@ -23,7 +23,12 @@ fn ours(error: Error) -> Error {
 /// For each of `wanted`, the value of the same key.
 fn by_key(wanted: &[Port], keys: &[&str], values: &[Tensor]) -> Result<Vec<Tensor>> {
     let given: std::collections::BTreeMap<&str, &Tensor> = keys.iter().copied().zip(values).collect();
-    let value = |port: &Port| given.get(&*port.key).map(|&value| value.clone()).ok_or_else(|| ours(error!(Internal, "`{}` is missing", port.key)));
+    let value = |port: &Port| {
+        given
+            .get(&*port.key)
+            .map(|&value| value.clone())
+            .ok_or_else(|| ours(error!(Internal, "`{}` is missing", port.key)))
+    };
     wanted.iter().map(value).collect()
 }
 
@@ -39,8 +44,17 @@ impl Written {
 
     pub fn saved_model(folder: Folder, path: &Path) -> Result<Self> {
         let checkpoint = CheckpointFiles { folder: folder.child("variables"), prefix: "variables".into() };
-        let file = GraphFile { file: folder.read("saved_model.pb")?, message: Message::SavedModel, is_text: false, folder, checkpoint };
-        Ok(Self::SavedModel(Model { path: path.to_owned(), contents: Contents::TensorFlow(tf::read(&file).map_err(ours)?) }))
+        let file = GraphFile {
+            file: folder.read("saved_model.pb")?,
+            message: Message::SavedModel,
+            is_text: false,
+            folder,
+            checkpoint,
+        };
+        Ok(Self::SavedModel(Model {
+            path: path.to_owned(),
+            contents: Contents::TensorFlow(tf::read(&file).map_err(ours)?),
+        }))
     }
 
     /// Runs a function or signature. Inputs and results are in the order of the two lists of `ports`.
@@ -48,12 +62,14 @@ impl Written {
         match self {
             Self::Module(module, weights) => {
                 let program = Program { module: module.clone(), entry: entry.to_owned() };
-                let (names, values): (Vec<&str>, Vec<Tensor>) = weights.iter().map(|(name, value)| (&**name, value.clone())).unzip();
+                let (names, values): (Vec<&str>, Vec<Tensor>) =
+                    weights.iter().map(|(name, value)| (&**name, value.clone())).unzip();
                 let weights = by_key(program.ports()?.0.get(inputs.len()..).unwrap_or_default(), &names, &values)?;
                 program.run(&[inputs, &weights].concat())
             }
             Self::SavedModel(model) => {
-                let computation = model.select(&Selection { signature: Some(entry.to_owned()), ..Selection::default() })?;
+                let computation =
+                    model.select(&Selection { signature: Some(entry.to_owned()), ..Selection::default() })?;
                 let inputs = by_key(&computation.inputs, &keys(ports[0]), inputs)?;
                 let results = computation.prepare(&inputs, None, &mut vec![])?.run(&inputs)?;
                 by_key(ports[1], &keys(&computation.outputs), &results)

@@ -10,7 +10,11 @@ const GELU_INPUT: &str = "hidden/MatMul:0";
 /// `y = log(x * x - x)`.
 fn logarithm() -> Sandbox {
     let sandbox = Sandbox::with("toolbox");
-    let nodes = [node("square", "Square", &["x"], &[]), node("less", "Sub", &["square", "x"], &[]), node("y", "Log", &["less"], &[])];
+    let nodes = [
+        node("square", "Square", &["x"], &[]),
+        node("less", "Sub", &["square", "x"], &[]),
+        node("y", "Log", &["less"], &[]),
+    ];
     sandbox.write("log.pbtxt", vector_input() + &nodes.concat());
     sandbox
 }
@@ -26,14 +30,21 @@ fn every_tensor_that_tensorflow_recorded_matches() {
 fn bisection_names_the_node_with_a_planted_value() {
     let sandbox = Sandbox::with("toolbox");
     let line = "tfinspect run model --feed inputs.npz --bisect planted.npz";
-    let report: serde_json::Value = serde_json::from_str(&sandbox.exits(1, &format!("{line} --format json")).stdout).unwrap();
+    let report: serde_json::Value =
+        serde_json::from_str(&sandbox.exits(1, &format!("{line} --format json")).stdout).unwrap();
     let mismatch = &report["bisection"]["first_mismatch"];
-    assert_eq!([&mismatch["key"], &mismatch["op"], &mismatch["differing"]], [&json!(GELU_INPUT), &json!("MatMul"), &json!(1)]);
+    assert_eq!(
+        [&mismatch["key"], &mismatch["op"], &mismatch["differing"]],
+        [&json!(GELU_INPUT), &json!("MatMul"), &json!(1)]
+    );
     assert_eq!(mismatch["worst"]["index"], json!([1, 2]));
     assert!((mismatch["max_abs_error"].as_f64().unwrap() - 0.5).abs() < 1e-5);
     assert_eq!(mismatch["inputs"][0], json!({"tensor": "pooled:0", "matches": true}));
     assert!(sandbox.exits(1, line).stdout.contains(GELU_INPUT));
-    sandbox.refuses("tfinspect run model --feed inputs.npz --bisect outputs.npz", &["outputs.npz", "none of the recorded names"]);
+    sandbox.refuses(
+        "tfinspect run model --feed inputs.npz --bisect outputs.npz",
+        &["outputs.npz", "none of the recorded names"],
+    );
 }
 
 #[test]
@@ -61,10 +72,13 @@ fn a_dump_holds_the_matching_tensors() {
 #[test]
 fn the_first_node_to_make_a_nan_or_an_infinity_is_named() {
     let sandbox = logarithm();
-    for (x, words) in [("[0.5]", "`y` is the first to make a NaN"), ("[1e30]", "`square` is the first to make an infinity")] {
+    for (x, words) in
+        [("[0.5]", "`y` is the first to make a NaN"), ("[1e30]", "`square` is the first to make an infinity")]
+    {
         sandbox.write("x.json", x);
         for engine in ["fast", "reference"] {
-            let said = sandbox.exits(1, &format!("tfinspect run log.pbtxt --feed x.json --trap-nan --engine {engine}")).stderr;
+            let said =
+                sandbox.exits(1, &format!("tfinspect run log.pbtxt --feed x.json --trap-nan --engine {engine}")).stderr;
             assert!(said.contains(words), "{said}");
         }
     }

@@ -4,7 +4,8 @@
 pub fn node(name: &str, op: &str, inputs: &[&str], attrs: &[(&str, &str)]) -> String {
     let inputs: String = inputs.iter().map(|input| format!(" input: {input:?}")).collect();
     let types = [(if inputs.is_empty() { "dtype" } else { "T" }, "type: DT_FLOAT")];
-    let attrs: String = types.iter().chain(attrs).map(|(key, value)| format!(" attr {{ key: {key:?} value {{ {value} }} }}")).collect();
+    let attrs: String =
+        types.iter().chain(attrs).map(|(key, value)| format!(" attr {{ key: {key:?} value {{ {value} }} }}")).collect();
     format!("node {{ name: {name:?} op: {op:?}{inputs}{attrs} }}\n")
 }
 

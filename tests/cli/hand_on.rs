@@ -13,7 +13,10 @@ fn text(sandbox: &Sandbox, name: &str) -> String {
 fn a_saved_model_gives_the_recorded_outputs_at_every_size() {
     for (fixture, model) in RECORDED {
         let sandbox = Sandbox::with(fixture);
-        sandbox.exits(0, &format!("tfconvert {model} --to savedmodel -o out --verify --feed inputs-0.npz --expect outputs-0.npz"));
+        sandbox.exits(
+            0,
+            &format!("tfconvert {model} --to savedmodel -o out --verify --feed inputs-0.npz --expect outputs-0.npz"),
+        );
         sandbox.exits(0, "tfinspect run out --feed inputs-1.npz --expect outputs-1.npz");
     }
 }
@@ -35,7 +38,10 @@ fn weights_apart_are_named_arguments() {
     let sandbox = Sandbox::with("toolbox");
     sandbox.exits(0, &format!("tfconvert model -o m.mlir --weights w.safetensors --verify {TOOLBOX_RECORD}"));
     let module = text(&sandbox, "m.mlir");
-    assert!(module.contains(r#"tensor<50x8xf32> {tf_saved_model.index_path = ["table"]}"#) && !module.contains("dense<\"0x"));
+    assert!(
+        module.contains(r#"tensor<50x8xf32> {tf_saved_model.index_path = ["table"]}"#)
+            && !module.contains("dense<\"0x")
+    );
     sandbox.exits(0, &format!("tfinspect run m.mlir --feed w.safetensors {TOOLBOX_RECORD}"));
 }
 
@@ -54,7 +60,8 @@ fn weights_alone_have_their_authors_names() {
 #[test]
 fn elided_constants_are_left_out() {
     let sandbox = Sandbox::with("toolbox");
-    let [whole, elided] = ["", "--elide-constants"].map(|flag| sandbox.exits(0, &format!("tfconvert model {flag}")).stdout);
+    let [whole, elided] =
+        ["", "--elide-constants"].map(|flag| sandbox.exits(0, &format!("tfconvert model {flag}")).stdout);
     assert!(whole.contains("dense<\"0x") && !elided.contains("dense<\"0x"));
 }
 
@@ -64,7 +71,10 @@ fn all_signatures_share_their_weights() {
     sandbox.exits(0, &format!("tfconvert model --all-signatures -o m.mlir --verify {TOOLBOX_RECORD}"));
     let module = text(&sandbox, "m.mlir");
     assert!(["@count(", "@embed(", "@serving_default("].iter().all(|name| module.contains(name)));
-    assert_eq!(module.lines().filter(|line| line.contains("stablehlo.constant") && line.contains("tensor<50x8xf32>")).count(), 1);
+    assert_eq!(
+        module.lines().filter(|line| line.contains("stablehlo.constant") && line.contains("tensor<50x8xf32>")).count(),
+        1
+    );
     sandbox.exits(0, &format!("tfinspect run m.mlir {TOOLBOX_RECORD}"));
     sandbox.exits(0, "tfconvert model --all-signatures -o m.mlirbc --weights w.safetensors --verify");
     sandbox.exits(0, "tfinspect run m.mlirbc --signature embed --feed w.safetensors --feed inputs.npz");
@@ -76,7 +86,9 @@ fn composites_keep_high_level_ops_and_their_values() {
     let sandbox = Sandbox::with("toolbox");
     sandbox.exits(0, &format!("tfconvert model --composites --shape ids=2,3 -o m.mlir --verify {TOOLBOX_RECORD}"));
     let module = text(&sandbox, "m.mlir");
-    for (name, count) in [("tf.Gelu", 2), ("tf.Softmax", 1), ("tf.Einsum", 1), ("tf.ResizeBilinear", 1), ("tf_quant.", 1)] {
+    for (name, count) in
+        [("tf.Gelu", 2), ("tf.Softmax", 1), ("tf.Einsum", 1), ("tf.ResizeBilinear", 1), ("tf_quant.", 1)]
+    {
         let is_kept = |line: &&str| line.contains("stablehlo.composite") && line.contains(&format!("\"{name}"));
         assert_eq!(module.lines().filter(is_kept).count(), count, "{name}\n{module}");
     }
@@ -87,7 +99,12 @@ fn composites_keep_high_level_ops_and_their_values() {
 fn state_is_the_first_call_or_explicit() {
     // `count` adds the sum of x to a variable that was saved as 10.
     let sandbox = Sandbox::with("toolbox");
-    assert!(sandbox.exits(0, "tfconvert model --signature count -o m.mlir").stderr.contains("warning: each call changes `total`"));
+    assert!(
+        sandbox
+            .exits(0, "tfconvert model --signature count -o m.mlir")
+            .stderr
+            .contains("warning: each call changes `total`")
+    );
     let said = sandbox.exits(0, "tfconvert model --signature count --state explicit -o m.mlir --verify").stderr;
     assert!(!said.contains("warning"), "{said}");
     sandbox.write("in.json", r#"{"x": [1, 2], "state/total": 100}"#);
@@ -97,7 +114,10 @@ fn state_is_the_first_call_or_explicit() {
 
 fn with_custom_op() -> Sandbox {
     let sandbox = Sandbox::with("toolbox");
-    sandbox.write("g.pbtxt", vector_input() + &node("twice", "Twice", &["x"], &[("mode", "s: 'fast'")]) + &node("y", "Neg", &["twice"], &[]));
+    sandbox.write(
+        "g.pbtxt",
+        vector_input() + &node("twice", "Twice", &["x"], &[("mode", "s: 'fast'")]) + &node("y", "Neg", &["twice"], &[]),
+    );
     sandbox.write("x.json", "[1, 2.5]");
     sandbox
 }
@@ -118,7 +138,11 @@ fn an_unknown_op_can_stay_as_a_custom_call() {
     sandbox.refuses("tfconvert g.pbtxt --unknown-ops custom-call", &["--result-types"]);
     let line = "tfconvert g.pbtxt --unknown-ops custom-call --result-types Twice=float32[?]";
     let outcome = sandbox.exits(0, line);
-    assert!(outcome.stdout.contains("custom_call @Twice") && outcome.stdout.contains("mode = \"fast\"") && outcome.stderr.contains("@Twice"));
+    assert!(
+        outcome.stdout.contains("custom_call @Twice")
+            && outcome.stdout.contains("mode = \"fast\"")
+            && outcome.stderr.contains("@Twice")
+    );
     sandbox.exits(0, &format!("{line} -o m.mlirbc"));
     sandbox.refuses("tfinspect run m.mlirbc --feed x.json", &["Twice"]);
 }

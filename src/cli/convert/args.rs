@@ -122,14 +122,37 @@ impl Args {
         let picks = selection.signature.is_some() || selection.inputs.is_some() || selection.outputs.is_some();
         let conflicts = [
             (is_fed && !self.verify, "--feed and --expect are for --verify", "add --verify"),
-            (self.target_version.is_some() && (is_weights || target == Target::Stablehlo), "only bytecode has a version", "give --to stablehlo-bytecode, or drop --target-version"),
-            (self.elide_constants && target != Target::Stablehlo, "only text can leave constants out", "give --to stablehlo, or drop --elide-constants"),
+            (
+                self.target_version.is_some() && (is_weights || target == Target::Stablehlo),
+                "only bytecode has a version",
+                "give --to stablehlo-bytecode, or drop --target-version",
+            ),
+            (
+                self.elide_constants && target != Target::Stablehlo,
+                "only text can leave constants out",
+                "give --to stablehlo, or drop --elide-constants",
+            ),
             (self.weights.is_some() && !is_module, "--weights goes with a StableHLO output", "drop --weights"),
-            (self.weights.is_some() && self.weights.as_deref() == self.path(), "the module and the weights need a file each", "give --weights another path"),
+            (
+                self.weights.is_some() && self.weights.as_deref() == self.path(),
+                "the module and the weights need a file each",
+                "give --weights another path",
+            ),
             (is_weights && self.verify, "weights alone cannot be run", "drop --verify"),
-            (is_weights && picks, "this writes all of the model's weights", "for those of one computation, convert it with --weights"),
-            (is_binary_file && self.path().is_none() && io::stdout().is_terminal(), "binary output is not for a terminal", "give -o FILE"),
+            (
+                is_weights && picks,
+                "this writes all of the model's weights",
+                "for those of one computation, convert it with --weights",
+            ),
+            (
+                is_binary_file && self.path().is_none() && io::stdout().is_terminal(),
+                "binary output is not for a terminal",
+                "give -o FILE",
+            ),
         ];
-        conflicts.into_iter().find(|conflict| conflict.0).map_or(Ok(target), |(_, cause, hint)| Err(error!(Usage, "{cause}").hint(hint)))
+        conflicts
+            .into_iter()
+            .find(|conflict| conflict.0)
+            .map_or(Ok(target), |(_, cause, hint)| Err(error!(Usage, "{cause}").hint(hint)))
     }
 }

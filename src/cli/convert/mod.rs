@@ -31,7 +31,11 @@ pub fn run(args: &Args) -> Result<Answer> {
             let mut notes = Vec::new();
             let weights = export::all_weights(&model, args.selection.selection().tags.as_deref(), &mut notes)?;
             render::notes(&notes);
-            write_tensors(if target == Target::Npz { Format::Npz } else { Format::Safetensors }, &weights.tensors, &mut output)?;
+            write_tensors(
+                if target == Target::Npz { Format::Npz } else { Format::Safetensors },
+                &weights.tensors,
+                &mut output,
+            )?;
             output.commit().map(|()| Answer::Yes)
         }
     }
@@ -52,11 +56,16 @@ fn to_module(args: &Args, target: Target, model: &Model) -> Result<Answer> {
     let mut output = start(args, args.path())?;
     let mut weights_output = args.weights.as_deref().map(|path| start(args, Some(path))).transpose()?;
     let is_transcribed = matches!(model.contents, Contents::StableHlo(_)) && !args.rewrites();
-    let mut entries = if is_transcribed { vec![export::transcribe(model, args.verify)?] } else { convert(args, target, model)? };
+    let mut entries =
+        if is_transcribed { vec![export::transcribe(model, args.verify)?] } else { convert(args, target, model)? };
     if let (Some(output), Some(path)) = (&mut weights_output, &args.weights) {
         let mut weights = Weights::default();
         entries.iter_mut().for_each(|entry| drop(weights.separate(&mut entry.converted)));
-        write_tensors(if args::extension(path) == "npz" { Format::Npz } else { Format::Safetensors }, &weights.tensors, output)?;
+        write_tensors(
+            if args::extension(path) == "npz" { Format::Npz } else { Format::Safetensors },
+            &weights.tensors,
+            output,
+        )?;
     }
     let merged = args.all_signatures.then(|| export::merge(&entries));
     let module = merged.as_ref().unwrap_or(&entries[0].converted.program.module);
@@ -101,13 +110,16 @@ fn select<'m>(args: &Args, model: &'m Model) -> Result<Vec<Computation<'m>>> {
     for name in model.entry_names(&selection)? {
         let mut own = Selection { signature: Some(name), shapes: vec![], ..selection.clone() };
         let inputs = model.select(&own)?.inputs;
-        own.shapes = selection.shapes.iter().filter(|shape| inputs.iter().any(|port| port.key == shape.key)).cloned().collect();
+        own.shapes =
+            selection.shapes.iter().filter(|shape| inputs.iter().any(|port| port.key == shape.key)).cloned().collect();
         unused.retain(|key| own.shapes.iter().all(|shape| shape.key != *key));
         computations.push(model.select(&own)?);
     }
     match (unused.first(), computations.is_empty()) {
         (_, true) => Err(error!(Usage, "the model has no signature").hint("drop --all-signatures")),
-        (Some(key), _) => Err(error!(Usage, "no signature has an input `{key}`").hint("`tfinspect signatures` lists them")),
+        (Some(key), _) => {
+            Err(error!(Usage, "no signature has an input `{key}`").hint("`tfinspect signatures` lists them"))
+        }
         _ => Ok(computations),
     }
     .map_err(|error| error.in_file(&model.path))
@@ -123,10 +135,15 @@ fn convert(args: &Args, target: Target, model: &Model) -> Result<Vec<Entry>> {
         options.composites = args.composites;
         options.store_quantized = target == Target::Savedmodel;
         options.weights_apart = target == Target::Savedmodel || args.weights.is_some();
-        let is_served_by_default = computation.graph().is_none() && (!args.all_signatures || computation.entry() == "main") && target == Target::Savedmodel;
-        let name = computation.name.clone().filter(|_| !is_served_by_default).unwrap_or_else(|| "serving_default".into());
+        let is_served_by_default = computation.graph().is_none()
+            && (!args.all_signatures || computation.entry() == "main")
+            && target == Target::Savedmodel;
+        let name =
+            computation.name.clone().filter(|_| !is_served_by_default).unwrap_or_else(|| "serving_default".into());
         let converted = computation.convert(args.selection.platform.as_deref());
-        let converted = converted.map_err(|error| if args.all_signatures { error.context(format_args!("signature `{name}`")) } else { error })?;
+        let converted = converted.map_err(|error| {
+            if args.all_signatures { error.context(format_args!("signature `{name}`")) } else { error }
+        })?;
         entries.push(Entry { name, signature: computation.graph().and(computation.name.clone()), converted });
     }
     drop(importing);
@@ -136,21 +153,36 @@ fn convert(args: &Args, target: Target, model: &Model) -> Result<Vec<Entry>> {
 }
 
 /// With `--verify`, the report and whether it is good. `by_name` if what was written keeps the entries' names.
-fn gather_evidence(args: &Args, model: &Model, entries: &[Entry], by_name: bool, read_back: impl FnOnce() -> Result<Written>) -> Result<Option<(String, bool)>> {
+fn gather_evidence(
+    args: &Args,
+    model: &Model,
+    entries: &[Entry],
+    by_name: bool,
+    read_back: impl FnOnce() -> Result<Written>,
+) -> Result<Option<(String, bool)>> {
     if !args.verify {
         return Ok(None);
     }
     let _verifying = Progress::spinner("verifying");
     let (written, selection, values) = (read_back()?, args.selection.selection(), &args.values);
     let is_fed = !values.feed.is_empty() || values.expect.is_some();
-    let fed_name = if is_fed && entries.len() > 1 { model.select(&Selection { shapes: vec![], ..selection.clone() })?.name } else { None };
+    let fed_name = if is_fed && entries.len() > 1 {
+        model.select(&Selection { shapes: vec![], ..selection.clone() })?.name
+    } else {
+        None
+    };
     let (mut report, mut holds) = (String::new(), true);
     for entry in entries {
         let mut request = verify::Request { seed: values.seed, tolerance: values.tolerance(), ..Default::default() };
-        if is_fed && fed_name.as_ref().is_none_or(|name| *name == entry.name || (name == "main" && entry.name == "serving_default")) {
+        if is_fed
+            && fed_name
+                .as_ref()
+                .is_none_or(|name| *name == entry.name || (name == "main" && entry.name == "serving_default"))
+        {
             (request.feeds, request.expect) = (&values.feed, values.expect.as_deref());
         } else if let Some(signature) = &entry.signature {
-            let computation = model.select(&Selection { signature: Some(signature.clone()), shapes: vec![], ..selection.clone() })?;
+            let computation =
+                model.select(&Selection { signature: Some(signature.clone()), shapes: vec![], ..selection.clone() })?;
             request.warmup = computation.graph().map_or(Ok(None), |graph| graph.warmup(signature))?;
         }
         let function = if by_name { &entry.name } else { &entry.converted.program.entry };

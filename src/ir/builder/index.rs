@@ -89,8 +89,14 @@ impl<'b> Expr<'b> {
 
     /// Pads each of `axes` to one element if it turns out to have none, so that gathering nothing from it is valid.
     fn never_empty(self, axes: &[usize]) -> Self {
-        let filler = |(axis, size): (usize, Dim)| Padding::edges(0, if axes.contains(&axis) { size.if_zero(1, 0) } else { Dim::ZERO });
-        if self.ty().quantization.is_some() { self } else { self.pad(0, &self.shape().into_iter().enumerate().map(filler).collect::<Vec<_>>()) }
+        let filler = |(axis, size): (usize, Dim)| {
+            Padding::edges(0, if axes.contains(&axis) { size.if_zero(1, 0) } else { Dim::ZERO })
+        };
+        if self.ty().quantization.is_some() {
+            self
+        } else {
+            self.pad(0, &self.shape().into_iter().enumerate().map(filler).collect::<Vec<_>>())
+        }
     }
 
     /// Replaces `axis` by the axes of `indices`, which are clamped to it.

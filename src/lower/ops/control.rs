@@ -48,11 +48,15 @@ fn pass_on(n: Site) -> Result<Vec<Item>> {
 }
 
 fn optional_value(n: Site) -> Result<Vec<Item>> {
-    let (Item::Optional(held), &[data_type], [shape]) = (&n.items[0], &n.output_types()?[..], &n.shapes("output_shapes")?[..]) else {
+    let (Item::Optional(held), &[data_type], [shape]) =
+        (&n.items[0], &n.output_types()?[..], &n.shapes("output_shapes")?[..])
+    else {
         bail!(Unsupported, "the optional does not hold one value")
     };
     let fits = |item: &&Item| match item.kind(n.b) {
-        (dtype, Some(rank), _) => dtype == data_type.storage() && shape.as_ref().is_none_or(|shape| shape.len() == rank),
+        (dtype, Some(rank), _) => {
+            dtype == data_type.storage() && shape.as_ref().is_none_or(|shape| shape.len() == rank)
+        }
         (_, _, variable) => data_type == if variable.is_some() { DataType::RESOURCE } else { DataType::VARIANT },
     };
     match held.iter().filter(fits).collect::<Vec<_>>()[..] {

@@ -53,7 +53,8 @@ pub const RULES: &[Rule] = &[
     one("Sigmoid", |n| Ok(n.input(0).logistic())),
     one("Floor", |n| Ok(n.input(0).floor())),
     one("Ceil", |n| Ok(n.input(0).ceil())),
-    one("Round Rint", |n| Ok(if n.input(0).dtype().is_float() { n.input(0).round_even() } else { n.input(0) })).limits("an integer stays as it is, where TensorFlow's kernel gives 0"),
+    one("Round Rint", |n| Ok(if n.input(0).dtype().is_float() { n.input(0).round_even() } else { n.input(0) }))
+        .limits("an integer stays as it is, where TensorFlow's kernel gives 0"),
     one("IsFinite", |n| Ok(n.input(0).is_finite())),
     one("IsInf", |n| Ok(n.input(0).abs().eq(f64::INFINITY))),
     one("IsNan", |n| Ok(n.input(0).is_nan())),

@@ -20,7 +20,8 @@ pub const RULES: &[Rule] = &[
     one("MaxPoolGradGrad MaxPoolGradGradV2 MaxPool3DGradGrad", |n| {
         n.choice("padding", &["VALID"])?;
         Ok(at_maximum(n.input(0), n.input(2), &Geometry::of_pool(n, &n.input(0).shape())?)?.1)
-    }).limits("`padding` is `VALID`: with `SAME`, TensorFlow's kernel departs from its definition"),
+    })
+    .limits("`padding` is `VALID`: with `SAME`, TensorFlow's kernel departs from its definition"),
     many("MaxPoolWithArgmax", |n| {
         let (x, dtype) = (n.input(0), n.dtype("Targmax")?);
         let first = usize::from(!n.bool("include_batch_in_index")?).min(x.rank());

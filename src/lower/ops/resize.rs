@@ -146,8 +146,8 @@ fn area<'a>(x: Expr<'a>, axis: &Axis<'a>) -> Result<Expr<'a>> {
     let cells = axis.sources();
     let cell_ends = (cells + 1).replace_where(cells.ge(&axis.from - 1), f64::INFINITY);
     let shares = (ends.min(cell_ends) - starts.max(cells)).max(0) / axis.scale;
- // Aligning the corners of a single pixel makes the scale 0.
- Ok(axis.mixed(x, shares.replace_where(axis.scale.eq(0), 1)))
+    // Aligning the corners of a single pixel makes the scale 0.
+    Ok(axis.mixed(x, shares.replace_where(axis.scale.eq(0), 1)))
 }
 
 fn sampling_kernel<'a>(n: Site<'a>, d: Expr<'a>) -> Result<Expr<'a>> {

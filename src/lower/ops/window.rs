@@ -90,7 +90,7 @@ impl Geometry {
                     Dim::Static(place / sizes[axis + 1..].iter().product::<i64>() % sizes[axis] * dilations[axis]);
                 let count = self.output[axis].clone();
                 let start = count.if_zero(0, start);
-SliceRange { limit: &start + self.strided_output(axis), start, stride: strides[axis].into(), count }
+                SliceRange { limit: &start + self.strided_output(axis), start, stride: strides[axis].into(), count }
             };
             padded.slice(&(0..sizes.len()).map(range).collect::<Vec<_>>())
         };

@@ -32,7 +32,7 @@ pub fn position_of<'a>(name: &str, mut keys: impl Iterator<Item = &'a str> + Clo
 /// `role` is what messages call a slot.
 pub fn read_feeds(arguments: &[String], slots: &[Slot], role: &str) -> Result<Vec<Option<Tensor>>> {
     let mut values = vec![None; slots.len()];
- let positions: rustc_hash::FxHashMap<&str, usize> = slots.iter().map(|slot| &*slot.key).zip(0..).collect();
+    let positions: rustc_hash::FxHashMap<&str, usize> = slots.iter().map(|slot| &*slot.key).zip(0..).collect();
     for argument in arguments {
         let (key, path) = split_argument(argument, slots);
         let mut fill = || {
@@ -41,8 +41,10 @@ pub fn read_feeds(arguments: &[String], slots: &[Slot], role: &str) -> Result<Ve
                 ensure!(found.len() == 1, "KEY=FILE needs a file of one array, and this has {}", found.len());
                 found[0].0 = key.map(str::to_owned);
             }
-            let is_known = |(name, _): &(Option<String>, Given)| name.as_deref().is_some_and(|name| positions.contains_key(name));
- let is_shared = role == "input" && super::Format::of(path) == super::Format::Safetensors && found.iter().any(is_known);
+            let is_known =
+                |(name, _): &(Option<String>, Given)| name.as_deref().is_some_and(|name| positions.contains_key(name));
+            let is_shared =
+                role == "input" && super::Format::of(path) == super::Format::Safetensors && found.iter().any(is_known);
             for (name, given) in found {
                 let exact = name.as_deref().and_then(|name| positions.get(name).copied());
                 let index = match exact.map_or_else(|| slot_for(name.as_deref(), slots, role), Ok) {

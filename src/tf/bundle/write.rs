@@ -30,13 +30,17 @@ fn block(file: &mut Vec<u8>, entries: &[(&[u8], Vec<u8>)]) -> Vec<u8> {
 /// The keys must differ, and none may be empty.
 pub fn index(tensors: &[(String, Tensor)]) -> Result<Vec<u8>> {
     let version = Some(VersionDef { producer: 1, ..VersionDef::default() });
-    let mut entries = vec![(&b""[..], BundleHeaderProto { num_shards: 1, version, ..Default::default() }.encode_to_vec())];
+    let mut entries =
+        vec![(&b""[..], BundleHeaderProto { num_shards: 1, version, ..Default::default() }.encode_to_vec())];
     let mut offset = 0;
     for (key, tensor) in tensors {
         let (dtype, size) = (DataType::of(tensor.dtype())?.number(), tensor.as_bytes().len() as i64);
         let shape = Some(shape_proto(tensor.shape().iter().map(|&size| size as i64)));
         let crc32c = masked(crc32c::crc32c(tensor.as_bytes()));
-        entries.push((key.as_bytes(), BundleEntryProto { dtype, shape, offset, size, crc32c, ..Default::default() }.encode_to_vec()));
+        entries.push((
+            key.as_bytes(),
+            BundleEntryProto { dtype, shape, offset, size, crc32c, ..Default::default() }.encode_to_vec(),
+        ));
         offset += size;
     }
     entries.sort();
