@@ -144,7 +144,9 @@ fn in_meta_graph(model: &MetaGraph) -> Result<Vec<Finding>> {
                 }
             };
             if node.op == CALL_MODULE {
-                for inner in in_module(&embedded(node)?) {
+                let module = embedded(node);
+                findings.extend(module.is_err().then(|| finding(Effect::UnreadableModule)));
+                for inner in module.iter().flat_map(in_module) {
                     let mut outer = Finding { op: inner.op, module_function: inner.function, ..finding(inner.effect) };
                     if !inner.signatures.iter().any(|entry| entry == "main") {
                         (outer.on_load, outer.callable, outer.signatures) = (false, false, Vec::new());

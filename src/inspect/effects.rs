@@ -22,6 +22,7 @@ pub enum Effect {
     Stateful,
     UnknownOp,
     CustomCall,
+    UnreadableModule,
 }
 
 impl Effect {
@@ -36,6 +37,7 @@ impl Effect {
             Self::Transfers => "transfers data",
             Self::Stateful => "has outside state",
             Self::UnknownOp => "unknown op",
+            Self::UnreadableModule => "unreadable module",
             Self::CustomCall => "unknown custom call",
         }
     }

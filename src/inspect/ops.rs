@@ -1,5 +1,7 @@
 //! The types of op that a model uses, with counts.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::modules::{CALL_MODULE, embedded};
@@ -46,17 +48,22 @@ pub fn ops(model: &Model, selection: &Selection, all: bool) -> Result<Ops> {
                     reached.graphs().flat_map(|(_, nodes)| nodes).collect()
                 };
                 for node in nodes {
-                    found.push((node.op.clone(), lower::has_lowering(&node.op) || graph.has_function(&node.op)));
-                    if node.op == CALL_MODULE && !all {
-                        found.extend(module_ops(module_functions(&embedded(node)?, "main")));
+                    let module = (node.op == CALL_MODULE && !all).then(|| embedded(node));
+                    let is_known = lower::has_lowering(&node.op) || graph.has_function(&node.op);
+                    found.push((node.op.clone(), is_known && !matches!(module, Some(Err(_)))));
+                    if let Some(Ok(module)) = module {
+                        found.extend(module_ops(module_functions(&module, "main")));
                     }
                 }
             }
         }
-        Ok(tally(found))
+        Ok(found)
     };
-    let counts = counted().map_err(|error: crate::Error| error.in_file(&model.path))?;
-    Ok(Ops { ops: counts.into_iter().map(|((op, convertible), count)| Row { op, count, convertible }).collect() })
+    let found = counted().map_err(|error: crate::Error| error.in_file(&model.path))?;
+    let refused: BTreeSet<String> = found.iter().filter(|(_, converts)| !converts).map(|(op, _)| op.clone()).collect();
+    let counts = tally(found.into_iter().map(|(op, _)| op));
+    let row = |(op, count)| Row { convertible: !refused.contains(&op), op, count };
+    Ok(Ops { ops: counts.into_iter().map(row).collect() })
 }
 
 fn module_ops(functions: Vec<&Function>) -> Vec<(String, bool)> {

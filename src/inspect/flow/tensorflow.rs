@@ -241,7 +241,11 @@ impl<'m> Builder<'m> {
             step.inputs.truncate(1);
         }
         if node.op == CALL_MODULE {
-            stablehlo::embed(&mut self.draft, &embedded(node)?, step, instance.bodies)?;
+            match embedded(node) {
+                Ok(module) => stablehlo::embed(&mut self.draft, &module, step, instance.bodies)?,
+                // What cannot be read is known by its bytes.
+                Err(_) => step.attrs.extend(node.attr("module").map(|data| ("module".into(), text::tf_attr(model, data)))),
+            }
         }
         let named = function_attrs(node).into_iter().filter(|(attr, _)| !attr.starts_with('_'));
         let bodies = named.map(|(attr, function)| (attr, function.name.as_str())).chain([("body", node.op.as_str())]);
