@@ -5,6 +5,7 @@ mod error;
 mod api;
 #[doc(hidden)]
 pub mod cli;
+mod diff;
 mod export;
 mod fast;
 mod inspect;

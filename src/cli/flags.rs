@@ -91,7 +91,7 @@ pub struct ValueFlags {
     atol: Option<f64>,
 }
 
-fn tolerance(text: &str) -> Result<f64, &'static str> {
+pub fn tolerance(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|value| (0.0..f64::INFINITY).contains(value)).ok_or("give a finite number, 0 or more")
 }
 

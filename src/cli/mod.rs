@@ -6,6 +6,7 @@ mod convert;
 mod cost;
 mod custom_ops;
 mod debug;
+mod diff;
 mod engine;
 mod flags;
 mod graph;
@@ -17,6 +18,7 @@ mod render;
 mod run;
 mod show;
 mod signatures;
+mod snapshot;
 mod summary;
 mod variables;
 
@@ -65,6 +67,8 @@ enum Command {
     Cost(cost::Args),
     Audit(audit::Args),
     Show(show::Args),
+    Diff(Box<diff::Args>),
+    Snapshot(snapshot::Args),
     Run(Box<run::Args>),
     Check(check::Args),
     /// Print a Python script that records a signature's inputs and outputs wherever TensorFlow is
@@ -99,6 +103,8 @@ pub fn tfinspect() -> ExitCode {
         Command::Graph(args) => graph::run(&args),
         Command::Cost(args) => cost::run(&args),
         Command::Audit(args) => audit::run(&args),
+        Command::Diff(args) => diff::run(&args),
+        Command::Snapshot(args) => snapshot::run(&args),
         Command::Show(args) => show::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Check(args) => check::run(&args),

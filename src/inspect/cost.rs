@@ -62,10 +62,12 @@ pub fn cost(model: &Model, selection: &Selection, platform: Option<&str>, depth:
         inputs.insert(port.key.clone(), sizes);
     }
     let converted = computation.convert(platform);
-    let program = converted.map_err(|error| match notes.is_empty() {
-        true => error,
-        false => error.hint("dynamic dimensions were taken as 1; give real sizes with --shape"),
-    })?.program;
+    let program = converted
+        .map_err(|error| match notes.is_empty() {
+            true => error,
+            false => error.hint("dynamic dimensions were taken as 1; give real sizes with --shape"),
+        })?
+        .program;
     let main = program.module.function(&program.entry).ok_or_else(|| error!(Internal, "the module has no entry"))?;
     let mut counter =
         Counter { function: main, items: vec![], producers: FxHashMap::default(), unpaid: FxHashMap::default(), notes };

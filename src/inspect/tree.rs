@@ -62,7 +62,9 @@ fn of_graph(model: &MetaGraph, selection: &Selection) -> Result<Vec<Function>> {
         let mut rows = Vec::new();
         for node in nodes {
             let mut row = row(model, graph, node);
-            if node.op == CALL_MODULE && let Ok(module) = embedded(node) {
+            if node.op == CALL_MODULE
+                && let Ok(module) = embedded(node)
+            {
                 let prefix = format!("{}/{}", graph.name, node.name);
                 row.calls.insert(0, format!("{prefix}@main"));
                 in_modules.extend(of_module(&module, "main", &prefix));

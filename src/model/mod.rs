@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 pub use computation::{Computation, Converted, Port, Program};
 pub use select::{Selection, function, function_ports, graph_ports, meta_graph, signature};
-pub use shape::{ShapeRequest, describe_shape};
+pub use shape::{ShapeRequest, describe_shape, narrowed};
 
 use crate::error::Result;
 use crate::ir::Module;
@@ -31,7 +31,15 @@ pub enum Contents {
 impl Model {
     /// Opens any form of model. What was chosen on the user's behalf is added to `notes`.
     pub fn open(path: &Path, notes: &mut Vec<String>) -> Result<Self> {
-        let contents = match source::open(path, notes)? {
+        Self::from_source(path, source::open(path, notes)?)
+    }
+
+    pub(crate) fn from_source(path: &Path, source: Source) -> Result<Self> {
+        let contents = match source {
+            Source::Snapshot(_) => {
+                let error = error!(Usage, "this is a snapshot, which only describes a model").in_file(path);
+                return Err(error.hint("give the model itself; `tfinspect diff` takes a snapshot"));
+            }
             Source::Graph(file) => Contents::TensorFlow(tf::read(&file)?),
             Source::Checkpoint(files) => Contents::Checkpoint(Box::new(Bundle::open(&files)?)),
             Source::Module(file) => {

@@ -57,6 +57,8 @@ pub enum Source {
     Checkpoint(CheckpointFiles),
     /// StableHLO bytecode, or text as UTF-8.
     Module(File),
+    /// What `tfinspect snapshot` wrote, as UTF-8.
+    Snapshot(File),
 }
 
 /// Finds the model at `path`, where `-` is standard input. A choice that it makes is added to `notes`.
@@ -123,6 +125,7 @@ fn recognise(file: File, name: &str, folder: Folder, notes: &mut Vec<String>) ->
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned();
     let (message, is_text) = match sniff::content(&file.data) {
         Content::Module => return Ok(Source::Module(file)),
+        Content::Snapshot => return Ok(Source::Snapshot(file)),
         Content::CheckpointIndex => return Ok(Source::Checkpoint(CheckpointFiles { folder, prefix: stem })),
         // Only a file of the user's may be an archive, so that archives cannot nest without end.
         Content::Archive(format) if matches!(folder, Folder::Disk(_)) => {

@@ -19,6 +19,7 @@ pub enum Message {
 pub enum Content {
     Protobuf { message: Message, is_text: bool },
     Module,
+    Snapshot,
     CheckpointIndex,
     Archive(Format),
     Unknown,
@@ -46,12 +47,14 @@ pub fn content(data: &[u8]) -> Content {
 fn text_content(data: &[u8]) -> Content {
     let mut lines = data.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_start);
     // A line that starts with `#` is a comment in a text protobuf, and an alias in MLIR.
-    let first = lines.find(|line| !line.is_empty() && !line.starts_with(b"#")).unwrap_or_default();
+    let first =
+        lines.find(|line| !line.is_empty() && !line.starts_with(b"#") && !line.starts_with(b"---")).unwrap_or_default();
     let word = first.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_').next().unwrap_or_default();
     let message = match word {
         b"saved_model_schema_version" | b"meta_graphs" => Message::SavedModel,
         b"meta_info_def" | b"graph_def" => Message::MetaGraph,
         b"node" | b"library" | b"versions" => Message::Graph,
+        b"tfinspect_snapshot" => return Content::Snapshot,
         b"module" | b"func" | b"builtin" | b"sdy" | b"vhlo" | b"stablehlo" => return Content::Module,
         _ if matches!(first, [b'/', b'/', ..] | [b'"' | b'!' | b'%', ..] | [b'{', b'-', b'#', ..]) => {
             return Content::Module;

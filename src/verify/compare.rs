@@ -17,7 +17,8 @@ pub struct Tolerance {
 }
 
 impl Tolerance {
-    fn for_type(self, dtype: DType) -> (f64, f64) {
+    /// The relative and the absolute tolerance for elements of this type.
+    pub fn for_type(self, dtype: DType) -> (f64, f64) {
         let (rtol, atol) = match dtype.real() {
             DType::F64 => (1e-7, 1e-9),
             DType::F32 => (1e-4, 1e-5),

@@ -244,7 +244,9 @@ impl<'m> Builder<'m> {
             match embedded(node) {
                 Ok(module) => stablehlo::embed(&mut self.draft, &module, step, instance.bodies)?,
                 // What cannot be read is known by its bytes.
-                Err(_) => step.attrs.extend(node.attr("module").map(|data| ("module".into(), text::tf_attr(model, data)))),
+                Err(_) => {
+                    step.attrs.extend(node.attr("module").map(|data| ("module".into(), text::tf_attr(model, data))))
+                }
             }
         }
         let named = function_attrs(node).into_iter().filter(|(attr, _)| !attr.starts_with('_'));

@@ -1,0 +1,63 @@
+//! A comparison as one page that needs no script and no other file.
+
+use super::text::{cells, divergence, sections, verdict};
+use crate::cli::render::markup;
+use crate::diff::Diff;
+use crate::inspect::stats::Number;
+
+const STYLE: &str = include_str!("page.css");
+
+pub fn page(report: &Diff) -> String {
+    let (a, b) = (markup(&report.a), markup(&report.b));
+    let mut body = format!(
+        "<h1><code>{a}</code> → <code>{b}</code></h1>\n<p class=\"verdict {}\">{}</p>\n",
+        if report.failed { "failed" } else { "passed" },
+        markup(&verdict(report)),
+    );
+    let lines = divergence(report, str::to_owned).into_iter().chain(report.notes.iter().cloned());
+    body.extend(lines.map(|line| format!("<p>{}</p>\n", markup(&line))));
+    for (category, changes) in sections(report) {
+        if category == crate::diff::Category::Weights {
+            body += &chart(report);
+        }
+        body += &format!("<h2>{} <small>{}</small></h2>\n<table>\n", category.name(), changes.len());
+        for change in changes {
+            let [what, name, detail] = cells(change).map(|cell| markup(&cell));
+            let class = if change.breaking { "breaking" } else { change.kind.name() };
+            body +=
+                &format!("<tr><td class=\"{class}\">{what}</td><td><code>{name}</code></td><td>{detail}</td></tr>\n");
+        }
+        body += "</table>\n";
+    }
+    format!(
+        "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+         <title>{a} → {b}</title>\n<style>\n{}</style>\n</head>\n<body>\n{body}</body>\n</html>\n",
+        STYLE.replace('\r', ""),
+    )
+}
+
+/// One bar for each layer, in the order of use. A run of unchanged layers takes one row.
+fn chart(report: &Diff) -> String {
+    let largest = report.layers.iter().filter_map(|layer| layer.relative_change).fold(f64::MIN_POSITIVE, f64::max);
+    let mut rows = String::new();
+    for run in report.layers.chunk_by(|a, b| a.relative_change == Some(0.0) && b.relative_change == Some(0.0)) {
+        let (class, share, figure) = match run[0].relative_change {
+            None => ("other", 100.0, "no ratio".to_owned()),
+            Some(0.0) => ("same", 0.0, "unchanged".to_owned()),
+            Some(change) => ("moved", 100.0 * change / largest, Number(change).to_string()),
+        };
+        let more = if run.len() > 1 { format!(" and {} more", run.len() - 1) } else { String::new() };
+        rows += &format!(
+            "<tr class=\"{class}\"><td><code>{}</code>{more}</td>\
+             <td><div class=\"bar\" style=\"width:{share:.1}%\"></div></td><td>{figure}</td></tr>\n",
+            markup(&run[0].name),
+        );
+    }
+    format!(
+        "<h2>change per layer</h2>\n<p>The largest ‖b − a‖ / ‖a‖ among each layer's weights, in the order of use. \
+         A striped bar has no such ratio: a weight is new, reshaped, not finite, was zero, or is known only by its hash.</p>\n\
+         <table class=\"chart\">\n{rows}</table>\n"
+    )
+}

@@ -1,0 +1,230 @@
+//! A model's signatures, structure and weight hashes as YAML that is stable enough to commit.
+//!
+//! Users keep these files, so every release must read every earlier version. Version 1 fixes this layout, the
+//! canonical form of `inspect::flow`, and the hashes.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::description::{Description, Part, Record};
+use super::policy::from_yaml;
+use crate::error::Result;
+use crate::inspect::assets::Asset;
+use crate::inspect::flow::{Flow, Link, Step};
+use crate::inspect::signatures::Signature;
+use crate::inspect::stats::{Number, Stats, stats};
+use crate::model::Model;
+use crate::source::File;
+
+const VERSION: u64 = 1;
+const WRITE_AGAIN: &str = "write it again with `tfinspect snapshot`";
+
+/// A snapshot that was read from a file.
+pub struct Snapshot {
+    pub(super) path: String,
+    pub(super) kind: String,
+    pub(super) parts: Vec<Part>,
+    pub(super) records: Vec<Record>,
+    pub(super) assets: Vec<Asset>,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    tfinspect_snapshot: u64,
+}
+
+/// Every field is required, and `assets` is last, so that a file that is cut short is refused.
+#[derive(Serialize, Deserialize)]
+struct Document {
+    tfinspect_snapshot: u64,
+    kind: String,
+    meta_graphs: Vec<MetaGraph>,
+    weights: Vec<Record>,
+    assets: Vec<Asset>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct MetaGraph {
+    tags: Vec<String>,
+    signatures: BTreeMap<String, Signature>,
+    graphs: BTreeMap<String, Vec<Node>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Node {
+    name: String,
+    op: String,
+    /// `name`, or `name:port`. A name that has a colon always has its port.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    inputs: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    after: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    attrs: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    weight: Option<String>,
+}
+
+/// The text of a model's snapshot.
+pub fn snapshot(model: &Model) -> Result<String> {
+    let description = Description::of(model.into())?;
+    let recorded = |(record, weight): (&Record, &crate::inspect::variables::Weight)| {
+        Ok(Record { stats: weight.tensor()?.as_ref().map(stats).map(abridged), ..record.clone() })
+    };
+    let meta_graph = |part: &Part| MetaGraph {
+        tags: part.tags.clone(),
+        signatures: part.signatures.clone(),
+        graphs: part.flows.iter().map(|(name, flow)| (name.clone(), written(flow))).collect(),
+    };
+    let document = Document {
+        tfinspect_snapshot: VERSION,
+        kind: description.kind.clone(),
+        meta_graphs: description.parts.iter().map(meta_graph).collect(),
+        weights: description.records.par_iter().zip(&description.weights).map(recorded).collect::<Result<_>>()?,
+        assets: description.assets.clone(),
+    };
+    let value = serde_json::to_value(document).map_err(|cause| error!(Internal, "cannot write a snapshot: {cause}"))?;
+    let mut text = String::new();
+    block(&value, "", &mut text);
+    Ok(text)
+}
+
+/// Six digits and no histogram: the statistics are for people, and the hash decides.
+fn abridged(stats: Stats) -> Stats {
+    let rounded = |number: Number| Number(format!("{:.5e}", number.0).parse().unwrap_or(number.0));
+    let [min, max, mean, std] = [stats.min, stats.max, stats.mean, stats.std].map(|number| number.map(rounded));
+    Stats { min, max, mean, std, histogram: Vec::new(), ..stats }
+}
+
+fn written(flow: &Flow) -> Vec<Node> {
+    let reference = |link: &Link| match (&flow.nodes[link.node].name, link.port) {
+        (name, 0) if !name.contains(':') => name.clone(),
+        (name, port) => format!("{name}:{port}"),
+    };
+    let node = |step: &Step| Node {
+        name: step.name.clone(),
+        op: step.op.clone(),
+        inputs: step.inputs.iter().map(reference).collect(),
+        after: step.after.iter().map(reference).collect(),
+        attrs: step.attrs.clone(),
+        weight: step.weight.clone(),
+    };
+    flow.nodes.iter().map(node).collect()
+}
+
+/// Writes a mapping with each node, weight, input or output on a line of its own, which is what a line diff needs.
+fn block(mapping: &Value, indent: &str, text: &mut String) {
+    let is_record =
+        |value: &Value| value.get("name").or(value.get("dtype")).or(value.get("path")).is_some_and(Value::is_string);
+    let is_block = |value: &Value| value.as_object().is_some_and(|fields| !fields.is_empty()) && !is_record(value);
+    for (key, value) in mapping.as_object().into_iter().flatten() {
+        *text += &format!("{indent}{}:", scalar(key));
+        match value {
+            Value::Array(items) if items.iter().any(Value::is_object) => {
+                *text += "\n";
+                for item in items {
+                    if is_block(item) {
+                        *text += &format!("{indent}-\n");
+                        block(item, &format!("{indent}  "), text);
+                    } else {
+                        *text += &format!("{indent}- {}\n", inline(item));
+                    }
+                }
+            }
+            value if is_block(value) => {
+                *text += "\n";
+                block(value, &format!("{indent}  "), text);
+            }
+            value => *text += &format!(" {}\n", inline(value)),
+        }
+    }
+}
+
+fn inline(value: &Value) -> String {
+    match value {
+        Value::String(text) => scalar(text),
+        Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
+        Value::Object(fields) => {
+            let fields = fields.iter().map(|(key, value)| format!("{}: {}", scalar(key), inline(value)));
+            format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
+        }
+        other => other.to_string(),
+    }
+}
+
+/// Bare if no YAML reader could take it for anything but text, else quoted in ASCII.
+fn scalar(text: &str) -> String {
+    const KEYWORDS: [&str; 12] =
+        ["true", "false", "null", "yes", "no", "on", "off", "y", "n", "nan", "inf", "infinity"];
+    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_/.-".contains(c))
+        && !KEYWORDS.iter().any(|keyword| text.eq_ignore_ascii_case(keyword));
+    if is_plain {
+        return text.to_owned();
+    }
+    let escaped = text.chars().map(|character| match character {
+        '"' | '\\' => format!("\\{character}"),
+        ' '..='~' => character.to_string(),
+        ..='\u{ffff}' => format!("\\u{:04x}", u32::from(character)),
+        _ => format!("\\U{:08x}", u32::from(character)),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
+}
+
+impl Snapshot {
+    /// Reads decoded text.
+    pub(super) fn read(file: &File) -> Result<Self> {
+        let document = from_yaml::<Document>(file, WRITE_AGAIN);
+        let version = match &document {
+            Ok(document) => document.tfinspect_snapshot,
+            Err(_) => from_yaml::<Header>(file, WRITE_AGAIN)?.tfinspect_snapshot,
+        };
+        if version != VERSION {
+            let error = error!(Unsupported, "this snapshot has version {version}, and the newest known is {VERSION}");
+            return Err(error.in_file(&file.path).hint("upgrade tfinspect"));
+        }
+        let Document { kind, meta_graphs, weights, mut assets, .. } = document?;
+        let part = |MetaGraph { tags, signatures, graphs }| {
+            let flows = graphs.into_iter().map(|(name, nodes)| Ok((name, linked(nodes)?)));
+            Ok(Part { tags, signatures, flows: flows.collect::<Result<_>>()? })
+        };
+        let parts: Result<_> = meta_graphs.into_iter().map(part).collect();
+        let parts = parts.map_err(|error| error.in_file(&file.path).hint(WRITE_AGAIN))?;
+        assets.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(Self { path: file.path.display().to_string(), kind, parts, records: weights, assets })
+    }
+}
+
+fn linked(nodes: Vec<Node>) -> Result<Flow> {
+    let positions: FxHashMap<String, usize> = nodes.iter().map(|node| node.name.clone()).zip(0..).collect();
+    ensure!(positions.len() == nodes.len(), "two nodes have one name");
+    let link = |reference: &String| {
+        let (name, port) = reference.rsplit_once(':').unwrap_or((reference, "0"));
+        match (positions.get(name), port.parse()) {
+            (Some(&node), Ok(port)) => Ok(Link { node, port }),
+            _ => Err(error!(Invalid, "there is no tensor `{reference}`")),
+        }
+    };
+    let links = |references: Vec<String>| references.iter().map(link).collect::<Result<Vec<_>>>();
+    let step = |Node { name, op, inputs, after, attrs, weight }| {
+        Ok(Step { name, op, attrs, inputs: links(inputs)?, after: links(after)?, weight, ..Step::default() })
+    };
+    Ok(Flow { nodes: nodes.into_iter().map(step).collect::<Result<_>>()? })
+}
+
+#[cfg(test)]
+mod tests {
+    proptest::proptest! {
+        #![proptest_config(super::super::properties::seeded())]
+
+        #[test]
+        fn any_text_reads_back(text in "(?s).{0,12}|[a-z_~0-9:. #-]{0,5}|True|null|1e3") {
+            let read: serde_json::Value = serde_yaml::from_str(&format!("[{}]", super::scalar(&text))).unwrap();
+            proptest::prop_assert_eq!(read, serde_json::json!([text]));
+        }
+    }
+}
