@@ -39,7 +39,9 @@ impl EngineFlags {
     pub fn start_threads(&self) -> Result<()> {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let threads = self.threads.map_or(cores, |threads| threads.get().min(crate::limits::MAX_THREADS));
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+        // As the only worker it could not serve the processes of `run_parallel` while it waits for them.
+        let pool = if threads > 1 { pool.use_current_thread() } else { pool };
         pool.build_global().map_err(|error| error!(Usage, "cannot start {threads} threads: {error}"))
     }
 

@@ -111,3 +111,34 @@ pub fn prefetch<T>(address: *const T) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
 }
+
+/// Writes element `i` of each of four equally long columns, side by side, at `out[i * stride]`. They have four or more.
+#[inline(always)]
+pub fn transpose_four(columns: [&[Word]; 4], out: &mut [Word], stride: usize) {
+    let length = columns[0].len();
+    for start in (0..length).step_by(4) {
+        let start = start.min(length - 4);
+        let mut square = [[[0; 4]; 4]; 4];
+        for (row, column) in square.iter_mut().zip(columns) {
+            row.copy_from_slice(&column[start..start + 4]);
+        }
+        for (line, row) in (start..).zip(&transposed(square)) {
+            out[line * stride..][..4].copy_from_slice(row);
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn transposed(square: [[Word; 4]; 4]) -> [[Word; 4]; 4] {
+    let [mut a, mut b, mut c, mut d] = bytemuck::cast(square);
+    // SAFETY: SSE is part of x86-64.
+    unsafe { std::arch::x86_64::_MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d) };
+    bytemuck::cast([a, b, c, d])
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+fn transposed(square: [[Word; 4]; 4]) -> [[Word; 4]; 4] {
+    std::array::from_fn(|row| std::array::from_fn(|column| square[column][row]))
+}

@@ -59,3 +59,29 @@ fn a_wrong_request_says_what_would_be_right() {
     sandbox.write("narrow.json", "[[1, 2, 3]]");
     sandbox.refuses("tfinspect run model --feed narrow.json", &["[?, 4]", "[1, 3]"]);
 }
+
+#[test]
+fn both_engines_give_the_recorded_outputs_on_any_number_of_threads() {
+    let sandbox = Sandbox::with("keras_cnn");
+    for flags in ["--engine reference", "--threads 1", "--threads 3 --repeat 2"] {
+        sandbox.exits(0, &format!("tfinspect run model --feed inputs-1.npz --expect outputs-1.npz {flags}"));
+    }
+}
+
+#[test]
+fn a_profile_names_nodes_and_their_kernels() {
+    let sandbox = Sandbox::with("keras_cnn");
+    let report = sandbox.json("tfinspect run model --feed inputs-0.npz --profile");
+    let is_convolution = |row: &serde_json::Value| {
+        row["kernel"] == "matrix product" && row["calls"] == 1 && row["node"].as_str().unwrap().contains("conv")
+    };
+    assert!(report["profile"].as_array().unwrap().iter().any(is_convolution), "{report}");
+    sandbox.refuses("tfinspect run model --random --profile --engine reference", &["only the fast engine"]);
+}
+
+#[test]
+fn a_run_over_the_memory_limit_is_refused() {
+    let sandbox = Sandbox::with("keras_cnn");
+    sandbox.refuses("tfinspect run model --feed inputs-0.npz --max-memory 1K", &["over the limit", "--max-memory"]);
+    sandbox.exits(0, "tfinspect run model --feed inputs-0.npz --expect outputs-0.npz --max-memory 1M");
+}

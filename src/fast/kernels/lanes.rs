@@ -1,4 +1,5 @@
-//! Element-wise operations on blocks of 32-bit lanes. A boolean is a lane of 0 or 1.
+//! Element-wise operations on blocks of 32-bit lanes. A boolean is a lane of 0 or 1,
+//! and a 16-bit float is the `f32` of the same value.
 
 use super::math;
 use crate::fast::simd::{Isa, Word};
@@ -7,9 +8,17 @@ use crate::tensor::DType;
 
 pub const MOST_OPERANDS: usize = 4;
 
-/// Which of less, equal, greater and unordered operands a comparison accepts.
+pub const MOST_COEFFICIENTS: usize = 16;
+
 #[derive(Clone, Copy, Debug)]
-pub struct Accepted([bool; 4]);
+pub enum Direction {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Operation {
@@ -21,35 +30,52 @@ pub enum Operation {
     Int(OpKind),
     /// A function that has no vector form, computed as the reference interpreter does.
     Scalar(fn(f64) -> f64),
-    CompareFloats(Accepted),
-    CompareInts(Accepted),
+    CompareFloats(Direction),
+    CompareInts(Direction),
     IntToFloat,
     FloatToInt,
     LogicalNot,
+    RoundToBf16,
+    RoundToF16,
     /// Keeps a number between two constants, as activations do.
     Bound(f32, f32),
     Square,
     Cube,
     /// `a * b + c`, rounded after each step.
     MulAdd,
+    /// So many coefficients, from the highest power down, by Horner's rule and rounded after each step.
+    Polynomial(usize, [f32; MOST_COEFFICIENTS]),
     /// `(a - b) * c + d`, rounded after each step, as in batch and layer normalisation.
     Normalise,
 }
 
+pub fn is_narrow_float(dtype: DType) -> bool {
+    matches!(dtype, DType::BF16 | DType::F16)
+}
+
 impl Operation {
+    /// What must follow an operation whose result has this type.
+    pub fn rounding(dtype: DType) -> Option<Self> {
+        is_narrow_float(dtype).then_some(if dtype == DType::BF16 { Self::RoundToBf16 } else { Self::RoundToF16 })
+    }
+
     /// `operand` is the type of the last operand. `None` if there is no kernel.
     pub fn of(op: &Op, operand: DType, result: DType) -> Option<Self> {
         use DType::{Bool, F32, I32, U8};
         use OpKind::*;
-        Some(match (op.kind, operand, result) {
+        let has_narrow_float = is_narrow_float(operand) || is_narrow_float(result);
+        let lane = |dtype| if is_narrow_float(dtype) { F32 } else { dtype };
+        Some(match (op.kind, lane(operand), lane(result)) {
+            // The lanes have other bits, and an integer would be rounded twice.
+            (BitcastConvert, ..) | (Convert, I32, _) if has_narrow_float => return None,
             (Select, F32 | I32 | Bool, _) => Self::Select,
             (Convert, I32 | Bool | U8, F32) => Self::IntToFloat,
             (Convert, F32, I32) => Self::FloatToInt,
             (Convert, Bool | U8, I32) | (Convert, F32, F32) | (BitcastConvert, F32 | I32, F32 | I32) => Self::Copy,
             (Compare, F32, _) if op.attrs.str("compare_type") != Some("TOTALORDER") => {
-                Self::CompareFloats(Accepted::of(op)?)
+                Self::CompareFloats(Direction::of(op)?)
             }
-            (Compare, I32 | Bool, _) => Self::CompareInts(Accepted::of(op)?),
+            (Compare, I32 | Bool, _) => Self::CompareInts(Direction::of(op)?),
             (Not, Bool, _) => Self::LogicalNot,
             (And | Or | Xor, Bool | I32, _) => Self::Int(op.kind),
             (Add | Subtract | Multiply | Maximum | Minimum | Negate | Clamp, I32, _) => Self::Int(op.kind),
@@ -70,12 +96,13 @@ impl Operation {
         match self {
             Self::Scalar(_) | Self::Float(Power) => 200,
             Self::Float(Exponential | ExponentialMinusOne | Logistic | Tanh | Rsqrt) => 24,
+            Self::Polynomial(count, _) => count,
             _ => 2,
         }
     }
 
     /// Operands beyond the operation's own are ignored.
-    pub fn apply(self, isa: Isa, operands: [&[Word]; MOST_OPERANDS], out: &mut [Word]) {
+    pub fn apply(&self, isa: Isa, operands: [&[Word]; MOST_OPERANDS], out: &mut [Word]) {
         isa.run(
             #[inline(always)]
             |isa| self.apply_inline(isa, operands, out),
@@ -83,7 +110,7 @@ impl Operation {
     }
 
     #[inline(always)]
-    fn apply_inline(self, isa: Isa, operands: [&[Word]; MOST_OPERANDS], out: &mut [Word]) {
+    fn apply_inline(&self, isa: Isa, operands: [&[Word]; MOST_OPERANDS], out: &mut [Word]) {
         use OpKind::*;
         macro_rules! each {
             ($ty:ident, |$($name:ident),+| $value:expr) => {{
@@ -95,12 +122,39 @@ impl Operation {
                 }
             }};
         }
-        match self {
+        macro_rules! compare {
+            ($ty:ident, $direction:expr) => {
+                match $direction {
+                    Direction::Equal => each!($ty, |x, y| u32::from(x == y)),
+                    Direction::NotEqual => each!($ty, |x, y| u32::from(x != y)),
+                    Direction::Less => each!($ty, |x, y| u32::from(x < y)),
+                    Direction::LessOrEqual => each!($ty, |x, y| u32::from(x <= y)),
+                    Direction::Greater => each!($ty, |x, y| u32::from(x > y)),
+                    Direction::GreaterOrEqual => each!($ty, |x, y| u32::from(x >= y)),
+                }
+            };
+        }
+        macro_rules! grouped {
+            ($function:path) => {
+                in_groups::<16>(
+                    operands[0],
+                    out,
+                    #[inline(always)]
+                    |mut lanes| {
+                        for lane in &mut lanes {
+                            *lane = $function(isa, *lane);
+                        }
+                        lanes
+                    },
+                )
+            };
+        }
+        match *self {
             Self::Copy => out.copy_from_slice(&operands[0][..out.len()]),
             Self::Select => each!(u32, |choice, yes, no| if choice != 0 { yes } else { no }),
             Self::Scalar(function) => each!(f32, |x| function(x.into()) as f32),
-            Self::CompareFloats(accepted) => each!(f32, |x, y| accepted.test(x < y, x == y, x > y)),
-            Self::CompareInts(accepted) => each!(i32, |x, y| accepted.test(x < y, x == y, x > y)),
+            Self::CompareFloats(direction) => compare!(f32, direction),
+            Self::CompareInts(direction) => compare!(i32, direction),
             Self::IntToFloat => each!(i32, |x| x as f32),
             Self::FloatToInt => each!(f32, |x| x as i32),
             Self::LogicalNot => each!(u32, |x| x ^ 1),
@@ -108,9 +162,17 @@ impl Operation {
                 let raised = if x <= low { low } else { x };
                 if high < raised { high } else { raised }
             }),
+            Self::RoundToBf16 => each!(f32, |x| math::round_to_bf16(x)),
+            Self::RoundToF16 => each!(f32, |x| math::round_to_f16(x)),
             Self::Square => each!(f32, |x| x * x),
             Self::Cube => each!(f32, |x| f64::from(x).powi(3) as f32),
             Self::MulAdd => each!(f32, |a, b, c| a * b + c),
+            Self::Polynomial(count, ref all) => in_groups::<64>(
+                operands[0],
+                out,
+                #[inline(always)]
+                |x| horner(&all[..count], x),
+            ),
             Self::Normalise => each!(f32, |a, b, c, d| (a - b) * c + d),
             Self::Float(Add) => each!(f32, |x, y| x + y),
             Self::Float(Subtract) => each!(f32, |x, y| x - y),
@@ -130,10 +192,10 @@ impl Operation {
             Self::Float(Rsqrt) => each!(f32, |x| (1.0 / f64::from(x).sqrt()) as f32),
             Self::Float(Power) => each!(f32, |x, y| f64::from(x).powf(y.into()) as f32),
             Self::Float(IsFinite) => each!(f32, |x| u32::from(x.is_finite())),
-            Self::Float(Exponential) => each!(f32, |x| math::exp(isa, x)),
-            Self::Float(ExponentialMinusOne) => each!(f32, |x| math::exp_m1(isa, x)),
-            Self::Float(Logistic) => each!(f32, |x| math::logistic(isa, x)),
-            Self::Float(Tanh) => each!(f32, |x| math::tanh(isa, x)),
+            Self::Float(Exponential) => grouped!(math::exp),
+            Self::Float(ExponentialMinusOne) => grouped!(math::exp_m1),
+            Self::Float(Logistic) => grouped!(math::logistic),
+            Self::Float(Tanh) => grouped!(math::tanh),
             Self::Int(Add) => each!(i32, |x, y| x.wrapping_add(y)),
             Self::Int(Subtract) => each!(i32, |x, y| x.wrapping_sub(y)),
             Self::Int(Multiply) => each!(i32, |x, y| x.wrapping_mul(y)),
@@ -149,22 +211,45 @@ impl Operation {
     }
 }
 
-impl Accepted {
+impl Direction {
     fn of(op: &Op) -> Option<Self> {
-        Some(Self(match op.attrs.str("comparison_direction")? {
-            "EQ" => [false, true, false, false],
-            "NE" => [true, false, true, true],
-            "LT" => [true, false, false, false],
-            "LE" => [true, true, false, false],
-            "GT" => [false, false, true, false],
-            "GE" => [false, true, true, false],
+        Some(match op.attrs.str("comparison_direction")? {
+            "EQ" => Self::Equal,
+            "NE" => Self::NotEqual,
+            "LT" => Self::Less,
+            "LE" => Self::LessOrEqual,
+            "GT" => Self::Greater,
+            "GE" => Self::GreaterOrEqual,
             _ => return None,
-        }))
+        })
     }
+}
 
-    #[inline(always)]
-    fn test(self, less: bool, equal: bool, greater: bool) -> u32 {
-        let [if_less, if_equal, if_greater, if_unordered] = self.0;
-        u32::from(less & if_less | equal & if_equal | greater & if_greater | !(less | equal | greater) & if_unordered)
+/// Applies `function` to so many lanes at a time that their long chains of arithmetic overlap.
+#[inline(always)]
+fn in_groups<const LANES: usize>(input: &[Word], out: &mut [Word], function: impl Fn([f32; LANES]) -> [f32; LANES])
+where
+    [f32; LANES]: bytemuck::Pod,
+{
+    let (groups, rest) = input[..out.len()].as_chunks::<LANES>();
+    let (out_groups, out_rest) = out.as_chunks_mut::<LANES>();
+    for (group, out) in groups.iter().zip(out_groups) {
+        out.copy_from_slice(bytemuck::cast_slice(&function(bytemuck::pod_read_unaligned(group.as_flattened()))));
     }
+    if !rest.is_empty() {
+        let mut padded = [0.0; LANES];
+        bytemuck::cast_slice_mut(&mut padded[..rest.len()]).copy_from_slice(rest);
+        out_rest.copy_from_slice(bytemuck::cast_slice(&function(padded)[..rest.len()]));
+    }
+}
+
+#[inline(always)]
+fn horner<const LANES: usize>(coefficients: &[f32], x: [f32; LANES]) -> [f32; LANES] {
+    let mut sums = [coefficients[0]; LANES];
+    for &coefficient in &coefficients[1..] {
+        for lane in 0..LANES {
+            sums[lane] = sums[lane] * x[lane] + coefficient;
+        }
+    }
+    sums
 }

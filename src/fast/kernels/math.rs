@@ -1,6 +1,6 @@
-//! The exponential family without branches, so that loops over it vectorise.
+//! Functions without branches, so that loops over them vectorise.
 //!
-//! Each is computed in `f64` to about 36 bits and rounded once. So it is within one unit in the last
+//! Each of the exponential family is computed in `f64` to about 36 bits and rounded once. So it is within one unit in the last
 //! place of the reference interpreter's result, and nearly always the same.
 
 use std::f64::consts::{LN_2, LOG2_E};
@@ -68,4 +68,21 @@ pub fn maximum(x: f32, y: f32) -> f32 {
 pub fn minimum(x: f32, y: f32) -> f32 {
     let (one, other) = (if x < y { x } else { y }, if y < x { y } else { x });
     if x.is_nan() | y.is_nan() { f32::NAN } else { f32::from_bits(one.to_bits() | other.to_bits()) }
+}
+
+#[inline(always)]
+pub fn round_to_bf16(x: f32) -> f32 {
+    let just_under_half_unless_odd = 0x7fff + (x.to_bits() >> 16 & 1);
+    if x.is_nan() { f32::NAN } else { f32::from_bits(x.to_bits().wrapping_add(just_under_half_unless_odd) & !0xffff) }
+}
+
+#[inline(always)]
+pub fn round_to_f16(x: f32) -> f32 {
+    const OVERFLOW: f32 = 65536.0;
+    const LEAST_NORMAL: f32 = 1.0 / 16384.0;
+    let size = x.abs().clamp(0.0, OVERFLOW);
+    // Adding a power of two that is 13 binary places larger pushes out the bits that `f16` lacks.
+    let larger = f32::from_bits((size.to_bits() & f32::INFINITY.to_bits()).max(LEAST_NORMAL.to_bits())) * 8192.0;
+    let rounded = size + larger - larger;
+    if rounded >= OVERFLOW { f32::INFINITY } else { rounded }.copysign(x)
 }

@@ -19,6 +19,8 @@ use super::simd::Isa;
 
 /// Roughly the processor cycles below which handing work to another thread costs more than it saves.
 const LEAST_SHARED_WORK: usize = 20_000;
+/// Bounds the memory that describes tasks.
+const MOST_PENDING_TASKS: usize = 1024;
 
 /// What a kernel reads.
 #[derive(Clone, Copy)]
@@ -32,7 +34,10 @@ fn share<T: Send>(cycles: usize, tasks: impl Iterator<Item = T>, run: impl Fn(T)
     if cycles < LEAST_SHARED_WORK || rayon::current_num_threads() == 1 {
         return tasks.for_each(run);
     }
-    tasks.collect::<Vec<_>>().into_par_iter().with_max_len(1).for_each(run);
+    let mut tasks = tasks.peekable();
+    while tasks.peek().is_some() {
+        tasks.by_ref().take(MOST_PENDING_TASKS).collect::<Vec<_>>().into_par_iter().with_max_len(1).for_each(&run);
+    }
 }
 
 /// The size of each part when `total` is cut into equal parts of about `most`, in multiples of `unit`.

@@ -10,7 +10,7 @@ use super::sweep::{Area, Expression, Sweep, Target, Tile};
 use super::tile::{Panels, Run, TILE_ROWS, panel_width};
 use super::{Context, even_part, share, vector};
 use crate::fast::buffer::{Block, with_scratch};
-use crate::fast::simd::{Isa, Word, prefetch, words, words_mut};
+use crate::fast::simd::{Isa, Word, prefetch, transpose_four, words, words_mut};
 use crate::fast::view::{Axes, Slot, View};
 use crate::tensor::DType;
 
@@ -278,7 +278,12 @@ impl Product {
                     if present < panel {
                         out.fill([0; 4]);
                     }
-                    for lane in 0..present {
+                    let transposed = if depth_stride == 1 && depth >= 4 { present / 4 * 4 } else { 0 };
+                    for lane in (0..transposed).step_by(4) {
+                        let column = |index| &matrix[(first + lane + index) * column_stride..][..depth];
+                        transpose_four([column(0), column(1), column(2), column(3)], &mut out[lane..], panel);
+                    }
+                    for lane in transposed..present {
                         let column = &matrix[(first + lane) * column_stride..][..=(depth - 1) * depth_stride];
                         for (line, out) in out.chunks_exact_mut(panel).enumerate() {
                             out[lane] = column[line * depth_stride];

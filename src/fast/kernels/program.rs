@@ -1,6 +1,6 @@
 //! A graph of element-wise operations, compiled to instructions over a few block-sized registers.
 
-use super::lanes::Operation;
+use super::lanes::{MOST_COEFFICIENTS, Operation};
 use crate::ir::OpKind;
 
 /// An operand in a graph, or in its program.
@@ -99,6 +99,15 @@ fn combined<'a>(
     let lower = |term| number(term).filter(|low| !low.is_nan() && low.to_bits() != (-0f32).to_bits());
     let upper = |term| number(term).filter(|high| !high.is_nan() && *high != 0.0);
     let made = |operation, operands: &[Term]| Some(Node { operation, operands: operands.to_vec() });
+    // `sum * x + last`, where `sum` is a number or a polynomial in `x`.
+    let horner = |sum, x, last| {
+        let (count, mut coefficients) = match inner(sum) {
+            Some((Operation::Polynomial(count, coefficients), operands)) if operands == [x] => (count, coefficients),
+            _ => (1, [number(sum)?; MOST_COEFFICIENTS]),
+        };
+        *coefficients.get_mut(count)? = number(last)?;
+        made(Operation::Polynomial(count + 1, coefficients), &[x])
+    };
     let commuted = |a, b| match node.operation {
         Float(Maximum) => made(Operation::Bound(lower(b)?, f32::INFINITY), &[a]),
         Float(Minimum) => match inner(a) {
@@ -108,7 +117,7 @@ fn combined<'a>(
         Float(Add) if let Some((Float(Multiply), &[x, y])) = inner(a) => match (inner(x), inner(y)) {
             (Some((Float(Subtract), &[value, mean])), _) => made(Operation::Normalise, &[value, mean, y, b]),
             (_, Some((Float(Subtract), &[value, mean]))) => made(Operation::Normalise, &[value, mean, x, b]),
-            _ => made(Operation::MulAdd, &[x, y, b]),
+            _ => horner(x, y, b).or_else(|| horner(y, x, b)).or_else(|| made(Operation::MulAdd, &[x, y, b])),
         },
         _ => None,
     };

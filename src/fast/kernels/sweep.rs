@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use half::f16;
+
 use super::lanes::MOST_OPERANDS;
 use super::program::{Program, Term};
 use super::{Context, share};
 use crate::fast::buffer::with_scratch;
-use crate::fast::simd::{Word, words, words_mut};
+use crate::fast::simd::{Word, float, words, words_mut};
 use crate::fast::view::{Axes, Slot, View};
 use crate::tensor::DType;
 
@@ -28,7 +30,7 @@ pub struct Expression {
 struct Source {
     /// `None` for the tile that a product has just computed.
     slot: Option<Slot>,
-    is_bytes: bool,
+    dtype: DType,
     offset: usize,
     rows: Axes,
     column_stride: usize,
@@ -76,7 +78,7 @@ impl Expression {
         let source = |input: &View| {
             let (rows, column_stride) = input.axes().split(columns)?;
             let slot = Some(input.slot).filter(|&slot| Some(slot) != tile);
-            Some(Source { slot, is_bytes: input.dtype.size() == 1, offset: input.offset, rows, column_stride })
+            Some(Source { slot, dtype: input.dtype, offset: input.offset, rows, column_stride })
         };
         let sources = self.inputs.iter().map(source).collect::<Option<_>>()?;
         Some(Sweep { program: self.program.clone(), sources, columns })
@@ -115,7 +117,7 @@ impl Sweep {
         })
     }
 
-    /// Computes the whole matrix. A boolean result takes one byte an element.
+    /// Computes the whole matrix.
     pub fn run(&self, context: Context, dtype: DType, out: &mut [u8]) {
         let (width, columns) = (dtype.size(), self.columns);
         let (cost, height) = (self.cost(out.len() / width), (TASK_ELEMENTS / columns).max(1));
@@ -132,9 +134,8 @@ impl Sweep {
                     return evaluator.fill(&area, Tile::default(), Target::Contiguous(words_mut(out)));
                 }
                 for block in area.blocks() {
-                    let bytes = out.split_off_mut(..block.count()).unwrap_or_default();
-                    let lanes = evaluator.values(&block, Tile::default());
-                    bytes.iter_mut().zip(lanes).for_each(|(byte, lane)| *byte = lane[0]);
+                    let bytes = out.split_off_mut(..block.count() * width).unwrap_or_default();
+                    store(dtype, evaluator.values(&block, Tile::default()), bytes);
                 }
             });
         });
@@ -239,7 +240,7 @@ impl Source {
         let is_even = height <= evenly_spaced;
         let is_contiguous =
             (width == 1 || self.column_stride == 1) && (height == 1 || is_even && self.rows.innermost().1 == width);
-        feed.in_place = (is_contiguous && !self.is_bytes).then_some(corner + row);
+        feed.in_place = (is_contiguous && self.dtype.size() == size_of::<Word>()).then_some(corner + row);
         let wanted = is_even.then_some((corner + row, height, width));
         if feed.in_place.is_some() || wanted.is_some() && feed.staged == wanted {
             return;
@@ -252,15 +253,43 @@ impl Source {
 
     #[inline]
     fn read_row(&self, bytes: &[u8], start: usize, lanes: &mut [Word]) {
-        let positions = (0..).map(|column| start + column * self.column_stride);
-        match (self.is_bytes, self.column_stride) {
-            (false, 0) => lanes.fill(words(bytes)[start]),
-            (false, 1) => lanes.copy_from_slice(&words(bytes)[start..][..lanes.len()]),
-            (false, _) => lanes.iter_mut().zip(positions).for_each(|(lane, at)| *lane = words(bytes)[at]),
-            (true, 1) => {
-                lanes.iter_mut().zip(&bytes[start..]).for_each(|(lane, &byte)| *lane = u32::from(byte).to_le_bytes());
+        let stride = self.column_stride;
+        match self.dtype {
+            DType::Bool | DType::U8 => load(bytes, start, stride, lanes, |[byte]| [byte, 0, 0, 0]),
+            DType::BF16 => {
+                load(bytes, start, stride, lanes, |half| (u32::from(u16::from_le_bytes(half)) << 16).to_le_bytes())
             }
-            (true, _) => lanes.iter_mut().zip(positions).for_each(|(lane, at)| *lane = [bytes[at], 0, 0, 0]),
+            DType::F16 => {
+                load(bytes, start, stride, lanes, |half| f16::from_le_bytes(half).to_f32_const().to_le_bytes())
+            }
+            _ => load(bytes, start, stride, lanes, |word| word),
         }
+    }
+}
+
+/// Fills lanes from elements of `WIDTH` bytes that are `stride` apart.
+#[inline]
+fn load<const WIDTH: usize>(
+    bytes: &[u8],
+    start: usize,
+    stride: usize,
+    lanes: &mut [Word],
+    widen: impl Fn([u8; WIDTH]) -> Word,
+) {
+    let elements = &bytes.as_chunks().0[start..][..=(lanes.len() - 1) * stride];
+    match stride {
+        0 => lanes.fill(widen(elements[0])),
+        1 => lanes.iter_mut().zip(elements).for_each(|(lane, &element)| *lane = widen(element)),
+        _ => lanes.iter_mut().enumerate().for_each(|(index, lane)| *lane = widen(elements[index * stride])),
+    }
+}
+
+/// Writes lanes as elements of a narrower type, which has their values exactly.
+fn store(dtype: DType, lanes: &[Word], out: &mut [u8]) {
+    let halves = out.as_chunks_mut::<2>().0.iter_mut().zip(lanes);
+    match dtype {
+        DType::BF16 => halves.for_each(|(out, &lane)| *out = ((u32::from_le_bytes(lane) >> 16) as u16).to_le_bytes()),
+        DType::F16 => halves.for_each(|(out, &lane)| *out = f16::from_f32_const(float(lane)).to_le_bytes()),
+        _ => out.iter_mut().zip(lanes).for_each(|(out, lane)| *out = lane[0]),
     }
 }

@@ -5,6 +5,7 @@ use super::layout::Padding;
 use super::planner::Planner;
 use crate::error::Result;
 use crate::fast::kernels::product::{Factor, Product};
+use crate::fast::kernels::reduce::Reducer;
 use crate::fast::kernels::sweep::Expression;
 use crate::fast::view::View;
 use crate::ir::{Op, OpKind};
@@ -43,7 +44,7 @@ fn is_moderate(window: &[usize]) -> bool {
 }
 
 impl Planner<'_> {
-    pub(super) fn dot(&mut self, op: &Op, lhs: &View, rhs: &View, shape: &[usize]) -> Result<Option<View>> {
+    pub(super) fn dot(&mut self, op: &Op, lhs: &View, rhs: &View, shape: &[usize]) -> Result<View> {
         let arranged = |view: &View, side: &str, contracted_by_dot: usize| {
             let batch = op.attrs.axes(&format!("{side}_batching_dimensions"));
             let summed = match op.kind {
@@ -64,7 +65,7 @@ impl Planner<'_> {
         if batch == 0
             && let Some(projected) = self.project(&lhs, &rhs, rhs_free, shape)?
         {
-            return Ok(Some(projected));
+            return Ok(projected);
         }
         if Factor::new(&rhs, batch, rhs_free).free.count() == 1 {
             // A column of results has the layout of a row of them.
@@ -74,7 +75,7 @@ impl Planner<'_> {
         if left.run_length() < LEAST_RUN.min(left.depth.count()) {
             lhs = self.copy(&lhs)?;
         }
-        self.product(lhs, lhs_free, rhs, [batch, rhs_free], shape).map(Some)
+        self.product(lhs, lhs_free, rhs, [batch, rhs_free], shape)
     }
 
     /// Both sides have their batch axes, then their free axes, then those that are summed over.
@@ -160,13 +161,20 @@ impl Planner<'_> {
         self.compute(Kernel::Product(Box::new(product)), &[windows, kernel], DType::F32, shape)
     }
 
-    pub(super) fn pooling(&mut self, op: &Op, input: &View, initial: &View, shape: &[usize]) -> Result<Option<View>> {
+    pub(super) fn pooling(
+        &mut self,
+        op: &Op,
+        reducer: Reducer,
+        input: &View,
+        initial: &View,
+        shape: &[usize],
+    ) -> Result<Option<View>> {
         let (window, rank) = (op.attrs.axes("window_dimensions"), shape.len());
         let padding = window_padding(op, rank, "base_dilations");
         let is_narrow = padding.iter().all(|axis| axis.low.max(axis.high) <= MOST_POOLING_PADDING);
-        let Some(reducer) = self.reducer(op).filter(|_| is_narrow && is_moderate(&window)) else {
+        if !is_narrow || !is_moderate(&window) {
             return Ok(None);
-        };
+        }
         let padded = self.pad(input, initial, &padding)?;
         let places = scaled(shape, &padded.strides, &ints_or(op, "window_strides", rank, 1));
         let taps = scaled(&window, &padded.strides, &ints_or(op, "window_dilations", rank, 1));

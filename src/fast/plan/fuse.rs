@@ -37,7 +37,11 @@ impl<'f> Groups<'f> {
                 let root = joined.filter(|root| groups.members[root].len() < MOST_FUSED_OPS).unwrap_or(index);
                 groups.members.entry(root).or_default().push((index, operation));
                 (groups.roots[index], shape) = (Some(root), planner.plain_shape(op.results[0]));
-            } else if op.kind == OpKind::Reduce && planner.is_plain(op) && planner.reducer(op).is_some() {
+            } else if op.kind == OpKind::Reduce
+                && planner.is_plain(op)
+                && planner.dtype(op.results[0]) == Some(DType::F32)
+                && planner.reducer(op).is_some()
+            {
                 groups.members.insert(index, Vec::new());
                 (groups.roots[index], shape) = (Some(index), planner.plain_shape(op.operands[0]));
                 user.insert(op.operands[1], None);
@@ -69,19 +73,23 @@ impl<'f> Groups<'f> {
 }
 
 impl Planner<'_> {
-    fn operation(&self, op: &Op) -> Option<Operation> {
-        let dtype = |value: Option<&Value>| Some(self.ty(*value?).ok()?.dtype);
-        Operation::of(op, dtype(op.operands.last())?, dtype(op.results.first())?).filter(|_| self.is_plain(op))
+    fn dtype(&self, value: Value) -> Option<DType> {
+        Some(self.ty(value).ok()?.dtype)
     }
 
-    /// What the body of a plain `reduce` or `reduce_window` does, if it is one op on `f32`.
+    fn operation(&self, op: &Op) -> Option<Operation> {
+        Operation::of(op, self.dtype(*op.operands.last()?)?, self.dtype(*op.results.first()?)?)
+            .filter(|_| self.is_plain(op))
+    }
+
+    /// What the body of a plain `reduce` or `reduce_window` does, if it is one op on the operand's type.
     pub(super) fn reducer(&self, op: &Op) -> Option<Reducer> {
         let Region { args, ops, results } = &op.regions[0];
         let ([a, b], [only]) = (&args[..], &ops[..]) else { return None };
-        let is_float = |&value: &Value| self.ty(value).is_ok_and(|ty| ty.dtype == DType::F32);
+        let is_uniform = op.operands.iter().chain(args).all(|&value| self.dtype(value) == self.dtype(*a));
         let is_simple = only.results == *results && (only.operands == [*a, *b] || only.operands == [*b, *a]);
         match only.kind {
-            _ if !is_simple || !op.operands.iter().chain(args).all(is_float) => None,
+            _ if !is_simple || !is_uniform => None,
             OpKind::Add => Some(Reducer::Sum),
             OpKind::Maximum => Some(Reducer::Max),
             OpKind::Minimum => Some(Reducer::Min),
@@ -100,7 +108,22 @@ impl Planner<'_> {
             let (reducer, initial) = (self.reducer(root).ok_or_else(no_kernel)?, self.view(root.operands[1])?);
             return self.reduce(expression, &root.attrs.axes("dimensions"), reducer, initial);
         }
-        let sweep = expression.sweep(expression.longest_row(), None).ok_or_else(no_kernel)?;
+        self.map(expression)
+    }
+
+    /// The same numbers as `f32`, or an `f32` rounded to a 16-bit float.
+    pub(super) fn convert(&mut self, view: View, dtype: DType) -> Result<View> {
+        if view.dtype == dtype {
+            return Ok(view);
+        }
+        let node =
+            Node { operation: Operation::rounding(dtype).unwrap_or(Operation::Copy), operands: vec![Term::Input(0)] };
+        self.map(Expression { program: Program::compile(vec![node], &[None]).0, inputs: vec![view], dtype })
+    }
+
+    fn map(&mut self, expression: Expression) -> Result<View> {
+        let sweep = expression.sweep(expression.longest_row(), None);
+        let sweep = sweep.ok_or_else(|| error!(Internal, "an expression's rows are not evenly spaced"))?;
         let (reads, dtype) = (expression.inputs.clone(), expression.dtype);
         self.compute(Kernel::Map(expression, sweep), &reads, dtype, &reads[0].shape)
     }
@@ -118,6 +141,9 @@ impl Planner<'_> {
                 }
             }
             nodes.push(Node { operation, operands: op.operands.iter().map(|operand| terms[operand]).collect() });
+            if let Some(operation) = Operation::rounding(self.ty(op.results[0])?.dtype) {
+                nodes.push(Node { operation, operands: vec![Term::Computed(nodes.len() - 1)] });
+            }
             terms.insert(op.results[0], Term::Computed(nodes.len() - 1));
         }
         let numbers: Vec<_> = inputs.iter().map(|input| self.known_number(input)).collect();

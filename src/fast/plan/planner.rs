@@ -6,6 +6,9 @@ use super::fuse::Groups;
 use super::hoist::LoopScope;
 use super::{Kernel, Place, Plan, Sequence, SlotInfo, Step};
 use crate::error::Result;
+use crate::fast::kernels::lanes::is_narrow_float;
+use crate::fast::kernels::reduce::Reducer;
+use crate::fast::kernels::sweep::Expression;
 use crate::fast::simd::{Isa, float, words};
 use crate::fast::view::{Slot, View};
 use crate::ir::{Function, Loc, Op, OpKind, Region, TensorType, Value};
@@ -120,7 +123,10 @@ impl<'f> Planner<'f> {
         let mut seen = FxHashSet::default();
         let reads: Vec<Slot> = reads.into_iter().filter(|&slot| seen.insert(slot)).collect();
         let cannot_fail = match &kernel {
-            Kernel::Reference { op, results, .. } => op.is_deterministic() && results.iter().all(TensorType::is_static),
+            Kernel::Reference { op, .. } => {
+                let is_static = |&value: &Value| self.ty(value).is_ok_and(TensorType::is_static);
+                op.is_deterministic() && !takes_sizes(op.kind) && op.operands.iter().chain(&op.results).all(is_static)
+            }
             Kernel::While(_) | Kernel::Case(..) | Kernel::Conform(..) => false,
             _ => true,
         };
@@ -181,13 +187,31 @@ impl<'f> Planner<'f> {
         let operands: Vec<View> = op.operands.iter().map(|&value| self.view(value)).collect::<Result<_>>()?;
         let result = self.ty(op.results[0])?;
         let shape = result.static_shape().unwrap_or_default();
-        let is_float = result.dtype == DType::F32 && operands.iter().all(|view| view.dtype == DType::F32);
-        match op.kind {
-            OpKind::Dot | OpKind::DotGeneral if is_float => self.dot(op, &operands[0], &operands[1], &shape),
-            OpKind::Convolution if is_float => self.convolution(op, &operands[0], &operands[1], &shape),
-            OpKind::ReduceWindow if is_float => self.pooling(op, &operands[0], &operands[1], &shape),
-            _ => self.movement(op, operands, &shape),
+        let reducer = matches!(op.kind, OpKind::Reduce | OpKind::ReduceWindow).then(|| self.reducer(op)).flatten();
+        let is_float = |dtype| dtype == DType::F32 || is_narrow_float(dtype);
+        // A window of narrow floats is rounded at each addition, so it cannot be summed in a wider type.
+        let rounds_each_step =
+            op.kind == OpKind::ReduceWindow && reducer == Some(Reducer::Sum) && result.dtype != DType::F32;
+        let is_arithmetic =
+            reducer.is_some() || matches!(op.kind, OpKind::Dot | OpKind::DotGeneral | OpKind::Convolution);
+        if !is_arithmetic
+            || rounds_each_step
+            || !is_float(result.dtype)
+            || !operands.iter().all(|view| is_float(view.dtype))
+        {
+            return self.movement(op, operands, &shape);
         }
+        let (first, second) =
+            (self.convert(operands[0].clone(), DType::F32)?, self.convert(operands[1].clone(), DType::F32)?);
+        let wide = match (op.kind, reducer) {
+            (OpKind::Reduce, Some(reducer)) => {
+                Some(self.reduce(Expression::identity(first), &op.attrs.axes("dimensions"), reducer, second)?)
+            }
+            (_, Some(reducer)) => self.pooling(op, reducer, &first, &second, &shape)?,
+            (OpKind::Convolution, _) => self.convolution(op, &first, &second, &shape)?,
+            _ => Some(self.dot(op, &first, &second, &shape)?),
+        };
+        wide.map(|wide| self.convert(wide, result.dtype)).transpose()
     }
 
     pub fn contiguous_places(&mut self, values: &[Value]) -> Result<Vec<Place>> {
@@ -209,6 +233,13 @@ impl<'f> Planner<'f> {
         self.emit(Kernel::Reference { op: op.clone(), operands, results }, reads, writes);
         Ok(())
     }
+}
+
+/// Whether some operands are sizes, which may turn out not to fit.
+fn takes_sizes(kind: OpKind) -> bool {
+    use OpKind::*;
+    matches!(kind, DynamicBroadcastInDim | DynamicConv | DynamicGather | DynamicIota | DynamicPad | DynamicReshape)
+        || matches!(kind, RealDynamicSlice | SetDimensionSize)
 }
 
 fn is_closed(region: &Region, defined: &mut FxHashSet<Value>) -> bool {

@@ -106,5 +106,38 @@ fn random_graphs_over_broadcast_and_transposed_inputs_become_one_kernel() {
         let case = Case::new(&inputs, &body.replace("%v11", "%y"), &ty);
         assert_eq!(case.kernels(), ["element-wise"]);
         case.check(0, true);
+        case.narrowed(random.pick(&NARROW_FLOATS)).check(0, true);
+    }
+}
+
+#[test]
+fn polynomials_of_any_degree_round_at_each_step() {
+    let mut random = Random(22);
+    for (degree, length) in [1, 2, 7, 15, 16, 20].into_iter().zip(LENGTHS.into_iter().cycle()) {
+        let ty = f32s(&[length]);
+        let mut body = format!("%s0 = stablehlo.constant dense<0.3> : {ty}\n");
+        for power in 0..degree {
+            let (coefficient, x) = (random.between(-99, 99), if power == 5 { "%x1" } else { "%x0" });
+            body += &format!(
+                "%c{power} = stablehlo.constant dense<{coefficient}.1> : {ty}
+                %m{power} = stablehlo.multiply %s{power}, {x} : {ty}
+                %s{} = stablehlo.add %m{power}, %c{power} : {ty}\n",
+                power + 1
+            );
+        }
+        let inputs = [random.any_floats(&[length]), random.fractions(&[length])];
+        Case::new(&inputs, &body.replace(&format!("%s{degree} ="), "%y ="), &ty).check(0, true);
+    }
+}
+
+#[test]
+fn rounding_to_16_bits_agrees_at_and_beside_ties() {
+    for (dtype, dropped_bits) in [(DType::BF16, 16), (DType::F16, 13)] {
+        let ties = (0..1u32 << (33 - dropped_bits)).step_by(if dtype == DType::F16 { 3 } else { 1 });
+        let beside = ties.flat_map(|tie| [-1, 0, 1].map(|step| (tie << (dropped_bits - 1)).wrapping_add_signed(step)));
+        let values: Vec<f32> = beside.map(f32::from_bits).chain([65519.996, 65520.0]).collect();
+        let (from, to) = (f32s(&[values.len()]), TensorType::fixed(dtype, &[values.len()]));
+        let text = format!("%y = stablehlo.convert %x0 : ({from}) -> {to}");
+        Case::new(&[unaligned(&[values.len()], &values)], &text, &to).check(0, true);
     }
 }

@@ -18,6 +18,8 @@ use crate::tensor::{DType, Tensor};
 
 const NON_FINITE: [f32; 3] = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY];
 
+const NARROW_FLOATS: [DType; 2] = [DType::BF16, DType::F16];
+
 /// SplitMix64.
 struct Random(u64);
 
@@ -107,9 +109,20 @@ impl Case {
         let args = inputs.iter().enumerate().map(|(index, input)| format!("%x{index}: {}", TensorType::of(input)));
         let args = args.collect::<Vec<_>>().join(", ");
         let text = format!("func.func @main({args}) -> {result} {{\n{body}\nreturn %y : {result}\n}}");
+        Self::parse(text, inputs.to_vec())
+    }
+
+    fn parse(text: String, inputs: Vec<Tensor>) -> Self {
         let module = crate::mlir::read(&text.clone().into())
             .and_then(|module| crate::ir::verify::module(&module).map(|()| module));
-        Self { module: module.unwrap_or_else(|error| panic!("{error}\n{text}")), text, inputs: inputs.to_vec() }
+        Self { module: module.unwrap_or_else(|error| panic!("{error}\n{text}")), text, inputs }
+    }
+
+    /// The same function of 16-bit floats.
+    fn narrowed(&self, dtype: DType) -> Self {
+        let text = self.text.replace("f32", dtype.mlir_name());
+        let narrow = |input: &Tensor| Tensor::from_floats(dtype, input.shape(), &input.to_floats());
+        Self::parse(text, self.inputs.iter().map(narrow).collect())
     }
 
     /// Turns the last input into a weight.
@@ -153,10 +166,11 @@ impl Case {
     /// `signed_zeros` says whether 0 and -0 differ. Any NaN equals any other.
     fn compare(&self, got: &Tensor, wanted: &Tensor, ulps: u32, signed_zeros: bool) {
         assert_eq!(TensorType::of(got), TensorType::of(wanted), "{}", self.text);
-        if got.dtype() != DType::F32 {
+        if !got.dtype().is_float() {
             return assert!(got == wanted, "{got:?} is not {wanted:?}\n{}", self.text);
         }
-        for (index, (&got, &wanted)) in got.pods::<f32>().iter().zip(wanted.pods::<f32>().iter()).enumerate() {
+        let singles = |tensor: &Tensor| tensor.to_floats().into_iter().map(|value| value as f32);
+        for (index, (got, wanted)) in singles(got).zip(singles(wanted)).enumerate() {
             let is_close = got.to_bits().abs_diff(wanted.to_bits()) <= ulps && got.is_finite() == wanted.is_finite();
             let agrees = is_close || got.is_nan() && wanted.is_nan() || !signed_zeros && got == wanted;
             assert!(agrees, "element {index} is {got:?}, not {wanted:?}\n{}", self.text);

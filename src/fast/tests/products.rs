@@ -36,6 +36,9 @@ fn matrix_products_agree_in_any_layout_and_at_every_edge() {
         let depth = random.pick(&[&[][..], &[1], &[3], &[37], &[3, 17], &[401]]);
         let columns = random.pick(&[&[][..], &[1], &[15], &[16], &[33], &[3, 7], &[150]]);
         let case = dot(&mut random, Random::whole_numbers, [batch, rows, depth, columns]);
+        if round % 5 == 0 {
+            case.narrowed(random.pick(&NARROW_FLOATS)).check(0, false);
+        }
         if round % 2 == 0 { case.with_a_weight() } else { case }.check(0, false);
     }
 }
@@ -103,7 +106,7 @@ fn convolution(random: &mut Random, fill: Fill, [groups, inputs, outputs]: [usiz
         f32s(&rhs),
         f32s(&result)
     );
-    Case::new(&[fill(random, &lhs), fill(random, &rhs)], &text, &f32s(&result)).with_a_weight()
+    Case::new(&[fill(random, &lhs), fill(random, &rhs)], &text, &f32s(&result))
 }
 
 #[test]
@@ -111,7 +114,9 @@ fn plain_and_grouped_convolutions_agree() {
     let mut random = Random(14);
     for _ in 0..150 {
         let features = [random.pick(&[1, 1, 3]), random.pick(&[1, 2, 3, 50]), random.pick(&[1, 5, 18])];
-        convolution(&mut random, Random::whole_numbers, features).check(0, false);
+        let case = convolution(&mut random, Random::whole_numbers, features);
+        case.narrowed(random.pick(&NARROW_FLOATS)).check(0, false);
+        case.with_a_weight().check(0, false);
     }
     convolution(&mut random, Random::fractions, [1, 70, 70]).check_threads();
 }

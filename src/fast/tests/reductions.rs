@@ -33,6 +33,7 @@ fn reductions_over_any_axes_take_in_their_element_wise_operand() {
         let case = reduction(&inputs, random.pick(&["add", "maximum", "minimum"]), &axes);
         assert_eq!(case.kernels(), ["reduction"]);
         case.check(0, true);
+        case.narrowed(random.pick(&NARROW_FLOATS)).check(0, true);
     }
 }
 
