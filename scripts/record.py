@@ -34,9 +34,13 @@ def outputs_of(node: Any) -> Iterator[tuple[int, str, int]]:
         attr = {attr.name: attr.default_value for attr in definition.attr} | dict(node.attr)
         count = attr[argument.number_attr].i if argument.number_attr else 1
         one = attr[argument.type_attr].type if argument.type_attr else argument.type
-        for index, number in enumerate(attr[argument.type_list_attr].list.type if argument.type_list_attr else [one] * count):
+        for index, number in enumerate(
+            attr[argument.type_list_attr].list.type if argument.type_list_attr else [one] * count
+        ):
             dtype = tf.as_dtype(number)
-            if (dtype.is_floating or dtype.is_integer or dtype.is_complex or dtype.is_bool) and not SCRATCH.match(argument.name):
+            if (dtype.is_floating or dtype.is_integer or dtype.is_complex or dtype.is_bool) and not SCRATCH.match(
+                argument.name
+            ):
                 yield port, f"{node.name}:{argument.name}:{index}", number
             port += 1
 
@@ -93,7 +97,9 @@ def main() -> None:
     parser.add_argument("--tags", default="serve")
     parser.add_argument("--feed", type=Path, help="an .npz of inputs, by key")
     parser.add_argument("--size", type=int, default=2, help="of a random input's dynamic dimensions")
-    parser.add_argument("--intermediates", action="store_true", help="also record each tensor outside loops and branches")
+    parser.add_argument(
+        "--intermediates", action="store_true", help="also record each tensor outside loops and branches"
+    )
     options = parser.parse_args()
 
     graphs = {frozenset(graph.meta_info_def.tags): graph for graph in parse_saved_model(options.model).meta_graphs}

@@ -18,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -95,7 +96,9 @@ def judge(case: Case, cut: list[str], folder: Path, programs: Path) -> tuple[str
         ["tfinspect", "run", folder / "model.mlirbc", "--engine", "reference", *feed],
     ]
     for step, (program, *arguments) in enumerate(commands):
-        done = subprocess.run([programs / str(program), *map(str, arguments)], capture_output=True, text=True, timeout=60)
+        done = subprocess.run(
+            [programs / str(program), *map(str, arguments)], capture_output=True, text=True, timeout=60
+        )
         if done.returncode:
             said = " ".join(re.sub(r"(?m)^(note|  hint).*$", "", done.stderr).split())
             return "refused" if "in the way of conversion" in said else "wrong", f"step {step}: {said[-330:]}"
@@ -133,6 +136,19 @@ def record(folder: Path) -> None:
         subprocess.run(["zstd", "-19", "-qf", "--rm", *files], check=True)
 
 
+def try_seed(seed: int, programs: Path, keep: Path | None) -> str | None:
+    if not (built := attempt(seed)):
+        return None
+    graph, case = built
+    with tempfile.TemporaryDirectory() as scratch:
+        verdict, why = judge(case, save(graph, case, Path(scratch)), Path(scratch), programs)
+    if verdict != "right":
+        print(f"{verdict} {seed} {'+'.join(case.names)}: {why}", flush=True)
+        if keep:
+            save(graph, case, keep / str(seed))
+    return verdict
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--count", type=int, default=5000)
@@ -148,21 +164,18 @@ def main() -> int:
         return 0
 
     tally: Counter[str] = Counter()
-    with tempfile.TemporaryDirectory() as scratch:
-        for seed in options.seeds or itertools.count(options.first):
-            if tally.total() == options.count:
-                break
-            if not (built := attempt(seed)):
-                continue
-            graph, case = built
-            verdict, why = judge(case, save(graph, case, Path(scratch)), Path(scratch), options.bin)
-            tally[verdict] += 1
-            if verdict != "right":
-                print(f"{verdict} {seed} {'+'.join(case.names)}: {why}", flush=True)
-                if options.keep:
-                    save(graph, case, options.keep / str(seed))
+    worker = ProcessPoolExecutor(1)
+    for seed in options.seeds or itertools.count(options.first):
+        if tally.total() == options.count:
+            break
+        try:
+            tally.update(filter(None, [worker.submit(try_seed, seed, options.bin, options.keep).result()]))
+        except BrokenProcessPool:
+            print(f"TensorFlow crashed on seed {seed}", flush=True)
+            worker = ProcessPoolExecutor(1)
     print(", ".join(f"{tally[verdict]} {verdict}" for verdict in ("right", "refused", "wrong")))
     return int(tally["wrong"] > 0)
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())

@@ -102,9 +102,13 @@ def gathering(d: Draw) -> Any:
     axis = d.int(0, len(shape) - 1)
     batch, depth = d.int(0, axis), d.int(0, len(shape))
     if d.flag():
-        return call("GatherV2", x, d.indices(shape[:batch] + d.ints(d.int(0, 2), 0, 3), shape[axis]), axis, batch_dims=batch)
+        return call(
+            "GatherV2", x, d.indices(shape[:batch] + d.ints(d.int(0, 2), 0, 3), shape[axis]), axis, batch_dims=batch
+        )
     ignores = d.flag(0.3)
-    indices = d.numbers.integers(0, max(1, min(shape[:depth], default=1)) + ignores, [*d.ints(d.int(0, 2), 1, 3), depth])
+    indices = d.numbers.integers(
+        0, max(1, min(shape[:depth], default=1)) + ignores, [*d.ints(d.int(0, 2), 1, 3), depth]
+    )
     return call("GatherNd", x, d.feed(indices, static=True), bad_indices_policy="IGNORE" * ignores)
 
 

@@ -12,9 +12,9 @@ from .draw import ALL_FLOATS, ANY, COMPLEX, FLOATS, INDICES, INTEGERS, NUMBERS, 
 UNARY = """Abs Neg Sign Square Reciprocal Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Tan Tanh Sigmoid Floor Ceil Round Rint
 IsFinite IsInf IsNan Acos Acosh Asin Asinh Atan Atanh Cosh Sinh Erf Erfc Relu Relu6 LeakyRelu Elu Selu Softplus
 Softsign Invert PopulationCount ZerosLike OnesLike L2Loss"""
-BINARY = """AddV2 Sub Mul RealDiv Div Mod TruncateMod TruncateDiv FloorDiv FloorMod Pow Maximum Minimum SquaredDifference
-Atan2 DivNoNan MulNoNan Xdivy Xlogy Xlog1py NextAfter Equal NotEqual Less LessEqual Greater GreaterEqual BitwiseAnd
-BitwiseOr BitwiseXor LeftShift RightShift"""
+BINARY = """AddV2 Sub Mul RealDiv Div Mod TruncateMod TruncateDiv FloorDiv FloorMod Pow Maximum Minimum
+SquaredDifference Atan2 DivNoNan MulNoNan Xdivy Xlogy Xlog1py NextAfter Equal NotEqual Less LessEqual Greater
+GreaterEqual BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift"""
 GRADIENTS = """SigmoidGrad TanhGrad SqrtGrad RsqrtGrad ReciprocalGrad ReluGrad Relu6Grad LeakyReluGrad EluGrad SeluGrad
 SoftplusGrad SoftsignGrad ApproximateEqual"""
 
@@ -22,7 +22,9 @@ SoftplusGrad SoftsignGrad ApproximateEqual"""
 def unary(d: Draw) -> Any:
     name = d.pick(UNARY.split())
     # The kernel of Round gives 0 for every integer, which tf.round hides by not calling it.
-    return call(name, d.tensor(d.pick(ALL_FLOATS if name == "Round" else NUMBERS + FLOATS * 2), d.shape(), special=True))
+    return call(
+        name, d.tensor(d.pick(ALL_FLOATS if name == "Round" else NUMBERS + FLOATS * 2), d.shape(), special=True)
+    )
 
 
 def binary(d: Draw) -> Any:
@@ -49,7 +51,7 @@ def gradient_op(d: Draw) -> Any:
 @recipe
 def special_function(d: Draw) -> Any:
     dtype, shape = d.pick(FLOATS), d.shape()
-    ranges = {
+    ranges: dict[str, Any] = {
         "Erfinv": [(-1.1, 1.1)],
         "Ndtri": [d.pick([(-0.1, 1.1), (0, 1e-20)])],
         "Lgamma": [(0.1, 30)],
@@ -250,7 +252,8 @@ def fake_quantize(d: Draw) -> Any:
     shape = d.shape(1, 4, False)
     x, gradient = d.tensor("float32", shape, static=True), d.tensor("float32", shape)
     grid = {"num_bits": d.int(2, 8), "narrow_range": d.flag()}
-    kind, extent = d.pick([("Args", []), ("Vars", []), ("VarsPerChannel", shape[-1:])])
+    kind = d.pick(["Args", "Vars", "VarsPerChannel"])
+    extent = shape[-1:] if kind == "VarsPerChannel" else []
     low, high = d.tensor("float32", extent, -3, 0.5, static=True), d.tensor("float32", extent, 0.6, 3, static=True)
     ends, more = ([], {"min": d.real(-3, 0.5), "max": d.real(0.6, 3)}) if kind == "Args" else ([low, high], {})
     name = f"FakeQuantWithMinMax{kind}"
@@ -265,7 +268,11 @@ def quantize_by_range(d: Draw) -> Any:
     low, high = d.tensor("float32", extent, -3, 0.5, static=True), d.tensor("float32", extent, 0.6, 3, static=True)
     options: dict[str, Any] = {"axis": axis, "narrow_range": d.flag()}
     if d.flag(0.4):
-        options |= {"signed_input": d.flag(), "range_given": d.flag(), "round_mode": d.pick(["HALF_TO_EVEN", "HALF_UP"])}
+        options |= {
+            "signed_input": d.flag(),
+            "range_given": d.flag(),
+            "round_mode": d.pick(["HALF_TO_EVEN", "HALF_UP"]),
+        }
         return call(d.pick(["QuantizeAndDequantizeV2", "QuantizeAndDequantizeV4"]), x, low, high, num_bits=5, **options)
     kind, storage = d.pick([(tf.qint8, tf.int8), (tf.quint8, tf.uint8)])
     options["mode"] = d.pick(["MIN_COMBINED", "MIN_FIRST", "SCALED"])
@@ -302,7 +309,11 @@ def uniform_quantized(d: Draw) -> Any:
     twice = call("UniformQuantizedAdd", sums, sums, *out, *own, *parameters(), **_limits(32, "lhs_", "rhs_", "output_"))
     limits = _limits(32, "input_") | _limits(8, "output_")
     narrow = call("UniformRequantize", twice, *out, *own, Tout=tf.qint8, **limits)
-    return hybrid, tf.bitcast(twice, tf.int32), call("UniformDequantize", narrow, *own, Tout=tf.float32, **_limits(8, ""))
+    return (
+        hybrid,
+        tf.bitcast(twice, tf.int32),
+        call("UniformDequantize", narrow, *own, Tout=tf.float32, **_limits(8, "")),
+    )
 
 
 @recipe

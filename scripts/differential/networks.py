@@ -46,7 +46,9 @@ def pooling(d: Draw) -> Any:
     else:
         outputs = tf.nest.flatten(call(name, x, ksize=window, strides=strides, **options))
     (gradient,) = tf.gradients(tf.sin(outputs[0]), x)
-    second = tf.gradients(tf.sin(gradient), x) if name in ("MaxPool", "MaxPool3D") and options["padding"] == "VALID" else []
+    second = (
+        tf.gradients(tf.sin(gradient), x) if name in ("MaxPool", "MaxPool3D") and options["padding"] == "VALID" else []
+    )
     return *outputs, gradient, *second
 
 
@@ -95,7 +97,15 @@ def recurrent(d: Draw) -> Any:
     options = {"use_peephole": d.flag(), "cell_clip": d.pick([-1, 0.3])}
     return (
         *call("LSTMBlockCell", draw(4, 2), draw(4, 3), draw(4, 3), *weights, forget_bias=0.7, **options),
-        *call(d.pick(["BlockLSTM", "BlockLSTMV2"]), np.int64(3), draw(3, 4, 2), draw(4, 3), draw(4, 3), *weights, **options),
+        *call(
+            d.pick(["BlockLSTM", "BlockLSTMV2"]),
+            np.int64(3),
+            draw(3, 4, 2),
+            draw(4, 3),
+            draw(4, 3),
+            *weights,
+            **options,
+        ),
         *call("GRUBlockCell", draw(4, 2), draw(4, 3), draw(5, 6), draw(5, 3), draw(6), draw(3)),
     )
 

@@ -10,6 +10,7 @@ mod diff;
 mod engine;
 mod flags;
 mod graph;
+mod manuals;
 mod modules;
 mod ops;
 mod picture;
@@ -76,6 +77,8 @@ enum Command {
         after_help = "Example:\n  tfinspect recorder > record.py && python record.py model/ recorded/ --intermediates"
     )]
     Recorder,
+    Completions(manuals::Completions),
+    Man(manuals::Man),
 }
 
 /// The program's arguments, with `summary` put before a model that comes in place of a command.
@@ -108,6 +111,8 @@ pub fn tfinspect() -> ExitCode {
         Command::Show(args) => show::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Check(args) => check::run(&args),
+        Command::Completions(args) => manuals::completions(&args),
+        Command::Man(args) => manuals::man(&args),
         Command::Recorder => render::print(include_str!("../../scripts/record.py")).map(|()| Answer::Yes),
     })
 }

@@ -6,6 +6,8 @@ mod dead_code;
 mod decompose;
 mod dequantize;
 mod inline;
+#[cfg(test)]
+mod tests;
 
 pub use dead_code::remove_dead_code;
 pub use decompose::decompose;

@@ -1,5 +1,8 @@
 //! Sizes as integer expressions over symbols, kept in a normal form.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::{Add, Mul, Neg, Sub};
