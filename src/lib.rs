@@ -21,6 +21,8 @@ mod tensor;
 mod tf;
 mod verify;
 
+#[cfg(fuzzing)]
+pub use api::fuzzing;
 pub use api::{Element, Model, Module, Selection, Signature, TensorSpec};
 pub use error::{Error, ErrorKind, Result};
 pub use tensor::{DType, Tensor};

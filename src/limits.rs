@@ -1,4 +1,6 @@
 //! Every limit on untrusted input. Each is far above what real models need.
+//!
+//! Fuzzing lowers the limits on work, so that a slow input means a missing limit.
 
 /// Dimensions of one tensor.
 pub const MAX_RANK: usize = 64;
@@ -13,7 +15,7 @@ pub const MAX_EXPANDED_ATTRIBUTES: usize = 1 << 20;
 pub const MAX_CALL_DEPTH: usize = 200;
 
 /// Ops that inlining and unrolling may expand one computation to.
-pub const MAX_EXPANDED_OPS: usize = 5_000_000;
+pub const MAX_EXPANDED_OPS: usize = if cfg!(fuzzing) { 50_000 } else { 5_000_000 };
 
 /// Boxes in one SVG picture of a graph.
 pub const MAX_PICTURE_BOXES: usize = 2000;
@@ -22,10 +24,10 @@ pub const MAX_PICTURE_BOXES: usize = 2000;
 pub const MAX_DIM_EXPRESSION: usize = 600;
 
 /// Bytes of one tensor that is computed, or expanded from a shorter description.
-pub const MAX_TENSOR_BYTES: usize = 16 << 30;
+pub const MAX_TENSOR_BYTES: usize = if cfg!(fuzzing) { 1 << 18 } else { 16 << 30 };
 
 /// Bytes that any compressed file may expand to.
-pub const ALWAYS_ALLOWED_DECOMPRESSED_BYTES: u64 = 1 << 30;
+pub const ALWAYS_ALLOWED_DECOMPRESSED_BYTES: u64 = if cfg!(fuzzing) { 1 << 24 } else { 1 << 30 };
 
 /// Beyond that, how many times its own size a compressed file may expand to.
 pub const MAX_COMPRESSION_RATIO: u64 = 200;
@@ -38,6 +40,9 @@ pub const MAX_INDEX_BYTES: usize = 1 << 30;
 
 /// Outputs of one TensorFlow node.
 pub const MAX_NODE_OUTPUTS: usize = 1_000_000;
+
+/// Loop iterations of one run, so that a loop that never ends is an error.
+pub const MAX_LOOP_ITERATIONS: u64 = if cfg!(fuzzing) { 500 } else { 20_000_000 };
 
 /// Loop iterations that folding one op may take.
 pub const MAX_FOLDED_ITERATIONS: u64 = 100_000;

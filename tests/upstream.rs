@@ -16,18 +16,25 @@ fn programs(text: &str) -> Vec<String> {
     let lines: Vec<&str> = text.lines().collect();
     let chunks = lines.split(|line| line.starts_with("// ") && line.trim_start_matches("// ").trim_end() == "-----");
     let has_function = |chunk: &&[&str]| chunk.iter().any(|line| line.trim_start().starts_with("func.func"));
-    chunks.filter(has_function).map(|chunk| chunk.join("\n")).filter(|chunk| is_interpreted && !chunk.contains("expected-error")).collect()
+    chunks
+        .filter(has_function)
+        .map(|chunk| chunk.join("\n"))
+        .filter(|chunk| is_interpreted && !chunk.contains("expected-error"))
+        .collect()
 }
 
 #[test]
 #[ignore = "needs a checkout of openxla/stablehlo"]
 fn the_reference_interpreter_passes_the_upstream_suite() {
-    let checkout = PathBuf::from(std::env::var_os("STABLEHLO").expect("set STABLEHLO to a checkout of openxla/stablehlo"));
+    let checkout =
+        PathBuf::from(std::env::var_os("STABLEHLO").expect("set STABLEHLO to a checkout of openxla/stablehlo"));
     let scratch = tempfile::NamedTempFile::new().unwrap();
     let (mut passed, mut failures) = (0, vec![]);
     for entry in FOLDERS.iter().flat_map(|folder| checkout.join("stablehlo").join(folder).read_dir().unwrap()) {
         let path = entry.unwrap().path();
-        if path.extension().is_none_or(|extension| extension != "mlir") || TOOL_TESTS.iter().any(|name| path.ends_with(name)) {
+        if path.extension().is_none_or(|extension| extension != "mlir")
+            || TOOL_TESTS.iter().any(|name| path.ends_with(name))
+        {
             continue;
         }
         for (index, program) in programs(&fs::read_to_string(&path).unwrap()).into_iter().enumerate() {
@@ -36,7 +43,11 @@ fn the_reference_interpreter_passes_the_upstream_suite() {
             let outcome = command.args(["run", "--engine", "reference"]).arg(scratch.path()).output().unwrap();
             match outcome.status.success() {
                 true => passed += 1,
-                false => failures.push(format!("{}, program {index}: {}", path.display(), String::from_utf8_lossy(&outcome.stderr))),
+                false => failures.push(format!(
+                    "{}, program {index}: {}",
+                    path.display(),
+                    String::from_utf8_lossy(&outcome.stderr)
+                )),
             }
         }
     }

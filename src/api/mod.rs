@@ -1,6 +1,8 @@
 //! The library's public face. It wraps the inner types, so that those can change.
 
 mod elements;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod module;
 mod reports;
 mod selection;

@@ -65,7 +65,10 @@ mod tests {
     #[test]
     fn the_committed_completions_are_current() {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("completions");
-        for (shell, program) in [Shell::Bash, Shell::Zsh, Shell::Fish].into_iter().flat_map(|shell| programs().map(|program| (shell, program))) {
+        for (shell, program) in [Shell::Bash, Shell::Zsh, Shell::Fish]
+            .into_iter()
+            .flat_map(|shell| programs().map(|program| (shell, program)))
+        {
             let (path, script) = (folder.join(shell.file_name(program.get_name())), script(shell, program));
             if std::env::var_os("UPDATE_DOCS").is_some() {
                 std::fs::write(&path, &script).unwrap();

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 
+use anstyle::AnsiColor;
 use comfy_table::{ContentArrangement, Table, presets};
 use serde::Serialize;
 
@@ -67,22 +68,34 @@ pub fn aside(text: impl Display) {
     let _ = io::stderr().write_all(escaped_lines(text).as_bytes());
 }
 
+/// Writes a line to standard error. Its label has colour only on a terminal, and not under `NO_COLOR`.
+fn labelled(label: &str, colour: AnsiColor, text: impl Display) {
+    let style = colour.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", escaped_lines(text));
+}
+
 pub fn notes(notes: &[String]) {
-    let label = |note: &str| if note.starts_with("warning: ") { "" } else { "note: " };
-    notes.iter().for_each(|note| aside(format_args!("{}{note}\n", label(note))));
+    for note in notes {
+        match note.strip_prefix("warning: ") {
+            Some(warning) => labelled("warning", AnsiColor::Yellow, warning),
+            None => labelled("note", AnsiColor::Cyan, note),
+        }
+    }
 }
 
 pub fn error(error: &Error) {
     match error.kind() {
         ErrorKind::Internal => internal_error(error),
-        _ => aside(format_args!("error: {error}\n")),
+        _ => labelled("error", AnsiColor::Red, error),
     }
 }
 
 pub fn internal_error(cause: impl Display) {
-    aside(format_args!(
-        "internal error: {cause}\n  This is a fault in tfinspect, not in your model. Please report it.\n"
-    ));
+    labelled(
+        "internal error",
+        AnsiColor::Red,
+        format_args!("{cause}\n  This is a fault in tfinspect, not in your model. Please report it."),
+    );
 }
 
 /// Writes control characters and direction overrides as JSON would, so that a name cannot steer the terminal.

@@ -13,6 +13,7 @@ use super::simd::{Isa, words_mut};
 use super::view::Slot;
 use crate::error::Result;
 use crate::ir::{Module, Op, TensorType, Type};
+use crate::limits::MAX_LOOP_ITERATIONS;
 use crate::reference;
 use crate::tensor::Tensor;
 
@@ -59,6 +60,7 @@ pub struct Execution<'a> {
     pub state: &'a mut State,
     /// How many times `rng` has run.
     pub draws: u64,
+    pub iterations: u64,
 }
 
 impl Execution<'_> {
@@ -225,6 +227,10 @@ impl Execution<'_> {
             self.state.pool.release(verdict);
             if !goes_on {
                 break;
+            }
+            self.iterations += 1;
+            if self.iterations > MAX_LOOP_ITERATIONS {
+                return Err(reference::endless_loop());
             }
             carried = self.call(body)?;
         }

@@ -84,7 +84,7 @@ impl<'m> Runner<'m> {
         match self.planned.as_mut().filter(takes_inputs) {
             Some(Planned { module, function, isa, plan, state }) => {
                 let (types, options) = (&module.functions[*function].types, &self.options);
-                Execution { module, types, plan, isa: *isa, options, state, draws: 0 }.run(inputs)
+                Execution { module, types, plan, isa: *isa, options, state, draws: 0, iterations: 0 }.run(inputs)
             }
             None => reference::run(self.module, self.entry, inputs),
         }

@@ -40,7 +40,8 @@ fn build(
     options: &Options,
     state: &[VariableId],
 ) -> Result<(Imported, Vec<VariableId>)> {
-    let (b, linked) = (passes::builder(), Linked::default());
+    let (mut b, linked) = (passes::builder(), Linked::default());
+    b.avoids_dynamic_reshape = options.avoid_dynamic_reshape;
     let mut walker = Walker::new(model, options, &b, &linked);
     let interface = walker.walk(inputs, outputs, state);
     let interface = if options.keep_checks { interface? } else { interface.map_err(passes::refusing_the_shapes)? };

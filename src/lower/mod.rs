@@ -67,6 +67,8 @@ pub struct Options {
     pub weights_apart: bool,
     /// Keep high-level ops as `stablehlo.composite`.
     pub composites: bool,
+    /// Spell dynamic reshapes with other ops.
+    pub avoid_dynamic_reshape: bool,
     /// For a StableHLO input: turn quantized types into their stored integers, as embedded modules' always are.
     pub store_quantized: bool,
     /// A verified module whose functions define the ops of the same names.

@@ -101,7 +101,7 @@ impl<'a> Walker<'a> {
                     })
                 };
                 let (is_number, is_finite): (fn(Expr) -> Expr, fn(Expr) -> Expr) = (|x| x.eq(x), |x| x.is_finite());
-                let what = format!("{} node `{}`", site.op, site.name());
+                let what = format!("this {}", site.op);
                 self.b.assert(
                     all(is_number, &[output]) | !all(is_number, &inputs),
                     &format!("{what} is the first to make a NaN"),

@@ -121,7 +121,7 @@ impl<'a> Site<'a> {
     /// One of TensorFlow's checks on values: it is run, but never written.
     pub fn check(self, holds: Expr<'a>, what: &str) {
         if self.walker.options.keep_checks {
-            self.b.assert(holds, &format!("{} node `{}`: {what}", self.op, self.name()));
+            self.b.assert(holds, &format!("{}: {what}", self.op));
         } else if holds.as_constant().is_none_or(|known| known.to_ints().contains(&0)) {
             self.walker.dropped_checks.set(true);
         }

@@ -178,6 +178,7 @@ impl Computation<'_> {
             Origin::Function(module, function) => {
                 let options = passes::Options {
                     keep_composites: self.options.composites,
+                    avoid_dynamic_reshape: self.options.avoid_dynamic_reshape,
                     store_quantized: self.options.store_quantized,
                 };
                 let rewritten = passes::specialize(module, &function.name, &self.argument_types(function), &options)?;

@@ -287,6 +287,13 @@ impl<'a> Inliner<'a> {
             (Dot, [x, y]) if declared.quantization.is_none() && attrs.get("precision_config").is_none() => {
                 x.dot_as(declared.dtype, *y, [&[], &[]], [&[x.rank().saturating_sub(1)], &[0]])
             }
+            (DotGeneral, [x, y])
+                if self.b.avoids_dynamic_reshape && declared.quantization.is_none() && !declared.is_static() =>
+            {
+                let [a, b, c, d] = ["lhs_batching", "rhs_batching", "lhs_contracting", "rhs_contracting"]
+                    .map(|name| attrs.axes(&format!("{name}_dimensions")));
+                x.dot_as(declared.dtype, *y, [&a, &b], [&c, &d])
+            }
             (RealDynamicSlice, [x, starts, limits, strides]) => {
                 let mut ranges: Vec<SliceRange> = vec![];
                 for ((start, limit, stride), known) in

@@ -21,6 +21,7 @@ use crate::reference;
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub keep_composites: bool,
+    pub avoid_dynamic_reshape: bool,
     /// Turn quantized types into their stored integers.
     pub store_quantized: bool,
 }
@@ -39,7 +40,8 @@ pub fn builder() -> Builder {
 /// Makes one inlined, refined and folded `main` from `function` for these argument types.
 pub fn specialize(module: &Module, function: &str, args: &[Type], options: &Options) -> Result<Rewritten> {
     let source = module.function(function).ok_or_else(|| error!(Usage, "there is no function @{function}"))?;
-    let (b, linked) = (builder(), Linked::default());
+    let (mut b, linked) = (builder(), Linked::default());
+    b.avoids_dynamic_reshape = options.avoid_dynamic_reshape;
     let stored: Vec<Type> = args.iter().map(dequantize::stored).collect();
     let args = arguments(&b, if options.store_quantized { &stored } else { args });
     let mut inliner = Inliner::new(&b, module, &linked);

@@ -13,15 +13,25 @@ const VECTOR: &str = "tensor<?xi32>";
 
 /// Appends one step. Sizes are named `%sN` and vectors `%vN`; each step makes one of both from earlier ones.
 fn step(text: &mut String, index: usize, (kind, first, second, number): (usize, usize, usize, i32)) {
-    let [s, t, v, w] = [("s", first), ("s", second), ("v", first), ("v", second)].map(|(stem, pick)| format!("%{stem}{}", pick % index));
+    let [s, t, v, w] = [("s", first), ("s", second), ("v", first), ("v", second)]
+        .map(|(stem, pick)| format!("%{stem}{}", pick % index));
     let (size, vector, n) = (format!("%s{index}"), format!("%v{index}"), format!("%t{index}"));
     let constant = format!("{n} = stablehlo.constant dense<{number}> : {SCALAR}");
-    let ordered = |direction: &str| format!("{n}c = stablehlo.compare {direction}, {s}, {t} : ({SCALAR}, {SCALAR}) -> tensor<i1>");
+    let ordered = |direction: &str| {
+        format!("{n}c = stablehlo.compare {direction}, {s}, {t} : ({SCALAR}, {SCALAR}) -> tensor<i1>")
+    };
     let of_sizes = match kind % 9 {
-        which @ 0..4 => format!("{size} = stablehlo.{} {s}, {t} : {SCALAR}", ["add", "subtract", "minimum", "maximum"][which]),
+        which @ 0..4 => {
+            format!("{size} = stablehlo.{} {s}, {t} : {SCALAR}", ["add", "subtract", "minimum", "maximum"][which])
+        }
         4 => format!("{size} = stablehlo.multiply {s}, {n} : {SCALAR}"),
-        which @ (5 | 6) if number != 0 => format!("{size} = stablehlo.{} {s}, {n} : {SCALAR}", ["divide", "remainder"][which - 5]),
-        7 => format!("{}\n{size} = stablehlo.select {n}c, {t}, {n} : tensor<i1>, {SCALAR}", ordered(["LT", "EQ", "GE"][first % 3])),
+        which @ (5 | 6) if number != 0 => {
+            format!("{size} = stablehlo.{} {s}, {n} : {SCALAR}", ["divide", "remainder"][which - 5])
+        }
+        7 => format!(
+            "{}\n{size} = stablehlo.select {n}c, {t}, {n} : tensor<i1>, {SCALAR}",
+            ordered(["LT", "EQ", "GE"][first % 3])
+        ),
         _ => format!("{size} = stablehlo.get_dimension_size {v}, dim = 0 : ({VECTOR}) -> {SCALAR}"),
     };
     let of_vectors = match kind / 9 {

@@ -10,7 +10,7 @@ use super::grid::{self, Process};
 use super::{collective, kernels};
 use crate::error::{Error, Result};
 use crate::ir::{Function, Loc, Module, Op, OpKind, Region, TensorType, Type, Value};
-use crate::limits::{MAX_CALL_DEPTH, MAX_FOLDED_ITERATIONS};
+use crate::limits::{MAX_CALL_DEPTH, MAX_FOLDED_ITERATIONS, MAX_LOOP_ITERATIONS};
 use crate::tensor::Tensor;
 
 /// What an SSA value holds at run time.
@@ -184,7 +184,7 @@ impl<'m> Machine<'m> {
             process,
             depth: Cell::new(0),
             draws: Cell::new(0),
-            iterations_left: Cell::new(if module.is_some() { u64::MAX } else { MAX_FOLDED_ITERATIONS }),
+            iterations_left: Cell::new(if module.is_some() { MAX_LOOP_ITERATIONS } else { MAX_FOLDED_ITERATIONS }),
             functions: functions.map(|function| (&*function.name, function)).collect(),
             lifetimes: RefCell::default(),
         }
@@ -254,7 +254,7 @@ impl<'m> Machine<'m> {
     fn repeat(&self, op: &Op, mut state: Vec<Datum>, frame: &mut Frame<'_>) -> Result<Vec<Datum>> {
         while self.region(&op.regions[0], state.clone(), frame)?[0].to_int()? != 0 {
             let left = self.iterations_left.get().checked_sub(1);
-            self.iterations_left.set(left.ok_or_else(|| error!(Limit, "the loop is over the limit for folding"))?);
+            self.iterations_left.set(left.ok_or_else(endless_loop)?);
             state = self.region(&op.regions[1], state, frame)?;
         }
         Ok(state)
@@ -267,6 +267,11 @@ impl<'m> Machine<'m> {
         let mut results = results.into_iter();
         op.results.iter().map(|result| Datum::of_type(&frame.types[result.index()], &mut results)).collect()
     }
+}
+
+pub fn endless_loop() -> Error {
+    error!(Limit, "the run is over the limit of {MAX_LOOP_ITERATIONS} loop iterations")
+        .hint("a loop may never end for these inputs")
 }
 
 fn located(error: Error, op: &Op) -> Error {

@@ -19,6 +19,7 @@ use crate::error::Result;
 use crate::ir::{Module, Op, TensorType, Type};
 use crate::tensor::Tensor;
 use grid::Grid;
+pub use machine::endless_loop;
 use machine::{Datum, Frame, Machine};
 
 /// Calls a function. Tuples are flattened in the inputs and the results, and tokens are left out.

@@ -33,7 +33,8 @@ fn the_platform_is_the_cpu_unless_another_is_asked_for() {
     gives(&sandbox, "", "[2, 4, 6]");
     gives(&sandbox, "--platform tpu", "[-1, -2, -3]");
     sandbox.refuses("tfconvert g.pbtxt --platform rocm", &["rocm", "TPU, CPU"]);
-    let sandbox = calling(parameters, BY_PLATFORM, &[("version", "i: 9"), ("platforms", "list { s: 'TPU' s: 'CUDA' }")]);
+    let sandbox =
+        calling(parameters, BY_PLATFORM, &[("version", "i: 9"), ("platforms", "list { s: 'TPU' s: 'CUDA' }")]);
     assert!(gives(&sandbox, "", "[-1, -2, -3]").contains("made for TPU, CUDA"));
 }
 

@@ -72,9 +72,10 @@ fn a_dump_holds_the_matching_tensors() {
 #[test]
 fn the_first_node_to_make_a_nan_or_an_infinity_is_named() {
     let sandbox = logarithm();
-    for (x, words) in
-        [("[0.5]", "`y` is the first to make a NaN"), ("[1e30]", "`square` is the first to make an infinity")]
-    {
+    for (x, words) in [
+        ("[0.5]", "`y`: this Log is the first to make a NaN"),
+        ("[1e30]", "`square`: this Square is the first to make an infinity"),
+    ] {
         sandbox.write("x.json", x);
         for engine in ["fast", "reference"] {
             let said =

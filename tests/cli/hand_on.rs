@@ -163,3 +163,11 @@ fn a_failed_check_on_values_fires_in_a_run_and_is_dropped_by_conversion() {
     assert!(sandbox.exits(1, "tfinspect run model --feed ids.json").stderr.contains("out of range"));
     assert!(sandbox.exits(0, "tfconvert model -o m.mlir").stderr.contains("are dropped"));
 }
+
+#[test]
+fn dynamic_reshapes_can_be_spelled_with_other_ops() {
+    let sandbox = Sandbox::with("toolbox");
+    assert!(sandbox.exits(0, "tfconvert model").stdout.contains("dynamic_reshape"));
+    sandbox.exits(0, &format!("tfconvert model --no-dynamic-reshape -o m.mlir --verify {TOOLBOX_RECORD}"));
+    assert!(!text(&sandbox, "m.mlir").contains("dynamic_reshape"));
+}

@@ -7,8 +7,10 @@ fn holds(name: &str, tolerances: &str) {
     let cut = String::from_utf8(sandbox.read("cut.txt")).unwrap();
     let recorded = format!("--feed inputs.npz.zst --expect outputs.npz.zst {tolerances}");
     sandbox.exits(0, &format!("tfinspect run model.pb.zst {cut} {recorded}"));
-    sandbox.exits(0, &format!("tfconvert model.pb.zst {cut} -o model.mlirbc"));
-    sandbox.exits(0, &format!("tfinspect run model.mlirbc --engine reference {recorded}"));
+    for form in ["", "--no-dynamic-reshape"] {
+        sandbox.exits(0, &format!("tfconvert model.pb.zst {cut} {form} -o model.mlirbc"));
+        sandbox.exits(0, &format!("tfinspect run model.mlirbc --engine reference {recorded}"));
+    }
 }
 
 #[test]

@@ -70,6 +70,9 @@ pub struct Args {
     /// Keep high-level ops (softmax, GELU, Einsum, resize, marked functions) as stablehlo.composite
     #[arg(long)]
     pub composites: bool,
+    /// Spell reshapes of dynamic shapes as broadcasts and gathers, which IREE needs
+    #[arg(long)]
+    pub no_dynamic_reshape: bool,
     /// Read the result back and run it, and keep it only if its outputs are right
     #[arg(long)]
     pub verify: bool,
@@ -99,7 +102,7 @@ impl Args {
 
     /// Whether a StableHLO input is to be specialised, and not merely transcribed.
     pub fn rewrites(&self) -> bool {
-        self.selection.selects() || self.weights.is_some() || self.all_signatures
+        self.selection.selects() || self.weights.is_some() || self.all_signatures || self.no_dynamic_reshape
     }
 
     pub fn target(&self) -> Result<Target> {

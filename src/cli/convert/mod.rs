@@ -133,6 +133,7 @@ fn convert(args: &Args, target: Target, model: &Model) -> Result<Vec<Entry>> {
         args.custom_ops.apply(options)?;
         options.explicit_state = args.state == State::Explicit;
         options.composites = args.composites;
+        options.avoid_dynamic_reshape = args.no_dynamic_reshape;
         options.store_quantized = target == Target::Savedmodel;
         options.weights_apart = target == Target::Savedmodel || args.weights.is_some();
         let is_served_by_default = computation.graph().is_none()

@@ -154,8 +154,16 @@ impl Case {
         let (plan, options, module) = (self.plan(isa), Options::default(), &self.module);
         let (mut state, types) = (State::new(&plan, &options), &module.functions[0].types);
         let mut run = || {
-            let execution =
-                Execution { module, types, plan: &plan, isa, options: &options, state: &mut state, draws: 0 };
+            let execution = Execution {
+                module,
+                types,
+                plan: &plan,
+                isa,
+                options: &options,
+                state: &mut state,
+                draws: 0,
+                iterations: 0,
+            };
             execution.run(&self.inputs).unwrap().remove(0)
         };
         let (first, second) = (run(), run());

@@ -197,6 +197,13 @@ impl<'b> Expr<'b> {
     }
 
     pub fn dot_as(self, dtype: DType, other: Self, batching: [&[usize]; 2], contracting: [&[usize]; 2]) -> Self {
+        let needs_batch = self.b.avoids_dynamic_reshape && batching[0].is_empty() && self.rank().max(other.rank()) > 2;
+        if needs_batch
+            && !(self.ty().is_static() && other.ty().is_static())
+            && let Some(product) = self.batched_dot(dtype, other, contracting)
+        {
+            return product;
+        }
         let attrs = Attrs::new()
             .with("lhs_batching_dimensions", batching[0])
             .with("rhs_batching_dimensions", batching[1])

@@ -109,6 +109,8 @@ impl<'b> Expr<'b> {
         let ty = self.ty().with_shape(shape);
         if ty.is_static() {
             self.b.op(OpKind::Reshape, &[self], Attrs::new(), Some(ty))
+        } else if self.b.avoids_dynamic_reshape {
+            self.reshape_by_indexing(shape)
         } else {
             self.b.op(OpKind::DynamicReshape, &[self, self.b.sizes(shape, DType::I64)], Attrs::new(), Some(ty))
         }

@@ -11,6 +11,7 @@ mod layout;
 mod reduce;
 mod sizes;
 mod symbolic;
+mod without_reshape;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -33,6 +34,8 @@ pub type Evaluator = fn(&Op, &[Type], &[Tensor]) -> Result<Vec<Tensor>>;
 pub struct Builder {
     state: RefCell<State>,
     evaluate: Evaluator,
+    /// Emit no `dynamic_reshape`, nor what a compiler would turn into one.
+    pub avoids_dynamic_reshape: bool,
 }
 
 /// A tensor value together with its builder.
@@ -129,7 +132,7 @@ impl Builder {
     pub fn new(evaluate: Evaluator) -> Self {
         let mut state = State { scopes: vec![Scope::default()], ..State::default() };
         state.new_value(TensorType::new(DType::F32, []).into(), 0);
-        Self { state: RefCell::new(state), evaluate }
+        Self { state: RefCell::new(state), evaluate, avoids_dynamic_reshape: false }
     }
 
     /// Adds an argument to the function.

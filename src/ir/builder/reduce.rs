@@ -151,8 +151,9 @@ impl<'b> Expr<'b> {
         let mut operand = self;
         match Window::padding_attr(&window.padding) {
             _ if window.padding.iter().all(|axis| *axis == Padding::NONE) => {}
-            Some(padding) => attrs.set("padding", padding),
-            None => operand = self.pad(init, &window.padding),
+            // IREE cannot compile a padded window over a dynamic shape.
+            Some(padding) if self.ty().is_static() => attrs.set("padding", padding),
+            _ => operand = self.pad(init, &window.padding),
         }
         let op = Op { regions: vec![body], ..Op::new(OpKind::ReduceWindow, values(&[operand, init]), attrs) };
         self.b.many(op, &[], 1)[0]

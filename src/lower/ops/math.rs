@@ -84,7 +84,8 @@ pub const RULES: &[Rule] = &[
     }),
     one("Select", select_rows),
     one("SelectV2", |n| Ok(n.input(0).select(n.input(1), n.input(2)))),
-    one("Cast _HostCast", cast).limits("a float outside the integer type's range saturates"),
+    one("Cast _HostCast", cast)
+        .limits("a float outside the integer type's range saturates; no `Truncate` with complex types"),
     one("Bitcast", bitcast),
     one("Bucketize", bucketize),
 ];
@@ -163,12 +164,14 @@ fn cast(n: Site) -> Result<Expr> {
     if from.is_complex() && !to.is_complex() {
         x = x.real();
     }
+    if n.bool("Truncate")? && from != to && (from.is_complex() || to.is_complex()) {
+        bail!(Unsupported, "`Truncate` is true for a complex type");
+    }
     let dropped = FloatFormat::of(from).mantissa_bits.saturating_sub(FloatFormat::of(to).mantissa_bits);
     if n.bool("Truncate")? && dropped > 0 && from.real().is_float() && to.real().is_float() {
         let bits =
             DType::integer(true, from.real().bits()).ok_or_else(|| error!(Unsupported, "`Truncate` from {from}"))?;
-        let cut = |x| Expr::is_nan(x).select(x, (x.bitcast(bits) & (-1i64 << dropped)).bitcast(x.dtype()));
-        x = if x.dtype().is_complex() { cut(x.real()).complex(cut(x.imag())) } else { cut(x) };
+        x = x.is_nan().select(x, (x.bitcast(bits) & (-1i64 << dropped)).bitcast(from));
     }
     // TensorFlow reaches the narrow floats through float32, which rounds twice.
     Ok(if to.is_float() && to.bits() < 32 && x.dtype().bits() >= 32 { x.convert(DType::F32) } else { x }.convert(to))

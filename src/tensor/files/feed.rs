@@ -32,41 +32,49 @@ pub fn position_of<'a>(name: &str, mut keys: impl Iterator<Item = &'a str> + Clo
 /// `role` is what messages call a slot.
 pub fn read_feeds(arguments: &[String], slots: &[Slot], role: &str) -> Result<Vec<Option<Tensor>>> {
     let mut values = vec![None; slots.len()];
-    let positions: rustc_hash::FxHashMap<&str, usize> = slots.iter().map(|slot| &*slot.key).zip(0..).collect();
     for argument in arguments {
         let (key, path) = split_argument(argument, slots);
-        let mut fill = || {
-            let mut found = read_file(path, slots)?;
-            if key.is_some() {
-                ensure!(found.len() == 1, "KEY=FILE needs a file of one array, and this has {}", found.len());
-                found[0].0 = key.map(str::to_owned);
-            }
-            let is_known =
-                |(name, _): &(Option<String>, Given)| name.as_deref().is_some_and(|name| positions.contains_key(name));
-            let is_shared =
-                role == "input" && super::Format::of(path) == super::Format::Safetensors && found.iter().any(is_known);
-            for (name, given) in found {
-                let exact = name.as_deref().and_then(|name| positions.get(name).copied());
-                let index = match exact.map_or_else(|| slot_for(name.as_deref(), slots, role), Ok) {
-                    // One file of weights serves all the signatures of a module.
-                    Err(_) if is_shared => continue,
-                    index => index?,
-                };
-                let Slot { key, dtype } = &slots[index];
-                let value = match given {
-                    Given::Tensor(tensor) => converted(tensor, *dtype),
-                    Given::Json(value) => json::tensor(&value, *dtype),
-                };
-                let value = value.map_err(|error| error.context(format_args!("{role} `{key}`")))?;
-                if values[index].replace(value).is_some() {
-                    bail!(Usage, "the {role} `{key}` is given twice");
-                }
-            }
-            Ok(())
-        };
-        fill().map_err(|error: crate::Error| error.in_file(path))?;
+        File::open(path)
+            .and_then(|file| fill_slots(file, key, slots, role, &mut values))
+            .map_err(|error| error.in_file(path))?;
     }
     Ok(values)
+}
+
+/// Puts one file's tensors into `values`. With a `key`, the file must hold just one.
+pub fn fill_slots(
+    file: File,
+    key: Option<&str>,
+    slots: &[Slot],
+    role: &str,
+    values: &mut [Option<Tensor>],
+) -> Result<()> {
+    let positions: rustc_hash::FxHashMap<&str, usize> = slots.iter().map(|slot| &*slot.key).zip(0..).collect();
+    let is_safetensors = super::Format::of(&file.path) == super::Format::Safetensors;
+    let mut found = read_file(file, slots)?;
+    if key.is_some() {
+        ensure!(found.len() == 1, "KEY=FILE needs a file of one array, and this has {}", found.len());
+        found[0].0 = key.map(str::to_owned);
+    }
+    let exact = |name: &Option<String>| positions.get(name.as_deref()?).copied();
+    // One file of weights serves all the signatures of a module, so it may hold more than this one takes.
+    let is_shared = role == "input" && is_safetensors && found.iter().any(|(name, _)| exact(name).is_some());
+    for (name, given) in found {
+        let index = match exact(&name).map_or_else(|| slot_for(name.as_deref(), slots, role), Ok) {
+            Err(_) if is_shared => continue,
+            index => index?,
+        };
+        let Slot { key, dtype } = &slots[index];
+        let value = match given {
+            Given::Tensor(tensor) => converted(tensor, *dtype),
+            Given::Json(value) => json::tensor(&value, *dtype),
+        };
+        let value = value.map_err(|error| error.context(format_args!("{role} `{key}`")))?;
+        if values[index].replace(value).is_some() {
+            bail!(Usage, "the {role} `{key}` is given twice");
+        }
+    }
+    Ok(())
 }
 
 /// Keys and paths may both hold `=`, so an existing file and then a known key decide.
@@ -89,8 +97,8 @@ pub fn read_named(file: &File) -> Result<Vec<(String, Tensor)>> {
     read().map_err(|error| error.in_file(&file.path))
 }
 
-fn read_file(path: &Path, slots: &[Slot]) -> Result<Vec<(Option<String>, Given)>> {
-    let file = source::decompressed(File::open(path)?)?;
+fn read_file(file: File, slots: &[Slot]) -> Result<Vec<(Option<String>, Given)>> {
+    let file = source::decompressed(file)?;
     let named = if file.data.starts_with(npy::MAGIC) {
         return Ok(vec![(None, Given::Tensor(npy::read(&file.data)?))]);
     } else if safetensors::is_safetensors(&file.data) || file.data.starts_with(b"PK") {

@@ -9,6 +9,8 @@ mod safetensors;
 use std::io::Write;
 use std::path::Path;
 
+#[cfg(fuzzing)]
+pub use feed::fill_slots;
 pub use feed::{Slot, position_of, read_feeds, read_named};
 
 use super::Tensor;

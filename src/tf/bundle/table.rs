@@ -55,7 +55,8 @@ fn read_block(
         return Err(damaged("a block is out of place"));
     };
     *end = offset + size;
-    if masked(crc32c::crc32c(checked)) != u32::from_le_bytes(*checksum) {
+    // A fuzzer cannot guess a checksum, though an attacker can compute one.
+    if !cfg!(fuzzing) && masked(crc32c::crc32c(checked)) != u32::from_le_bytes(*checksum) {
         return Err(damaged("a block's checksum is wrong").at_offset(offset as u64));
     }
     let mut spend = |bytes: usize| {
