@@ -1,4 +1,6 @@
 //! Inspect, diff, run and convert TensorFlow models to StableHLO, without TensorFlow.
+//!
+//! Start at [`Model::open`].
 
 #[macro_use]
 mod error;
@@ -23,6 +25,6 @@ mod verify;
 
 #[cfg(fuzzing)]
 pub use api::fuzzing;
-pub use api::{Element, Model, Module, Selection, Signature, TensorSpec};
+pub use api::{Change, Diff, Element, Model, Module, Selection, Signature, TensorSpec};
 pub use error::{Error, ErrorKind, Result};
 pub use tensor::{DType, Tensor};

@@ -21,7 +21,6 @@ def convolution(d: Draw) -> Any:
     name, dtype = d.pick(["Conv2D", "Conv2D", "Conv3D", "DepthwiseConv2dNative"]), d.pick(FLOATS)
     spatial, channels = 3 if name == "Conv3D" else 2, d.int(1, 3)
     groups = d.pick([1, 1, 2]) if name == "Conv2D" else 1
-    # With a stride two past the filter, Conv3D shifts its window in some kernels and not in others.
     strides = [d.int(1, 3)] * 2 if name[0] == "D" else d.ints(spatial, 1, 2 if name == "Conv3D" else 3)
     dilations = d.ints(2, 1, 2) if name == "Conv2D" and d.flag(0.3) else [1] * spatial
     options = {"strides": [1, *strides, 1], "dilations": [1, *dilations, 1], **_padding(d, spatial)}
@@ -29,6 +28,8 @@ def convolution(d: Draw) -> Any:
     x = tf.ensure_shape(d.tensor(dtype, shape), [None] * (spatial + 1) + shape[-1:])
     kernel = d.tensor(dtype, [*d.ints(spatial, 1, 3), channels, groups * d.int(1, 3)], static=True)
     y = call(name, x, kernel, **options)
+    if name == "Conv3D" and min(shape[1:4]) < 3:
+        return y  # If that is empty, the filter's gradient is uninitialised memory.
     return (y, *tf.gradients(tf.sin(y * 0.1), [x, kernel])) if groups == 1 and max(dilations) == 1 else y
 
 

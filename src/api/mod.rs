@@ -1,5 +1,6 @@
 //! The library's public face. It wraps the inner types, so that those can change.
 
+mod diff;
 mod elements;
 #[cfg(fuzzing)]
 pub mod fuzzing;
@@ -10,6 +11,7 @@ mod selection;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub use diff::{Change, Diff};
 pub use elements::Element;
 pub use module::Module;
 pub use reports::{Signature, TensorSpec};
@@ -69,6 +71,20 @@ impl Model {
     /// ```
     pub fn convert(&self, selection: &Selection) -> Result<Module> {
         on_large_stack(|| Ok(Module::new(self.0.select(&selection.0)?.convert(None)?)))
+    }
+
+    /// Compares this model's meaning with a newer one's: signatures, graph, weights and assets.
+    ///
+    /// ```
+    /// use tfinspect::Model;
+    ///
+    /// let (mlp, cnn) = (Model::open("fixtures/models/keras_mlp/model")?, Model::open("fixtures/models/keras_cnn/model")?);
+    /// assert!(mlp.diff(&mlp)?.changes.is_empty());
+    /// assert!(mlp.diff(&cnn)?.is_breaking());
+    /// # Ok::<(), tfinspect::Error>(())
+    /// ```
+    pub fn diff(&self, newer: &Model) -> Result<Diff> {
+        on_large_stack(|| crate::diff::diff(&self.0, &newer.0, &crate::diff::Options::default()).map(Diff::new))
     }
 
     /// Runs one computation on the CPU. Inputs and outputs go by key.

@@ -29,10 +29,7 @@ pub struct TensorSpec {
 impl Signature {
     pub(super) fn all_of(report: Signatures) -> Vec<Self> {
         let specs = |specs: BTreeMap<String, Spec>| {
-            specs
-                .into_iter()
-                .map(|(key, spec)| (key, TensorSpec { dtype: spec.dtype.into(), shape: spec.shape }))
-                .collect()
+            specs.into_iter().map(|(key, spec)| (key, TensorSpec { dtype: spec.dtype, shape: spec.shape })).collect()
         };
         let mut all = vec![];
         for graph in report.meta_graphs {

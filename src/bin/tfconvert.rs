@@ -1,3 +1,5 @@
+//! The `tfconvert` program.
+
 fn main() -> std::process::ExitCode {
     tfinspect::cli::tfconvert()
 }

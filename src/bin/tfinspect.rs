@@ -1,3 +1,5 @@
+//! The `tfinspect` program.
+
 fn main() -> std::process::ExitCode {
     tfinspect::cli::tfinspect()
 }

@@ -14,6 +14,8 @@ use crate::passes::{self, Linked};
 use crate::tensor::{DType, Tensor};
 use crate::tf::{MetaGraph, Node};
 
+type Feed = (Place, Item);
+
 /// What one walk of the graph gave.
 struct Interface {
     inputs: Vec<String>,
@@ -117,7 +119,7 @@ impl Walker<'_> {
     }
 
     /// Makes an argument of each numeric input. Gives their keys, and what each fed tensor now is.
-    fn arguments(&self, inputs: &[Input]) -> Result<(Vec<String>, Vec<(Place, Item)>)> {
+    fn arguments(&self, inputs: &[Input]) -> Result<(Vec<String>, Vec<Feed>)> {
         let (mut keys, mut feeds, mut named) = (vec![], vec![], BTreeMap::<&str, Dim>::new());
         for input in inputs {
             let names::Found { place, node, .. } = names::find(self.model, &input.tensor, &self.options.anchors)?;

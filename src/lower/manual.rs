@@ -15,7 +15,8 @@ fn page() -> String {
         "# TensorFlow ops\n\n\
          These {} op types convert. Each takes dynamic shapes, and all the attributes and numeric types of its\n\
          CPU kernel, except as its row says. An input that names an axis, a permutation or a window must be a\n\
-         constant. Anything else is refused by name. [Converting](converting.md) covers the ops that are not here.\n\n\
+         constant, and a 3-D window with `SAME` padding must not be two or more shorter than its stride. Anything\n\
+         else is refused by name. [Converting](converting.md) covers the ops that are not here.\n\n\
          This page is generated: `UPDATE_DOCS=1 cargo test ops_page`.\n",
         names().count()
     );

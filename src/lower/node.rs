@@ -100,7 +100,7 @@ impl<'a> Walker<'a> {
                         all & test(tensor).reduce_all(Reducer::And)
                     })
                 };
-                let (is_number, is_finite): (fn(Expr) -> Expr, fn(Expr) -> Expr) = (|x| x.eq(x), |x| x.is_finite());
+                let [is_number, is_finite]: [fn(Expr) -> Expr; 2] = [|x| x.eq(x), |x| x.is_finite()];
                 let what = format!("this {}", site.op);
                 self.b.assert(
                     all(is_number, &[output]) | !all(is_number, &inputs),

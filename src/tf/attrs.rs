@@ -84,10 +84,6 @@ impl Node {
         self.data_type(name)?.dtype()
     }
 
-    pub fn dtypes(&self, name: &str) -> Result<Vec<DType>> {
-        self.data_types(name)?.into_iter().map(DataType::dtype).collect()
-    }
-
     pub fn shape(&self, name: &str) -> Result<Shape> {
         self.typed(name, "a shape", |value| if let Value::Shape(proto) = value { Some(shape(proto)) } else { None })
     }

@@ -43,7 +43,6 @@ pub struct Node {
 #[derive(Debug)]
 pub struct Arg {
     pub name: String,
-    pub data_type: DataType,
 }
 
 /// Nodes in no particular order. The top-level graph has no name, arguments or returns.
@@ -135,9 +134,7 @@ impl Graph {
         let mut graph = Self { name: signature.name, attrs: def.attr, ..Self::default() };
         let inputs = graph.add_nodes(def.node_def, definitions)?;
         let args: FxHashMap<&str, usize> = signature.input_arg.iter().map(|arg| &*arg.name).zip(0..).collect();
-        graph.args = (signature.input_arg.iter())
-            .map(|arg| Arg { name: arg.name.clone(), data_type: DataType::new(arg.r#type) })
-            .collect();
+        graph.args = (signature.input_arg.iter()).map(|arg| Arg { name: arg.name.clone() }).collect();
         let resolve = |graph: &Self, name: &str| match args.get(name) {
             Some(&index) => Ok(Edge::Arg(index)),
             None => graph.named_output(name),

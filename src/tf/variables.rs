@@ -21,6 +21,7 @@ pub struct Variable {
     /// The name that its author gave it, such as `dense/kernel`.
     pub name: String,
     /// Its key in the checkpoint.
+    #[cfg_attr(not(test), expect(dead_code, reason = "tests hold the two ways of finding it together"))]
     pub key: String,
     pub value: Tensor,
 }

@@ -158,13 +158,6 @@ impl Layout {
         let Window { strides, dilations, padding, .. } = &geometry.window;
         let is_still = |axis: usize| strides[axis] == 1 && dilations[axis] == 1 && padding[axis] == Padding::NONE;
         ensure!(is_still(0) && is_still(channel), "the batch and channel axes cannot be strided, dilated or padded");
-        let skips_start =
-            |&axis: &usize| ((&input[axis] - 1).floor_mod(strides[axis]) - geometry.window.sizes[axis]).range().1 > 0;
-        if n.op == "Conv3D" && n.string("padding")? == "SAME" && data.spatial.iter().any(skips_start) {
-            n.note(
-                "warning: a Conv3D strides well past its filter; some of TensorFlow's kernels then shift the window",
-            );
-        }
         geometry.output[channel] = filter_shape[rank - 1].clone();
         Ok(Self {
             data,

@@ -78,6 +78,7 @@ pub struct Rule {
     /// How many of the first inputs are variables that the op assigns, or hands on by reference.
     pub written_inputs: usize,
     /// What the lowering refuses or does differently, for the manual.
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the manual"))]
     pub limits: &'static str,
 }
 

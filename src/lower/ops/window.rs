@@ -43,6 +43,13 @@ impl Geometry {
         let (mut padding, mut output) = (vec![], vec![]);
         for (axis, size) in shape.iter().enumerate() {
             let (span, stride) = ((sizes[axis] - 1) * dilations[axis] + 1, strides[axis]);
+            let unused = (size - 1).floor_mod(stride) - span;
+            if mode == 1 && shape.len() == 5 && unused.range().1 > 0 {
+                bail!(
+                    Unsupported,
+                    "`SAME` with a stride well past a 3-D window, which TensorFlow's CPU kernels then shift"
+                );
+            }
             let edges = match mode {
                 0 => Padding::NONE,
                 1 => {
