@@ -1,0 +1,33 @@
+complete -c tfconvert -l to -d 'What to write [default: from the extension of -o]' -r -f -a "stablehlo\t'StableHLO as text (.mlir)'
+stablehlo-bytecode\t'A portable StableHLO artifact (.mlirbc)'
+savedmodel\t'A SavedModel folder that runs the module through XlaCallModule'
+safetensors\t'The weights alone (.safetensors)'
+npz\t'The weights alone (.npz)'"
+complete -c tfconvert -s o -l output -d 'Where to write; a name that ends in .zst is compressed [default: standard output]' -r -F
+complete -c tfconvert -l target-version -d 'The StableHLO version of the bytecode [default: the oldest from 1.0.0 on that can express the module]' -r
+complete -c tfconvert -l weights -d 'Make the weights named arguments, and write them to this file' -r -F
+complete -c tfconvert -l state -d 'What becomes of variables that a call changes' -r -f -a "first-call\t'Convert the first call, with a warning'
+explicit\t'Make them extra arguments and results, keyed state/NAME'"
+complete -c tfconvert -l feed -d 'Inputs: an .npz, .safetensors or JSON file, KEY=FILE.npy, or a bare .npy for a single input' -r
+complete -c tfconvert -l expect -d 'Compare the outputs with these recorded ones' -r
+complete -c tfconvert -l seed -d 'The seed of random inputs' -r
+complete -c tfconvert -l rtol -d 'Relative tolerance [default: by dtype, 1e-4 for float32]' -r
+complete -c tfconvert -l atol -d 'Absolute tolerance [default: by dtype, 1e-5 for float32]' -r
+complete -c tfconvert -l tags -d 'The MetaGraph with exactly these tags [default: the only one, else serve]' -r
+complete -c tfconvert -l signature -d 'The signature or StableHLO function [default: the only one, else serving_default or main]' -r
+complete -c tfconvert -l inputs -d 'Feed these tensors instead of the signature\'s inputs' -r
+complete -c tfconvert -l outputs -d 'Fetch these tensors instead of the signature\'s outputs' -r
+complete -c tfconvert -l shape -d 'Fix an input\'s shape; `?` stays dynamic, a name ties dimensions together, and `KEY=` is a scalar' -r
+complete -c tfconvert -l platform -d 'The platform to take from a module that was exported for several [default: cpu]' -r
+complete -c tfconvert -l op-library -d 'A StableHLO module whose functions define the TensorFlow ops of the same names' -r -F
+complete -c tfconvert -l unknown-ops -d 'What to do with ops that have no StableHLO form' -r -f -a "refuse\t'Refuse the model, and name them all'
+custom-call\t'Keep each as a stablehlo.custom_call of the op\'s name'"
+complete -c tfconvert -l result-types -d 'The result types of such a node or op type, where the graph does not record them; repeatable' -r
+complete -c tfconvert -l strip-locations -d 'Leave out the names of the nodes that ops came from'
+complete -c tfconvert -l elide-constants -d 'Leave large constants out of the text, which is then for reading only'
+complete -c tfconvert -l all-signatures -d 'Convert every signature, each as a function of its name; they share their weights'
+complete -c tfconvert -l composites -d 'Keep high-level ops (softmax, GELU, Einsum, resize, marked functions) as stablehlo.composite'
+complete -c tfconvert -l no-dynamic-reshape -d 'Spell reshapes of dynamic shapes as broadcasts and gathers, which IREE needs'
+complete -c tfconvert -l verify -d 'Read the result back and run it, and keep it only if its outputs are right'
+complete -c tfconvert -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c tfconvert -s V -l version -d 'Print version'
