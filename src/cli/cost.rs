@@ -14,7 +14,7 @@ use crate::inspect::cost::{Cost, Row, cost};
 pub struct Args {
     #[command(flatten)]
     model: ModelPath,
-    /// How many parts of a name make its scope [default: as many as fit a screen]
+    /// How many parts of a name make its scope [default: about one row for each layer or block]
     #[arg(long, value_name = "N")]
     depth: Option<NonZero<usize>>,
     #[command(flatten)]

@@ -26,22 +26,29 @@ const FILLS: [(&[&str], &str); 5] = [
     (&["relu", "tanh", "sigmoid", "softmax", "erf", "logistic"], "#fcd9dc"),
 ];
 
+fn family(op: &str) -> Option<usize> {
+    let op = op.to_lowercase().replace("convert", "");
+    FILLS.iter().position(|(words, _)| words.iter().any(|word| op.contains(word)))
+}
+
 fn fill(group: &Group) -> &'static str {
-    let has = |word: &&str| group.ops.iter().any(|(op, _)| op.to_lowercase().replace("convert", "").contains(word));
-    let listed = FILLS.iter().find(|(words, _)| words.iter().any(has));
-    if group.kind == Kind::Scope { listed.map_or("#eef0f3", |(_, fill)| fill) } else { "#fff3b0" }
+    let first = group.ops.iter().filter_map(|(op, _)| family(op)).min();
+    if group.kind == Kind::Scope { first.map_or("#eef0f3", |family| FILLS[family].1) } else { "#fff3b0" }
 }
 
-/// The length of the scope that all groups are in, with its `/`.
-fn shared_prefix(scopes: &Scopes) -> usize {
-    let names = || scopes.groups.iter().filter(|group| group.kind == Kind::Scope).map(|group| group.name.as_str());
-    let Some(first) = names().next() else { return 0 };
-    let ends = first.match_indices('/').map(|(end, _)| end + 1);
-    ends.take_while(|&end| names().all(|name| name.starts_with(&first[..end]))).last().unwrap_or(0)
+/// The scope that nearly all groups are in, with its `/`. Labels leave it out.
+fn shared_prefix(scopes: &Scopes) -> &str {
+    let scoped = scopes.groups.iter().filter(|group| group.kind == Kind::Scope);
+    let names: Vec<&str> = scoped.map(|group| group.name.as_str()).collect();
+    let typical = names.get(names.len() / 2).copied().unwrap_or_default();
+    let is_shared =
+        |prefix: &&str| 10 * names.iter().filter(|name| name.starts_with(prefix)).count() >= 9 * names.len();
+    typical.match_indices('/').map(|(end, _)| &typical[..=end]).take_while(is_shared).last().unwrap_or_default()
 }
 
-fn lines(group: &Group, prefix: usize) -> [String; 2] {
-    let ops: Vec<_> = group.ops.iter().map(|(op, count)| (op.trim_start_matches("stablehlo."), *count)).collect();
+fn lines(group: &Group, prefix: &str) -> [String; 2] {
+    let mut ops: Vec<_> = group.ops.iter().map(|(op, count)| (op.trim_start_matches("stablehlo."), *count)).collect();
+    ops.sort_by_key(|(op, _)| family(op).unwrap_or(FILLS.len()));
     let parameters = render::scaled(group.parameters, 1000, &["", "k", "M", "G", "T", "P", "E"]);
     let parameters = if group.parameters == 0 { String::new() } else { format!(" · {parameters} params") };
     let lines = match group.kind {
@@ -50,7 +57,7 @@ fn lines(group: &Group, prefix: usize) -> [String; 2] {
         Kind::Scope => {
             let detail = |most| list_tally(&ops, most) + &parameters;
             let fitting = (2..=SHOWN_OPS).rev().map(detail).find(|line| line.chars().count() <= LONGEST_LINE);
-            [group.name[prefix..].to_owned(), fitting.unwrap_or_else(|| detail(1))]
+            [group.name.strip_prefix(prefix).unwrap_or(&group.name).to_owned(), fitting.unwrap_or_else(|| detail(1))]
         }
     };
     // The end of a name says the most.
@@ -66,9 +73,9 @@ pub fn dot(scopes: &Scopes) -> String {
     let quoted = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;");
     let (prefix, mut clusters) = (shared_prefix(scopes), BTreeMap::<&str, String>::new());
     for (index, group) in scopes.groups.iter().enumerate() {
-        let inner = if group.kind == Kind::Scope { &group.name[prefix..] } else { "" };
+        let inner = if group.kind == Kind::Scope { group.name.strip_prefix(prefix).unwrap_or(&group.name) } else { "" };
         let outer = inner.rsplit_once('/').map_or("", |(outer, _)| outer);
-        let [title, detail] = lines(group, prefix + if outer.is_empty() { 0 } else { outer.len() + 1 });
+        let [title, detail] = lines(group, &group.name[..group.name.rfind('/').map_or(0, |end| end + 1)]);
         let (title, detail, fill) = (quoted(&title), quoted(&detail), fill(group));
         *clusters.entry(outer).or_default() +=
             &format!("  n{index} [label=\"{title}\\n{detail}\", fillcolor=\"{fill}\"];\n");

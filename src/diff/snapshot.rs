@@ -52,9 +52,12 @@ struct MetaGraph {
     tags: Vec<String>,
     signatures: BTreeMap<String, Signature>,
     graphs: BTreeMap<String, Vec<Node>>,
+    /// For a signature whose nodes are those of one in `graphs`, the name of that one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    same_graph_as: BTreeMap<String, String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 struct Node {
     name: String,
     op: String,
@@ -75,11 +78,6 @@ pub fn snapshot(model: &Model) -> Result<String> {
     let recorded = |(record, weight): (&Record, &crate::inspect::variables::Weight)| {
         Ok(Record { stats: weight.tensor()?.as_ref().map(stats).map(abridged), ..record.clone() })
     };
-    let meta_graph = |part: &Part| MetaGraph {
-        tags: part.tags.clone(),
-        signatures: part.signatures.clone(),
-        graphs: part.flows.iter().map(|(name, flow)| (name.clone(), written(flow))).collect(),
-    };
     let document = Document {
         tfinspect_snapshot: VERSION,
         kind: description.kind.clone(),
@@ -91,6 +89,18 @@ pub fn snapshot(model: &Model) -> Result<String> {
     let mut text = String::new();
     block(&value, "", &mut text);
     Ok(text)
+}
+
+fn meta_graph(part: &Part) -> MetaGraph {
+    let (mut graphs, mut same_graph_as) = (BTreeMap::<String, Vec<Node>>::new(), BTreeMap::new());
+    for (name, flow) in &part.flows {
+        let nodes = written(flow);
+        match graphs.iter().find(|(_, earlier)| **earlier == nodes) {
+            Some((earlier, _)) => drop(same_graph_as.insert(name.clone(), earlier.clone())),
+            None => drop(graphs.insert(name.clone(), nodes)),
+        }
+    }
+    MetaGraph { tags: part.tags.clone(), signatures: part.signatures.clone(), graphs, same_graph_as }
 }
 
 /// Six digits and no histogram: the statistics are for people, and the hash decides.
@@ -188,9 +198,15 @@ impl Snapshot {
             return Err(error.in_file(&file.path).hint("upgrade tfinspect"));
         }
         let Document { kind, meta_graphs, weights, mut assets, .. } = document?;
-        let part = |MetaGraph { tags, signatures, graphs }| {
+        let part = |MetaGraph { tags, signatures, graphs, same_graph_as }| {
             let flows = graphs.into_iter().map(|(name, nodes)| Ok((name, linked(nodes)?)));
-            Ok(Part { tags, signatures, flows: flows.collect::<Result<_>>()? })
+            let mut flows: BTreeMap<String, Flow> = flows.collect::<Result<_>>()?;
+            for (name, other) in same_graph_as {
+                let flow = flows.get(&other).ok_or_else(|| error!(Invalid, "there is no graph `{other}`"))?;
+                flows.insert(name, flow.clone());
+            }
+            ensure!(signatures.keys().all(|name| flows.contains_key(name)), "a signature has no graph");
+            Ok(Part { tags, signatures, flows })
         };
         let parts: Result<_> = meta_graphs.into_iter().map(part).collect();
         let parts = parts.map_err(|error| error.in_file(&file.path).hint(WRITE_AGAIN))?;

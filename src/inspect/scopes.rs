@@ -110,9 +110,12 @@ pub fn scopes(model: &Model, selection: &Selection, depth: Option<usize>) -> Res
         weights.iter().map(|weight| (&*weight.key, element_count(&weight.shape))).collect();
     for (index, node) in nodes.iter().enumerate().rev() {
         let Some(group) = group_of[index] else { continue };
-        for link in node.links() {
+        for (slot, link) in node.links().enumerate() {
             match group_of[link.node] {
-                Some(source) if shown[link.node] => edges.extend((source != group).then_some((source, group))),
+                // Only data is drawn: control edges would run the length of the picture.
+                Some(source) if shown[link.node] => {
+                    edges.extend((source != group && slot < node.inputs.len()).then_some((source, group)));
+                }
                 _ => group_of[link.node] = Some(group),
             }
         }

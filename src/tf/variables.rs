@@ -264,7 +264,7 @@ mod tests {
         let part = model.variable(model.graph().unwrap().find("kernel/part_1").unwrap()).unwrap().unwrap();
         assert_eq!((part.key.as_str(), part.value.shape()), ("kernel", &[4, 3][..]));
         assert_eq!(part.value.to_floats(), whole.chunks(6).flat_map(|row| row[3..].to_vec()).collect::<Vec<_>>());
-        assert_eq!(model.checkpoint().unwrap().verify().unwrap(), 2);
+        assert_eq!(model.checkpoint().unwrap().stored_parts("kernel").unwrap().len(), 2);
     }
 
     #[test]

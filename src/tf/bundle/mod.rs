@@ -221,13 +221,6 @@ impl Bundle {
         Ok(if self.entry(OBJECT_GRAPH_KEY).is_some() { self.strings(OBJECT_GRAPH_KEY)?.pop() } else { None })
     }
 
-    /// Checks the checksum of every numeric and string tensor, and returns how many tensors there are.
-    pub fn verify(&self) -> Result<usize> {
-        self.object_graph()?;
-        self.entries().try_for_each(|(key, _)| self.stored_parts(key).map(drop))?;
-        Ok(self.entries().count())
-    }
-
     /// The bytes of each slice in which a tensor is stored. Numbers and strings are checked against their checksums.
     pub fn stored_parts(&self, key: &str) -> Result<Vec<Bytes>> {
         let checked = |(_, part): Part<'_>| {
