@@ -66,15 +66,21 @@ pub fn align(sides: [&Description; 2], flows: [&Flow; 2]) -> Alignment {
     let is_port = |node: &Step| [INPUT, OUTPUT, ON_LOAD].contains(&node.op.as_str());
     aligner.anchor(|_, view, node| is_port(&view.nodes[node]).then(|| view.labels[node]));
     aligner.anchor(|_, view, node| is_port(&view.nodes[node]).then(|| hash(&view.nodes[node].op)));
-    let ancestries = [0, 1].map(|side| aligner.ancestries(side));
-    aligner.anchor(|side, view, node| (!view.nodes[node].inputs.is_empty()).then(|| ancestries[side][node]));
-    aligner.spread_exactly();
-    let wide = [0, 1].map(|side| {
-        let view = &aligner.views[side];
-        (0..3).fold(view.contexts.clone(), |hashes, _| view.widened(&hashes))
-    });
-    aligner.anchor(|side, _, node| Some(wide[side][node]));
-    aligner.spread_exactly();
+    // Like layers are first told apart by their weights' values, which need not be unique, and then by structure alone.
+    let plain = [0, 1].map(|side| aligner.views[side].labels.clone());
+    for (side, view) in aligner.views.iter_mut().enumerate() {
+        let (mut labels, varying) = (view.labels.clone(), flows[side].varying());
+        for (index, node) in view.nodes.iter().enumerate() {
+            let fixed = node.inputs.iter().filter(|link| !varying[link.node]).map(|link| labels[link.node]);
+            labels[index] = mix(labels[index], fixed.chain(weight(side, node).map(|record| hash(record.content()))));
+        }
+        view.relabel(labels);
+    }
+    aligner.match_like_structure();
+    aligner.match_like_inputs();
+    aligner.views.iter_mut().zip(plain).for_each(|(view, labels)| view.relabel(labels));
+    aligner.exact = aligner.lenient.clone();
+    aligner.match_like_structure();
     aligner.anchor(|_, view, node| (!view.nodes[node].inputs.is_empty()).then(|| view.contexts[node]));
     aligner.spread_leniently();
     by_weight(&mut aligner, |record| hash(&record.key));
@@ -91,9 +97,12 @@ impl<'f> View<'f> {
                 .enumerate()
                 .for_each(|(slot, link)| users[link.node].push((user, hash((slot, link.port)))));
         }
-        let mut view = Self { nodes, labels: nodes.iter().map(Step::label).collect(), contexts: Vec::new(), users };
-        view.contexts = view.widened(&view.labels);
-        view
+        Self { nodes, labels: nodes.iter().map(Step::label).collect(), contexts: Vec::new(), users }
+    }
+
+    fn relabel(&mut self, labels: Vec<u64>) {
+        self.labels = labels;
+        self.contexts = self.widened(&self.labels);
     }
 
     fn behind(&self, node: usize, hashes: &[u64]) -> u64 {
@@ -178,6 +187,28 @@ impl Aligner<'_> {
                     pending.push(users);
                 }
             }
+        }
+    }
+
+    /// Matches the nodes whose whole ancestry is unique, then those whose near ancestry is, and spreads from both.
+    fn match_like_structure(&mut self) {
+        let ancestries = [0, 1].map(|side| self.ancestries(side));
+        self.anchor(|side, view, node| (!view.nodes[node].inputs.is_empty()).then(|| ancestries[side][node]));
+        self.spread_exactly();
+        let wide = self.views.each_ref().map(|view| (0..3).fold(view.contexts.clone(), |near, _| view.widened(&near)));
+        self.anchor(|side, view, node| (!view.nodes[node].inputs.is_empty()).then(|| wide[side][node]));
+        self.spread_exactly();
+    }
+
+    /// Matches the like inputs of matched nodes even if their own inputs disagree, as they do just after an insertion.
+    fn match_like_inputs(&mut self) {
+        let mut next = 0;
+        while let Some(&pair) = self.lenient.get(next) {
+            let mut inputs = self.input_pairs(pair);
+            inputs.retain(|&[a, b]| self.views[0].labels[a] == self.views[1].labels[b]);
+            self.join_all(inputs);
+            self.spread_exactly();
+            next += 1;
         }
     }
 

@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::ir::{Function, Loc, Op, OpKind, Region, Value};
 use crate::lower::Extent;
 use crate::model::{Model, Selection, describe_shape};
+use crate::tensor::Tensor;
 
 /// The most rows by scope that the default depth gives.
 const SCOPES: usize = 40;
@@ -122,6 +123,20 @@ struct Counter<'f> {
     notes: Vec<String>,
 }
 
+/// A constant's bytes without the repetitions that a folded broadcast leaves. One that is a single value has none.
+fn parameter_bytes(constant: &Tensor) -> u64 {
+    let data = constant.as_bytes();
+    let (mut distinct, mut span) = (data.len(), data.len());
+    for &size in constant.shape().iter().filter(|_| !data.is_empty()) {
+        let step = span / size;
+        if size > 1 && data.chunks(span).all(|block| block[step..] == block[..span - step]) {
+            distinct /= size;
+        }
+        span = step;
+    }
+    if distinct > constant.dtype().size() { distinct as u64 } else { 0 }
+}
+
 fn product(factors: impl IntoIterator<Item = u64>) -> u64 {
     factors.into_iter().fold(1, u64::saturating_mul)
 }
@@ -169,7 +184,7 @@ impl<'f> Counter<'f> {
         for (index, op) in region.ops.iter().enumerate() {
             self.producers.extend(op.results.iter().map(|&result| (result, op)));
             if let (OpKind::Constant, Some(value), [result]) = (op.kind, op.attrs.dense("value"), &op.results[..]) {
-                self.unpaid.insert(*result, if value.is_splat() { 0 } else { self.bytes(*result) });
+                self.unpaid.insert(*result, parameter_bytes(&value.data));
             } else {
                 alive += op.results.iter().map(|value| hold(self.bytes(*value), value, &mut freed_at)).sum::<u128>();
                 self.op(op, times, alive);
