@@ -75,7 +75,8 @@ impl<'b> Expr<'b> {
             // A slice of size 1 does not fit an empty axis, even if no index asks for one.
             return self.b.full(ty.dtype, &ty.shape, 0.0);
         }
-        let operand = if ty.is_static() { self } else { self.never_empty(&dropped) };
+        // A compiler without dynamic reshapes has no dynamic padding either.
+        let operand = if ty.is_static() || self.b.avoids_dynamic_reshape { self } else { self.never_empty(&dropped) };
         match slice_sizes.iter().map(Dim::as_static).collect::<Option<Vec<i64>>>() {
             Some(sizes) => self.b.op(OpKind::Gather, &[operand, indices], attrs.with("slice_sizes", sizes), Some(ty)),
             None => self.b.op(

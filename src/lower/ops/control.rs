@@ -11,10 +11,9 @@ use crate::tf::{DataType, Edge};
 pub const DIRECT_CALL: Rule = flow("", |n| call(n, &n.op, n.items));
 
 pub const RULES: &[Rule] = &[
-    flow(
-        "Identity IdentityN StopGradient PreventGradient Snapshot DeepCopy GuaranteeConst DebugGradientIdentity",
-        pass_on,
-    ),
+    // An Identity shares a reference variable's buffer, so it shows later assignments too.
+    flow("Identity", pass_on).writes(1),
+    flow("IdentityN StopGradient PreventGradient Snapshot DeepCopy GuaranteeConst DebugGradientIdentity", pass_on),
     flow("PlaceholderWithDefault _ListToArray _ArrayToList _EagerConst LoopCond NextIteration", pass_on),
     flow("Enter RefEnter RefIdentity RefNextIteration DebugGradientRefIdentity", pass_on).writes(1),
     flow("Switch RefSwitch _SwitchN", switch).writes(1),
