@@ -173,6 +173,7 @@ def main() -> int:
         except BrokenProcessPool:
             print(f"TensorFlow crashed on seed {seed}", flush=True)
             worker = ProcessPoolExecutor(1)
+    worker.shutdown()
     print(", ".join(f"{tally[verdict]} {verdict}" for verdict in ("right", "refused", "wrong")))
     return int(tally["wrong"] > 0)
 

@@ -45,7 +45,9 @@ recipe(binary)
 @recipe
 def gradient_op(d: Draw) -> Any:
     dtype, shape = d.pick(FLOATS + COMPLEX), d.shape()
-    return call(d.pick(GRADIENTS.split()), d.tensor(dtype, shape), d.tensor(dtype, shape, -7, 7))
+    # Whether a complex division by zero gives infinities or NaNs is unspecified.
+    low = 0.1 if dtype in COMPLEX else -3
+    return call(d.pick(GRADIENTS.split()), d.tensor(dtype, shape, low), d.tensor(dtype, shape, -7, 7))
 
 
 @recipe

@@ -86,15 +86,15 @@ pub fn resolve_shape(n: Site, own: &[Dim], wanted: Vec<Dim>) -> Result<Vec<Dim>>
     let has_free = wanted.iter().filter(|size| size.is(-1)).count();
     ensure!(has_free <= 1, "the shape {wanted:?} has more than one -1");
     let is_free = |size: &Dim| size.is(-1) || (has_free == 0 && may_be_free(size));
-    // As in TensorFlow, sizes of 0 on both sides cancel. Sizes that are the same symbol do so anyway.
-    let from_data = |size: &Dim| size.mentions(&|symbol| !symbol.is_size);
-    let nonzero =
-        wanted.iter().filter(|size| size.is(0) || from_data(size)).fold(Dim::ONE, |all, size| size.if_zero(0, all));
-    let total = own.iter().fold(Dim::ONE, |total, size| total * nonzero.if_zero(size.greater(1), size));
-    let factor =
-        |size: &Dim| if size.is(0) || is_free(size) || from_data(size) { size.greater(1) } else { size.clone() };
-    let given = wanted.iter().fold(Dim::ONE, |given, size| given * factor(size));
-    let free = total.floor_div(given);
+    let given: Vec<Dim> =
+        wanted.iter().map(|size| if is_free(size) { size.if_negative(1, size) } else { size.clone() }).collect();
+    let (total, known) = (Dim::product(own), Dim::product(&given));
+    let mut free = total.floor_div(&known);
+    if known.range().0 <= 0 && (total.is(0) || &free * &known != total) {
+        // As in TensorFlow, sizes of 0 on both sides cancel.
+        let nonzero = |sizes: &[Dim]| sizes.iter().fold(Dim::ONE, |product, size| product * size.greater(1));
+        free = known.if_zero(nonzero(own), total).floor_div(nonzero(&given));
+    }
     wanted
         .iter()
         .map(|size| {

@@ -45,7 +45,10 @@ pub fn gather<'a>(
         "axis {axis} cannot be gathered from {} after {batch} batch axes",
         x.ty()
     );
-    n.check_range(indices, &x.dim(axis));
+    // TensorFlow does not look at the indices of an empty result.
+    if (0..x.rank()).all(|other| other == axis || !x.dim(other).is(0)) {
+        n.check_range(indices, &x.dim(axis));
+    }
     if batch == 0 {
         let inside =
             indices.as_int().filter(|&index| indices.rank() == 0 && index >= 0 && x.dim(axis).range().0 > index);
