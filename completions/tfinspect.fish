@@ -92,7 +92,7 @@ complete -c tfinspect -n "__fish_tfinspect_using_subcommand graph" -l outputs -d
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand graph" -l shape -d 'Fix an input\'s shape; `?` stays dynamic, a name ties dimensions together, and `KEY=` is a scalar' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand graph" -l platform -d 'The platform to take from a module that was exported for several [default: cpu]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand graph" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand cost" -l depth -d 'How many parts of a name make its scope [default: as many as fit a screen]' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand cost" -l depth -d 'How many parts of a name make its scope [default: about one row for each layer or block]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand cost" -l format -d 'How to print the report' -r -f -a "table\t''
 json\t''
 yaml\t''"
