@@ -18,6 +18,8 @@ mod mlir;
 mod model;
 mod passes;
 mod reference;
+#[cfg(test)]
+mod seeded;
 mod source;
 mod tensor;
 mod tf;

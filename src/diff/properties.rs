@@ -2,14 +2,13 @@
 
 use proptest::prelude::*;
 use proptest::sample::Index;
-use proptest::test_runner::RngSeed;
 
 use super::{Category, Diff, Kind, Options, Snapshot, diff, snapshot};
 use crate::model::{Contents, Model};
 use crate::source::File;
 
 pub fn seeded() -> ProptestConfig {
-    ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::default() }
+    crate::seeded::seeded(64, 5)
 }
 
 /// A node that takes the one before it. `Sub` and `Guarded` also take an earlier one; the latter waits for a check.

@@ -4,7 +4,6 @@ use bytes::Bytes;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
 
 use super::tests::{SAMPLE_VERSIONS, bytecode, fixture, parse, text};
 use super::{Version, elements, read};
@@ -100,12 +99,8 @@ fn damaged(name: &str, edits: &[(Index, u8)], cut: Option<Index>) -> Bytes {
     data.into()
 }
 
-fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
-}
-
 proptest! {
-    #![proptest_config(seeded(200))]
+    #![proptest_config(crate::seeded::seeded(200, 1))]
 
     #[test]
     fn random_modules_survive_text_and_bytecode(module in random_module(), is_newest: bool) {
@@ -119,7 +114,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(20_000))]
+    #![proptest_config(crate::seeded::seeded(20_000, 1))]
 
     #[test]
     fn a_damaged_file_is_refused_or_is_still_a_module(

@@ -1,7 +1,6 @@
 //! Passes keep results: random modules give the same outputs before and after specialisation.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::{Options, specialize};
 use crate::ir::{Module, TensorType, Type, verify};
@@ -83,7 +82,7 @@ fn module(steps: &[(usize, usize, usize, i32)]) -> Module {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::seeded::seeded(400, 1))]
 
     #[test]
     fn specialising_keeps_results(

@@ -1,7 +1,6 @@
 //! The normal form never changes a value.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::{Atom, Dim, Symbol};
 
@@ -23,7 +22,7 @@ fn value(dim: &Dim, symbols: &[i64]) -> i64 {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::seeded::seeded(3000, 1))]
 
     #[test]
     fn expressions_agree_with_integer_arithmetic(

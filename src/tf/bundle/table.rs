@@ -17,7 +17,7 @@ pub fn masked(crc: u32) -> u32 {
 }
 
 fn damaged(what: &str) -> Error {
-    error!(Invalid, "the index is truncated or damaged: {what}").hint("copy or download the model again")
+    error!(Invalid, "the index is truncated or damaged: {what}").hint(super::FETCH_AGAIN)
 }
 
 fn number(data: &mut &[u8]) -> Result<usize> {
