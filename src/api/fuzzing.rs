@@ -7,89 +7,113 @@ use bytes::Bytes;
 
 use crate::error::{ErrorKind, Result};
 use crate::model::{Contents, Model, Selection};
-use crate::source::{Archive, CheckpointFiles, File, Folder, GraphFile, Message};
+use crate::source::{self, Archive, CheckpointFiles, File, Folder};
 use crate::tensor::DType;
 use crate::tensor::files::{self, Slot};
-use crate::{fast, ir, mlir, tf, verify};
+use crate::{diff, fast, inspect, ir, mlir, tf, verify};
 
-fn attempt(work: impl FnOnce() -> Result<()> + Send) {
-    if let Err(error) = super::on_large_stack(work) {
+fn allow_refusal<T>(outcome: Result<T>) {
+    if let Err(error) = outcome {
         assert_ne!(error.kind(), ErrorKind::Internal, "{error}");
     }
+}
+
+fn attempt(work: impl FnOnce() -> Result<()> + Send) {
+    allow_refusal(super::on_large_stack(work));
 }
 
 fn file(data: &[u8]) -> File {
     File { path: "input".into(), data: Bytes::copy_from_slice(data) }
 }
 
-fn checkpoint(files: Vec<(String, Bytes)>) -> CheckpointFiles {
-    let folder = Folder::Archived(Arc::new(Archive::of_files(Path::new("input"), files)), String::new());
-    CheckpointFiles { folder, prefix: "c".into() }
+fn folder(files: &[(&str, &[u8])]) -> Folder {
+    let files = files.iter().map(|&(name, data)| (name.to_owned(), Bytes::copy_from_slice(data))).collect();
+    Folder::Archived(Arc::new(Archive::of_files(Path::new("input"), files)), String::new())
 }
 
-fn convert_and_run(contents: Contents) -> Result<()> {
-    let model = Model { path: "input".into(), contents };
-    let computation = model.select(&Selection::default())?;
-    if let Ok(converted) = computation.convert(None) {
-        mlir::print(&converted.program.module, &mlir::PrintOptions::default(), &mut std::io::sink())?;
+fn model(data: &[u8]) -> Result<Model> {
+    Model::from_source(Path::new("input"), source::recognise(file(data), "input", folder(&[]), &mut vec![])?)
+}
+
+/// Whatever is written of a valid module, as text or as bytecode, must be read back as one.
+fn write_and_read_back(module: &ir::Module) {
+    let (mut text, mut bytecode) = (vec![], vec![]);
+    let outcomes = [
+        mlir::print(module, &mlir::PrintOptions::default(), &mut text),
+        mlir::write_bytecode(module, None, false, &mut bytecode),
+    ];
+    for (outcome, written) in outcomes.into_iter().zip([text, bytecode]) {
+        allow_refusal(outcome.and_then(|()| verify::Written::module(&written.into(), vec![])));
     }
+}
+
+fn convert_and_run(model: &Model) -> Result<()> {
+    let computation = model.select(&Selection::default())?;
+    allow_refusal(computation.convert(None).map(|converted| write_and_read_back(&converted.program.module)));
     let inputs = verify::complete_inputs(&computation.inputs, &vec![None; computation.inputs.len()], Some(0), 2)?;
     let program = computation.prepare(&inputs, None, &mut vec![])?;
     for reference_only in [true, false] {
-        fast::Runner::new(
-            &program.module,
-            &program.entry,
-            &inputs,
-            fast::Options { reference_only, ..Default::default() },
-        )?
-        .run(&inputs)?;
+        let options = fast::Options { reference_only, ..Default::default() };
+        fast::Runner::new(&program.module, &program.entry, &inputs, options)?.run(&inputs)?;
     }
     Ok(())
 }
 
-/// StableHLO text or bytecode: read, verified, written both ways, and run.
+/// StableHLO text or bytecode: read, verified, written both ways, converted and run.
 pub fn module(data: &[u8]) {
     attempt(|| {
-        let module = mlir::read(&file(data).data)?;
-        ir::verify::module(&module)?;
-        mlir::print(&module, &mlir::PrintOptions::default(), &mut std::io::sink())?;
-        let _may_be_inexpressible = mlir::write_bytecode(&module, None, false, &mut std::io::sink());
-        convert_and_run(Contents::StableHlo(module))
+        let model = Model { path: "input".into(), contents: Contents::StableHlo(mlir::read(&file(data).data)?) };
+        allow_refusal(inspect::variables::weights(&model, None));
+        write_and_read_back(&crate::export::transcribe(&model, false)?.converted.program.module);
+        convert_and_run(&model)
     });
 }
 
-/// A checkpoint's index, which also serves as its shard.
+/// A checkpoint: the length of its index in two bytes, the index, and then its shard.
 pub fn bundle(data: &[u8]) {
+    let Some((&length, files)) = data.split_first_chunk() else { return };
+    let (index, shard) = files.split_at(files.len().min(u16::from_le_bytes(length).into()));
     attempt(|| {
-        let files = ["c.index", "c.data-00000-of-00001"].map(|name| (name.to_owned(), file(data).data));
-        let bundle = tf::Bundle::open(&checkpoint(files.into()))?;
-        bundle.entries().for_each(|(key, _)| drop((bundle.tensor(key), bundle.strings(key))));
-        bundle.object_graph().map(drop)
+        let folder = folder(&[("c.index", index), ("c.data-00000-of-00001", shard)]);
+        let bundle = tf::Bundle::open(&CheckpointFiles { folder, prefix: "c".into() })?;
+        for (key, _) in bundle.entries() {
+            allow_refusal(bundle.tensor(key));
+            allow_refusal(bundle.strings(key));
+        }
+        let model = Model { path: "input".into(), contents: Contents::Checkpoint(Box::new(bundle)) };
+        inspect::check::check(&model);
+        inspect::variables::variables(&model, None, &[], true).map(drop)
     });
 }
 
 /// An npy, npz, safetensors or JSON file, as a feed.
 pub fn feed(data: &[u8]) {
-    attempt(|| {
-        let slots = [("x", DType::F32), ("ids", DType::I32)].map(|(key, dtype)| Slot { key: key.into(), dtype });
-        for slots in [&slots[..1], &slots] {
-            drop(files::fill_slots(file(data), None, slots, "input", &mut vec![None; slots.len()]));
-        }
-        Ok(())
-    });
+    let slots = [("x", DType::F32), ("ids", DType::I32)].map(|(key, dtype)| Slot { key: key.into(), dtype });
+    for slots in [&slots[..1], &slots] {
+        allow_refusal(files::fill_slots(file(data), None, slots, files::Role::Input, &mut vec![None; slots.len()]));
+    }
 }
 
-/// A GraphDef: imported, converted and run.
+/// A GraphDef, MetaGraph or SavedModel: imported, converted and run.
 pub fn graph(data: &[u8]) {
+    attempt(|| convert_and_run(&model(data)?));
+}
+
+/// Any model of one file: every report on it. It must not differ from its own snapshot.
+pub fn reports(data: &[u8]) {
     attempt(|| {
-        let checkpoint = checkpoint(vec![]);
-        let source = GraphFile {
-            file: file(data),
-            message: Message::Graph,
-            is_text: false,
-            folder: checkpoint.folder.clone(),
-            checkpoint,
-        };
-        convert_and_run(Contents::TensorFlow(tf::read(&source)?))
+        let (model, selection) = (model(data)?, Selection::default());
+        inspect::check::check(&model);
+        allow_refusal(inspect::summary::summary(&model, None));
+        allow_refusal(inspect::audit::audit(&model));
+        allow_refusal(inspect::modules::modules(&model, None));
+        allow_refusal(inspect::ops::ops(&model, &selection, false));
+        allow_refusal(inspect::tree::tree(&model, &selection, None));
+        allow_refusal(inspect::scopes::scopes(&model, &selection, None));
+        allow_refusal(inspect::cost::cost(&model, &selection, None, None));
+        let snapshot = diff::Snapshot::read(&file(diff::snapshot(&model)?.as_bytes())).expect("a readable snapshot");
+        let changes = diff::diff(&snapshot, &model, &diff::Options::default())?.changes;
+        assert!(changes.is_empty(), "{changes:?}");
+        Ok(())
     });
 }

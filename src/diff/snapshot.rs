@@ -187,7 +187,7 @@ fn scalar(text: &str) -> String {
 
 impl Snapshot {
     /// Reads decoded text.
-    pub(super) fn read(file: &File) -> Result<Self> {
+    pub fn read(file: &File) -> Result<Self> {
         let document = from_yaml::<Document>(file, WRITE_AGAIN);
         let version = match &document {
             Ok(document) => document.tfinspect_snapshot,

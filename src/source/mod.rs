@@ -111,7 +111,8 @@ fn open_saved_model(folder: Folder, notes: &mut Vec<String>) -> Result<Source> {
     recognise(folder.read(name)?, name, folder, notes).map_err(|error| error.in_file(path))
 }
 
-fn recognise(file: File, name: &str, folder: Folder, notes: &mut Vec<String>) -> Result<Source> {
+/// What a file holds. `name` is its name in `folder`, where its other parts are looked for.
+pub fn recognise(file: File, name: &str, folder: Folder, notes: &mut Vec<String>) -> Result<Source> {
     if name.ends_with(".cpb") {
         let error = error!(Unsupported, "this is a chunked SavedModel (.cpb), which public TensorFlow cannot write");
         return Err(error.hint("save the model again as a plain saved_model.pb"));

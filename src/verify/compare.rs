@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::model::Port;
-use crate::tensor::files::read_feeds;
+use crate::tensor::files::{Role, read_feeds};
 use crate::tensor::{DType, FloatFormat, Tensor};
 
 /// An element passes if `|got - wanted| <= atol + rtol * |wanted|`. What is absent suits the dtype.
@@ -56,7 +56,7 @@ pub struct Element {
 /// Reads recorded outputs, in the types of `outputs`. The file need not have them all.
 pub fn read_expected(argument: &str, outputs: &[Port]) -> Result<Vec<Option<Tensor>>> {
     let slots = outputs.iter().map(Port::slot).collect::<Result<Vec<_>>>()?;
-    let expected = read_feeds(&[argument.to_owned()], &slots, "output")?;
+    let expected = read_feeds(&[argument.to_owned()], &slots, Role::Output)?;
     if !outputs.is_empty() && expected.iter().all(Option::is_none) {
         return Err(error!(Usage, "the file holds no array to compare with").in_file(argument));
     }

@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::error::Result;
 use crate::lower::Extent;
 use crate::model::{Port, describe_shape};
-use crate::tensor::files::read_feeds;
+use crate::tensor::files::{Role, read_feeds};
 use crate::tensor::{DType, Tensor, checked_size};
 
 /// The size that a seeded input gives a dynamic dimension.
@@ -13,7 +13,7 @@ pub const FIRST_DYNAMIC_SIZE: usize = 2;
 
 /// The value that the `--feed` arguments give each input, if any.
 pub fn read_inputs(feeds: &[String], inputs: &[Port]) -> Result<Vec<Option<Tensor>>> {
-    read_feeds(feeds, &inputs.iter().map(Port::slot).collect::<Result<Vec<_>>>()?, "input")
+    read_feeds(feeds, &inputs.iter().map(Port::slot).collect::<Result<Vec<_>>>()?, Role::Input)
 }
 
 /// Fills in the inputs that were not fed. Without a seed, a missing input is an error.

@@ -1,5 +1,6 @@
 //! Matching the tensors of `--feed` and `--expect` files to a computation's keys and types.
 
+use std::fmt;
 use std::path::Path;
 
 use super::{json, npy, npz, safetensors};
@@ -12,6 +13,19 @@ use crate::tensor::{DType, Tensor};
 pub struct Slot {
     pub key: String,
     pub dtype: DType,
+}
+
+/// Which end of a computation the slots are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Input,
+    Output,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Input { "input" } else { "output" })
+    }
 }
 
 enum Given {
@@ -28,9 +42,7 @@ pub fn position_of<'a>(name: &str, mut keys: impl Iterator<Item = &'a str> + Clo
 }
 
 /// Reads each `FILE` or `KEY=FILE`, giving a value of the slot's type, or none, for each slot.
-///
-/// `role` is what messages call a slot.
-pub fn read_feeds(arguments: &[String], slots: &[Slot], role: &str) -> Result<Vec<Option<Tensor>>> {
+pub fn read_feeds(arguments: &[String], slots: &[Slot], role: Role) -> Result<Vec<Option<Tensor>>> {
     let mut values = vec![None; slots.len()];
     for argument in arguments {
         let (key, path) = split_argument(argument, slots);
@@ -46,7 +58,7 @@ pub fn fill_slots(
     file: File,
     key: Option<&str>,
     slots: &[Slot],
-    role: &str,
+    role: Role,
     values: &mut [Option<Tensor>],
 ) -> Result<()> {
     let positions: rustc_hash::FxHashMap<&str, usize> = slots.iter().map(|slot| &*slot.key).zip(0..).collect();
@@ -58,7 +70,7 @@ pub fn fill_slots(
     }
     let exact = |name: &Option<String>| positions.get(name.as_deref()?).copied();
     // One file of weights serves all the signatures of a module, so it may hold more than this one takes.
-    let is_shared = role == "input" && is_safetensors && found.iter().any(|(name, _)| exact(name).is_some());
+    let is_shared = role == Role::Input && is_safetensors && found.iter().any(|(name, _)| exact(name).is_some());
     for (name, given) in found {
         let index = match exact(&name).map_or_else(|| slot_for(name.as_deref(), slots, role), Ok) {
             Err(_) if is_shared => continue,
@@ -113,7 +125,7 @@ fn read_file(file: File, slots: &[Slot]) -> Result<Vec<(Option<String>, Given)>>
     Ok(named.into_iter().map(|(key, tensor)| (Some(key), Given::Tensor(tensor))).collect())
 }
 
-fn slot_for(name: Option<&str>, slots: &[Slot], role: &str) -> Result<usize> {
+fn slot_for(name: Option<&str>, slots: &[Slot], role: Role) -> Result<usize> {
     let keys = slots.iter().map(|slot| slot.key.as_str());
     let Some(name) = name else {
         let error = error!(Usage, "the value has no key, and there are {} {role}s", slots.len());
@@ -159,7 +171,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, content).unwrap();
         let slots: Vec<_> = slots.iter().map(|&(key, dtype)| Slot { key: key.into(), dtype }).collect();
-        read_feeds(&[file.path().display().to_string()], &slots, "input")
+        read_feeds(&[file.path().display().to_string()], &slots, Role::Input)
     }
 
     #[test]

@@ -11,7 +11,7 @@ use std::path::Path;
 
 #[cfg(fuzzing)]
 pub use feed::fill_slots;
-pub use feed::{Slot, position_of, read_feeds, read_named};
+pub use feed::{Role, Slot, position_of, read_feeds, read_named};
 
 use super::Tensor;
 use crate::error::Result;
