@@ -6,6 +6,9 @@ use std::path::Path;
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// The next step for a file that did not arrive whole.
+pub(crate) const FETCH_AGAIN: &str = "copy or download it again";
+
 /// The broad cause of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -50,6 +53,11 @@ impl Error {
         Self(Box::new(Details { kind, message: message.into(), file: None, place: None, hint: None }))
     }
 
+    /// For a file, or a part of one, that does not hold what its format promises.
+    pub(crate) fn damaged(what: &str, cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Invalid, format!("{what} is truncated or damaged ({cause})")).hint(FETCH_AGAIN)
+    }
+
     /// The broad cause.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -80,6 +88,18 @@ impl Error {
     pub(crate) fn at_line(mut self, line: usize, column: usize, text: impl Into<String>) -> Self {
         self.0.place.get_or_insert(Place::Line { line, column, text: text.into() });
         self
+    }
+
+    /// Points at a byte of a text, and quotes what stands around it.
+    pub(crate) fn in_text(self, text: &str, offset: usize) -> Self {
+        const QUOTED_EACH_WAY: usize = 70;
+        let (before, after) = text.split_at(text.floor_char_boundary(offset));
+        let line = &before[before.rfind('\n').map_or(0, |newline| newline + 1)..];
+        let column = line.chars().count();
+        let head = line.chars().skip(column.saturating_sub(QUOTED_EACH_WAY));
+        let tail = after.chars().take_while(|c| !matches!(c, '\n' | '\r')).take(QUOTED_EACH_WAY);
+        let quoted: String = head.chain(tail).map(|c| if c.is_control() { ' ' } else { c }).collect();
+        self.at_line(before.matches('\n').count() + 1, column + 1, quoted.trim())
     }
 
     /// Puts what was being done (a node, an op, a function) before the cause.
@@ -141,7 +161,13 @@ impl std::error::Error for Error {}
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::new(ErrorKind::Io, error.to_string())
+        use std::io::ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
+        let reported = Self::new(ErrorKind::Io, error.to_string());
+        match error.kind() {
+            StorageFull | QuotaExceeded => reported.hint("free some space, or write to another disk"),
+            PermissionDenied | ReadOnlyFilesystem => reported.hint("check its permissions, or use another path"),
+            _ => reported,
+        }
     }
 }
 

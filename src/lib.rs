@@ -24,6 +24,7 @@ mod source;
 mod tensor;
 mod tf;
 mod verify;
+mod yaml;
 
 #[cfg(fuzzing)]
 pub use api::fuzzing;

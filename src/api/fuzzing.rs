@@ -90,7 +90,13 @@ pub fn bundle(data: &[u8]) {
 pub fn feed(data: &[u8]) {
     let slots = [("x", DType::F32), ("ids", DType::I32)].map(|(key, dtype)| Slot { key: key.into(), dtype });
     for slots in [&slots[..1], &slots] {
-        allow_refusal(files::fill_slots(file(data), None, slots, files::Role::Input, &mut vec![None; slots.len()]));
+        allow_refusal(files::fill_slots(
+            file(data),
+            None,
+            slots,
+            files::Role::Input { signature: Some("s") },
+            &mut vec![None; slots.len()],
+        ));
     }
 }
 

@@ -31,16 +31,12 @@ pub fn run(args: &Args) -> Result<Answer> {
     Ok(Answer::Yes)
 }
 
-fn flops(count: u64) -> String {
-    render::scaled(count, 1000, &["", "k", "M", "G", "T", "P", "E"])
-}
-
 fn text(report: &Cost) -> String {
     let row = |row: &Row| {
         let name = if row.name.is_empty() { "(unnamed)" } else { row.name.trim_start_matches("stablehlo.") };
         let share = format!("{:.1}%", 100.0 * row.flops as f64 / report.flops.max(1) as f64);
         let [parameters, peak] = [row.parameter_bytes, row.peak_activation_bytes].map(render::bytes);
-        [name.to_owned(), row.ops.to_string(), flops(row.flops), share, parameters, peak]
+        [name.to_owned(), row.ops.to_string(), render::metric(row.flops), share, parameters, peak]
     };
     let table = |by, rows: &[Row]| {
         render::table([by, "ops", "FLOPs", "share", "parameters", "peak activations"], rows.iter().map(row))
@@ -50,7 +46,7 @@ fn text(report: &Cost) -> String {
         "{}\n{}\nFLOPs             {}\nparameters        {}\npeak activations  {}{place}\n",
         table("op", &report.by_op),
         table("scope", &report.by_scope),
-        flops(report.flops),
+        render::metric(report.flops),
         render::bytes(report.parameter_bytes),
         render::bytes(report.peak_activation_bytes),
     )

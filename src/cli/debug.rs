@@ -107,7 +107,6 @@ pub fn describe_bisection(bisection: &Bisection) -> String {
 }
 
 pub fn describe_stats(rows: &[TensorStats]) -> String {
-    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
     const WIDTH: usize = 16;
     let row = |stats: &TensorStats| {
         let sums: Vec<u64> = stats
@@ -115,10 +114,8 @@ pub fn describe_stats(rows: &[TensorStats]) -> String {
             .chunks(stats.histogram.len().div_ceil(WIDTH).max(1))
             .map(|bins| bins.iter().sum())
             .collect();
-        let tallest = sums.iter().copied().max().unwrap_or(0).max(1);
-        let bars = sums.iter().map(|&sum| BARS[(sum * 7).div_ceil(tallest) as usize]).collect();
         let [min, max] = [stats.min, stats.max].map(|end| end.map_or(String::new(), |end| (end as f32).to_string()));
-        [stats.tensor.clone(), min, max, stats.non_finite.to_string(), bars]
+        [stats.tensor.clone(), min, max, stats.non_finite.to_string(), render::bars(&sums)]
     };
     render::table(["tensor", "min", "max", "NaN/Inf", "histogram"], rows.iter().map(row))
 }

@@ -21,7 +21,7 @@ enum Engine {
 #[derive(clap::Args)]
 pub struct EngineFlags {
     /// What computes the outputs
-    #[arg(long, value_enum, default_value = "fast")]
+    #[arg(long, value_enum, ignore_case = true, default_value = "fast")]
     engine: Engine,
     /// The most threads to compute on [default: one for each core]
     #[arg(long, value_name = "N")]

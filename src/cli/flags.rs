@@ -1,6 +1,6 @@
 //! Arguments that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::render;
 use crate::error::Result;
@@ -18,10 +18,7 @@ pub struct ModelPath {
 
 impl ModelPath {
     pub fn open(&self) -> Result<Model> {
-        let mut notes = Vec::new();
-        let model = Model::open(&self.path, &mut notes);
-        render::notes(&notes);
-        model
+        render::with_notes(|notes| Model::open(&self.path, notes))
     }
 }
 
@@ -84,15 +81,18 @@ pub struct ValueFlags {
     #[arg(long, default_value_t = 0, value_name = "N")]
     pub seed: u64,
     /// Relative tolerance [default: by dtype, 1e-4 for float32]
-    #[arg(long, value_name = "R", value_parser = tolerance)]
+    #[arg(long, value_name = "R", value_parser = Tolerance::parse)]
     rtol: Option<f64>,
     /// Absolute tolerance [default: by dtype, 1e-5 for float32]
-    #[arg(long, value_name = "A", value_parser = tolerance)]
+    #[arg(long, value_name = "A", value_parser = Tolerance::parse)]
     atol: Option<f64>,
 }
 
-pub fn tolerance(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|value| (0.0..f64::INFINITY).contains(value)).ok_or("give a finite number, 0 or more")
+/// Whatever may be the file in each `FILE` or `KEY=FILE`.
+pub fn feed_files<'a>(arguments: impl Iterator<Item = &'a String>) -> impl Iterator<Item = &'a Path> {
+    let tails =
+        |argument: &'a String| argument.match_indices('=').map(|(at, _)| &argument[at + 1..]).chain([&**argument]);
+    arguments.flat_map(tails).map(Path::new)
 }
 
 impl ValueFlags {
@@ -101,11 +101,8 @@ impl ValueFlags {
     }
 
     /// The model and every file that these flags may name, none of which an output may replace.
-    pub fn files_with<'a>(&'a self, model: &'a ModelPath) -> Vec<&'a std::path::Path> {
-        let arguments = self.feed.iter().chain(&self.expect);
-        let paths =
-            arguments.flat_map(|argument| [argument.as_str(), argument.split_once('=').map_or("", |(_, path)| path)]);
-        paths.map(AsRef::as_ref).chain([model.path.as_path()]).collect()
+    pub fn files_with<'a>(&'a self, model: &'a ModelPath) -> Vec<&'a Path> {
+        feed_files(self.feed.iter().chain(&self.expect)).chain([model.path.as_path()]).collect()
     }
 }
 

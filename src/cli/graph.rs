@@ -56,7 +56,7 @@ pub fn run(args: &Args) -> Result<Answer> {
     let text = match args.format.or_else(by_extension).unwrap_or(Format::Table) {
         Format::Table => text(&tree(&model, &selection, depth)?),
         Format::Json => render::json(&tree(&model, &selection, depth)?)?,
-        Format::Yaml => render::yaml(&tree(&model, &selection, depth)?)?,
+        Format::Yaml => crate::yaml::write(&tree(&model, &selection, depth)?)?,
         Format::Dot => picture::dot(&scopes(&model, &selection, depth)?),
         Format::Svg => picture::svg(&scopes(&model, &selection, depth)?).map_err(|error| error.in_file(&model.path))?,
     };

@@ -49,7 +49,7 @@ fn shared_prefix(scopes: &Scopes) -> &str {
 fn lines(group: &Group, prefix: &str) -> [String; 2] {
     let mut ops: Vec<_> = group.ops.iter().map(|(op, count)| (op.trim_start_matches("stablehlo."), *count)).collect();
     ops.sort_by_key(|(op, _)| family(op).unwrap_or(FILLS.len()));
-    let parameters = render::scaled(group.parameters, 1000, &["", "k", "M", "G", "T", "P", "E"]);
+    let parameters = render::metric(group.parameters);
     let parameters = if group.parameters == 0 { String::new() } else { format!(" · {parameters} params") };
     let lines = match group.kind {
         Kind::Input => [group.name.clone(), "input".into()],

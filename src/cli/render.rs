@@ -32,7 +32,7 @@ impl FormatFlag {
         print(match self.format {
             Format::Table => for_people(report),
             Format::Json => json(report)?,
-            Format::Yaml => yaml(report)?,
+            Format::Yaml => crate::yaml::write(report)?,
         })
     }
 }
@@ -40,10 +40,6 @@ impl FormatFlag {
 pub fn json(report: &impl Serialize) -> Result<String> {
     Ok(serde_json::to_string_pretty(report).map_err(|cause| error!(Internal, "cannot print the report: {cause}"))?
         + "\n")
-}
-
-pub fn yaml(report: &impl Serialize) -> Result<String> {
-    serde_yaml::to_string(report).map_err(|cause| error!(Internal, "cannot print the report: {cause}"))
 }
 
 /// Writes text to a file, whole or not at all, or else to standard output. It cannot replace one of `inputs`.
@@ -71,7 +67,9 @@ pub fn aside(text: impl Display) {
 /// Writes a line to standard error. Its label has colour only on a terminal, and not under `NO_COLOR`.
 fn labelled(label: &str, colour: AnsiColor, text: impl Display) {
     let style = colour.on_default().bold();
-    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", escaped_lines(text));
+    // Our own further lines are indented, so any other line break comes from a name.
+    let lines: Vec<String> = text.to_string().split("\n  ").map(escaped).collect();
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", lines.join("\n  "));
 }
 
 pub fn notes(notes: &[String]) {
@@ -81,6 +79,14 @@ pub fn notes(notes: &[String]) {
             None => labelled("note", AnsiColor::Cyan, note),
         }
     }
+}
+
+/// Shows the notes that some work leaves, even if it fails.
+pub fn with_notes<T>(work: impl FnOnce(&mut Vec<String>) -> T) -> T {
+    let mut left = Vec::new();
+    let outcome = work(&mut left);
+    notes(&left);
+    outcome
 }
 
 pub fn error(error: &Error) {
@@ -126,10 +132,11 @@ pub fn table<const COLUMNS: usize>(
     table.trim_fmt() + "\n"
 }
 
-/// `[?, 224, 3]`, or `unknown` for an unknown rank.
-pub fn shape(shape: Option<&[Option<i64>]>) -> String {
-    let size = |size: &Option<i64>| size.map_or("?".into(), |size| size.to_string());
-    shape.map_or("unknown".into(), |sizes| format!("[{}]", sizes.iter().map(size).collect::<Vec<_>>().join(", ")))
+/// A histogram in one line. Only an empty bin is blank.
+pub fn bars(counts: &[u64]) -> String {
+    const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let most = counts.iter().copied().max().unwrap_or(0).max(1);
+    counts.iter().map(|count| BARS[(count * 8).div_ceil(most) as usize]).collect()
 }
 
 /// Text for an element or a quoted attribute of HTML or SVG.
@@ -149,11 +156,16 @@ pub fn plural(number: usize, noun: &str) -> String {
 }
 
 /// A count in the largest of the units that it reaches, each `step` times the one before.
-pub fn scaled(count: u64, step: u64, units: &[&str]) -> String {
+fn scaled(count: u64, step: u64, units: &[&str]) -> String {
     match count.max(1).ilog(step) {
         0 => format!("{count}{}", units[0]),
         power => format!("{:.1}{}", count as f64 / step.pow(power) as f64, units[power as usize]),
     }
+}
+
+/// `25.6M`.
+pub fn metric(count: u64) -> String {
+    scaled(count, 1000, &["", "k", "M", "G", "T", "P", "E"])
 }
 
 pub fn bytes(count: u64) -> String {

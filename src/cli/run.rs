@@ -94,7 +94,10 @@ pub fn run(args: &Args) -> Result<Answer> {
     args.engine.start_threads()?;
     let model = args.model.open()?;
     let mut protected = args.values.files_with(&args.model);
-    protected.extend(args.debug.bisect.as_deref());
+    protected.extend(args.debug.bisect.iter().chain(&args.custom_ops.op_library).map(PathBuf::as_path));
+    if args.output.as_ref().is_some_and(|path| path == "-") {
+        return Err(error!(Usage, "standard output is for the report").hint("give -o a file name"));
+    }
     let output = args.output.as_deref().map(|path| Output::create(path, &protected)).transpose()?;
     let mut computation = model.select(&args.selection.selection())?;
     args.custom_ops.apply(&mut computation.options)?;
@@ -144,7 +147,7 @@ fn no_such_node() -> crate::Error {
 
 /// The program for the shapes of `feeds`, its inputs, and the notes of its import.
 fn prepare(args: &Args, computation: &Computation, feeds: &[String]) -> Result<(Program, Vec<Tensor>, Vec<String>)> {
-    let fed = verify::read_inputs(feeds, &computation.inputs)?;
+    let fed = verify::read_inputs(feeds, &computation.inputs, computation.signature())?;
     let seed = args.random.then_some(args.values.seed);
     let mut inputs = verify::complete_inputs(&computation.inputs, &fed, seed, verify::FIRST_DYNAMIC_SIZE)?;
     let (_importing, mut notes) = (Progress::spinner("importing"), Vec::new());
@@ -204,9 +207,7 @@ fn execute(args: &Args, program: &Program, inputs: &[Tensor]) -> Result<Ran> {
 
 fn save(mut output: Output, format: files::Format, ports: &[Port], results: &[Tensor]) -> Result<()> {
     let named = first_of_each_name(ports, results);
-    let mut notes = Vec::new();
-    output.write(|out| files::write(format, &named, out, &mut notes))?;
-    render::notes(&notes);
+    render::with_notes(|notes| output.write(|out| files::write(format, &named, out, notes)))?;
     output.commit()
 }
 

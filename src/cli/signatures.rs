@@ -50,5 +50,5 @@ pub fn table(signature: &Signature, most: usize) -> String {
 
 fn row(side: &str, key: &str, spec: &Spec) -> [String; 5] {
     let tensor = spec.tensor.clone().unwrap_or_else(|| spec.components.join(", "));
-    [side.into(), key.into(), spec.type_name(), render::shape(spec.shape.as_deref()), tensor]
+    [side.into(), key.into(), spec.type_name(), spec.shape_text().unwrap_or("unknown".into()), tensor]
 }

@@ -7,8 +7,6 @@ use crate::error::Result;
 use crate::inspect::stats::{Number, Stats};
 use crate::inspect::variables::{Row, Values, Variables, values, variables};
 
-const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-
 /// List the weights: a checkpoint's variables, and the constants of a frozen graph or a module
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -64,11 +62,6 @@ fn rows_of_values(Values { row, values }: &Values) -> String {
     text
 }
 
-fn histogram(counts: &[u64]) -> String {
-    let most = counts.iter().copied().max().unwrap_or(0).max(1);
-    counts.iter().map(|count| BARS[(count * 8).div_ceil(most) as usize]).collect()
-}
-
 fn table(report: &Variables, with_stats: bool) -> String {
     let rows: Vec<&Row> = report.variables.iter().chain(&report.constants).collect();
     if rows.is_empty() {
@@ -93,7 +86,7 @@ fn table(report: &Variables, with_stats: bool) -> String {
         let [zeros, nans, infinities] =
             [zeros, nans, infinities].map(|count| row.stats.as_ref().map(|_| count.to_string()).unwrap_or_default());
         let ty = format!("{} {:?}", row.dtype, row.shape);
-        [row.name.clone(), ty, min, max, mean, std, zeros, nans, infinities, histogram(&bins)]
+        [row.name.clone(), ty, min, max, mean, std, zeros, nans, infinities, render::bars(&bins)]
     };
     let table = if with_stats {
         let header = ["name", "type", "min", "max", "mean", "std", "zeros", "NaN", "Inf", "histogram"];

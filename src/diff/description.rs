@@ -17,9 +17,6 @@ use crate::inspect::summary::kind;
 use crate::inspect::variables::{Weight, constant_weights, saved_weights};
 use crate::model::{Contents, Model};
 
-/// Enough for the readers of a module that is nested to the limit.
-pub const STACK_BYTES: usize = 32 << 20;
-
 pub struct Description<'m> {
     pub path: String,
     pub kind: String,

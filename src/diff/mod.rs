@@ -92,7 +92,7 @@ pub fn diff<'m>(a: impl Into<Side<'m>>, b: impl Into<Side<'m>>, options: &Option
     let (sides, policy) = ([a.into(), b.into()], &options.policy);
     // One side's graph is decoded while the other's weights are read.
     let (a, b) = std::thread::scope(|scope| {
-        let other = std::thread::Builder::new().stack_size(description::STACK_BYTES);
+        let other = std::thread::Builder::new().stack_size(crate::limits::STACK_BYTES);
         let other = other.spawn_scoped(scope, || Description::of(sides[1]))?;
         let a = Description::of(sides[0]);
         Ok::<_, crate::Error>((a?, other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))

@@ -48,7 +48,7 @@ impl<'m> Runner<'m> {
         let complete = |ports: &[Port], fed: &[Option<Tensor>]| {
             verify::complete_inputs(ports, fed, Some(run.seed), verify::FIRST_DYNAMIC_SIZE)
         };
-        let first = complete(&shared, &verify::read_inputs(&run.feeds, old)?)?;
+        let first = complete(&shared, &verify::read_inputs(&run.feeds, old, computations[0].signature())?)?;
         let passed = |port: &Port| {
             let Some(value) = counterpart(port, new, old).map(|index| &first[index]) else { return Ok(None) };
             Ok(Some(match port.slot()?.dtype {

@@ -3,13 +3,16 @@
 use std::path::Path;
 use std::str::FromStr;
 
-use serde::Deserialize;
-use serde::de::{DeserializeOwned, IntoDeserializer};
+use serde::de::{Error as _, IntoDeserializer};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 use super::{Category, Change};
 use crate::error::Result;
 use crate::inspect::matches;
 use crate::source::File;
+use crate::verify::Tolerance;
+use crate::yaml;
 
 /// A kind of change that makes a comparison fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -42,7 +45,7 @@ impl FromStr for FailOn {
     type Err = serde::de::value::Error;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(text.trim().into_deserializer())
+        Self::deserialize(text.trim().to_lowercase().into_deserializer())
     }
 }
 
@@ -51,25 +54,23 @@ impl FromStr for FailOn {
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
     /// If it is empty, any change fails.
-    #[serde(alias = "fail-on")]
+    #[serde(alias = "fail-on", deserialize_with = "conditions")]
     pub fail_on: Vec<FailOn>,
     /// A change is left out if one of these occurs in its name or key. With `*` or `?` it must match the whole.
+    #[serde(deserialize_with = "one_or_more")]
     pub ignore: Vec<String>,
     /// An element is unchanged if `|b - a| <= atol + rtol * |a|`. By default weights are compared exactly, and outputs
     /// as suits their type.
+    #[serde(deserialize_with = "tolerance")]
     pub atol: Option<f64>,
+    #[serde(deserialize_with = "tolerance")]
     pub rtol: Option<f64>,
 }
 
 impl Policy {
     pub fn read(path: &Path) -> Result<Self> {
-        let policy: Option<Self> =
-            from_yaml(&File::open(path)?.into_utf8()?, "it may have fail_on, ignore, atol and rtol")?;
-        let policy = policy.unwrap_or_default();
-        if policy.atol.iter().chain(&policy.rtol).any(|value| !(0.0..f64::INFINITY).contains(value)) {
-            return Err(error!(Invalid, "a tolerance must be a finite number, 0 or more").in_file(path));
-        }
-        Ok(policy)
+        let hint = "it may have fail_on, ignore, atol and rtol; quote a pattern that starts with `*`";
+        Ok(yaml::read::<Option<Self>>(&File::open(path)?.into_utf8()?, hint)?.unwrap_or_default())
     }
 
     pub(super) fn ignores(&self, change: &Change) -> bool {
@@ -88,6 +89,64 @@ impl Policy {
     }
 }
 
-pub(super) fn from_yaml<T: DeserializeOwned>(file: &File, hint: &str) -> Result<T> {
-    serde_yaml::from_slice(&file.data).map_err(|cause| error!(Invalid, "{cause}").in_file(&file.path).hint(hint))
+/// A list, or its one item written alone, or nothing.
+fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let text = |value: &Value| match value {
+        Value::String(text) => Ok(text.clone()),
+        Value::Number(number) => Ok(number.to_string()),
+        _ => Err(D::Error::custom("expected a word or a list of words")),
+    };
+    match Value::deserialize(deserializer)? {
+        Value::Null => Ok(vec![]),
+        Value::Array(items) => items.iter().map(text).collect(),
+        one => Ok(vec![text(&one)?]),
+    }
+}
+
+/// As a list, or separated by commas as for `--fail-on`.
+fn conditions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<FailOn>, D::Error> {
+    let written = one_or_more(deserializer)?;
+    written.iter().flat_map(|item| item.split(',')).map(|word| word.parse().map_err(D::Error::custom)).collect()
+}
+
+/// A number, which may be quoted: YAML 1.1 writers take `1e-5` for text.
+fn tolerance<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    let parse = |text: String| {
+        Tolerance::parse(&text)
+            .map_err(|advice| D::Error::custom(format_args!("`{text}` is not a tolerance: {advice}")))
+    };
+    Option::<String>::deserialize(deserializer)?.map(parse).transpose()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Policy> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        Policy::read(file.path())
+    }
+
+    #[test]
+    fn a_policy_is_read_as_people_type_it() {
+        for text in [
+            "fail_on: [breaking, weights]\nignore: [step]\natol: 0.001\nrtol:",
+            "\u{feff}fail-on: Breaking, WEIGHTS\r\nignore: step\r\natol: '1e-3'\r\n",
+            r#"{"fail_on": ["breaking", "weights"], "ignore": ["step"], "atol": 1e-3}"#,
+        ] {
+            let Policy { fail_on, ignore, atol, rtol } = read(text).unwrap();
+            assert_eq!((fail_on, ignore), (vec![FailOn::Breaking, FailOn::Weights], vec!["step".to_owned()]));
+            assert_eq!((atol, rtol), (Some(0.001), None));
+        }
+    }
+
+    #[test]
+    fn an_ambiguous_policy_is_refused_with_its_cause() {
+        let refusal = |text| read(text).unwrap_err().to_string();
+        assert!(refusal("atol: 0,001").contains("`0,001` is not a tolerance"));
+        assert!(refusal("atol: -1").contains("0 or more"));
+        assert!(refusal("fail_on: breakng").contains("unknown variant `breakng`"));
+        assert!(refusal("atol: 1\nignore: [*conv]").contains("| ignore: [*conv]"));
+    }
 }

@@ -7,7 +7,7 @@ use super::{Category, Change, Kind};
 use crate::error::{Result, choices};
 use crate::inspect::flow::Flow;
 use crate::inspect::signatures::{Signature, Spec};
-use crate::model::Selection;
+use crate::model::{Selection, with_tags};
 use crate::tf::Shape;
 
 /// A computation that both sides have.
@@ -82,19 +82,10 @@ fn paired_parts<'d>(
 ) -> Result<Vec<[&'d Part; 2]>> {
     let tagged = |side: &'d Description, tags: &[String]| side.parts.iter().find(|part| part.tags == tags);
     if selection.tags.is_some() || a.kind != b.kind {
-        let mut tags = selection.tags.clone().unwrap_or(vec!["serve".into()]);
-        tags.retain(|tag| !tag.is_empty());
-        tags.sort();
-        tags.dedup();
         let chosen = |side: &'d Description| {
             let is_open = selection.tags.is_none() || side.kind != "saved_model";
-            let only = side.parts.first().filter(|_| side.parts.len() == 1 && is_open);
-            tagged(side, &tags).or(only).ok_or_else(|| {
-                let sets: Vec<String> =
-                    side.parts.iter().map(|part| format!("--tags '{}'", part.tags.join(","))).collect();
-                let error = error!(Usage, "no MetaGraph has exactly the tags `{}`", tags.join(","));
-                error.in_file(&side.path).hint(choices("", sets.iter().map(String::as_str)))
-            })
+            let tags = selection.tags.as_deref().filter(|_| !(is_open && side.parts.len() == 1));
+            with_tags(&side.parts, |part| &part.tags, tags).map_err(|error| error.in_file(&side.path))
         };
         return Ok(vec![[chosen(a)?, chosen(b)?]]);
     }
@@ -120,13 +111,6 @@ fn principal<'d>(side: &Description, part: &'d Part, selection: &Selection) -> R
         let options = choices("", part.flows.keys().map(String::as_str));
         error!(Usage, "name a signature of this model with --signature").in_file(&side.path).hint(options)
     })
-}
-
-fn shape_text(shape: &Shape) -> String {
-    let size = |size: &Option<i64>| size.map_or("?".into(), |size| size.to_string());
-    shape
-        .as_ref()
-        .map_or("any shape".into(), |dims| format!("[{}]", dims.iter().map(size).collect::<Vec<_>>().join(", ")))
 }
 
 /// Whether the shapes have one rank, and `holds` for each pair of sizes. `None` if a rank is unknown.
@@ -158,7 +142,7 @@ fn of_ports(
     new: &BTreeMap<String, Spec>,
     breaks: impl Fn(&Shape, &Shape) -> bool,
 ) -> Vec<Change> {
-    let described = |spec: &Spec| format!("{} {}", spec.type_name(), shape_text(&spec.shape));
+    let described = |spec: &Spec| format!("{} {}", spec.type_name(), spec.shape_text().unwrap_or("any shape".into()));
     let mut changes = Vec::new();
     for (key, before, after) in old.iter().filter_map(|(key, before)| Some((key, before, new.get(key)?))) {
         let detail = format!("{side} {} → {}", described(before), described(after));

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::description::{Description, Part, Record};
-use super::policy::from_yaml;
 use crate::error::Result;
 use crate::inspect::assets::Asset;
 use crate::inspect::flow::{Flow, Link, Step};
@@ -19,6 +18,7 @@ use crate::inspect::signatures::Signature;
 use crate::inspect::stats::{Number, Stats, stats};
 use crate::model::Model;
 use crate::source::File;
+use crate::yaml;
 
 const VERSION: u64 = 1;
 const WRITE_AGAIN: &str = "write it again with `tfinspect snapshot`";
@@ -57,7 +57,7 @@ struct MetaGraph {
     same_graph_as: BTreeMap<String, String>,
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Node {
     name: String,
     op: String,
@@ -92,14 +92,12 @@ pub fn snapshot(model: &Model) -> Result<String> {
 }
 
 fn meta_graph(part: &Part) -> MetaGraph {
-    let (mut graphs, mut same_graph_as) = (BTreeMap::<String, Vec<Node>>::new(), BTreeMap::new());
+    let (mut first_with, mut same_graph_as) = (FxHashMap::<Vec<Node>, &String>::default(), BTreeMap::new());
     for (name, flow) in &part.flows {
-        let nodes = written(flow);
-        match graphs.iter().find(|(_, earlier)| **earlier == nodes) {
-            Some((earlier, _)) => drop(same_graph_as.insert(name.clone(), earlier.clone())),
-            None => drop(graphs.insert(name.clone(), nodes)),
-        }
+        let first = *first_with.entry(written(flow)).or_insert(name);
+        same_graph_as.extend((first != name).then(|| (name.clone(), first.clone())));
     }
+    let graphs = first_with.into_iter().map(|(nodes, name)| (name.clone(), nodes)).collect();
     MetaGraph { tags: part.tags.clone(), signatures: part.signatures.clone(), graphs, same_graph_as }
 }
 
@@ -188,10 +186,10 @@ fn scalar(text: &str) -> String {
 impl Snapshot {
     /// Reads decoded text.
     pub fn read(file: &File) -> Result<Self> {
-        let document = from_yaml::<Document>(file, WRITE_AGAIN);
+        let document = yaml::read::<Document>(file, WRITE_AGAIN);
         let version = match &document {
             Ok(document) => document.tfinspect_snapshot,
-            Err(_) => from_yaml::<Header>(file, WRITE_AGAIN)?.tfinspect_snapshot,
+            Err(_) => yaml::read::<Header>(file, WRITE_AGAIN)?.tfinspect_snapshot,
         };
         if version != VERSION {
             let error = error!(Unsupported, "this snapshot has version {version}, and the newest known is {VERSION}");

@@ -18,7 +18,7 @@ pub fn all_weights(model: &Model, tags: Option<&[String]>, notes: &mut Vec<Strin
         let name = &weight.naming.name;
         let name = if uses[&**name] == 1 { name.clone() } else { format!("{name}@{}", weight.key) };
         match weight.tensor()? {
-            Some(value) => drop(weights.place(&name, &value, &[])),
+            Some(value) => drop(weights.place(&name, &value, &Default::default())),
             None => notes.push(format!("`{name}` holds {}, so it is left out", weight.dtype)),
         }
     }

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{Attrs, Function, Loc, Op, OpKind, Region, Value};
 use crate::model::{Converted, function_ports};
-use crate::tensor::Tensor;
+use crate::tensor::{DType, Tensor};
 
 /// Elements from which a constant that is no variable counts as a weight.
 const LEAST_ELEMENTS: usize = 256;
@@ -13,7 +13,10 @@ const LEAST_ELEMENTS: usize = 256;
 #[derive(Default)]
 pub struct Weights {
     pub tensors: Vec<(String, Tensor)>,
-    positions: FxHashMap<String, usize>,
+    /// By the name that was asked for, the type, and where the bytes are.
+    positions: FxHashMap<(String, DType, Vec<usize>, usize), usize>,
+    /// Every name that is taken, with the last number that was put after it.
+    last_numbers: FxHashMap<String, usize>,
 }
 
 /// The value of a constant that is large enough to be a weight.
@@ -35,26 +38,22 @@ fn used_values(region: &Region) -> FxHashSet<Value> {
 
 impl Weights {
     /// The position of `value`, under `name` or, if that means something else, a numbered form of it.
-    pub(super) fn place(&mut self, name: &str, value: &Tensor, reserved: &[String]) -> usize {
+    pub(super) fn place(&mut self, name: &str, value: &Tensor, reserved: &FxHashSet<String>) -> usize {
         let stem = if name.is_empty() || name == "__metadata__" { "weight" } else { name };
-        for name in [stem.to_owned()].into_iter().chain((1..).map(|number| format!("{stem}_{number}"))) {
-            match self.positions.get(&name).map(|&position| (position, &self.tensors[position].1)) {
-                _ if reserved.contains(&name) => {}
-                Some((position, known))
-                    if known.shape() == value.shape()
-                        && known.dtype() == value.dtype()
-                        && known.as_bytes().as_ptr() == value.as_bytes().as_ptr() =>
-                {
-                    return position;
-                }
-                Some(_) => {}
-                None => {
-                    self.positions.insert(name.clone(), self.tensors.len());
-                    self.tensors.push((name, value.clone()));
-                    break;
-                }
-            }
+        let identity = (stem.to_owned(), value.dtype(), value.shape().to_vec(), value.as_bytes().as_ptr() as usize);
+        if let Some(&known) = self.positions.get(&identity).filter(|&&known| !reserved.contains(&self.tensors[known].0))
+        {
+            return known;
         }
+        let mut name = stem.to_owned();
+        while reserved.contains(&name) || self.last_numbers.contains_key(&name) {
+            let number = self.last_numbers.entry(stem.to_owned()).or_default();
+            *number += 1;
+            name = format!("{stem}_{number}");
+        }
+        self.last_numbers.insert(name.clone(), 0);
+        self.positions.insert(identity, self.tensors.len());
+        self.tensors.push((name, value.clone()));
         self.tensors.len() - 1
     }
 
@@ -64,7 +63,7 @@ impl Weights {
         let own = main.body.args.len() - converted.weights.len();
         let (used, variables) = (used_values(&main.body), main.body.args.split_off(own));
         main.arg_attrs.resize(own, Attrs::new());
-        let reserved: Vec<String> = function_ports(main).0.into_iter().map(|port| port.key).collect();
+        let reserved: FxHashSet<String> = function_ports(main).0.into_iter().map(|port| port.key).collect();
 
         let variables = variables.into_iter().zip(&converted.weights).filter(|(arg, _)| used.contains(arg));
         let mut found: Vec<(Value, usize)> =

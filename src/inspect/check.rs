@@ -68,7 +68,7 @@ impl Check {
         self.tensors += keys.len();
         keys.into_iter()
             .zip(outcomes)
-            .filter_map(|(key, outcome)| self.record(outcome).xor(Some(())).map(|()| key))
+            .filter_map(|(key, outcome)| self.record(outcome).is_none().then_some(key))
             .collect()
     }
 

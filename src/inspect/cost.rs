@@ -73,8 +73,7 @@ pub fn cost(model: &Model, selection: &Selection, platform: Option<&str>, depth:
     let mut counter =
         Counter { function: main, items: vec![], producers: FxHashMap::default(), unpaid: FxHashMap::default(), notes };
     counter.region(&main.body, 1, 0);
-    let Counter { items, mut notes, .. } = counter;
-    notes.dedup();
+    let Counter { items, notes, .. } = counter;
     let scopes: Vec<&str> = items.iter().map(|item| parent_scope(node_of(item.op))).collect();
     let depth = depth.unwrap_or_else(|| automatic_depth(&scopes, SCOPES));
     let peak = items.iter().rev().max_by_key(|item| item.alive_bytes);

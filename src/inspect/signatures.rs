@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::reach::Cut;
 use crate::error::Result;
 use crate::lower::Extent;
-use crate::model::{Contents, Model, Port, Selection, function_ports, graph_ports};
+use crate::model::{Contents, Model, Port, Selection, describe_shape, function_ports, graph_ports};
 use crate::source::Message;
 use crate::tf::{self, MetaGraph};
 
@@ -47,6 +47,12 @@ pub struct Spec {
 }
 
 impl Spec {
+    /// `[?, 224, 3]`, unless the rank is unknown.
+    pub fn shape_text(&self) -> Option<String> {
+        let extents = self.shape.as_ref()?.iter().map(|size| size.map_or(Extent::Dynamic, Extent::Fixed));
+        Some(describe_shape(&extents.collect::<Vec<_>>()))
+    }
+
     /// `float32`, or `ragged float32`.
     pub fn type_name(&self) -> String {
         let encoding = self.encoding.as_ref().filter(|encoding| **encoding != self.dtype);

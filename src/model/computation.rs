@@ -101,8 +101,14 @@ impl Port {
     fn narrow(&mut self, requested: &[Extent]) -> Result<()> {
         let shape = match (&self.shape, self.shape.as_ref().and_then(|declared| narrowed(declared, requested))) {
             (Some(declared), None) if self.shape_is_binding => {
+                let hint = match declared.len() == requested.len() + 1 {
+                    true => "one dimension is missing: even a single example needs its batch dimension",
+                    false => "`tfinspect signatures` shows what each input takes",
+                };
                 let (declared, requested) = (describe_shape(declared), describe_shape(requested));
-                bail!(Usage, "the input `{}` has the shape {declared}, not {requested}", self.key)
+                return Err(
+                    error!(Usage, "the input `{}` has the shape {declared}, not {requested}", self.key).hint(hint)
+                );
             }
             (_, Some(both)) if self.shape_is_binding => both,
             _ => requested.to_vec(),
@@ -140,6 +146,11 @@ impl Computation<'_> {
     /// The graph, if this is a TensorFlow model.
     pub fn graph(&self) -> Option<&MetaGraph> {
         if let Origin::Graph(graph) = self.origin { Some(graph) } else { None }
+    }
+
+    /// The name of the TensorFlow signature, if this is one.
+    pub fn signature(&self) -> Option<&str> {
+        self.graph().and(self.name.as_deref())
     }
 
     /// The name of the function that [`Computation::prepare`] leaves to be called.

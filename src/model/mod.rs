@@ -1,13 +1,15 @@
 //! Opening any input, selecting a computation in it, and importing that to the IR.
 
 mod computation;
+mod ports;
 mod select;
 mod shape;
 
 use std::path::{Path, PathBuf};
 
 pub use computation::{Computation, Converted, Port, Program};
-pub use select::{Selection, function, function_ports, graph_ports, meta_graph, signature};
+pub use ports::{function_ports, graph_ports};
+pub use select::{Selection, function, meta_graph, signature, with_tags};
 pub use shape::{ShapeRequest, describe_shape, narrowed};
 
 use crate::error::Result;

@@ -7,8 +7,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use zip::ZipArchive;
+use zip::result::ZipError;
 
-use super::{CHUNKED_FILE, File, Folder, SAVED_MODEL_FILES, compression, foreign};
+use super::compression::{Allowance, inflate};
+use super::{CHUNKED_FILE, File, Folder, SAVED_MODEL_FILES, foreign};
 use crate::error::{Error, Result};
 use crate::limits::MAX_ARCHIVE_ENTRIES;
 
@@ -27,10 +29,11 @@ enum Entry {
 pub struct Archive {
     file: File,
     entries: BTreeMap<String, Entry>,
+    pub(super) allowance: Allowance,
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {
-    error!(Invalid, "the archive is truncated or damaged ({cause})").hint("copy or download it again")
+    Error::damaged("the archive", cause)
 }
 
 /// Arrays keep their names, which are keys and not paths.
@@ -45,11 +48,12 @@ impl Archive {
     /// Files that are at hand, as if they were in an archive at `path`.
     pub fn of_files(path: &Path, files: Vec<(String, Bytes)>) -> Self {
         let entries = files.into_iter().map(|(name, data)| (name, Entry::Stored(data))).collect();
-        Self { file: File { path: path.to_owned(), data: Bytes::new() }, entries }
+        let file = File { path: path.to_owned(), data: Bytes::new() };
+        Self { allowance: Allowance::of(&file), file, entries }
     }
 
-    pub fn open(file: &File, format: Format) -> Result<Self> {
-        let mut archive = Self { file: file.clone(), entries: BTreeMap::new() };
+    pub fn open(file: &File, format: Format, allowance: Allowance) -> Result<Self> {
+        let mut archive = Self { file: file.clone(), entries: BTreeMap::new(), allowance };
         match format {
             Format::Tar => archive.list_tar()?,
             Format::Zip => archive.list_zip()?,
@@ -89,8 +93,14 @@ impl Archive {
 
     fn list_zip(&mut self) -> Result<()> {
         let zip = ZipArchive::new(Cursor::new(self.file.data.clone())).map_err(damaged)?;
+        // Entries may share their compressed bytes, so only the sum of their sizes bounds the work.
+        let (mut headers, mut total) = (zip.clone(), 0u64);
         for (index, name) in zip.file_names().enumerate() {
             let name = name.map_err(damaged)?;
+            total = total.saturating_add(headers.by_index_raw(index).map_err(damaged)?.size());
+            if total > self.allowance.0 {
+                return Err(self.allowance.exceeded());
+            }
             if !name.ends_with(['/', '\\']) {
                 self.add(&name, Entry::Zipped(zip.clone(), index))?;
             }
@@ -114,15 +124,22 @@ impl Archive {
         match self.entries.get(name).ok_or_else(|| error!(Io, "the archive has no {name}"))? {
             Entry::Stored(data) => Ok(data.clone()),
             Entry::Zipped(zip, index) => {
-                compression::inflate(zip.clone().by_index(*index).map_err(damaged)?, self.file.data.len())
+                let mut zip = zip.clone();
+                let entry = zip.by_index(*index).map_err(|error| match error {
+                    ZipError::UnsupportedArchive(_) | ZipError::CompressionMethodNotSupported(_) => {
+                        error!(Unsupported, "{error}").hint("unpack the archive, and give the folder")
+                    }
+                    _ => damaged(error),
+                })?;
+                let size = entry.size();
+                inflate(entry, size)?.ok_or_else(|| damaged(format_args!("{name} is longer than it is listed")))
             }
         }
     }
 }
 
 /// The folder of the archive's one SavedModel, or of its highest numbered version.
-pub fn saved_model_folder(file: &File, format: Format, notes: &mut Vec<String>) -> Result<Folder> {
-    let archive = Archive::open(file, format)?;
+pub fn saved_model_folder(archive: Archive, notes: &mut Vec<String>) -> Result<Folder> {
     let mut folders: Vec<&str> = Vec::new();
     for name in archive.names().filter(|name| !name.starts_with("__MACOSX/")) {
         let (folder, last) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
@@ -131,7 +148,12 @@ pub fn saved_model_folder(file: &File, format: Format, notes: &mut Vec<String>) 
         }
     }
     let chosen = match *folders {
-        [] => return Err(foreign::unrecognised_archive(&archive.names().collect::<Vec<_>>())),
+        [] => {
+            let plain = || {
+                error!(Invalid, "the archive holds no saved_model.pb").hint("unpack it, and give the model's own file")
+            };
+            return Err(foreign::named_by_its_files(&archive.names().collect::<Vec<_>>()).unwrap_or_else(plain));
+        }
         [only] => only,
         _ => {
             let Some(newest) = newest_version(&folders) else {
@@ -139,7 +161,7 @@ pub fn saved_model_folder(file: &File, format: Format, notes: &mut Vec<String>) 
                 let error = error!(Usage, "the archive holds {} SavedModels: {listed}", folders.len());
                 return Err(error.hint("unpack it, and give one of those folders"));
             };
-            notes.push(format!("using version {} of {}", newest.trim_end_matches('/'), file.path.display()));
+            notes.push(format!("using version {} of {}", newest.trim_end_matches('/'), archive.path().display()));
             newest
         }
     };
@@ -156,4 +178,24 @@ fn newest_version<'a>(folders: &[&'a str]) -> Option<&'a str> {
     let versions: Vec<_> = folders.iter().map(numbered).collect::<Option<_>>()?;
     let &(parent, _, newest) = versions.iter().max()?;
     versions.iter().all(|version| version.0 == parent).then_some(newest)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn the_entries_of_a_zip_share_one_allowance() {
+        let mut zip = zip::ZipWriter::new(Cursor::new(vec![]));
+        for name in ["a", "b"] {
+            zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+            zip.write_all(&[0; 1000]).unwrap();
+        }
+        let file = File { path: "x".into(), data: zip.finish().unwrap().into_inner().into() };
+        assert_eq!(Archive::open(&file, Format::Zip, Allowance(2000)).unwrap().read("b").unwrap(), vec![0; 1000]);
+        let refusal = Archive::open(&file, Format::Zip, Allowance(1999)).err().unwrap();
+        assert_eq!(refusal.kind(), crate::ErrorKind::Limit);
+    }
 }

@@ -6,35 +6,68 @@ use bytes::Bytes;
 use tempfile::{SpooledData, SpooledTempFile};
 
 use super::File;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::limits::{ALWAYS_ALLOWED_DECOMPRESSED_BYTES, MAX_COMPRESSION_RATIO};
 
 const KEPT_IN_MEMORY: usize = 64 << 20;
 
+/// How many bytes a user's file may expand to. What is nested in it shares this, so that layers do not multiply it.
+#[derive(Clone, Copy)]
+pub struct Allowance(pub(super) u64);
+
+impl Allowance {
+    pub fn of(file: &File) -> Self {
+        Self(ALWAYS_ALLOWED_DECOMPRESSED_BYTES.max(file.data.len() as u64 * MAX_COMPRESSION_RATIO))
+    }
+
+    pub(super) fn exceeded(self) -> Error {
+        let error = error!(Limit, "the compressed data expands beyond the limit of {} MiB for its size", self.0 >> 20);
+        error.hint("if you trust the file, decompress it first")
+    }
+}
+
 /// Undoes zstd or gzip. Any other file is returned as it is.
 pub fn decompressed(file: File) -> Result<File> {
+    let allowance = Allowance::of(&file);
+    decompressed_within(file, allowance)
+}
+
+pub(super) fn decompressed_within(file: File, allowance: Allowance) -> Result<File> {
     let data = match *file.data {
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => inflate(zstd::Decoder::with_buffer(&*file.data)?, file.data.len()),
-        [0x1f, 0x8b, 8, ..] => inflate(flate2::bufread::MultiGzDecoder::new(&*file.data), file.data.len()),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => inflate(zstd::Decoder::with_buffer(&*file.data)?, allowance.0),
+        [0x1f, 0x8b, 8, ..] => inflate(flate2::bufread::MultiGzDecoder::new(&*file.data), allowance.0),
         _ => return Ok(file),
     };
+    let data = data.and_then(|data| data.ok_or_else(|| allowance.exceeded()));
     Ok(File { data: data.map_err(|error| error.in_file(&file.path))?, ..file })
 }
 
-/// Reads a decompressor to its end. `stored` is the size of what it decompresses.
-pub fn inflate(reader: impl Read, stored: usize) -> Result<Bytes> {
-    let limit = ALWAYS_ALLOWED_DECOMPRESSED_BYTES.max(stored as u64 * MAX_COMPRESSION_RATIO);
+/// Reads a decompressor to its end, unless it gives more than `most` bytes.
+pub(super) fn inflate(reader: impl Read, most: u64) -> Result<Option<Bytes>> {
     let mut spool = SpooledTempFile::new(KEPT_IN_MEMORY);
-    let size = io::copy(&mut reader.take(limit + 1), &mut spool).map_err(|error| match error.kind() {
-        io::ErrorKind::StorageFull => error!(Io, "cannot decompress: {error}").hint("point TMPDIR at a larger disk"),
-        _ => error!(Invalid, "the compressed data is truncated or damaged ({error})").hint("copy or download it again"),
+    let size = io::copy(&mut reader.take(most + 1), &mut spool).map_err(|error| match error.raw_os_error() {
+        Some(_) => {
+            error!(Io, "cannot decompress to a temporary file: {error}").hint("point TMPDIR at a folder with room")
+        }
+        None => Error::damaged("the compressed data", error),
     })?;
-    if size > limit {
-        let error = error!(Limit, "{stored} compressed bytes expand beyond the limit of {} MiB", limit >> 20);
-        return Err(error.hint("if you trust the file, decompress it first"));
+    if size > most {
+        return Ok(None);
     }
-    match spool.into_inner() {
-        SpooledData::InMemory(cursor) => Ok(cursor.into_inner().into()),
-        SpooledData::OnDisk(file) => Ok(super::file::map(&file)?),
+    Ok(Some(match spool.into_inner() {
+        SpooledData::InMemory(cursor) => cursor.into_inner().into(),
+        SpooledData::OnDisk(file) => super::file::map(&file)?,
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_allowance_is_the_most_that_is_expanded() {
+        let file = File { path: "x".into(), data: zstd::encode_all(&[0; 1000][..], 0).unwrap().into() };
+        assert_eq!(decompressed_within(file.clone(), Allowance(1000)).unwrap().data, vec![0; 1000]);
+        assert_eq!(decompressed_within(file, Allowance(999)).err().unwrap().kind(), crate::ErrorKind::Limit);
     }
 }

@@ -1,10 +1,12 @@
 //! A file's bytes, mapped where possible.
 
+use std::borrow::Cow;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use encoding_rs::Encoding;
 
 use crate::error::{Error, Result};
 
@@ -23,32 +25,52 @@ impl File {
                 return read_all(io::stdin().lock());
             }
             let file = fs::File::open(path)?;
-            if file.metadata()?.is_file() { map(&file).or_else(|_| read_all(&file)) } else { read_all(&file) }
+            match file.metadata()? {
+                // The files of /proc cannot be mapped, and some have no end.
+                found if found.is_file() => map(&file).or_else(|_| read_all((&file).take(found.len()))),
+                _ => read_all(&file),
+            }
         };
         match read() {
             Ok(data) => Ok(Self { path: path.to_owned(), data }),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                Err(error!(Io, "no such file or folder").in_file(path))
+                let is_address = path.to_string_lossy().contains("://");
+                let hint = if is_address { "download it first: only local files are read" } else { "check the path" };
+                Err(error!(Io, "no such file or folder").in_file(path).hint(hint))
             }
             Err(error) => Err(Error::from(error).in_file(path)),
         }
     }
 
-    /// Drops a byte-order mark and converts UTF-16. Any other file is returned as it is.
+    /// Decodes a text that starts with a byte-order mark. Any other file is returned as it is.
     pub fn into_utf8(self) -> Result<Self> {
-        let (mark, unit): (usize, fn([u8; 2]) -> u16) = match *self.data {
-            [0xef, 0xbb, 0xbf, ..] => return Ok(Self { data: self.data.slice(3..), ..self }),
-            [0xff, 0xfe, ..] => (2, u16::from_le_bytes),
-            [0xfe, 0xff, ..] => (2, u16::from_be_bytes),
-            [1..=255, 0, 1..=255, 0, 1..=255, 0, 1..=255, 0, ..] => (0, u16::from_le_bytes),
-            [0, 1..=255, 0, 1..=255, 0, 1..=255, 0, 1..=255, ..] => (0, u16::from_be_bytes),
-            _ => return Ok(self),
+        let Some((encoding, mark)) = Encoding::for_bom(&self.data) else { return Ok(self) };
+        let data = match encoding.decode_without_bom_handling_and_without_replacement(&self.data[mark..]) {
+            Some(Cow::Borrowed(_)) => self.data.slice(mark..),
+            Some(Cow::Owned(text)) => text.into(),
+            None => {
+                let error = error!(Invalid, "the text is not valid {}", encoding.name());
+                return Err(error.in_file(self.path).hint("save it as UTF-8"));
+            }
         };
-        let units: Vec<u16> = self.data[mark..].as_chunks().0.iter().copied().map(unit).collect();
-        match String::from_utf16(&units) {
-            Ok(text) => Ok(Self { data: text.into(), ..self }),
-            Err(_) => Err(error!(Invalid, "the text is not valid UTF-16").in_file(self.path).hint("save it as UTF-8")),
+        Ok(Self { data, ..self })
+    }
+
+    /// Ends the lines of a text with line feeds if they end with carriage returns alone, which close no comment.
+    pub(super) fn with_line_feeds(self) -> Self {
+        let Some(return_at) = self.data.iter().position(|byte| matches!(byte, b'\n' | b'\r')) else { return self };
+        if self.data[return_at] == b'\n' || self.data.get(return_at + 1) == Some(&b'\n') {
+            return self;
         }
+        Self { data: self.data.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect(), ..self }
+    }
+
+    /// The content as text.
+    pub fn text(&self) -> Result<&str> {
+        str::from_utf8(&self.data).map_err(|error| {
+            let error = error!(Invalid, "the text is not UTF-8").at_offset(error.valid_up_to() as u64);
+            error.in_file(&self.path).hint("save it as UTF-8")
+        })
     }
 }
 
@@ -70,7 +92,7 @@ mod tests {
 
     #[test]
     fn windows_encodings_become_utf8() {
-        for data in [&b"\xef\xbb\xbfnode"[..], b"\xff\xfen\0o\0d\0e\0", b"\xfe\xff\0n\0o\0d\0e", b"n\0o\0d\0e\0"] {
+        for data in [&b"\xef\xbb\xbfnode"[..], b"\xff\xfen\0o\0d\0e\0", b"\xfe\xff\0n\0o\0d\0e"] {
             let file = File { path: "x".into(), data: Bytes::from_static(data) };
             assert_eq!(file.into_utf8().unwrap().data, "node");
         }

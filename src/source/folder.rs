@@ -1,6 +1,6 @@
 //! A folder on disk or inside an archive.
 
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::File;
@@ -12,6 +12,12 @@ pub enum Folder {
     Disk(PathBuf),
     /// The entries whose names start with the prefix, which is empty or ends in `/`.
     Archived(Arc<Archive>, String),
+}
+
+/// Whether a name goes up, or starts at a root or, on Windows, a drive.
+fn leads_outside(name: &str) -> bool {
+    let is_rooted = matches!(Path::new(name).components().next(), Some(Component::Prefix(_) | Component::RootDir));
+    is_rooted || name.starts_with('\\') || name.split(['/', '\\']).any(|part| part == "..")
 }
 
 impl Folder {
@@ -32,6 +38,7 @@ impl Folder {
 
     pub fn contains(&self, name: &str) -> bool {
         match self {
+            _ if leads_outside(name) => false,
             Self::Disk(path) => path.join(name).is_file(),
             Self::Archived(archive, prefix) => archive.contains(&format!("{prefix}{name}")),
         }
@@ -39,8 +46,7 @@ impl Folder {
 
     /// Reads a regular file. `name` may come from a model, so it cannot lead out of the folder.
     pub fn read(&self, name: &str) -> Result<File> {
-        let escapes = name.starts_with(['/', '\\']) || name.split(['/', '\\']).any(|part| part == "..");
-        ensure!(!escapes, "the file name `{name}` leads outside the model's folder");
+        ensure!(!leads_outside(name), "the file name `{name}` leads outside the model's folder");
         let path = self.path_of(name);
         if !self.contains(name) {
             return Err(error!(Io, "the file is missing").in_file(path).hint("copy the model's whole folder"));
@@ -84,6 +90,7 @@ mod tests {
         for name in ["../Cargo.toml", "/absolute", "a/../../b"] {
             let error = Folder::Disk("src".into()).read(name).err().unwrap();
             assert!(error.to_string().contains("outside"), "{error}");
+            assert!(!Folder::Disk("src".into()).contains(name));
         }
     }
 }

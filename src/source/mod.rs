@@ -6,21 +6,22 @@ mod file;
 mod folder;
 mod folder_output;
 mod foreign;
+mod nameless;
 mod output;
 mod sniff;
 
 use std::path::{Path, PathBuf};
 
 pub use archive::{Archive, Format as ArchiveFormat};
-pub use compression::decompressed;
+pub use compression::{Allowance, decompressed};
 pub use file::File;
 pub use folder::Folder;
 pub use folder_output::FolderOutput;
 pub use foreign::refuse_placeholder;
-pub use output::Output;
+pub use output::{Output, extension};
 pub use sniff::Message;
 
-use crate::error::Result;
+use crate::error::{FETCH_AGAIN, Result};
 use sniff::Content;
 
 const SAVED_MODEL_FILES: [&str; 3] = ["saved_model.pb", "saved_model.pbtxt", "saved_model.pb.zst"];
@@ -88,13 +89,14 @@ fn open_folder(path: &Path, notes: &mut Vec<String>) -> Result<Source> {
     }
     let is_model = |name: &&String| {
         [".meta", ".index", ".pb", ".mlir", ".mlirbc"].iter().any(|ending| name.ends_with(ending))
-            && !["fingerprint.pb", "keras_metadata.pb"].contains(&name.as_str())
+            && !foreign::SIDE_FILES.contains(&name.as_str())
             || holds_saved_model(&folder.child(name))
     };
     let nearby: Vec<PathBuf> = names.iter().filter(is_model).take(3).map(|name| path.join(name)).collect();
     let nearby: Vec<String> = nearby.iter().map(|path| path.display().to_string()).collect();
     let error = error!(Invalid, "this folder has no saved_model.pb or saved_model.pbtxt");
     Err(match nearby.as_slice() {
+        [] if let Some(named) = foreign::named_by_its_files(&names) => named,
         [] => error.hint("give the folder that tf.saved_model.save or model.export wrote"),
         _ => error.hint(format!("try {}", nearby.join(" or "))),
     })
@@ -117,20 +119,25 @@ pub fn recognise(file: File, name: &str, folder: Folder, notes: &mut Vec<String>
         let error = error!(Unsupported, "this is a chunked SavedModel (.cpb), which public TensorFlow cannot write");
         return Err(error.hint("save the model again as a plain saved_model.pb"));
     }
-    let file = compression::decompressed(file)?.into_utf8()?;
+    let allowance = if let Folder::Archived(archive, _) = &folder { archive.allowance } else { Allowance::of(&file) };
+    let file = compression::decompressed_within(file, allowance)?.into_utf8()?;
     if file.data.is_empty() {
-        return Err(error!(Invalid, "the file is empty").hint("copy or download it again"));
+        return Err(error!(Invalid, "the file is empty").hint(FETCH_AGAIN));
     }
     foreign::refuse_foreign(&file.data)?;
     let name = name.strip_suffix(".zst").unwrap_or(name);
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned();
     let (message, is_text) = match sniff::content(&file.data) {
-        Content::Module => return Ok(Source::Module(file)),
+        Content::Module { is_text: true } => return Ok(Source::Module(file.with_line_feeds())),
+        Content::Module { is_text: false } => return Ok(Source::Module(file)),
         Content::Snapshot => return Ok(Source::Snapshot(file)),
         Content::CheckpointIndex => return Ok(Source::Checkpoint(CheckpointFiles { folder, prefix: stem })),
         // Only a file of the user's may be an archive, so that archives cannot nest without end.
         Content::Archive(format) if matches!(folder, Folder::Disk(_)) => {
-            return open_saved_model(archive::saved_model_folder(&file, format, notes)?, notes);
+            return open_saved_model(
+                archive::saved_model_folder(Archive::open(&file, format, allowance)?, notes)?,
+                notes,
+            );
         }
         Content::Protobuf { message, is_text } => (message, is_text),
         _ if SAVED_MODEL_FILES.contains(&name) => (Message::SavedModel, name.ends_with("txt")),
@@ -140,6 +147,7 @@ pub fn recognise(file: File, name: &str, folder: Folder, notes: &mut Vec<String>
         Message::SavedModel => CheckpointFiles { folder: folder.child("variables"), prefix: "variables".into() },
         _ => CheckpointFiles { folder: folder.clone(), prefix: stem },
     };
+    let file = if is_text { file.with_line_feeds() } else { file };
     Ok(Source::Graph(GraphFile { file, message, is_text, folder, checkpoint }))
 }
 
@@ -161,8 +169,21 @@ mod tests {
         assert!(refusal("m", b"\x1c\0\0\0TFL3").contains("TFLite"));
         assert!(refusal("m", b"\x08\x07\x12\x07pytorch\x3a\x00").contains("ONNX"));
         assert!(refusal("m", b"\x80\x02\x8a\x0a").contains("PyTorch"));
+        assert!(refusal("m", b"<?xml version=\"1.0\"?><Error>").contains("XML"));
+        assert!(refusal("m", b"GGUF\x03\0\0\0").contains("GGUF"));
+        assert!(refusal("m", b"\xfd7zXZ\0").contains("unpack"));
+        assert!(refusal("m", b"{\"format\": \"graph-model\", \"modelTopology\": {}}").contains("TensorFlow.js"));
         assert!(refusal("saved_model.cpb", b"x").contains("chunked"));
         assert!(refusal("m", b"").contains("empty"));
+    }
+
+    #[test]
+    fn a_folder_of_another_format_is_named() {
+        for (file, format) in [("tf_model.h5", "Keras"), ("pytorch_model.bin", "PyTorch"), ("m.onnx", "ONNX")] {
+            let folder = tempfile::tempdir().unwrap();
+            std::fs::write(folder.path().join(file), "").unwrap();
+            assert!(open(folder.path(), &mut vec![]).err().unwrap().to_string().contains(format));
+        }
     }
 
     #[test]

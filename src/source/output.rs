@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use super::{File, compression};
+use super::{File, Folder, compression, nameless};
 use crate::error::{Error, Result};
 
 const BUFFER_BYTES: usize = 1 << 20;
@@ -53,7 +53,7 @@ impl Output {
         if destination.is_dir() {
             return Err(error!(Usage, "the output is a folder").hint("give -o a file name"));
         }
-        if destination.is_file() && inputs.iter().any(|input| is_part_of(&destination, input)) {
+        if destination.is_file() && inputs.iter().any(|input| is_part_of(path, input)) {
             return Err(error!(Usage, "the output would overwrite an input").hint("give -o another path"));
         }
         let folder = folder_of(&destination);
@@ -63,14 +63,21 @@ impl Output {
             (file, None)
         } else {
             let create = |path: &Path| fs::File::create_new(path);
-            let made = temporary_names()
-                .make_in(folder, create)
-                .map_err(|error| error!(Io, "cannot write in the folder {}: {}", folder.display(), error.kind()))?;
+            let made = temporary_names().make_in(folder, create).map_err(|error| {
+                let cause = Error::from(io::Error::from(error.kind()));
+                cause.context(format_args!("cannot write in the folder {}", folder.display())).hint("create it first")
+            })?;
             let (file, name) = made.into_parts();
             (file, Some(name))
         };
         let compress = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zst"));
         Ok(Self { destination: Some(destination), file, temporary_name, compress })
+    }
+
+    /// Whether both would end up as one file.
+    pub fn collides_with(&self, other: &Self) -> bool {
+        let place = |output: &Self| located(output.destination.as_ref()?);
+        place(self).is_some_and(|own| Some(own) == place(other))
     }
 
     fn path(&self) -> &Path {
@@ -167,49 +174,38 @@ fn is_stream(path: &Path) -> bool {
     path.exists() && !path.is_file()
 }
 
-/// Whether `file`, which is canonical, is `input` or belongs to the model there.
+/// A path's folder without links, and its own name, which may be a link.
+fn located(path: &Path) -> Option<PathBuf> {
+    Some(folder_of(path).canonicalize().ok()?.join(path.file_name()?))
+}
+
+/// Whether the existing `file` is `input`, or belongs to the model or the checkpoint there.
 fn is_part_of(file: &Path, input: &Path) -> bool {
-    let Ok(input) = input.canonicalize() else { return false };
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let is_model_file = name.starts_with("saved_model.pb") || name.ends_with(".index") || name.contains(".data-");
-    file == input || is_model_file && file.starts_with(if input.is_dir() { &input } else { folder_of(&input) })
+    let resolved = |path: &Path| path.canonicalize().ok();
+    if resolved(file).is_some_and(|file| Some(file) == resolved(input)) {
+        return true;
+    }
+    let root = resolved(if input.is_dir() { input } else { folder_of(input) });
+    // A model's files may be links into a cache, so a file counts both where it is named and where it is.
+    [located(file), resolved(file)].into_iter().flatten().any(|file| {
+        let Some(inside) = root.as_ref().and_then(|root| file.strip_prefix(root).ok()) else { return false };
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let is_asset = inside.ancestors().skip(1).any(|folder| {
+            (folder.ends_with("assets") || folder.ends_with("assets.extra"))
+                && root.iter().any(|root| super::holds_saved_model(&Folder::Disk(root.join(folder_of(folder)))))
+        });
+        is_asset
+            || name.starts_with("saved_model.pb")
+            || super::foreign::SIDE_FILES.contains(&&*name)
+            || name.ends_with(".index")
+            || name.contains(".data-")
+    })
 }
 
-#[cfg(target_os = "linux")]
-mod nameless {
-    use std::os::fd::AsRawFd;
-    use std::path::Path;
-    use std::{fs, io};
-
-    use rustix::fs::{AtFlags, CWD, Mode, OFlags};
-
-    fn descriptor_path(file: &fs::File) -> String {
-        format!("/proc/self/fd/{}", file.as_raw_fd())
-    }
-
-    pub fn create(folder: &Path) -> Option<fs::File> {
-        let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
-        let file = rustix::fs::open(folder, flags, Mode::from_raw_mode(0o666)).ok()?.into();
-        fs::symlink_metadata(descriptor_path(&file)).is_ok().then_some(file)
-    }
-
-    pub fn link(file: &fs::File, path: &Path) -> io::Result<()> {
-        Ok(rustix::fs::linkat(CWD, descriptor_path(file), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod nameless {
-    use std::path::Path;
-    use std::{fs, io};
-
-    pub fn create(_folder: &Path) -> Option<fs::File> {
-        None
-    }
-
-    pub fn link(_file: &fs::File, _path: &Path) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
+/// A file name's extension in lower case, looking past `.zst`.
+pub fn extension(path: &Path) -> String {
+    let name = path.to_string_lossy().to_lowercase();
+    name.trim_end_matches(".zst").rsplit('.').next().unwrap_or_default().to_owned()
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ pub enum Message {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Content {
     Protobuf { message: Message, is_text: bool },
-    Module,
+    Module { is_text: bool },
     Snapshot,
     CheckpointIndex,
     Archive(Format),
@@ -28,7 +28,7 @@ pub enum Content {
 pub fn content(data: &[u8]) -> Content {
     let is_control = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
     if data.starts_with(b"ML\xefR") {
-        Content::Module
+        Content::Module { is_text: false }
     } else if data.starts_with(b"PK\x03\x04") || data.starts_with(b"PK\x05\x06") {
         Content::Archive(Format::Zip)
     } else if data.get(257..262) == Some(b"ustar") {
@@ -45,20 +45,24 @@ pub fn content(data: &[u8]) -> Content {
 }
 
 fn text_content(data: &[u8]) -> Content {
-    let mut lines = data.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_start);
+    const SNAPSHOT_KEY: &[u8] = b"tfinspect_snapshot";
+    let mut lines = data.split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::trim_ascii_start);
     // A line that starts with `#` is a comment in a text protobuf, and an alias in MLIR.
-    let first =
-        lines.find(|line| !line.is_empty() && !line.starts_with(b"#") && !line.starts_with(b"---")).unwrap_or_default();
+    let is_content = |line: &&[u8]| !line.is_empty() && !line.starts_with(b"#") && !line.starts_with(b"---");
+    let first = lines.find(is_content).unwrap_or_default();
     let word = first.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_').next().unwrap_or_default();
-    let message = match word {
+    // Whatever the letter case, so that it is the format's own parser that objects, and says where.
+    let message = match &*word.to_ascii_lowercase() {
         b"saved_model_schema_version" | b"meta_graphs" => Message::SavedModel,
-        b"meta_info_def" | b"graph_def" => Message::MetaGraph,
+        b"meta_info_def" | b"graph_def" | b"saver_def" | b"collection_def" | b"signature_def" => Message::MetaGraph,
         b"node" | b"library" | b"versions" => Message::Graph,
-        b"tfinspect_snapshot" => return Content::Snapshot,
-        b"module" | b"func" | b"builtin" | b"sdy" | b"vhlo" | b"stablehlo" => return Content::Module,
-        _ if matches!(first, [b'/', b'/', ..] | [b'"' | b'!' | b'%', ..] | [b'{', b'-', b'#', ..]) => {
-            return Content::Module;
+        b"module" | b"func" | b"builtin" | b"sdy" | b"vhlo" | b"stablehlo" => return Content::Module { is_text: true },
+        _ if matches!(first, [b'/', b'/', ..] | [b'"' | b'!', ..] | [b'{', b'-', b'#', ..]) => {
+            return Content::Module { is_text: true };
         }
+        // A formatter may have sorted the keys.
+        _ if data.windows(SNAPSHOT_KEY.len()).any(|window| window == SNAPSHOT_KEY) => return Content::Snapshot,
+        _ if first.starts_with(b"%") => return Content::Module { is_text: true },
         _ => return Content::Unknown,
     };
     Content::Protobuf { message, is_text: true }
@@ -107,7 +111,8 @@ mod tests {
         assert_eq!(content(graph), protobuf(Message::Graph, false));
         assert_eq!(content(&[b"\x0a\x00\x12\x0b", &graph[..]].concat()), protobuf(Message::MetaGraph, false));
         assert_eq!(content(b"# a comment\r\n\r\nnode{ }"), protobuf(Message::Graph, true));
-        assert_eq!(content(b"#loc = loc(unknown)\nmodule {}"), Content::Module);
+        assert_eq!(content(b"#loc = loc(unknown)\nmodule {}"), Content::Module { is_text: true });
+        assert_eq!(content(b"%YAML 1.1\n---\nassets: []\ntfinspect_snapshot: 1"), Content::Snapshot);
         assert_eq!(content(b"hello"), Content::Unknown);
     }
 }

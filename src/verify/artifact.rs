@@ -1,7 +1,5 @@
 //! `tfconvert --verify`: choosing the evidence, and holding what was written against it.
 
-use std::fmt;
-
 use super::{
     Comparison, FIRST_DYNAMIC_SIZE, Tolerance, Written, compare_all, complete_inputs, read_expected, read_inputs,
     spread_indices,
@@ -18,6 +16,8 @@ const MOST_WARMUP_REQUESTS: usize = 16;
 
 #[derive(Default)]
 pub struct Request<'a> {
+    /// The TensorFlow signature that was converted.
+    pub signature: Option<&'a str>,
     pub feeds: &'a [String],
     pub expect: Option<&'a str>,
     /// Used if there are no feeds.
@@ -44,6 +44,29 @@ struct Trial {
 impl Evidence {
     pub fn holds(&self) -> bool {
         self.trials.iter().flat_map(|trial| &trial.comparisons).all(|comparison| comparison.matches)
+    }
+
+    /// The report, for people.
+    pub fn lines(&self) -> Vec<String> {
+        let mut lines = vec![];
+        for Trial { inputs, recorded, comparisons, uncompared } in &self.trials {
+            let verdict =
+                if comparisons.iter().all(|comparison| comparison.matches) { "verified" } else { "NOT verified" };
+            lines.push(format!("{verdict}: read the written module back, checked it, and ran it {inputs}"));
+            lines.push(match recorded {
+                Some(path) => format!("compared with the outputs recorded in {path}:"),
+                None => "compared only with this tool's own IR before passes and writing:".into(),
+            });
+            lines.extend(comparisons.iter().map(|comparison| format!("  {comparison}")));
+            lines.extend(uncompared.iter().map(|key| format!("  {key}: not compared, as nothing is recorded for it")));
+        }
+        lines.extend(self.remark.clone());
+        if self.trials.iter().all(|trial| trial.recorded.is_none()) {
+            lines.push(
+                "agreement with the original framework was not checked: give --feed and --expect for that".into(),
+            );
+        }
+        lines
     }
 }
 
@@ -78,8 +101,9 @@ pub fn check_artifact(
 
 impl Checker<'_> {
     fn on_feeds(&self) -> Result<Trial> {
-        let (fed, seed) = (self.with_saved_state(read_inputs(self.request.feeds, &self.inputs)?), self.request.seed);
-        let source = match (self.request.feeds.is_empty(), fed.iter().any(Option::is_none)) {
+        let Request { feeds, signature, seed, .. } = *self.request;
+        let fed = self.with_saved_state(read_inputs(feeds, &self.inputs, signature)?);
+        let source = match (feeds.is_empty(), fed.iter().any(Option::is_none)) {
             (true, false) => "with no inputs".to_owned(),
             (false, false) => "on the fed inputs".to_owned(),
             (true, true) => format!("on random inputs (seed {seed})"),
@@ -167,28 +191,5 @@ impl Checker<'_> {
         let error = first_error.unwrap_or_else(|| error!(Internal, "no input was tried")).context("cannot verify");
         let kind = if error.kind() == ErrorKind::CheckFailed { ErrorKind::Usage } else { error.kind() };
         Err(error.with_kind(kind).hint("give inputs that the model accepts, with --feed"))
-    }
-}
-
-impl fmt::Display for Evidence {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Trial { inputs, recorded, comparisons, uncompared } in &self.trials {
-            let verdict =
-                if comparisons.iter().all(|comparison| comparison.matches) { "verified" } else { "NOT verified" };
-            writeln!(f, "{verdict}: read the written module back, checked it, and ran it {inputs}")?;
-            match recorded {
-                Some(path) => writeln!(f, "compared with the outputs recorded in {path}:")?,
-                None => writeln!(f, "compared only with this tool's own IR before passes and writing:")?,
-            }
-            comparisons.iter().try_for_each(|comparison| writeln!(f, "  {comparison}"))?;
-            uncompared
-                .iter()
-                .try_for_each(|key| writeln!(f, "  {key}: not compared, as nothing is recorded for it"))?;
-        }
-        self.remark.iter().try_for_each(|remark| writeln!(f, "{remark}"))?;
-        if self.trials.iter().all(|trial| trial.recorded.is_none()) {
-            writeln!(f, "agreement with the original framework was not checked: give --feed and --expect for that")?;
-        }
-        Ok(())
     }
 }

@@ -17,6 +17,12 @@ pub struct Tolerance {
 }
 
 impl Tolerance {
+    /// Reads an `rtol` or an `atol`.
+    pub fn parse(text: &str) -> Result<f64, &'static str> {
+        let value = text.trim().parse().ok();
+        value.filter(|value| (0.0..f64::INFINITY).contains(value)).ok_or("give a finite number, 0 or more")
+    }
+
     /// The relative and the absolute tolerance for elements of this type.
     pub fn for_type(self, dtype: DType) -> (f64, f64) {
         let (rtol, atol) = match dtype.real() {

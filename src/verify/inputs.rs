@@ -12,8 +12,8 @@ use crate::tensor::{DType, Tensor, checked_size};
 pub const FIRST_DYNAMIC_SIZE: usize = 2;
 
 /// The value that the `--feed` arguments give each input, if any.
-pub fn read_inputs(feeds: &[String], inputs: &[Port]) -> Result<Vec<Option<Tensor>>> {
-    read_feeds(feeds, &inputs.iter().map(Port::slot).collect::<Result<Vec<_>>>()?, Role::Input)
+pub fn read_inputs(feeds: &[String], inputs: &[Port], signature: Option<&str>) -> Result<Vec<Option<Tensor>>> {
+    read_feeds(feeds, &inputs.iter().map(Port::slot).collect::<Result<Vec<_>>>()?, Role::Input { signature })
 }
 
 /// Fills in the inputs that were not fed. Without a seed, a missing input is an error.

@@ -7,6 +7,7 @@ use crate::cli::custom_ops::CustomOpFlags;
 use crate::cli::flags::{EXIT_STATUSES, ModelPath, SelectionFlags, ValueFlags};
 use crate::error::Result;
 use crate::mlir::Version;
+use crate::source::extension;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Target {
@@ -84,12 +85,6 @@ pub struct Args {
     pub custom_ops: CustomOpFlags,
 }
 
-/// In lower case, and looking past `.zst`.
-pub fn extension(path: &Path) -> String {
-    let name = path.to_string_lossy().to_lowercase();
-    name.trim_end_matches(".zst").rsplit('.').next().unwrap_or_default().to_owned()
-}
-
 impl Args {
     /// `None` for standard output.
     pub fn path(&self) -> Option<&Path> {
@@ -136,11 +131,6 @@ impl Args {
                 "give --to stablehlo, or drop --elide-constants",
             ),
             (self.weights.is_some() && !is_module, "--weights goes with a StableHLO output", "drop --weights"),
-            (
-                self.weights.is_some() && self.weights.as_deref() == self.path(),
-                "the module and the weights need a file each",
-                "give --weights another path",
-            ),
             (is_weights && self.verify, "weights alone cannot be run", "drop --verify"),
             (
                 is_weights && picks,

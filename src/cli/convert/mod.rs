@@ -15,7 +15,7 @@ use crate::export::{self, Entry, SAVED_MODEL_FILES, Weights};
 use crate::ir::Module;
 use crate::mlir;
 use crate::model::{Computation, Contents, Model, Selection};
-use crate::source::{FolderOutput, Output};
+use crate::source::{FolderOutput, Output, extension};
 use crate::tensor::Tensor;
 use crate::tensor::files::{self, Format};
 use crate::verify::{self, Written};
@@ -28,9 +28,8 @@ pub fn run(args: &Args) -> Result<Answer> {
         Target::Savedmodel => to_saved_model(args, &model),
         Target::Safetensors | Target::Npz => {
             let mut output = start(args, args.path())?;
-            let mut notes = Vec::new();
-            let weights = export::all_weights(&model, args.selection.selection().tags.as_deref(), &mut notes)?;
-            render::notes(&notes);
+            let tags = args.selection.selection().tags;
+            let weights = render::with_notes(|notes| export::all_weights(&model, tags.as_deref(), notes))?;
             write_tensors(
                 if target == Target::Npz { Format::Npz } else { Format::Safetensors },
                 &weights.tensors,
@@ -46,15 +45,18 @@ fn start(args: &Args, path: Option<&Path>) -> Result<Output> {
 }
 
 fn write_tensors(format: Format, tensors: &[(String, Tensor)], output: &mut Output) -> Result<()> {
-    let (named, mut notes): (Vec<_>, _) = (tensors.iter().map(|(name, value)| (&**name, value)).collect(), Vec::new());
-    output.write(|out| files::write(format, &named, &mut Progress::writing().counting(out), &mut notes))?;
-    render::notes(&notes);
-    Ok(())
+    let named: Vec<_> = tensors.iter().map(|(name, value)| (&**name, value)).collect();
+    render::with_notes(|notes| {
+        output.write(|out| files::write(format, &named, &mut Progress::writing().counting(out), notes))
+    })
 }
 
 fn to_module(args: &Args, target: Target, model: &Model) -> Result<Answer> {
     let mut output = start(args, args.path())?;
     let mut weights_output = args.weights.as_deref().map(|path| start(args, Some(path))).transpose()?;
+    if weights_output.as_ref().is_some_and(|weights| weights.collides_with(&output)) {
+        return Err(error!(Usage, "the module and the weights need a file each").hint("give --weights another path"));
+    }
     let is_transcribed = matches!(model.contents, Contents::StableHlo(_)) && !args.rewrites();
     let mut entries =
         if is_transcribed { vec![export::transcribe(model, args.verify)?] } else { convert(args, target, model)? };
@@ -62,7 +64,7 @@ fn to_module(args: &Args, target: Target, model: &Model) -> Result<Answer> {
         let mut weights = Weights::default();
         entries.iter_mut().for_each(|entry| drop(weights.separate(&mut entry.converted)));
         write_tensors(
-            if args::extension(path) == "npz" { Format::Npz } else { Format::Safetensors },
+            if extension(path) == "npz" { Format::Npz } else { Format::Safetensors },
             &weights.tensors,
             output,
         )?;
@@ -145,7 +147,7 @@ fn convert(args: &Args, target: Target, model: &Model) -> Result<Vec<Entry>> {
         let converted = converted.map_err(|error| {
             if args.all_signatures { error.context(format_args!("signature `{name}`")) } else { error }
         })?;
-        entries.push(Entry { name, signature: computation.graph().and(computation.name.clone()), converted });
+        entries.push(Entry { name, signature: computation.signature().map(str::to_owned), converted });
     }
     drop(importing);
     let notes: std::collections::BTreeSet<&String> = entries.iter().flat_map(|entry| &entry.converted.notes).collect();
@@ -174,7 +176,9 @@ fn gather_evidence(
     };
     let (mut report, mut holds) = (String::new(), true);
     for entry in entries {
-        let mut request = verify::Request { seed: values.seed, tolerance: values.tolerance(), ..Default::default() };
+        let signature = entry.signature.as_deref();
+        let mut request =
+            verify::Request { signature, seed: values.seed, tolerance: values.tolerance(), ..Default::default() };
         if is_fed
             && fed_name
                 .as_ref()
@@ -189,9 +193,9 @@ fn gather_evidence(
         let function = if by_name { &entry.name } else { &entry.converted.program.entry };
         let evidence = verify::check_artifact(&written, function, &entry.converted, &request)?;
         if entries.len() > 1 {
-            report += &format!("signature {}\n", entry.name);
+            report += &format!("signature {}\n", render::escaped(&entry.name));
         }
-        report += &evidence.to_string();
+        report.extend(evidence.lines().iter().map(|line| render::escaped(line) + "\n"));
         holds &= evidence.holds();
     }
     Ok(Some((report, holds)))

@@ -5,10 +5,11 @@ mod text;
 
 use std::path::{Path, PathBuf};
 
-use super::flags::{SelectionFlags, tolerance};
+use super::flags::{SelectionFlags, feed_files};
 use super::{Answer, render};
 use crate::diff::{FailOn, Opened, Options, Policy, Run, diff};
 use crate::error::{ErrorKind, Result};
+use crate::verify::Tolerance;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum Format {
@@ -40,10 +41,10 @@ pub struct Args {
     #[arg(long, value_name = "PATTERN")]
     ignore: Vec<String>,
     /// Absolute tolerance [default: 0 for weights; by dtype for outputs]
-    #[arg(long, value_name = "A", value_parser = tolerance)]
+    #[arg(long, value_name = "A", value_parser = Tolerance::parse)]
     atol: Option<f64>,
     /// Relative tolerance [default: 0 for weights; by dtype for outputs]
-    #[arg(long, value_name = "R", value_parser = tolerance)]
+    #[arg(long, value_name = "R", value_parser = Tolerance::parse)]
     rtol: Option<f64>,
     /// A YAML file with fail_on, ignore, atol and rtol. Flags override it, and --ignore adds to it
     #[arg(long, value_name = "FILE")]
@@ -86,14 +87,8 @@ impl Args {
     }
 }
 
-fn open(path: &Path) -> Result<Opened> {
-    let mut notes = Vec::new();
-    let opened = Opened::open(path, &mut notes);
-    render::notes(&notes);
-    opened
-}
-
 pub fn run(args: &Args) -> Result<Answer> {
+    let open = |path| render::with_notes(|notes| Opened::open(path, notes));
     let (options, a, b) = (args.options()?, open(&args.a)?, open(&args.b)?);
     // Status 1 says that the models differ, which a model that rejects its inputs leaves unanswered.
     let report = diff(a.side(), b.side(), &options).map_err(|error| match error.kind() {
@@ -102,14 +97,14 @@ pub fn run(args: &Args) -> Result<Answer> {
     })?;
     if let Some(path) = &args.html {
         let inputs = [&args.a, &args.b].into_iter().chain(&args.policy).map(PathBuf::as_path);
-        let inputs: Vec<&Path> = inputs.chain(args.feed.iter().map(Path::new)).collect();
+        let inputs: Vec<&Path> = inputs.chain(feed_files(args.feed.iter())).collect();
         render::deliver(&html::page(&report), Some(path), &inputs)?;
     }
     render::notes(&report.notes);
     render::print(match args.format {
         Format::Table => text::table(&report),
         Format::Json => render::json(&report)?,
-        Format::Yaml => render::yaml(&report)?,
+        Format::Yaml => crate::yaml::write(&report)?,
         Format::Markdown => text::markdown(&report),
     })?;
     Ok((!report.failed).into())

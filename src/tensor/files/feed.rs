@@ -17,14 +17,17 @@ pub struct Slot {
 
 /// Which end of a computation the slots are.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Input,
+pub enum Role<'a> {
+    /// With the name of the TensorFlow signature, if they are those of one.
+    Input {
+        signature: Option<&'a str>,
+    },
     Output,
 }
 
-impl fmt::Display for Role {
+impl fmt::Display for Role<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Input { "input" } else { "output" })
+        f.write_str(if *self == Self::Output { "output" } else { "input" })
     }
 }
 
@@ -63,14 +66,14 @@ pub fn fill_slots(
 ) -> Result<()> {
     let positions: rustc_hash::FxHashMap<&str, usize> = slots.iter().map(|slot| &*slot.key).zip(0..).collect();
     let is_safetensors = super::Format::of(&file.path) == super::Format::Safetensors;
-    let mut found = read_file(file, slots)?;
+    let mut found = read_file(file, slots, role)?;
     if key.is_some() {
         ensure!(found.len() == 1, "KEY=FILE needs a file of one array, and this has {}", found.len());
         found[0].0 = key.map(str::to_owned);
     }
     let exact = |name: &Option<String>| positions.get(name.as_deref()?).copied();
     // One file of weights serves all the signatures of a module, so it may hold more than this one takes.
-    let is_shared = role == Role::Input && is_safetensors && found.iter().any(|(name, _)| exact(name).is_some());
+    let is_shared = role != Role::Output && is_safetensors && found.iter().any(|(name, _)| exact(name).is_some());
     for (name, given) in found {
         let index = match exact(&name).map_or_else(|| slot_for(name.as_deref(), slots, role), Ok) {
             Err(_) if is_shared => continue,
@@ -109,18 +112,23 @@ pub fn read_named(file: &File) -> Result<Vec<(String, Tensor)>> {
     read().map_err(|error| error.in_file(&file.path))
 }
 
-fn read_file(file: File, slots: &[Slot]) -> Result<Vec<(Option<String>, Given)>> {
+fn read_file(file: File, slots: &[Slot], role: Role) -> Result<Vec<(Option<String>, Given)>> {
     let file = source::decompressed(file)?;
     let named = if file.data.starts_with(npy::MAGIC) {
         return Ok(vec![(None, Given::Tensor(npy::read(&file.data)?))]);
     } else if safetensors::is_safetensors(&file.data) || file.data.starts_with(b"PK") {
         read_named(&file)?
     } else {
-        let text = file.into_utf8()?.data;
-        source::refuse_placeholder(&text)?;
-        let starts_json = |byte: &u8| b"{[-tf".contains(byte) || byte.is_ascii_digit();
-        ensure!(text.trim_ascii_start().first().is_some_and(starts_json), "this is not npy, npz, safetensors or JSON");
-        return Ok(json::read(&text, slots)?.into_iter().map(|(key, value)| (key, Given::Json(value))).collect());
+        let file = file.into_utf8()?;
+        source::refuse_placeholder(&file.data)?;
+        let text =
+            file.text().ok().filter(|text| !text.trim().is_empty() && !text.contains('\0')).ok_or_else(|| {
+                let what =
+                    if file.data.trim_ascii().is_empty() { "empty" } else { "not npy, npz, safetensors or UTF-8 JSON" };
+                error!(Invalid, "the file is {what}").hint("write it with numpy.savez")
+            })?;
+        let values = json::read(text, slots, role)?;
+        return Ok(values.into_iter().map(|(key, value)| (key, Given::Json(value))).collect());
     };
     Ok(named.into_iter().map(|(key, tensor)| (Some(key), Given::Tensor(tensor))).collect())
 }
@@ -171,7 +179,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, content).unwrap();
         let slots: Vec<_> = slots.iter().map(|&(key, dtype)| Slot { key: key.into(), dtype }).collect();
-        read_feeds(&[file.path().display().to_string()], &slots, Role::Input)
+        read_feeds(&[file.path().display().to_string()], &slots, Role::Input { signature: Some("s") })
     }
 
     #[test]
@@ -179,7 +187,7 @@ mod tests {
         let wanted = Some(Tensor::from_floats(DType::F32, [2], &[1.0, f64::NEG_INFINITY]));
         for text in [
             r#"[1, -Infinity]"#,
-            r#"{"x:0": [1, "-Infinity"]}"#,
+            r#"{"x:0": ["1.0", "-Infinity"]}"#,
             r#"{"signature_name": "s", "instances": [1, -Infinity]}"#,
             r#"{"instances": [{"x": 1}, {"x": -Infinity}]}"#,
             "\u{feff}{\"inputs\": {\"x\": [1.0, -Infinity]}}",
@@ -189,10 +197,21 @@ mod tests {
     }
 
     #[test]
+    fn a_large_integer_may_be_quoted() {
+        let wanted = Tensor::from_ints(DType::I64, [1], &[(1 << 53) + 1]);
+        assert_eq!(fed(br#"["9007199254740993"]"#, &[("x", DType::I64)]).unwrap(), [Some(wanted)]);
+    }
+
+    #[test]
     fn wrong_json_is_explained() {
         let refusal = |text: &str| fed(text.as_bytes(), &[("x", DType::U8)]).unwrap_err().to_string();
         assert!(refusal("[[1], [2, 3]]").contains("not all of length 1"));
         assert!(refusal("[256]").contains("256 is not a uint8"));
+        assert!(refusal(r#"{"x": 1, "x": 2}"#).contains("`x` is given twice"));
+        assert!(refusal(r#"{"instances": [{"x": 1, "x": 2}]}"#).contains("`x` is given twice"));
+        assert!(refusal(r#"{"signature_name": "t", "inputs": 1}"#).contains("--signature t"));
+        assert!(refusal("[1,\n// two\n2]").contains(":2:1: bad JSON: expected value\n  | // two"));
+        assert!(refusal(" \n").contains("empty"));
         assert!(refusal(r#"{"y": 1}"#).contains("choose from: x"));
     }
 

@@ -1,20 +1,29 @@
 //! Feeds in JSON: `{key: nested lists}`, or the body of a TF Serving request or response.
 
+use std::collections::BTreeSet;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::feed::{Slot, position_of};
+use super::feed::{Role, Slot, position_of};
 use crate::error::Result;
 use crate::limits::MAX_RANK;
 use crate::tensor::{DType, Tensor};
 
 /// Each value with its key, or with none if it is meant for the only slot.
-pub fn read(data: &[u8], slots: &[Slot]) -> Result<Vec<(Option<String>, Value)>> {
-    let text = str::from_utf8(data).map_err(|_| error!(Invalid, "the text is not UTF-8"))?;
-    let root = serde_json::from_str(&quote_non_finite(text)).map_err(|error| error!(Invalid, "bad JSON: {error}"))?;
-    let Value::Object(mut root) = root else { return Ok(vec![(None, root)]) };
+pub fn read(text: &str, slots: &[Slot], role: Role) -> Result<Vec<(Option<String>, Value)>> {
+    let mut root = match parse(&quote_non_finite(text))? {
+        Value::Object(root) => root,
+        other => return Ok(vec![(None, other)]),
+    };
     let is_key = |name: &str| position_of(name, slots.iter().map(|slot| slot.key.as_str())).is_some();
-    if !is_key("signature_name") {
-        root.remove("signature_name");
+    if !is_key("signature_name")
+        && let Some(Value::String(named)) = root.remove("signature_name")
+        && let Role::Input { signature: Some(selected) } = role
+        && !["", selected].contains(&named.as_str())
+    {
+        let error = error!(Usage, "the request is for the signature `{named}`, and `{selected}` is selected");
+        return Err(error.hint(format!("give --signature {named}, or remove signature_name")));
     }
     let only = root.iter().next().filter(|_| root.len() == 1);
     Ok(match only.map(|(name, value)| (name.as_str(), value)) {
@@ -27,6 +36,59 @@ pub fn read(data: &[u8], slots: &[Slot]) -> Result<Vec<(Option<String>, Value)>>
         }
         _ => keyed(root),
     })
+}
+
+fn parse(text: &str) -> Result<Value> {
+    serde_json::from_str::<UniqueKeys>(text).and_then(|_| serde_json::from_str(text)).map_err(|cause| {
+        let line_start: usize = text.split_inclusive('\n').take(cause.line().saturating_sub(1)).map(str::len).sum();
+        let message = cause.to_string();
+        let error =
+            error!(Invalid, "bad JSON: {}", message.rsplit_once(" at line ").map_or(&*message, |parts| parts.0));
+        let error = error.in_text(text, line_start + cause.column().saturating_sub(1));
+        error.hint(r#"write it as {"KEY": [[1, 2], [3, 4]]}, without comments or trailing commas"#)
+    })
+}
+
+/// Any JSON in which no object repeats a key. A `Value` would silently keep the last.
+struct UniqueKeys;
+
+impl<'de> Deserialize<'de> for UniqueKeys {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self)
+    }
+}
+
+macro_rules! accept {
+    ($($visit:ident($($type:ty)?)),*) => {$(
+        fn $visit<E>(self $(, _: $type)?) -> Result<Self, E> {
+            Ok(self)
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for UniqueKeys {
+    type Value = Self;
+
+    accept!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
+        while items.next_element::<Self>()?.is_some() {}
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self, A::Error> {
+        let mut keys = BTreeSet::<String>::new();
+        while let Some((key, Self)) = entries.next_entry()? {
+            if let Some(key) = keys.replace(key) {
+                return Err(serde::de::Error::custom(format_args!("`{key}` is given twice")));
+            }
+        }
+        Ok(self)
+    }
 }
 
 fn keyed(object: Map<String, Value>) -> Vec<(Option<String>, Value)> {
@@ -88,11 +150,13 @@ pub fn tensor(value: &Value, dtype: DType) -> Result<Tensor> {
     Ok(Tensor::from_ints(dtype, shape, &values.collect::<Result<Vec<_>>>()?))
 }
 
+/// A number may be quoted, as JavaScript and protobuf's JSON write large and non-finite ones.
 fn float(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.parse().ok().filter(|value: &f64| !value.is_finite()))
+    value.as_f64().or_else(|| value.as_str()?.parse().ok())
 }
 
 fn integer(value: &Value) -> Option<i128> {
     let whole = || value.as_f64().filter(|value| value.fract() == 0.0).map(|value| value as i128);
-    value.as_bool().map(i128::from).or_else(|| value.as_number()?.as_i128()).or_else(whole)
+    let quoted = || value.as_str()?.parse().ok();
+    value.as_bool().map(i128::from).or_else(|| value.as_number()?.as_i128()).or_else(whole).or_else(quoted)
 }

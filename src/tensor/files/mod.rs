@@ -27,10 +27,9 @@ pub enum Format {
 impl Format {
     /// The format that a name asks for, looking past `.zst`. The default is npz.
     pub fn of(path: &Path) -> Self {
-        let name = path.to_string_lossy().to_lowercase();
-        match name.trim_end_matches(".zst").rsplit('.').next() {
-            Some("npy") => Self::Npy,
-            Some("safetensors") => Self::Safetensors,
+        match &*crate::source::extension(path) {
+            "npy" => Self::Npy,
+            "safetensors" => Self::Safetensors,
             _ => Self::Npz,
         }
     }

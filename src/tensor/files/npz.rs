@@ -7,14 +7,14 @@ use zip::{CompressionMethod, ZipWriter};
 
 use super::npy;
 use crate::error::Result;
-use crate::source::{Archive, ArchiveFormat, File};
+use crate::source::{Allowance, Archive, ArchiveFormat, File};
 use crate::tensor::Tensor;
 
 /// Entries from here on need zip64 fields. It leaves room for an array's header.
 const LARGE_ENTRY_BYTES: usize = (4 << 30) - (1 << 20);
 
 pub fn read(file: &File) -> Result<Vec<(String, Tensor)>> {
-    let archive = Archive::open(file, ArchiveFormat::Zip)?;
+    let archive = Archive::open(file, ArchiveFormat::Zip, Allowance::of(file))?;
     let array = |name: &str| {
         let key = name.strip_suffix(".npy").unwrap_or(name);
         let tensor = archive.read(name).and_then(|data| npy::read(&data));
