@@ -44,6 +44,9 @@ pub const MAX_NODE_OUTPUTS: usize = 1_000_000;
 /// Loop iterations of one run, so that a loop that never ends is an error.
 pub const MAX_LOOP_ITERATIONS: u64 = if cfg!(fuzzing) { 500 } else { 20_000_000 };
 
+/// Function calls of one run on the reference interpreter.
+pub const MAX_CALLS: u64 = if cfg!(fuzzing) { 5000 } else { 20_000_000 };
+
 /// Loop iterations that folding one op may take.
 pub const MAX_FOLDED_ITERATIONS: u64 = 100_000;
 
