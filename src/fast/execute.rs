@@ -205,7 +205,7 @@ impl Execution<'_> {
     fn accept(&mut self, step: &Step, values: Vec<Tensor>, types: &[TensorType]) -> Result<()> {
         ensure!(values.len() == types.len(), "there are {} values, where {} are declared", values.len(), types.len());
         for (value, ty) in values.iter().zip(types) {
-            ensure!(fits(value, ty), "a value is {} at run time, where {ty} is declared", TensorType::of(value));
+            ensure!(ty.admits(value), "a value is {} at run time, where {ty} is declared", TensorType::of(value));
         }
         self.define(&step.writes, values.into_iter().map(Data::Tensor));
         if let Some(limit) = self.options.max_memory.filter(|_| !types.iter().all(TensorType::is_static)) {
@@ -238,10 +238,4 @@ impl Execution<'_> {
         self.free(&body.args);
         Ok(())
     }
-}
-
-pub fn fits(value: &Tensor, ty: &TensorType) -> bool {
-    let mut sizes = ty.shape.iter().zip(value.shape());
-    (ty.dtype, ty.rank()) == (value.dtype(), value.shape().len())
-        && sizes.all(|(dim, &size)| dim.as_static().is_none_or(|fixed| fixed == size as i64))
 }

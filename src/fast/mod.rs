@@ -15,7 +15,7 @@ mod view;
 
 use std::borrow::Cow;
 
-use execute::{Execution, State, fits};
+use execute::{Execution, State};
 use plan::Plan;
 pub use profile::NodeTime;
 use simd::Isa;
@@ -100,7 +100,7 @@ impl<'m> Runner<'m> {
 fn takes(function: &Function, inputs: &[Tensor]) -> bool {
     let mut pairs = function.arg_types().zip(inputs);
     function.body.args.len() == inputs.len()
-        && pairs.all(|(ty, input)| ty.as_tensor().is_some_and(|ty| fits(input, ty)))
+        && pairs.all(|(ty, input)| ty.as_tensor().is_some_and(|ty| ty.admits(input)))
 }
 
 /// A module with `entry` as one function without calls, for the shapes of the inputs, and its position there.

@@ -1,5 +1,6 @@
 //! Values as strided views of buffers, so that reshapes, transposes, broadcasts and slices cost nothing.
 
+use crate::ir::axes::pick;
 use crate::tensor::DType;
 
 /// A buffer of a plan.
@@ -48,8 +49,7 @@ impl View {
 
     /// The view whose axis `i` is this one's axis `axes[i]`.
     pub fn select(&self, axes: &[usize]) -> Self {
-        let pick = |values: &[usize]| axes.iter().map(|&axis| values[axis]).collect();
-        Self { shape: pick(&self.shape), strides: pick(&self.strides), ..*self }
+        Self { shape: pick(&self.shape, axes), strides: pick(&self.strides, axes), ..*self }
     }
 
     /// This view's axis `i` becomes the axis `axes[i]` of `shape`, and repeats along the others.

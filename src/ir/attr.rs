@@ -209,6 +209,11 @@ impl Attrs {
         }
     }
 
+    /// A list of `count` integers of verified IR, each of which is `default` if it is absent.
+    pub fn ints_or(&self, name: &str, count: usize, default: i64) -> Vec<i64> {
+        self.ints(name).filter(|values| values.len() == count).unwrap_or_else(|| vec![default; count])
+    }
+
     /// A list of axes or sizes of verified IR; empty if absent.
     pub fn axes(&self, name: &str) -> Vec<usize> {
         self.ints(name).unwrap_or_default().into_iter().map(|value| value as usize).collect()

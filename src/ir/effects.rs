@@ -25,10 +25,24 @@ impl Op {
         use OpKind::*;
         !matches!(self.kind, CustomCall | Rng | ReplicaId | PartitionId | OptimizationBarrier)
             && !self.has_side_effect()
+            && self.regions.iter().flat_map(|region| &region.ops).all(Op::is_deterministic)
     }
 
     pub fn is_control_flow(&self) -> bool {
         matches!(self.kind, OpKind::If | OpKind::Case | OpKind::While)
+    }
+
+    /// Whether the op takes a quantized tensor for the real numbers that it stands for. Others move its integers.
+    pub fn reads_real_values(&self) -> bool {
+        use OpKind::*;
+        self.is_elementwise()
+            || self.is_contraction()
+            || matches!(self.kind, UniformQuantize | UniformDequantize | Iota | DynamicIota | Einsum | UnaryEinsum)
+            || matches!(self.kind, Cholesky | TriangularSolve | BatchNormGrad | BatchNormInference | BatchNormTraining)
+    }
+
+    pub fn is_contraction(&self) -> bool {
+        matches!(self.kind, OpKind::Dot | OpKind::DotGeneral | OpKind::Convolution | OpKind::DynamicConv)
     }
 
     /// Whether each element of the result depends only on the operands' elements at its index.

@@ -1,6 +1,7 @@
 //! The portable IR: SSA with StableHLO's semantics and symbolic dimensions.
 
 mod attr;
+pub mod axes;
 pub mod builder;
 mod dim;
 mod effects;
@@ -14,6 +15,6 @@ pub mod verify;
 
 pub use attr::{Attr, Attrs, Elements};
 pub use dim::{Atom, Dim, Symbol};
-pub use module::{Function, Loc, Module, Op, Region, Value};
+pub use module::{Function, FunctionIndex, Loc, Module, Op, Region, Value};
 pub use op_kind::OpKind;
 pub use types::{Commas, Quantization, TensorType, Type, decimal};

@@ -1,8 +1,12 @@
 //! Modules, functions, regions and ops.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::{Attrs, OpKind, Type};
+use crate::error::Result;
 
 /// An SSA value: an index into its function's [`Function::types`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -124,5 +128,17 @@ impl Function {
 impl Module {
     pub fn function(&self, name: &str) -> Option<&Function> {
         self.functions.iter().find(|function| &*function.name == name)
+    }
+}
+
+/// Finds the functions of one module by name. The table is made at the first use, which often never comes.
+#[derive(Default)]
+pub struct FunctionIndex(OnceCell<FxHashMap<Arc<str>, usize>>);
+
+impl FunctionIndex {
+    pub fn find<'m>(&self, functions: &'m [Function], name: &str) -> Result<&'m Function> {
+        let positions =
+            self.0.get_or_init(|| functions.iter().map(|function| function.name.clone()).zip(0..).collect());
+        positions.get(name).map(|&at| &functions[at]).ok_or_else(|| error!(Invalid, "there is no function @{name}"))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Dim;
 use crate::error::Result;
+use crate::limits::MAX_RANK;
 use crate::tensor::{DType, Tensor};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -91,6 +92,25 @@ impl TensorType {
     pub fn static_shape(&self) -> Option<Vec<usize>> {
         self.shape.iter().map(|dim| usize::try_from(dim.as_static()?).ok()).collect()
     }
+
+    /// Whether `tensor` has this element type, this rank and each static size.
+    pub fn admits(&self, tensor: &Tensor) -> bool {
+        let mut sizes = self.shape.iter().zip(tensor.shape());
+        (self.dtype, self.rank()) == (tensor.dtype(), tensor.shape().len())
+            && sizes.all(|(dim, &size)| dim.as_static().is_none_or(|fixed| fixed == size as i64))
+    }
+
+    /// Checks what all arithmetic on shapes relies on: no product of the sizes overflows, even if one is 0.
+    pub fn check_sizes(&self) -> Result<()> {
+        if self.rank() > MAX_RANK {
+            bail!(Limit, "a tensor of rank {} is over the limit of {MAX_RANK}", self.rank());
+        }
+        let sizes = || self.shape.iter().filter_map(Dim::as_static);
+        ensure!(sizes().all(|size| size >= 0), "{self} has a negative size");
+        let bytes = sizes().try_fold(self.dtype.size() as i64, |product, size| product.checked_mul(size.max(1)));
+        ensure!(bytes.is_some(), "{self} has more elements than can be counted");
+        Ok(())
+    }
 }
 
 impl Type {
@@ -100,6 +120,18 @@ impl Type {
 
     pub fn tensor(&self) -> Result<&TensorType> {
         self.as_tensor().ok_or_else(|| error!(Invalid, "expected a ranked tensor, found {self}"))
+    }
+
+    /// The type as it is written, and as another builder may take it.
+    pub fn without_symbols(&self) -> Type {
+        match self {
+            Type::Tensor(tensor) => {
+                let shape = tensor.shape.iter().map(|dim| dim.as_static().map_or(Dim::Unknown, Dim::Static)).collect();
+                TensorType { shape, ..tensor.clone() }.into()
+            }
+            Type::Tuple(items) => Type::Tuple(items.iter().map(Type::without_symbols).collect()),
+            other => other.clone(),
+        }
     }
 }
 

@@ -26,15 +26,12 @@ pub fn switch(n: Site) -> Result<Vec<Item>> {
         }
     };
     let taken = n.activation.dataflow.decision(predicate).or_else(known);
-    let output = |port| {
-        let cause = Cause::Failed(error!(Unsupported, "a tensor inside a conditional is needed outside its branch"));
-        if taken == Some(port) {
-            n.items[0].clone()
-        } else {
-            n.walker.block(n.activation, n.index, Some(cause), vec![]).swap_remove(0)
-        }
-    };
-    Ok((0..count).map(output).collect())
+    let cause = Cause::Failed(error!(Unsupported, "a tensor inside a conditional is needed outside its branch"));
+    let mut outputs = n.walker.block(n.activation, n.index, Some(cause), vec![]);
+    if let Some(output) = taken.and_then(|port| outputs.get_mut(port)) {
+        *output = n.items[0].clone();
+    }
+    Ok(outputs)
 }
 
 fn port_taken(selector: i64, count: usize) -> usize {
@@ -47,7 +44,7 @@ fn candidates(activation: &Activation, merge: usize) -> Vec<(usize, Edge, Vec<Gu
     let candidate = |(position, &edge)| {
         let mut guards = dataflow.guards_of(activation, edge);
         (!dataflow.is_dead(&guards)).then(|| {
-            guards.retain(|guard| !dataflow.decided.contains(guard));
+            guards.retain(|guard| !dataflow.is_taken(guard));
             (position, edge, guards)
         })
     };
@@ -59,11 +56,9 @@ fn next_predicate(activation: &Activation, merge: usize) -> Option<Edge> {
     let predicates: Vec<Edge> =
         candidates(activation, merge).into_iter().flat_map(|candidate| candidate.2).map(|guard| guard.0).collect();
     let is_ready = |edge: &Edge| activation.producer(*edge).is_none_or(|node| activation.dataflow.is_live(node));
-    predicates
-        .iter()
-        .copied()
-        .filter(is_ready)
-        .max_by_key(|edge| predicates.iter().filter(|other| *other == edge).count())
+    let mut counts = FxHashMap::<Edge, usize>::default();
+    predicates.iter().for_each(|&edge| *counts.entry(edge).or_default() += 1);
+    predicates.into_iter().filter(is_ready).max_by_key(|edge| counts[edge])
 }
 
 /// The nodes outside the conditional that `merges` need, and the nodes inside it.
@@ -89,15 +84,14 @@ fn frontier(activation: &Activation, merges: &[usize]) -> (Vec<usize>, Vec<usize
 
 /// `merge`, and the other `Merge` nodes on `predicate` that can be lowered with it.
 fn siblings(activation: &Activation, merge: usize, predicate: Edge) -> Vec<usize> {
-    let all = activation.dataflow.conditionals.get(&predicate).map_or(&[][..], |conditional| &conditional.1);
-    let is_open = |other: usize| !activation.is_done(other) && activation.dataflow.is_live(other);
-    let mut is_late: FxHashMap<usize, bool> =
-        all.iter().filter(|&&other| is_open(other)).map(|&other| (other, true)).collect();
     let mut group = vec![merge];
-    for &other in all {
-        if group.contains(&other)
-            || !is_open(other)
+    let Some(conditional) = activation.dataflow.conditionals.get(&predicate) else { return group };
+    let is_open = |other: usize| !activation.is_done(other) && activation.dataflow.is_live(other);
+    let mut is_late = FxHashMap::<usize, bool>::default();
+    for &other in &conditional.merges {
+        if other == merge
             || activation.waiting[other]
+            || !is_open(other)
             || next_predicate(activation, other) != Some(predicate)
         {
             continue;
@@ -110,6 +104,7 @@ fn siblings(activation: &Activation, merge: usize, predicate: Edge) -> Vec<usize
                 is_late.insert(node, late);
             } else if !activation.is_done(node) && !is_late.contains_key(&node) {
                 let late = activation.waiting[node]
+                    || conditional.merge_set.contains(&node) && is_open(node)
                     || input_from(activation.graph, node, "NextIteration").is_some()
                         && activation.dataflow.is_live(node);
                 is_late.insert(node, late);
@@ -156,7 +151,7 @@ impl<'a> Walker<'a> {
         if let Some(step) = activation.unfinished(activation.producer(predicate)) {
             return Ok(step);
         }
-        let count = activation.dataflow.conditionals.get(&predicate).map_or(2, |conditional| conditional.0);
+        let count = activation.dataflow.conditionals.get(&predicate).map_or(2, |conditional| conditional.branch_count);
         let mut selector = self.dereferenced(activation.item(predicate)?);
         let mut is_boolean = true;
         if let Item::Tensor(value) = &mut selector {
@@ -164,21 +159,26 @@ impl<'a> Walker<'a> {
             (*value, is_boolean) = (scalar.value, scalar.dtype() == DType::Bool);
             self.b.status()?;
             if let Some(known) = scalar.as_int() {
-                activation.dataflow.decided.push((predicate, port_taken(known, count)));
+                activation.dataflow.decide(predicate, port_taken(known, count));
                 return Ok(Step::After(vec![]));
             }
         }
 
+        // Looking for siblings costs more, and is in vain while an earlier conditional is still to come.
+        if let Some(step) = activation.unfinished(frontier(activation, &[merge]).0) {
+            return Ok(step);
+        }
         let group = siblings(activation, merge, predicate);
         let (outside, inside) = frontier(activation, &group);
         if let Some(step) = activation.unfinished(outside) {
             return Ok(step);
         }
+        let members: FxHashSet<usize> = group.iter().copied().collect();
         for node in inside {
             let op = &activation.graph.nodes[node];
             let acts = op.is_stateful() && !matches!(&*op.op, "ReadVariableOp" | "ResourceGather" | "Assert")
                 || op.op.starts_with("Assign");
-            if acts && !group.contains(activation.dataflow.owners.entry((node, predicate)).or_insert(merge)) {
+            if acts && !members.contains(activation.dataflow.owners.entry((node, predicate)).or_insert(merge)) {
                 return refuse(
                     activation,
                     &group,
@@ -189,7 +189,7 @@ impl<'a> Walker<'a> {
         let outer = self.b.locate(crate::ir::Loc::Name(activation.path.name_of(&activation.graph.nodes[merge])));
         let merged = self.branches(&selector, count, |branch| {
             activation.scoped(|activation| {
-                activation.dataflow.decided.push((predicate, if is_boolean { count - 1 - branch } else { branch }));
+                activation.dataflow.decide(predicate, if is_boolean { count - 1 - branch } else { branch });
                 self.evaluate(activation, &group)?;
                 group.iter().flat_map(|&node| [0, 1].map(|port| activation.item(Edge::Node { node, port }))).collect()
             })

@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::demand::{origin, source};
+use super::demand::origin;
 use super::walk::Activation;
 use crate::error::Result;
+use crate::limits::MAX_NESTING;
 use crate::tf::{Edge, Graph, Node};
 
 /// A predicate, and the port of a `Switch` on it.
@@ -22,16 +23,27 @@ pub struct Frame {
     pub condition: Option<Edge>,
 }
 
+/// The `Switch` and `Merge` nodes on one predicate.
+#[derive(Default)]
+pub struct Conditional {
+    pub branch_count: usize,
+    /// Each after those that it needs.
+    pub merges: Vec<usize>,
+    pub merge_set: FxHashSet<usize>,
+}
+
 #[derive(Default)]
 pub struct Dataflow {
     /// For each node, the branches that it runs in, sorted. Empty if the graph has no `Switch`.
     guards: Vec<Rc<[Guard]>>,
-    /// For each predicate, its number of branches and the `Merge` nodes that join them.
-    pub conditionals: FxHashMap<Edge, (usize, Vec<usize>)>,
+    /// By predicate.
+    pub conditionals: FxHashMap<Edge, Conditional>,
     pub frames: FxHashMap<String, Frame>,
     pub frame_of_exit: FxHashMap<usize, String>,
     /// The branches that the current region is in, or that a constant has chosen.
-    pub decided: Vec<Guard>,
+    decided: FxHashMap<Edge, usize>,
+    /// Their predicates, in the order of the decisions.
+    decision_order: Vec<Edge>,
     /// For a stateful node under a predicate, the `Merge` for which it was lowered.
     pub owners: FxHashMap<(usize, Edge), usize>,
 }
@@ -47,7 +59,7 @@ pub fn role(node: &Node) -> &str {
 
 /// The first input of `node` that comes from an op of this role.
 pub fn input_from(graph: &Graph, node: usize, wanted: &str) -> Option<usize> {
-    graph.nodes[node].inputs.iter().filter_map(|&edge| source(edge)).find(|&input| role(&graph.nodes[input]) == wanted)
+    graph.nodes[node].inputs.iter().filter_map(|edge| edge.node()).find(|&input| role(&graph.nodes[input]) == wanted)
 }
 
 /// The predicate of a conditional's `Switch`.
@@ -68,7 +80,7 @@ impl Dataflow {
         let mut dataflow = Self::default();
         if needed().any(|node| role(&graph.nodes[node]) == "Switch") {
             dataflow.find_frames(graph, needed())?;
-            dataflow.find_guards(activation, needed());
+            dataflow.find_guards(activation, needed())?;
         }
         Ok(dataflow)
     }
@@ -108,7 +120,7 @@ impl Dataflow {
         Ok(())
     }
 
-    fn find_guards(&mut self, activation: &Activation, nodes: impl Iterator<Item = usize>) {
+    fn find_guards(&mut self, activation: &Activation, nodes: impl Iterator<Item = usize>) -> Result<()> {
         let graph = activation.graph;
         let is_forward = |node: &usize| role(&graph.nodes[*node]) != "NextIteration";
         self.guards = vec![Rc::default(); graph.nodes.len()];
@@ -123,27 +135,33 @@ impl Dataflow {
                 continue;
             }
             let inputs =
-                graph.nodes[node].inputs.iter().filter(|&&edge| source(edge).is_none_or(|input| is_forward(&input)));
+                graph.nodes[node].inputs.iter().filter(|&&edge| edge.node().is_none_or(|input| is_forward(&input)));
             let inputs: Vec<Vec<Guard>> = inputs.map(|&edge| self.guards_of(activation, edge)).collect();
             let mut guards = inputs.concat();
-            guards.sort_by_key(|&(edge, port)| (source(edge), edge_number(edge), port));
+            guards.sort_by_key(|&(edge, port)| (edge.node(), edge_number(edge), port));
             guards.dedup();
             if role(&graph.nodes[node]) == "Merge" {
                 for (predicate, _) in guards.extract_if(.., |guard| !inputs.iter().all(|input| input.contains(guard))) {
-                    self.conditionals.entry(predicate).or_default().1.push(node);
+                    let Conditional { merges, merge_set, .. } = self.conditionals.entry(predicate).or_default();
+                    merges.extend(merge_set.insert(node).then_some(node));
                 }
             }
             for guard in activation.controls(node).flat_map(|control| self.guards[control].iter()) {
-                if !guards.contains(guard) {
+                if guards.len() <= MAX_NESTING && !guards.contains(guard) {
                     guards.push(*guard);
                 }
             }
+            if guards.len() > MAX_NESTING {
+                let name = &graph.nodes[node].name;
+                bail!(Limit, "the conditionals around `{name}` nest deeper than the limit of {MAX_NESTING}");
+            }
             self.guards[node] = guards.into();
             if let Some(predicate) = predicate(activation, node) {
-                self.conditionals.entry(predicate).or_default().0 =
-                    graph.nodes[node].output_types().map_or(2, |types| types.len());
+                self.conditionals.entry(predicate).or_default().branch_count =
+                    graph.nodes[node].output_count().unwrap_or(2);
             }
         }
+        Ok(())
     }
 
     pub fn node_guards(&self, node: usize) -> &[Guard] {
@@ -161,7 +179,28 @@ impl Dataflow {
     }
 
     pub fn decision(&self, predicate: Edge) -> Option<usize> {
-        self.decided.iter().find(|guard| guard.0 == predicate).map(|guard| guard.1)
+        self.decided.get(&predicate).copied()
+    }
+
+    /// Takes one branch of a predicate that is undecided.
+    pub fn decide(&mut self, predicate: Edge, port: usize) {
+        self.decided.insert(predicate, port);
+        self.decision_order.push(predicate);
+    }
+
+    pub fn decision_count(&self) -> usize {
+        self.decision_order.len()
+    }
+
+    /// Keeps only the first `count` decisions.
+    pub fn forget_decisions(&mut self, count: usize) {
+        for predicate in self.decision_order.drain(count..) {
+            self.decided.remove(&predicate);
+        }
+    }
+
+    pub fn is_taken(&self, &(predicate, port): &Guard) -> bool {
+        self.decision(predicate) == Some(port)
     }
 
     /// Whether a decision rules one of `guards` out.
@@ -171,7 +210,7 @@ impl Dataflow {
 
     /// Whether the current region runs only where `node` does.
     pub fn is_live(&self, node: usize) -> bool {
-        self.node_guards(node).iter().all(|guard| self.decided.contains(guard))
+        self.node_guards(node).iter().all(|guard| self.is_taken(guard))
     }
 }
 

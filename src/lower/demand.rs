@@ -18,7 +18,7 @@ impl Demand {
         loop {
             for edge in edges.drain(..).filter(|&edge| !is_fed(edge)) {
                 demand.edges.insert(edge);
-                nodes.extend(source(edge));
+                nodes.extend(edge.node());
             }
             let Some(index) = nodes.pop() else { return demand };
             if !std::mem::replace(&mut demand.nodes[index], true) {
@@ -32,10 +32,6 @@ impl Demand {
     pub fn of_call(function: &Graph, wanted: &[bool]) -> Self {
         Self::of(function, &wanted_returns(function, wanted), &effects(function), |_| false)
     }
-}
-
-pub fn source(edge: Edge) -> Option<usize> {
-    if let Edge::Node { node, .. } = edge { Some(node) } else { None }
 }
 
 pub fn wanted_returns(function: &Graph, wanted: &[bool]) -> Vec<Edge> {
@@ -53,7 +49,7 @@ pub fn effects(function: &Graph) -> Vec<usize> {
 /// Where `edge` comes from, through the ops named in `through`, which pass on their first input.
 pub fn origin(graph: &Graph, mut edge: Edge, through: impl Fn(Edge, &str) -> bool) -> Edge {
     for _ in 0..graph.nodes.len() {
-        match source(edge).map(|index| &graph.nodes[index]) {
+        match edge.node().map(|index| &graph.nodes[index]) {
             Some(node) if !node.inputs.is_empty() && through(edge, &node.op) => edge = node.inputs[0],
             _ => break,
         }

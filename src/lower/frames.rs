@@ -7,7 +7,7 @@ use super::regions::Loop;
 use super::walk::{Activation, Step, Walker};
 use crate::error::Result;
 use crate::ir::Loc;
-use crate::limits::MAX_NESTING;
+
 use crate::tensor::DType;
 use crate::tf::Edge;
 
@@ -23,9 +23,7 @@ impl FrameLoop<'_, '_> {
     /// The values of `edges` in an iteration that starts from `state`.
     fn compute(&mut self, state: &[Item], edges: &[Edge]) -> Result<Vec<Item>> {
         let (walker, merges) = (self.walker, self.merges);
-        if walker.b.depth() > MAX_NESTING {
-            bail!(Limit, "loops nest deeper than the limit of {MAX_NESTING}");
-        }
+
         self.activation.scoped(|activation| {
             for (&merge, item) in merges.iter().zip(state) {
                 activation.set(merge, [item.clone(), Item::Tensor(walker.b.int(DType::I32, 0).value)]);

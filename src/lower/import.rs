@@ -1,7 +1,6 @@
 //! Builds `main` from a graph's inputs and outputs.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::item::{Item, VariableId};
 use super::names::{self, CallPath, Place};
@@ -65,12 +64,8 @@ impl Walker<'_> {
     fn walk(&mut self, inputs: &[Input], outputs: &[Output], state: &[VariableId]) -> Result<Interface> {
         let (keys, feeds) = self.arguments(inputs)?;
         self.initialize()?;
-        self.feeds = feeds;
-        for output in outputs {
-            self.fetches
-                .push((names::find(self.model, &output.tensor, &self.options.anchors)?.place, RefCell::new(None)));
-        }
-        let mut carried = vec![];
+        self.cut(&feeds, outputs)?;
+        let (mut carried, mut state_keys) = (vec![], BTreeSet::new());
         for &id in state {
             let saved = self.model.variable(id)?.map(|variable| (variable.name, variable.value));
             let (name, value) = saved.ok_or_else(|| {
@@ -78,18 +73,18 @@ impl Walker<'_> {
             })?;
             let key = (0..)
                 .map(|repeat| format!("state/{name}{}", "_".repeat(repeat)))
-                .find(|key| carried.iter().all(|extra: &(String, _)| extra.0 != *key));
+                .find(|key| state_keys.insert(key.clone()));
             self.variables.write(id, Item::Tensor(self.b.argument(TensorType::of(&value).into())));
             carried.push((key.unwrap_or_default(), value));
         }
         self.variables.settle();
         self.run(self.model.graph()?, CallPath::top_level(), vec![], &[], &[])?;
 
-        let fetched = self.fetches.iter().map(|(_, item)| item.take().unwrap_or(Item::Absent));
+        let fetched = self.fetched.take();
         let mut results: Vec<(String, Item)> = outputs.iter().map(|output| output.key.clone()).zip(fetched).collect();
         results.extend(carried.iter().zip(state).map(|((key, _), &id)| (key.clone(), self.read(id))));
         if results.iter().any(|(_, item)| item.blocked().is_some()) {
-            return Err(self.refusal(inputs, outputs, &results));
+            return Err(self.refusal(inputs, &feeds, outputs, &results));
         }
         let as_tensor = |(key, item)| match item {
             Item::Tensor(value) => Ok((key, value)),
@@ -98,13 +93,23 @@ impl Walker<'_> {
         let mut outputs: Vec<(String, Value)> = results.into_iter().map(as_tensor).collect::<Result<_>>()?;
         outputs.extend(self.tapped.take());
         let weights = self.variables.arguments.take();
-        Ok(Interface {
-            inputs: keys,
-            outputs,
-            state: carried,
-            weights,
-            changed: self.variables.changed().into_keys().collect(),
-        })
+        Ok(Interface { inputs: keys, outputs, state: carried, weights, changed: self.variables.changed() })
+    }
+
+    /// Tells the walk which tensors are given, and which are wanted.
+    fn cut(&mut self, feeds: &[Feed], outputs: &[Output]) -> Result<()> {
+        for (place, item) in feeds {
+            self.cuts.entry(place.chain.clone()).or_default().fed.insert(place.edge(), item.clone());
+        }
+        for (position, output) in outputs.iter().enumerate() {
+            let place = names::find(self.model, &output.tensor, &self.options.anchors)?.place;
+            for (depth, &call) in place.chain.iter().enumerate() {
+                self.cuts.entry(place.chain[..depth].to_vec()).or_default().calls.push(call);
+            }
+            self.cuts.entry(place.chain.clone()).or_default().fetches.push((place.edge(), position));
+        }
+        self.fetched.replace(vec![Item::Absent; outputs.len()]);
+        Ok(())
     }
 
     /// Runs the op that a loader runs, since it may give variables their values.
@@ -154,6 +159,7 @@ impl Walker<'_> {
             let argument = self
                 .b
                 .expr(self.b.argument(TensorType::new(dtype, extents.iter().map(size).collect::<Vec<_>>()).into()));
+            self.b.status().map_err(|error| error.context(format_args!("the input `{}`", input.key)))?;
             for (axis, extent) in extents.iter().enumerate() {
                 if let Extent::Named(name) = extent {
                     let first = named.entry(name).or_insert(argument.dim(axis));
@@ -166,7 +172,7 @@ impl Walker<'_> {
         Ok((keys, feeds))
     }
 
-    fn refusal(&self, inputs: &[Input], outputs: &[Output], results: &[(String, Item)]) -> Error {
+    fn refusal(&self, inputs: &[Input], feeds: &[Feed], outputs: &[Output], results: &[(String, Item)]) -> Error {
         let blocked: Vec<_> = results.iter().filter_map(|(_, item)| item.blocked()).collect();
         let error = obstacles::refusal(&self.obstacles.behind(&blocked));
         if error.kind() != crate::ErrorKind::Unsupported {
@@ -180,7 +186,7 @@ impl Walker<'_> {
             );
         };
         let is_numeric = |(_, (_, item)): &(&Input, &(Place, Item))| item.blocked().is_none();
-        cut.inputs.extend(inputs.iter().zip(&self.feeds).filter(is_numeric).map(|(input, _)| input.tensor.clone()));
+        cut.inputs.extend(inputs.iter().zip(feeds).filter(is_numeric).map(|(input, _)| input.tensor.clone()));
         let quoted = |names: Vec<String>| format!("'{}'", names.join(",").replace('\'', "'\\''"));
         error.hint(format!(
             "convert the numeric core with --inputs {} --outputs {}",

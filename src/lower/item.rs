@@ -48,6 +48,11 @@ pub struct List {
     pub grows: bool,
 }
 
+/// The sizes after the first.
+pub fn element_shape(stack: Expr) -> Vec<Dim> {
+    stack.shape().into_iter().skip(1).collect()
+}
+
 impl List {
     /// The list as a concatenation, ready for elements that differ from `like` only in their first size.
     pub fn ragged(&self, like: Expr) -> Result<List> {
@@ -56,7 +61,7 @@ impl List {
             _ if self.rows.is_some() => return Ok(self.clone()),
             Some(stack) => (stack.merge_axes(0..2), stack.dim(0), stack.dim(1)),
             None => {
-                let shape: Vec<Dim> = [Dim::ZERO].into_iter().chain(like.shape().into_iter().skip(1)).collect();
+                let shape = [vec![Dim::ZERO], element_shape(like)].concat();
                 (b.full(self.dtype, &shape, 0.0), self.slots.clone(), Dim::ZERO)
             }
         };
@@ -131,7 +136,7 @@ impl Item {
                 if let (None, Some(_), Some(like)) = (own.rows, other.rows, other.stack) {
                     list = own.ragged(b.expr(like))?;
                 } else if let (None, Some(stack)) = (own.stack, other.stack) {
-                    let shape = [std::slice::from_ref(&own.slots), &b.expr(stack).shape()[1..]].concat();
+                    let shape = [vec![own.slots.clone()], element_shape(b.expr(stack))].concat();
                     if !shape.iter().all(|size| b.can_compute(size)) {
                         bail!(Unsupported, "the shape of a tensor list's elements is decided inside a loop or branch");
                     }

@@ -41,6 +41,11 @@ impl CallPath {
         }
     }
 
+    /// The memory that a copy takes.
+    pub fn bytes(&self) -> usize {
+        self.prefix.len() + self.functions.iter().map(|name| size_of::<String>() + name.len()).sum::<usize>()
+    }
+
     pub fn name_of_edge(&self, graph: &Graph, edge: Edge) -> String {
         match edge {
             Edge::Arg(index) => graph.args[index].name.clone(),
@@ -59,6 +64,12 @@ pub struct Place {
     pub chain: Vec<usize>,
     pub node: usize,
     pub port: usize,
+}
+
+impl Place {
+    pub fn edge(&self) -> Edge {
+        Edge::Node { node: self.node, port: self.port }
+    }
 }
 
 pub struct Found<'m> {
@@ -81,8 +92,10 @@ pub fn callee<'m>(model: &MetaGraph, node: &'m Node) -> Option<&'m str> {
 /// `anchors` are a signature's outputs: signatures have like names inside, so only their calls are searched.
 pub fn find<'m>(model: &'m MetaGraph, name: &str, anchors: &[String]) -> Result<Found<'m>> {
     let top = model.graph()?;
-    let anchors: Vec<Edge> = anchors.iter().filter_map(|anchor| top.tensor(anchor).ok()).collect();
-    let reached = std::cell::LazyCell::new(|| Demand::of(top, &anchors, &[], |_| false).nodes);
+    let reached = std::cell::LazyCell::new(|| {
+        let anchors: Vec<Edge> = anchors.iter().filter_map(|anchor| top.tensor(anchor).ok()).collect();
+        (!anchors.is_empty()).then(|| Demand::of(top, &anchors, &[], |_| false).nodes)
+    });
     let mut pending: VecDeque<(CallPath, &Graph)> = [(CallPath::top_level(), top)].into();
     let mut searched = std::collections::BTreeSet::new();
     while let Some((path, graph)) = pending.pop_front() {
@@ -91,7 +104,7 @@ pub fn find<'m>(model: &'m MetaGraph, name: &str, anchors: &[String]) -> Result<
             return Ok(Found { place, node: &graph.nodes[node], graph, path });
         }
         for (index, node) in graph.nodes.iter().enumerate().filter(|_| path.functions.len() < MAX_CALL_DEPTH) {
-            let is_searched = || anchors.is_empty() || !path.functions.is_empty() || reached[index];
+            let is_searched = || !path.functions.is_empty() || reached.as_ref().is_none_or(|reached| reached[index]);
             let Some(function) = callee(model, node).filter(|_| is_searched()) else { continue };
             let inner = path.entering(node, index, function);
             if name.starts_with(&inner.prefix) && searched.insert((inner.prefix.clone(), function)) {

@@ -7,7 +7,7 @@ use super::obstacles::{Blocked, Cause, Entry, Obstacle};
 use super::ops::{self, Body, Rule};
 use super::site::Site;
 use super::walk::{Activation, Walker};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::ir::Loc;
 use crate::ir::builder::{Expr, Reducer};
 use crate::tf::{Edge, Node};
@@ -41,6 +41,13 @@ impl<'a> Walker<'a> {
         };
         self.b.locate(outer);
         lowered.or_else(|cause| {
+            // Going on would meet the limit again, and keep a record of it, on each path through a recursion.
+            if let (Some(Cause::Failed(error)), Some(Body::Flow(_))) = (&cause, rule.map(|rule| rule.body))
+                && error.kind() == ErrorKind::Limit
+                && !activation.path.functions.is_empty()
+            {
+                return Err(error.clone());
+            }
             if node.is_stateful() && matches!(cause, Some(Cause::NoLowering)) {
                 self.dropped_effects.borrow_mut().insert(node.op.clone());
             }
@@ -132,6 +139,7 @@ impl<'a> Walker<'a> {
             _ => false,
         };
         let obstacle = cause.map(|cause| {
+            self.b.charge_bytes(activation.path.bytes());
             let sound_inputs = node.inputs.iter().filter(is_sound).map(|&edge| activation.name_of(edge)).collect();
             let (op, calls) = (node.op.clone(), activation.path.functions.clone());
             Rc::new(Obstacle { op, node: activation.path.name_of(node), calls, cause, sound_inputs })

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::item::{Item, VariableId};
+use super::variables::State;
 use super::walk::Walker;
 use crate::error::Result;
 use crate::ir::builder::{Expr, OpenRegion};
 use crate::ir::{Dim, Type, Value};
-use crate::limits::MAX_UNROLLED_ITERATIONS;
+use crate::limits::{MAX_NESTING, MAX_UNROLLED_ITERATIONS};
 use crate::tensor::DType;
 
 /// The two parts of a loop. Each gets the loop's values.
@@ -34,7 +35,7 @@ struct Attempt<T> {
     region: OpenRegion,
     result: T,
     /// The variables that it assigned.
-    assigned: Vec<(VariableId, Item)>,
+    assigned: State,
 }
 
 /// A loop's own values, followed by those of the variables that it assigns.
@@ -72,13 +73,16 @@ impl Walker<'_> {
         prepare: impl FnOnce(Vec<Value>) -> Vec<Item>,
         inside: impl FnOnce(&[Item]) -> Result<T>,
     ) -> Result<Attempt<T>> {
-        let outside = self.variables.assigned();
+        if self.b.depth() >= MAX_NESTING {
+            bail!(Limit, "branches and loops nest deeper than the limit of {MAX_NESTING}");
+        }
+        let outside = self.variables.mark();
         let state = prepare(self.b.enter(args, false));
-        let before = self.variables.assigned();
+        let prepared = self.variables.mark();
         let result = inside(&state);
         let region = self.b.leave();
-        let assigned =
-            self.variables.restore(outside).into_iter().filter(|(id, item)| before.get(id) != Some(item)).collect();
+        let assigned = self.variables.undo(prepared);
+        self.variables.undo(outside);
         Ok(Attempt { region, result: result?, assigned })
     }
 
@@ -103,9 +107,8 @@ impl Walker<'_> {
             attempts.iter().flat_map(|attempt| &attempt.assigned).map(|(id, _)| *id).collect();
         for Attempt { result, assigned, .. } in &mut attempts {
             ensure!(result.len() == own, "the branches give different numbers of results");
-            let last_value = |id: &VariableId| {
-                assigned.iter().find(|pair| pair.0 == *id).map_or_else(|| self.read(*id), |pair| pair.1.clone())
-            };
+            self.b.charge(variables.len() / 4);
+            let last_value = |id: &VariableId| assigned.get(id).cloned().unwrap_or_else(|| self.read(*id));
             result.extend(variables.iter().map(last_value));
         }
 
@@ -117,10 +120,15 @@ impl Walker<'_> {
             let blocked =
                 || self.obstacles.join(column.iter().chain([selector]).filter_map(Item::blocked)).map(Item::Blocked);
             outcomes.push(if same { Some(column[0].clone()) } else { blocked() });
-            for attempt in attempts.iter_mut().filter(|_| outcomes[slot].is_none()) {
-                attempt.result[slot] = column
-                    .iter()
-                    .try_fold(attempt.result[slot].clone(), |item, other| item.completed(other, self.b))?;
+            if outcomes[slot].is_none() {
+                // Tensors need nothing from one another, so the first stands for them all.
+                let mut kinds = column;
+                kinds.dedup_by(|a, b| matches!((a, b), (Item::Tensor(_), Item::Tensor(_))));
+                for attempt in &mut attempts {
+                    attempt.result[slot] = kinds
+                        .iter()
+                        .try_fold(attempt.result[slot].clone(), |item, other| item.completed(other, self.b))?;
+                }
             }
         }
         let open = |items: &[Item]| {
@@ -274,11 +282,10 @@ impl Walker<'_> {
                 };
             }
         }
-        for (id, _) in &body.assigned {
-            if !carried.variables.contains(id) {
-                carried.variables.push(*id);
-                carried.items.push(self.read(*id));
-            }
+        let known: BTreeSet<VariableId> = carried.variables.iter().copied().collect();
+        for &id in body.assigned.keys().filter(|id| !known.contains(id)) {
+            carried.variables.push(id);
+            carried.items.push(self.read(id));
         }
         let changed = carried.items != before;
         // A value that was blocked on entry must also report the obstacles inside the loop.

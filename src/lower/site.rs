@@ -8,7 +8,9 @@ use super::names::CallPath;
 use super::walk::{Activation, Walker};
 use crate::error::Result;
 use crate::ir::Dim;
-use crate::ir::builder::{Builder, Expr, resolve_axis};
+use crate::ir::axes::resolve_axis;
+use crate::ir::builder::{Builder, Expr};
+use crate::limits::MAX_RANK;
 use crate::tensor::Tensor;
 use crate::tf::{Edge, Node};
 
@@ -89,7 +91,16 @@ impl<'a> Site<'a> {
 
     /// An input that gives sizes, which must not be negative.
     pub fn sizes(self, position: usize) -> Result<Vec<Dim>> {
-        self.input(position).to_dims()?.iter().map(|size| self.as_size(size)).collect()
+        self.dims(position)?.iter().map(|size| self.as_size(size)).collect()
+    }
+
+    /// An input with one or two integers for each axis.
+    pub fn dims(self, position: usize) -> Result<Vec<Dim>> {
+        let count = self.input(position).count();
+        if count.range().0 > 2 * MAX_RANK as i64 {
+            bail!(Limit, "input {position} has {count} sizes, but the limit on a tensor's rank is {MAX_RANK}");
+        }
+        self.input(position).to_dims()
     }
 
     pub fn size(self, position: usize) -> Result<Dim> {

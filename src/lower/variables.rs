@@ -1,8 +1,10 @@
 //! The current value of each variable.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 
 use super::item::{Item, VariableId};
 use super::obstacles::{Cause, Entry, Obstacle};
@@ -11,8 +13,21 @@ use crate::error::Result;
 use crate::ir::{Elements, Loc, TensorType, Value};
 use crate::limits::MAX_RANK;
 use crate::tensor::Tensor;
+use crate::tf::Node;
 
 pub type State = BTreeMap<VariableId, Item>;
+
+/// Whether it is a resource, its container, and its name there.
+type SharedName = (bool, String, String);
+
+/// What TensorFlow gives as the name of a variable that shares nothing.
+const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
+fn shared_name(node: &Node) -> Option<SharedName> {
+    let is_variable = matches!(&*node.op, "VarHandleOp" | "VariableV2" | "Variable");
+    let name = is_variable.then(|| node.string("shared_name").ok())?.filter(|name| !["", ANONYMOUS].contains(name))?;
+    Some((node.op == "VarHandleOp", node.string("container").unwrap_or_default().to_owned(), name.to_owned()))
+}
 
 #[derive(Default)]
 pub struct Variables {
@@ -20,37 +35,68 @@ pub struct Variables {
     initial: RefCell<State>,
     /// The values assigned since then.
     assigned: RefCell<State>,
+    /// Each assignment, with the entry of `assigned` that it replaced, so that a region's can be undone.
+    trail: RefCell<Vec<(VariableId, Option<Item>)>>,
     names: RefCell<BTreeMap<VariableId, String>>,
+    /// The first node of the top-level graph that declares each shared variable.
+    shared: OnceCell<FxHashMap<SharedName, VariableId>>,
     /// The weights that became arguments, by name.
     pub arguments: RefCell<Vec<(String, Tensor)>>,
 }
 
 impl Variables {
     pub fn write(&self, id: VariableId, item: Item) {
-        self.assigned.borrow_mut().insert(id, item);
+        let replaced = self.assigned.borrow_mut().insert(id, item);
+        self.trail.borrow_mut().push((id, replaced));
     }
 
-    pub fn assigned(&self) -> State {
-        self.assigned.borrow().clone()
+    /// A moment to go back to with [`Variables::undo`].
+    pub fn mark(&self) -> usize {
+        self.trail.borrow().len()
     }
 
-    pub fn restore(&self, state: State) -> State {
-        self.assigned.replace(state)
+    /// Takes back the assignments since `mark`, and gives the last values of the variables that they changed.
+    pub fn undo(&self, mark: usize) -> State {
+        let (mut assigned, mut last) = (self.assigned.borrow_mut(), State::new());
+        for (id, replaced) in self.trail.borrow_mut().drain(mark..).rev() {
+            let undone = match replaced {
+                Some(item) => assigned.insert(id, item),
+                None => assigned.remove(&id),
+            };
+            last.entry(id).or_insert(undone.unwrap_or(Item::Absent));
+        }
+        last.retain(|id, item| assigned.get(id) != Some(item));
+        last
     }
 
     /// Makes the assignments so far part of the state that a call starts from.
     pub fn settle(&self) {
         self.initial.borrow_mut().extend(self.assigned.take());
+        self.trail.take();
     }
 
     /// The variables whose values now differ from those at the start.
-    pub fn changed(&self) -> State {
+    pub fn changed(&self) -> Vec<VariableId> {
         let initial = self.initial.borrow();
-        self.assigned().into_iter().filter(|(id, item)| initial.get(id) != Some(item)).collect()
+        self.assigned.borrow().iter().filter(|(id, item)| initial.get(id) != Some(item)).map(|(id, _)| *id).collect()
     }
 }
 
 impl Walker<'_> {
+    /// The variable that `node` declares; `own` is the node's index, if it is in the top-level graph.
+    ///
+    /// Nodes with one shared name are one variable, unless the checkpoint gives them different values.
+    pub fn declared(&self, node: &Node, own: Option<usize>) -> Result<VariableId> {
+        let nodes = &self.model.graph()?.nodes;
+        let named = |(index, node)| Some((shared_name(node)?, index));
+        let shared = self.variables.shared.get_or_init(|| nodes.iter().enumerate().rev().filter_map(named).collect());
+        let saved_as = |id| self.model.variable(id).ok().map(|saved| saved.map(|saved| saved.value));
+        match (shared_name(node).and_then(|name| shared.get(&name).copied()), own) {
+            (Some(first), Some(own)) if first != own && saved_as(first) != saved_as(own) => Ok(own),
+            (first, own) => first.or(own).ok_or_else(|| error!(Unsupported, "the variable is made inside a function")),
+        }
+    }
+
     pub fn dereferenced(&self, item: Item) -> Item {
         if let Item::Ref(id) = item { self.read(id) } else { item }
     }

@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 
 use super::Options;
 use super::dataflow::Dataflow;
-use super::demand::{self, Demand, source};
+use super::demand::{self, Demand};
 use super::item::Item;
-use super::names::{CallPath, Place};
+use super::names::CallPath;
 use super::obstacles::Obstacles;
 use super::variables::Variables;
 use crate::error::Result;
@@ -28,13 +28,25 @@ pub struct Walker<'a> {
     pub linked: &'a Linked,
     pub variables: Variables,
     pub obstacles: Obstacles,
-    pub feeds: Vec<(Place, Item)>,
-    pub fetches: Vec<(Place, RefCell<Option<Item>>)>,
+    /// By the chain of calls that leads to each graph.
+    pub cuts: FxHashMap<Vec<usize>, Cuts>,
+    /// The value of each output, once the walk has passed it.
+    pub fetched: RefCell<Vec<Item>>,
     /// The tensors that [`Options::taps`] asks for, by name.
     pub tapped: RefCell<Vec<(String, Value)>>,
     /// Ops that were left out because they compute no value that is needed.
     pub dropped_effects: RefCell<BTreeSet<String>>,
     pub dropped_checks: Cell<bool>,
+}
+
+/// Where the inputs and outputs cut one graph.
+#[derive(Clone, Default)]
+pub struct Cuts {
+    pub fed: FxHashMap<Edge, Item>,
+    /// Each with its position among the outputs.
+    pub fetches: Vec<(Edge, usize)>,
+    /// The calls inside which an output is.
+    pub calls: Vec<usize>,
 }
 
 /// One run of a graph or of a function's body.
@@ -75,10 +87,10 @@ impl Activation<'_> {
 
     /// Runs `inside`, and then forgets the values and decisions that it made.
     pub fn scoped<T>(&mut self, inside: impl FnOnce(&mut Self) -> T) -> T {
-        let (values, decisions) = (self.trail.len(), self.dataflow.decided.len());
+        let (values, decisions) = (self.trail.len(), self.dataflow.decision_count());
         let result = inside(self);
         self.trail.drain(values..).for_each(|node| self.outputs[node] = None);
-        self.dataflow.decided.truncate(decisions);
+        self.dataflow.forget_decisions(decisions);
         result
     }
 
@@ -100,7 +112,7 @@ impl Activation<'_> {
 
     /// The node that computes `edge`, unless it is fed.
     pub fn producer(&self, edge: Edge) -> Option<usize> {
-        source(edge).filter(|_| !self.is_fed(edge))
+        edge.node().filter(|_| !self.is_fed(edge))
     }
 
     pub fn controls(&self, node: usize) -> impl Iterator<Item = usize> {
@@ -120,20 +132,8 @@ impl Activation<'_> {
 
 impl<'a> Walker<'a> {
     pub fn new(model: &'a MetaGraph, options: &'a Options, b: &'a Builder, linked: &'a Linked) -> Self {
-        let (variables, obstacles, feeds, fetches, tapped, dropped_effects, dropped_checks) = Default::default();
-        Self {
-            model,
-            options,
-            b,
-            linked,
-            variables,
-            obstacles,
-            feeds,
-            fetches,
-            tapped,
-            dropped_effects,
-            dropped_checks,
-        }
+        let (variables, obstacles, cuts, fetched, tapped, dropped_effects, dropped_checks) = Default::default();
+        Self { model, options, b, linked, variables, obstacles, cuts, fetched, tapped, dropped_effects, dropped_checks }
     }
 
     /// Runs `graph` far enough to give `edges` and to run `nodes`.
@@ -145,21 +145,10 @@ impl<'a> Walker<'a> {
         edges: &[Edge],
         nodes: &[usize],
     ) -> Result<Vec<Item>> {
-        let edge_of = |place: &Place| Edge::Node { node: place.node, port: place.port };
-        let is_here = |place: &Place| path.chain.as_ref() == Some(&place.chain);
-        let fed: FxHashMap<Edge, Item> = self
-            .feeds
-            .iter()
-            .filter(|(place, _)| is_here(place))
-            .map(|(place, item)| (edge_of(place), item.clone()))
-            .collect();
-        let fetches: Vec<_> = self.fetches.iter().filter(|(place, _)| is_here(place)).collect();
-        let towards_fetch =
-            |(place, _): &(Place, _)| place.chain.strip_prefix(&path.chain.as_ref()?[..])?.first().copied();
-        let nodes: Vec<usize> = nodes.iter().copied().chain(self.fetches.iter().filter_map(towards_fetch)).collect();
-        let all_edges: Vec<Edge> =
-            edges.iter().copied().chain(fetches.iter().map(|(place, _)| edge_of(place))).collect();
-
+        let Cuts { fed, fetches, calls } =
+            path.chain.as_ref().and_then(|chain| self.cuts.get(chain)).cloned().unwrap_or_default();
+        let nodes = [nodes, &calls].concat();
+        let all_edges: Vec<Edge> = edges.iter().copied().chain(fetches.iter().map(|fetch| fetch.0)).collect();
         let count = graph.nodes.len();
         let demand = Demand::of(graph, &all_edges, &nodes, |edge| fed.contains_key(&edge));
         let (outputs, waiting) = (vec![None; count], vec![false; count]);
@@ -177,8 +166,8 @@ impl<'a> Walker<'a> {
         activation.dataflow = Dataflow::of(&activation)?;
         let targets: Vec<usize> = all_edges.iter().filter_map(|&edge| activation.producer(edge)).chain(nodes).collect();
         self.evaluate(&mut activation, &targets)?;
-        for (place, fetched) in fetches {
-            fetched.replace(Some(self.dereferenced(activation.item(edge_of(place))?)));
+        for (edge, position) in fetches {
+            self.fetched.borrow_mut()[position] = self.dereferenced(activation.item(edge)?);
         }
         edges.iter().map(|&edge| Ok(self.dereferenced(activation.item(edge)?))).collect()
     }
@@ -192,9 +181,16 @@ impl<'a> Walker<'a> {
         let (takes, gives) = (function.args.len(), function.returns.len());
         ensure!(args.len() == takes, "the function `{name}` takes {takes} arguments, not {}", args.len());
         ensure!(wanted.len() == gives, "the function `{name}` gives {gives} results, not {}", wanted.len());
+        self.b.charge_bytes(path.bytes());
+        self.charge_for_scanning(function);
         let returns = demand::wanted_returns(function, wanted);
         let mut results = self.run(function, path, args, &returns, &demand::effects(function))?.into_iter();
         Ok(wanted.iter().map(|&wanted| wanted.then(|| results.next()).flatten().unwrap_or(Item::Absent)).collect())
+    }
+
+    /// Counts a pass over all of a function, which may be far larger than the part that is lowered.
+    pub fn charge_for_scanning(&self, function: &Graph) {
+        self.b.charge((function.nodes.len() + function.args.len() + function.returns.len()) / 64);
     }
 
     /// Gives each of `targets` its outputs. Uses a stack of its own, as graphs are deep.
@@ -226,6 +222,7 @@ impl<'a> Walker<'a> {
             return Ok(step);
         }
         let outputs = self.lower_node(activation, node)?;
+        self.b.charge((outputs.len() + activation.graph.nodes[node].inputs.len()) / 4);
         activation.set(node, outputs);
         Ok(Step::Done)
     }

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Inliner, Linked, builder, custom_calls, remove_dead_code};
 use crate::error::Result;
+use crate::ir::builder::Builder;
 use crate::ir::{Attrs, Function, Module, Op, OpKind, Region, Type, Value};
 
 fn is_foreign(op: &Op) -> bool {
@@ -12,11 +13,12 @@ fn is_foreign(op: &Op) -> bool {
 
 /// Rewrites the ops of other dialects into StableHLO, and leaves all else as it is.
 pub fn decompose(module: &Module) -> Result<Module> {
-    let mut rewritten = module.clone();
+    let (mut rewritten, budget) = (module.clone(), builder());
     rewritten.globals.retain(|op| op.name() != "sdy.mesh");
     for (function, source) in rewritten.functions.iter_mut().zip(&module.functions) {
         function.arg_attrs.iter_mut().chain(&mut function.result_attrs).for_each(without_shardy);
-        let mut splicer = Splicer { module, source, types: &mut function.types, replaced: FxHashMap::default() };
+        let mut splicer =
+            Splicer { module, source, budget: &budget, types: &mut function.types, replaced: FxHashMap::default() };
         splicer.region(&mut function.body).map_err(|error| error.context(format_args!("@{}", source.name)))?;
     }
     Ok(rewritten)
@@ -30,6 +32,8 @@ fn without_shardy(attrs: &mut Attrs) {
 struct Splicer<'a> {
     module: &'a Module,
     source: &'a Function,
+    /// Each op is built by a sibling of this, so that the limit on expansion holds for them all.
+    budget: &'a Builder,
     types: &'a mut Vec<Type>,
     replaced: FxHashMap<Value, Value>,
 }
@@ -77,7 +81,7 @@ impl Splicer<'_> {
 
     /// Builds the op as a function of its own, and appends that function's ops.
     fn splice(&mut self, op: &Op, out: &mut Vec<Op>) -> Result<()> {
-        let (b, linked, inputs) = (builder(), Linked::default(), inputs(op));
+        let (b, linked, inputs) = (self.budget.sibling(), Linked::default(), inputs(op));
         let args: Vec<Value> = inputs.iter().map(|&input| b.argument(self.source.ty(input).clone())).collect();
         let alone = Region { args: inputs.clone(), ops: vec![op.clone()], results: op.results.clone() };
         let results = Inliner::new(&b, self.module, &linked).inline_region(self.source, &alone, &args)?;

@@ -60,12 +60,7 @@ impl Inliner<'_> {
                 b.constant(Elements { ty: value.ty.with_dtype(value.ty.dtype), data: value.data.clone() }).value,
             ]));
         }
-        let is_product = matches!(op.kind, Dot | DotGeneral | Convolution | DynamicConv);
-        let computes = is_product
-            || op.is_elementwise()
-            || matches!(op.kind, UniformQuantize | UniformDequantize | Iota | Cholesky | TriangularSolve)
-            || matches!(op.kind, BatchNormGrad | BatchNormInference | BatchNormTraining);
-        if !computes {
+        if !op.reads_real_values() {
             // A region sees the same integers only if it has the same quantization.
             let mut inner =
                 op.regions.iter().flat_map(|region| &region.args).filter_map(|&arg| quantization(function.ty(arg)));
@@ -77,11 +72,9 @@ impl Inliner<'_> {
 
         let operands = b.exprs(operands);
         let result = outputs[0].tensor()?;
-        if let (true, [Some(lhs), Some(rhs)], Some(out)) = (
-            is_product,
-            [quantization(inputs[0]), inputs.get(1).and_then(|ty| quantization(ty))],
-            quantization(outputs[0]),
-        ) && (rhs.axis.is_none() || out.axis.is_some())
+        if op.is_contraction()
+            && let [Some(lhs), Some(rhs), Some(out)] = [inputs[0], inputs[1], outputs[0]].map(quantization)
+            && (rhs.axis.is_none() || out.axis.is_some())
         {
             // Summing in integers is exact.
             let factors = [centred(operands[0], lhs), centred(operands[1], rhs)];

@@ -1,75 +1,24 @@
 //! Replays a module's functions through a builder, which inlines, refines shapes and folds at once.
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{builder, chlo, custom_calls, dequantize, remove_dead_code};
+use super::simplify::simplified;
+use super::{Linked, chlo, dequantize};
 use crate::error::Result;
-use crate::ir::builder::{Builder, Expr, Padding, SliceRange, Window};
-use crate::ir::{Attr, Dim, Function, Loc, Module, Op, OpKind, Region, Type, Value};
+use crate::ir::builder::Builder;
+use crate::ir::{Attr, Dim, Function, FunctionIndex, Loc, Module, Op, OpKind, Region, Type, Value};
 use crate::limits::MAX_CALL_DEPTH;
 
 /// Calls the TensorFlow function at an index of an `XlaCallModule`'s `function_list`.
 pub type Callback<'a> = &'a mut dyn FnMut(usize, &[Value]) -> Result<Vec<Value>>;
 
-/// What inlining leaves beside the function that is being built.
-#[derive(Default)]
-pub struct Linked {
-    /// Functions that a kept op refers to by name.
-    functions: RefCell<Vec<Function>>,
-    notes: RefCell<BTreeSet<String>>,
-    depth: Cell<usize>,
-}
-
-impl Linked {
-    pub fn note(&self, note: String) {
-        self.notes.borrow_mut().insert(note);
-    }
-
-    /// Adds a private function under a name that starts like `stem`, or finds its twin.
-    pub fn add(&self, stem: &str, mut function: Function) -> Arc<str> {
-        remove_dead_code(&mut function);
-        let mut functions = self.functions.borrow_mut();
-        if let Some(twin) = functions.iter().find(|other| other.body == function.body && other.types == function.types)
-        {
-            return twin.name.clone();
-        }
-        (function.name, function.visibility) = (format!("{stem}.{}", functions.len()).into(), Some("private".into()));
-        functions.push(function);
-        functions[functions.len() - 1].name.clone()
-    }
-
-    /// A module of `functions` and of what they refer to, and the notes.
-    pub fn to_module(&self, mut functions: Vec<Function>) -> (Module, Vec<String>) {
-        fn symbols(attr: &Attr, names: &mut Vec<Arc<str>>) {
-            match attr {
-                Attr::Symbol(name) => names.push(name.clone()),
-                Attr::Array(items) => items.iter().for_each(|item| symbols(item, names)),
-                _ => {}
-            }
-        }
-        let (mut spare, mut notes) = (self.functions.borrow().clone(), self.notes.borrow().clone());
-        let mut next = 0;
-        while let Some(function) = functions.get(next) {
-            let mut names = vec![];
-            function.body.walk(&mut |op| {
-                op.attrs.iter().for_each(|(_, attr)| symbols(attr, &mut names));
-                notes.extend(op.call_target().and_then(custom_calls::note_on_keeping));
-            });
-            functions.extend(spare.extract_if(.., |function| names.contains(&function.name)));
-            next += 1;
-        }
-        (Module { functions, ..Module::default() }, notes.into_iter().collect())
-    }
-}
-
 pub struct Inliner<'a> {
     pub(super) b: &'a Builder,
     module: &'a Module,
-    functions: FxHashMap<&'a str, &'a Function>,
+    functions: Rc<FunctionIndex>,
     linked: &'a Linked,
     pub callback: Option<Callback<'a>>,
     pub drop_shape_assertions: bool,
@@ -104,11 +53,10 @@ impl Frame<'_> {
 
 impl<'a> Inliner<'a> {
     pub fn new(b: &'a Builder, module: &'a Module, linked: &'a Linked) -> Self {
-        let functions = module.functions.iter().map(|function| (&*function.name, function)).collect();
         Self {
             b,
             module,
-            functions,
+            functions: Rc::default(),
             linked,
             callback: None,
             drop_shape_assertions: false,
@@ -119,8 +67,7 @@ impl<'a> Inliner<'a> {
     }
 
     pub(super) fn function(&self, name: Option<&str>) -> Result<&'a Function> {
-        let name = name.unwrap_or_default();
-        self.functions.get(name).copied().ok_or_else(|| error!(Invalid, "there is no function @{name}"))
+        self.functions.find(&self.module.functions, name.unwrap_or_default())
     }
 
     /// Inlines a function of the module, which must be verified.
@@ -168,6 +115,7 @@ impl<'a> Inliner<'a> {
         self.linked.depth.update(|depth| depth + 1);
         frame.values.extend(region.args.iter().copied().zip(args.iter().copied()));
         let replayed = region.ops.iter().try_for_each(|op| {
+            self.b.charge_bytes((op.operands.len() + op.results.len()) * size_of::<Type>());
             self.b.spend()?;
             let outer = self.b.locate(self.location(op));
             let results = frame.get(&op.operands).and_then(|operands| self.op(frame, op, &operands));
@@ -219,13 +167,13 @@ impl<'a> Inliner<'a> {
                 let op = self.rebuilt(frame, op, operands)?;
                 chlo::decompose(self.b, &op, operands)
             }
-            _ => match self.simplified(frame, op, &self.b.exprs(operands))? {
-                Some(result) => Ok(vec![result.value]),
-                None => {
-                    let declared = frame.types(&op.results);
-                    self.b.emit(self.rebuilt(frame, op, operands)?, &declared)
+            _ => {
+                let declared = frame.types(&op.results);
+                match simplified(self.b, op, &self.b.exprs(operands), &declared)? {
+                    Some(result) => Ok(vec![result.value]),
+                    None => self.b.emit(self.rebuilt(frame, op, operands)?, &declared),
                 }
-            },
+            }
         }
     }
 
@@ -241,107 +189,15 @@ impl<'a> Inliner<'a> {
         Ok(rebuilt)
     }
 
-    /// The ops that the builder has a better form for, once their shape operands are known.
-    fn simplified<'b>(&self, frame: &Frame, op: &Op, operands: &[Expr<'b>]) -> Result<Option<Expr<'b>>>
-    where
-        'a: 'b,
-    {
-        use OpKind::*;
-        let [Type::Tensor(declared)] = &frame.types(&op.results)[..] else { return Ok(None) };
-        let is_per_axis = declared.quantization.as_ref().is_some_and(|quantization| quantization.axis.is_some());
-        let shape_from = |operand: Expr| -> Result<Vec<Dim>> {
-            let sizes = operand.to_dims()?;
-            let shape: Option<Vec<Dim>> =
-                sizes.iter().zip(&declared.shape).map(|(size, known)| size.meet(known)).collect();
-            shape.ok_or_else(|| error!(Invalid, "{}: the shape {sizes:?} does not fit {declared}", op.name()))
-        };
-        let triples = |lists: [Expr; 3]| -> Result<Vec<(Dim, Dim, Dim)>> {
-            let (a, b, c) = (lists[0].to_dims()?, lists[1].to_dims()?, lists[2].to_dims()?);
-            Ok(a.into_iter().zip(b).zip(c).map(|((a, b), c)| (a, b, c)).collect())
-        };
-        let mut attrs = op.attrs.clone();
-        attrs.retain(|name, _| !name.contains('.'));
-        Ok(Some(match (op.kind, operands) {
-            (Constant, []) => return Ok(op.attrs.dense("value").map(|value| self.b.constant(value.clone()))),
-            (DynamicReshape, [x, shape]) if is_per_axis => {
-                let ty = declared.with_shape(shape_from(*shape)?);
-                return Ok(ty.is_static().then(|| self.b.op(Reshape, &[*x], attrs, Some(ty))));
-            }
-            _ if is_per_axis => return Ok(None),
-            (Convert, [x]) if declared.quantization.is_none() && x.ty().quantization.is_none() => {
-                x.convert(declared.dtype)
-            }
-            (Reshape, [x]) => x.reshape(&declared.shape),
-            (DynamicReshape, [x, shape]) => x.reshape(&shape_from(*shape)?),
-            (Transpose, [x]) => x.transpose(&attrs.axes("permutation")),
-            (Broadcast, [x]) if declared.is_static() => x.broadcast_to(&declared.shape),
-            (BroadcastInDim, [x]) if declared.is_static() => {
-                x.broadcast_in_dim(&declared.shape, &attrs.axes("broadcast_dimensions"))
-            }
-            (DynamicBroadcastInDim, [x, shape]) => {
-                x.broadcast_in_dim(&shape_from(*shape)?, &attrs.axes("broadcast_dimensions"))
-            }
-            (DynamicIota, [shape]) if declared.quantization.is_none() => {
-                self.b.iota(declared.dtype, &shape_from(*shape)?, attrs.int("iota_dimension").unwrap_or(0) as usize)
-            }
-            (Dot, [x, y]) if declared.quantization.is_none() && attrs.get("precision_config").is_none() => {
-                x.dot_as(declared.dtype, *y, [&[], &[]], [&[x.rank().saturating_sub(1)], &[0]])
-            }
-            (DotGeneral, [x, y])
-                if self.b.avoids_dynamic_reshape && declared.quantization.is_none() && !declared.is_static() =>
-            {
-                let [a, b, c, d] = ["lhs_batching", "rhs_batching", "lhs_contracting", "rhs_contracting"]
-                    .map(|name| attrs.axes(&format!("{name}_dimensions")));
-                x.dot_as(declared.dtype, *y, [&a, &b], [&c, &d])
-            }
-            (RealDynamicSlice, [x, starts, limits, strides]) => {
-                let mut ranges: Vec<SliceRange> = vec![];
-                for ((start, limit, stride), known) in
-                    triples([*starts, *limits, *strides])?.into_iter().zip(&declared.shape)
-                {
-                    ensure!(stride.range().1 > 0, "{}: a stride is {stride}", op.name());
-                    let mut range = SliceRange::strided(start, limit, stride);
-                    range.count = known.meet(&range.count).unwrap_or(range.count);
-                    ranges.push(range);
-                }
-                // JAX spells a slice at a run-time offset as `start` to `start + size`.
-                if let Some(sizes) =
-                    limits.addend_beside(*starts).filter(|_| ranges.iter().all(|range| range.stride.is(1)))
-                {
-                    ranges = ranges
-                        .into_iter()
-                        .zip(sizes.to_dims()?)
-                        .map(|(range, size)| SliceRange::new(range.start, size))
-                        .collect();
-                }
-                x.slice(&ranges)
-            }
-            (DynamicPad, [x, value, low, high, interior]) => {
-                let padding = triples([*low, *high, *interior])?.into_iter().map(|(low, high, interior)| Padding {
-                    low,
-                    high,
-                    interior,
-                });
-                x.pad(*value, &padding.collect::<Vec<_>>())
-            }
-            (DynamicGather, [x, indices, sizes]) => x.gather_with(*indices, attrs, &sizes.to_dims()?),
-            (DynamicConv, [x, kernel, padding]) => {
-                let edges: Vec<Padding> =
-                    padding.to_dims()?.chunks_exact(2).map(|edge| Padding::edges(&edge[0], &edge[1])).collect();
-                let Some(padding) = Window::padding_attr(&edges) else { return Ok(None) };
-                self.b.op(Convolution, &[*x, *kernel], attrs.with("padding", padding), Some(declared.clone()))
-            }
-            _ => return Ok(None),
-        }))
-    }
-
     /// Copies a function, specialised to `args`, into the linked module.
     pub(super) fn keep_function(&self, function: &Function, args: &[Type]) -> Result<(Arc<str>, Vec<Type>)> {
-        let b = builder();
+        let b = self.b.sibling();
         let args: Vec<Value> = args.iter().map(|ty| b.argument(ty.without_symbols())).collect();
-        let mut inliner =
-            Inliner { store_quantized: self.store_quantized, ..Inliner::new(&b, self.module, self.linked) };
-        let results = inliner.call(&function.name, &args)?;
+        let results = {
+            let functions = self.functions.clone();
+            let plain = Inliner::new(&b, self.module, self.linked);
+            Inliner { functions, store_quantized: self.store_quantized, ..plain }.call(&function.name, &args)?
+        };
         let kept = b.finish("", &results)?;
         let types = kept.result_types.clone();
         Ok((self.linked.add(&function.name, kept), types))

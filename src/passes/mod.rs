@@ -6,12 +6,15 @@ mod dead_code;
 mod decompose;
 mod dequantize;
 mod inline;
+mod linked;
+mod simplify;
 #[cfg(test)]
 mod tests;
 
 pub use dead_code::remove_dead_code;
 pub use decompose::decompose;
-pub use inline::{Inliner, Linked};
+pub use inline::Inliner;
+pub use linked::Linked;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::ir::builder::Builder;

@@ -102,3 +102,21 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_quantized_iota_stores_the_real_numbers_that_it_counts() {
+    let quantized = "tensor<3x!quant.uniform<i8:f32, 0.5:1>>";
+    for iota in ["iota dim = 0 :", "dynamic_iota %size, dim = 0 : (tensor<1xi64>) ->"] {
+        let text = format!(
+            "func.func @main() -> {quantized} {{
+              %size = stablehlo.constant dense<3> : tensor<1xi64>
+              %y = stablehlo.{iota} {quantized}
+              return %y : {quantized}
+            }}"
+        );
+        let options = Options { store_quantized: true, ..Options::default() };
+        let stored = specialize(&mlir::read(&text.into()).unwrap(), "main", &[], &options).unwrap().module;
+        // 0, 1 and 2, each divided by the scale and moved by the zero point.
+        assert_eq!(reference::run(&stored, "main", &[]).unwrap()[0].to_ints(), [1, 3, 5]);
+    }
+}

@@ -114,11 +114,6 @@ impl<'a> Call<'a> {
         self.attrs.axes(name)
     }
 
-    /// A list of `count` integers, each of which is `default` if the attribute is absent.
-    pub fn ints_or(&self, name: &str, count: usize, default: i64) -> Vec<i64> {
-        self.attrs.ints(name).filter(|values| values.len() == count).unwrap_or_else(|| vec![default; count])
-    }
-
     /// One of the op's regions, as a function of scalars.
     pub fn body(&self, index: usize) -> Result<Body<'a>> {
         Body::new(self.machine, self.frame, &self.op.regions[index])

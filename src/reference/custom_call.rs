@@ -1,12 +1,12 @@
 //! The custom calls that JAX and the test suite use.
 
 use super::call::Call;
-use super::kernels::layout::{Padding, iota, narrow};
+use super::kernels::layout::{iota, narrow};
 use super::kernels::reduce::{Window, reduce_window};
 use super::kernels::{random, sort};
 use super::machine::Frame;
 use super::scalar::{Body, Reader, total_order_key};
-use super::{checks, linalg};
+use super::{Padding, checks, linalg};
 use crate::error::Result;
 use crate::ir::{Attr, Attrs, Dim};
 use crate::tensor::{DType, Tensor};
@@ -95,7 +95,7 @@ fn dynamic_reduce_window(call: &Call<'_>) -> Result<Vec<Tensor>> {
     let is_valid =
         [&sizes, &strides, &base_dilations, &dilations].into_iter().all(is_positive) && padding.len() == 2 * rank;
     ensure!(is_valid, "the window must have a positive size, stride and dilation for each of {rank} dimensions");
-    let window = Window { sizes, strides, dilations, padding: Padding::of_window(&padding, &base_dilations) };
+    let window = Window { sizes, strides, dilations, padding: Padding::of_pairs(&padding, &base_dilations) };
     reduce_window(operands, &window, &mut called_body(call, &dtypes.repeat(2), &dtypes)?)
 }
 

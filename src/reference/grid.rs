@@ -36,6 +36,8 @@ struct Post {
 pub struct Grid {
     pub replicas: usize,
     pub partitions: usize,
+    /// Whether `run_parallel` made it.
+    is_parallel: bool,
     post: Mutex<Post>,
     changed: Condvar,
 }
@@ -49,11 +51,11 @@ pub struct Process<'g> {
 
 impl Grid {
     fn new(replicas: usize, partitions: usize) -> Self {
-        Self { replicas, partitions, post: Mutex::default(), changed: Condvar::new() }
+        Self { replicas, partitions, is_parallel: true, post: Mutex::default(), changed: Condvar::new() }
     }
 
     pub fn single() -> Self {
-        Self::new(1, 1)
+        Self { is_parallel: false, ..Self::new(1, 1) }
     }
 
     pub fn process(&self, id: usize) -> Process<'_> {
@@ -110,7 +112,7 @@ impl Drop for Running<'_> {
 
 /// `interpreter.run_parallel`: `programs` has a row for each replica and a column for each partition.
 pub fn run_parallel(parent: &Machine<'_>, op: &Op, operands: Vec<Datum>) -> Result<Vec<Datum>> {
-    if parent.process.grid.replicas * parent.process.grid.partitions > 1 {
+    if parent.process.grid.is_parallel {
         bail!(Unsupported, "interpreter.run_parallel cannot run inside another");
     }
     let functions = |names: Option<&Attr>| -> Result<Vec<&Function>> {

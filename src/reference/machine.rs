@@ -9,8 +9,8 @@ use super::call::Call;
 use super::grid::{self, Process};
 use super::{collective, kernels};
 use crate::error::{Error, Result};
-use crate::ir::{Function, Loc, Module, Op, OpKind, Region, TensorType, Type, Value};
-use crate::limits::{MAX_CALL_DEPTH, MAX_FOLDED_ITERATIONS, MAX_LOOP_ITERATIONS};
+use crate::ir::{Function, FunctionIndex, Loc, Module, Op, OpKind, Region, TensorType, Type, Value};
+use crate::limits::{MAX_CALL_DEPTH, MAX_CALLS, MAX_FOLDED_ITERATIONS, MAX_LOOP_ITERATIONS};
 use crate::tensor::Tensor;
 
 /// What an SSA value holds at run time.
@@ -65,11 +65,7 @@ impl Datum {
     /// Kernels trust static types, so every value is checked against its type as it is defined.
     fn check(&self, ty: &Type) -> Result<()> {
         let fits = match (self, ty) {
-            (Self::Tensor(tensor), Type::Tensor(ty)) => {
-                let mut sizes = ty.shape.iter().zip(tensor.shape());
-                (ty.dtype, ty.rank()) == (tensor.dtype(), tensor.shape().len())
-                    && sizes.all(|(dim, &size)| dim.as_static().is_none_or(|fixed| fixed == size as i64))
-            }
+            (Self::Tensor(tensor), Type::Tensor(ty)) => ty.admits(tensor),
             (Self::Tensor(tensor), Type::Unranked(element)) => tensor.dtype() == element.dtype,
             (Self::Tuple(items), Type::Tuple(types) | Type::Future(types)) if items.len() == types.len() => {
                 return items.iter().zip(types).try_for_each(|(item, ty)| item.check(ty));
@@ -77,6 +73,8 @@ impl Datum {
             _ => matches!((self, ty), (Self::Token, Type::Token)),
         };
         match self {
+            // Only an empty tensor can have sizes whose product overflows.
+            Self::Tensor(tensor) if fits && tensor.is_empty() => TensorType::of(tensor).check_sizes(),
             _ if fits => Ok(()),
             Self::Tensor(tensor) => {
                 bail!(Invalid, "a value is {} at run time, where {ty} is declared", TensorType::of(tensor))
@@ -171,30 +169,35 @@ pub struct Machine<'m> {
     /// How many times `rng` has run, so that each run differs.
     pub draws: Cell<u64>,
     iterations_left: Cell<u64>,
-    functions: FxHashMap<&'m str, &'m Function>,
+    /// Functions that each call others twice take as long as any loop.
+    calls: Cell<u64>,
+    functions: FunctionIndex,
     /// By the region's address.
     lifetimes: RefCell<FxHashMap<*const Region, Rc<Lifetimes>>>,
 }
 
 impl<'m> Machine<'m> {
     pub fn new(module: Option<&'m Module>, process: Process<'m>) -> Self {
-        let functions = module.iter().flat_map(|module| &module.functions);
         Self {
             module,
             process,
             depth: Cell::new(0),
             draws: Cell::new(0),
             iterations_left: Cell::new(if module.is_some() { MAX_LOOP_ITERATIONS } else { MAX_FOLDED_ITERATIONS }),
-            functions: functions.map(|function| (&*function.name, function)).collect(),
+            calls: Cell::new(0),
+            functions: FunctionIndex::default(),
             lifetimes: RefCell::default(),
         }
     }
 
     pub fn function(&self, name: &str) -> Result<&'m Function> {
-        self.functions.get(name).copied().ok_or_else(|| error!(Invalid, "there is no function @{name}"))
+        self.functions.find(self.module.map_or(&[], |module| &module.functions), name)
     }
 
     pub fn call(&self, function: &Function, args: Vec<Datum>) -> Result<Vec<Datum>> {
+        if self.calls.replace(self.calls.get() + 1) == MAX_CALLS {
+            bail!(Limit, "the run is over the limit of {MAX_CALLS} calls; @{} may be recursive", function.name);
+        }
         self.region(&function.body, args, &mut Frame::new(&function.types))
     }
 

@@ -10,6 +10,7 @@ mod grid;
 mod kernels;
 mod linalg;
 mod machine;
+mod padding;
 mod quantized;
 mod scalar;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use crate::tensor::Tensor;
 use grid::Grid;
 pub use machine::endless_loop;
 use machine::{Datum, Frame, Machine};
+pub use padding::{Padding, Placement};
 
 /// Calls a function. Tuples are flattened in the inputs and the results, and tokens are left out.
 pub fn run(module: &Module, function: &str, inputs: &[Tensor]) -> Result<Vec<Tensor>> {

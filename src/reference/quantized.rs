@@ -9,20 +9,13 @@ use crate::tensor::{DType, Tensor};
 
 /// Whether the op computes with the real values of quantized tensors. Other ops move the stored integers.
 pub fn applies(call: &Call<'_>) -> bool {
-    let computes = call.op.is_elementwise()
-        || is_contraction(call.kind)
-        || matches!(call.kind, K::UniformQuantize | K::UniformDequantize | K::Iota | K::Cholesky | K::TriangularSolve)
-        || matches!(call.kind, K::BatchNormGrad | K::BatchNormInference | K::BatchNormTraining);
-    computes && call.operand_types.iter().copied().chain(&call.results).any(|ty| ty.quantization.is_some())
-}
-
-fn is_contraction(kind: K) -> bool {
-    matches!(kind, K::Dot | K::DotGeneral | K::Convolution)
+    call.op.reads_real_values()
+        && call.operand_types.iter().copied().chain(&call.results).any(|ty| ty.quantization.is_some())
 }
 
 pub fn run(mut call: Call<'_>) -> Result<Vec<Tensor>> {
     // Hardware sums the integer products exactly, which only `f64` can follow.
-    let is_exact = is_contraction(call.kind) && call.results[0].quantization.is_some();
+    let is_exact = call.op.is_contraction() && call.results[0].quantization.is_some();
     let real_type = |quantization: &Quantization| if is_exact { DType::F64 } else { quantization.expressed };
     for (operand, ty) in call.operands.iter_mut().zip(std::mem::take(&mut call.operand_types)) {
         if let Some(quantization) = &ty.quantization {

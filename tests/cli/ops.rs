@@ -40,3 +40,24 @@ fn a_reference_variables_snapshot_shows_a_later_assignment() {
     sandbox.write("y.json", "[-6]");
     sandbox.exits(0, "tfinspect run g.pbtxt --feed x.json --expect y.json");
 }
+
+#[test]
+fn variables_with_one_shared_name_see_each_others_assignments() {
+    let shared = [("shape", "shape { dim { size: 1 } }"), ("shared_name", "s: 'v'")];
+    let float = [("dtype", "type: DT_FLOAT")];
+    let nodes = [
+        vector_input(),
+        node("a", "VarHandleOp", &[], &shared),
+        node("b", "VarHandleOp", &[], &shared),
+        node("minus", "Neg", &["x"], &[]),
+        node("first", "AssignVariableOp", &["a", "x"], &float),
+        node("second", "AssignVariableOp", &["b", "minus", "^first"], &float),
+        node("y", "ReadVariableOp", &["a", "^second"], &float),
+    ];
+    let sandbox = Sandbox::with("frozen_graph");
+    sandbox.write("g.pbtxt", nodes.concat());
+    sandbox.write("x.json", "[3]");
+    // TensorFlow 2.21's answer.
+    sandbox.write("y.json", "[-3]");
+    sandbox.exits(0, "tfinspect run g.pbtxt --outputs y --feed x.json --expect y.json");
+}

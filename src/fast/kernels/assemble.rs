@@ -6,6 +6,8 @@ use crate::tensor::strided::BoxCopy;
 
 /// Small enough that a band is still in the cache when its pieces overwrite the padding.
 const BAND_BYTES: usize = 32 << 10;
+const BYTES_PER_PIECE: usize = 256;
+
 /// Bands of a transpose need this many rows to use all of each cache line that they read.
 const LEAST_TRANSPOSED_ROWS: usize = 16;
 
@@ -39,7 +41,9 @@ impl Assembly {
         };
         let is_transpose = self.pieces.iter().any(|piece| piece.source.strides[axis] == 1);
         let row_bytes = out.len() / self.shape[axis];
-        let height = (BAND_BYTES / row_bytes).max(if is_transpose { LEAST_TRANSPOSED_ROWS } else { 1 });
+        // Each band looks at every piece, so it must have room for many to make that worth while.
+        let band_bytes = BAND_BYTES.max(self.pieces.len() * BYTES_PER_PIECE);
+        let height = (band_bytes / row_bytes).max(if is_transpose { LEAST_TRANSPOSED_ROWS } else { 1 });
         share(out.len() / 8, out.chunks_mut(height * row_bytes).enumerate(), |(band, out)| {
             self.paste(context, Some((axis, band * height, out.len() / row_bytes)), out);
         });

@@ -1,32 +1,23 @@
 //! Contractions and sliding windows on `f32`, each arranged as strided views for one kernel.
 
 use super::Kernel;
-use super::layout::Padding;
+
 use super::planner::Planner;
 use crate::error::Result;
 use crate::fast::kernels::product::{Factor, Product};
 use crate::fast::kernels::reduce::Reducer;
 use crate::fast::kernels::sweep::Expression;
 use crate::fast::view::View;
+use crate::ir::axes::{other_axes, pick};
 use crate::ir::{Op, OpKind};
 use crate::limits::MAX_WINDOW_TAPS;
+use crate::reference::Padding;
 use crate::tensor::{DType, Tensor, element_count};
 
 /// A left-hand side whose contiguous runs are shorter than this is copied first.
 const LEAST_RUN: usize = 16;
 /// Wider padding is that of a cumulative op, which the reference interpreter does in linear time.
 const MOST_POOLING_PADDING: i64 = 16;
-
-fn ints_or(op: &Op, name: &str, count: usize, default: i64) -> Vec<i64> {
-    op.attrs.ints(name).filter(|values| values.len() == count).unwrap_or_else(|| vec![default; count])
-}
-
-fn window_padding(op: &Op, rank: usize, dilations: &str) -> Vec<Padding> {
-    let (edges, dilations) = (ints_or(op, "padding", 2 * rank, 0), ints_or(op, dilations, rank, 1));
-    let padding =
-        |axis: usize| Padding { low: edges[2 * axis], high: edges[2 * axis + 1], interior: dilations[axis] - 1 };
-    (0..rank).map(padding).collect()
-}
 
 /// Axes of these sizes, along which each step is so many `strides`.
 fn scaled(sizes: &[usize], strides: &[usize], steps: &[i64]) -> Vec<(usize, usize)> {
@@ -51,8 +42,7 @@ impl Planner<'_> {
                 OpKind::Dot => vec![contracted_by_dot],
                 _ => op.attrs.axes(&format!("{side}_contracting_dimensions")),
             };
-            let free = (0..view.shape.len()).filter(|axis| !batch.contains(axis) && !summed.contains(axis));
-            let free: Vec<usize> = free.collect();
+            let free = other_axes(view.shape.len(), &[&batch, &summed]);
             (view.select(&[&batch[..], &free, &summed].concat()), batch.len(), free.len())
         };
         let (mut lhs, mut batch, mut lhs_free) = arranged(lhs, "lhs", lhs.shape.len().saturating_sub(1));
@@ -108,10 +98,10 @@ impl Planner<'_> {
             "kernel_spatial_dimensions",
             "kernel_input_feature_dimension",
         ));
-        let sizes: Vec<usize> = output_axes.iter().map(|&axis| shape[axis]).collect();
+        let sizes = pick(shape, &output_axes);
         let (groups, window, last) = (axis("feature_group_count").max(1), &kernel.shape[1..=spatial], spatial + 1);
         if axis("batch_group_count") > 1
-            || ints_or(op, "window_reversal", spatial, 0).contains(&1)
+            || op.attrs.ints_or("window_reversal", spatial, 0).contains(&1)
             || !is_moderate(window)
         {
             return Ok(None);
@@ -128,14 +118,14 @@ impl Planner<'_> {
         input = self.pad(
             &input,
             &zero,
-            &[&unpadded[..], &window_padding(op, spatial, "lhs_dilation"), &unpadded].concat(),
+            &[&unpadded[..], &Padding::of_window(&op.attrs, spatial, "lhs_dilation"), &unpadded].concat(),
         )?;
         if input.shape[last] > 1 && input.strides[last] != 1 {
             input = self.copy(&input)?;
         }
         let batch = [(sizes[0], input.strides[0])];
-        let places = scaled(&sizes[1..last], &input.strides[1..], &ints_or(op, "window_strides", spatial, 1));
-        let taps = scaled(window, &input.strides[1..], &ints_or(op, "rhs_dilation", spatial, 1));
+        let places = scaled(&sizes[1..last], &input.strides[1..], &op.attrs.ints_or("window_strides", spatial, 1));
+        let taps = scaled(window, &input.strides[1..], &op.attrs.ints_or("rhs_dilation", spatial, 1));
 
         let result = if is_depthwise {
             self.depthwise(with_axes(&input, &[&batch, &places, &taps]), kernel, &sizes)?
@@ -170,14 +160,14 @@ impl Planner<'_> {
         shape: &[usize],
     ) -> Result<Option<View>> {
         let (window, rank) = (op.attrs.axes("window_dimensions"), shape.len());
-        let padding = window_padding(op, rank, "base_dilations");
+        let padding = Padding::of_window(&op.attrs, rank, "base_dilations");
         let is_narrow = padding.iter().all(|axis| axis.low.max(axis.high) <= MOST_POOLING_PADDING);
         if !is_narrow || !is_moderate(&window) {
             return Ok(None);
         }
         let padded = self.pad(input, initial, &padding)?;
-        let places = scaled(shape, &padded.strides, &ints_or(op, "window_strides", rank, 1));
-        let taps = scaled(&window, &padded.strides, &ints_or(op, "window_dilations", rank, 1));
+        let places = scaled(shape, &padded.strides, &op.attrs.ints_or("window_strides", rank, 1));
+        let taps = scaled(&window, &padded.strides, &op.attrs.ints_or("window_dilations", rank, 1));
         let (outer, inner) = places.split_at(shape.iter().rposition(|&size| size > 1).unwrap_or(rank));
         let windows = Expression::identity(with_axes(&padded, &[outer, &taps, inner]));
         self.reduce(windows, &Vec::from_iter(outer.len()..outer.len() + rank), reducer, initial.clone()).map(Some)

@@ -1,5 +1,7 @@
 //! Loops and branches. Their regions are planned once, however often they run.
 
+use rustc_hash::FxHashSet;
+
 use super::hoist::LoopScope;
 use super::planner::Planner;
 use super::{Kernel, Loop, Place, Sequence};
@@ -26,9 +28,11 @@ impl<'f> Planner<'f> {
         let scope = std::mem::replace(&mut self.scope, outer);
         self.steps.extend(scope.into_iter().flat_map(|scope| scope.before));
         let mut captured = [condition.captured(), body.captured()].concat();
-        captured.retain(|slot| !body.args.contains(slot));
+        let carried: FxHashSet<Slot> = body.args.iter().copied().collect();
+        captured.retain(|slot| !carried.contains(slot));
         let (reads, writes) = ([&initial[..], &captured].concat(), self.define_all(&op.results)?);
-        self.emit(Kernel::While(Box::new(Loop { initial, captured, condition, body })), reads, writes);
+        let repeated = Loop { initial, captured: captured.into_iter().collect(), condition, body };
+        self.emit(Kernel::While(Box::new(repeated)), reads, writes);
         Ok(())
     }
 

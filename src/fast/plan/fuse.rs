@@ -10,6 +10,7 @@ use crate::fast::kernels::program::{Node, Program, Term};
 use crate::fast::kernels::reduce::{Reducer, Reduction};
 use crate::fast::kernels::sweep::Expression;
 use crate::fast::view::View;
+use crate::ir::axes::pick;
 use crate::ir::{Op, OpKind, Region, Value};
 use crate::tensor::DType;
 
@@ -164,7 +165,7 @@ impl Planner<'_> {
     ) -> Result<View> {
         let sizes = expression.inputs[0].shape.clone();
         let (reduced, kept): (Vec<usize>, Vec<usize>) = (0..sizes.len()).partition(|axis| axes.contains(axis));
-        let count = |axes: &[usize]| axes.iter().map(|&axis| sizes[axis]).product::<usize>();
+        let count = |axes: &[usize]| pick(&sizes, axes).iter().product::<usize>();
         // Kept axes inside all the reduced ones stay innermost, so that inputs are read in their own order.
         let may_be_inner = |inner: &[usize]| {
             inner.iter().all(|&axis| reduced.iter().all(|&other| other < axis || sizes[other] == 1))
@@ -176,7 +177,7 @@ impl Planner<'_> {
         let reduction = Reduction::new(&expression, count(&reduced), count(inner), reducer, initial.clone());
         let reduction = reduction.ok_or_else(|| error!(Internal, "a reduction's rows are not evenly spaced"))?;
         expression.inputs.push(initial);
-        let shape: Vec<usize> = kept.iter().map(|&axis| sizes[axis]).collect();
-        self.compute(Kernel::Reduce(reduction), &expression.inputs, DType::F32, &shape)
+
+        self.compute(Kernel::Reduce(reduction), &expression.inputs, DType::F32, &pick(&sizes, &kept))
     }
 }

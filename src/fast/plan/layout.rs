@@ -6,15 +6,8 @@ use crate::error::Result;
 use crate::fast::kernels::assemble::{Assembly, MovingBox, Piece};
 use crate::fast::view::View;
 use crate::ir::{Op, OpKind};
+use crate::reference::{Padding, Placement};
 use crate::tensor::DType;
-
-/// How one axis is padded. A negative edge cuts elements off.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Padding {
-    pub low: i64,
-    pub high: i64,
-    pub interior: i64,
-}
 
 impl Planner<'_> {
     pub(super) fn movement(&mut self, op: &Op, mut operands: Vec<View>, shape: &[usize]) -> Result<Option<View>> {
@@ -34,12 +27,7 @@ impl Planner<'_> {
                 }
                 self.assemble(pieces, first.dtype, shape)?
             }
-            OpKind::Pad => {
-                let [low, high, interior] = ["edge_padding_low", "edge_padding_high", "interior_padding"]
-                    .map(|name| op.attrs.ints(name).unwrap_or_default());
-                let padding = |axis: usize| Padding { low: low[axis], high: high[axis], interior: interior[axis] };
-                self.pad(&first, &operands[1], &Vec::from_iter((0..shape.len()).map(padding)))?
-            }
+            OpKind::Pad => self.pad(&first, &operands[1], &Padding::of_pad(&op.attrs, shape.len()))?,
             OpKind::DynamicSlice => {
                 let slice = MovingBox::reading(first.clone(), operands[1..].to_vec(), shape);
                 let slice = self.compute(Kernel::DynamicSlice(slice), &operands, first.dtype, shape)?;
@@ -86,23 +74,16 @@ impl Planner<'_> {
         if padding.iter().all(|axis| *axis == Padding::default()) {
             return Ok(view.clone());
         }
-        let (mut shape, mut skipped, mut kept, mut piece) = (vec![], vec![], vec![], Piece::at_origin(view.clone()));
-        for (axis, padding) in padding.iter().enumerate() {
-            let (size, low, step) =
-                (view.shape[axis] as i128, i128::from(padding.low), i128::from(padding.interior) + 1);
-            let padded = low + (size - 1) * step + 1 + i128::from(padding.high);
-            // How many elements land before a position of the result.
-            let before = |position: i128| (((position - low).max(0) + step - 1) / step).min(size);
-            let padded_size = usize::try_from(padded).ok().filter(|&size| size > 0);
-            shape.push(padded_size.ok_or_else(|| error!(Unsupported, "padding leaves an axis of {padded}"))?);
-            skipped.push(before(0) as usize);
-            kept.push((before(padded) - before(0)) as usize);
-            piece.starts[axis] = (low + before(0) * step) as usize;
-            piece.steps[axis] = if kept[axis] > 1 { step as usize } else { 1 };
+        let places: Vec<Placement> = padding.iter().zip(&view.shape).map(|(axis, &size)| axis.place(size)).collect();
+        let each = |field: fn(&Placement) -> usize| places.iter().map(field).collect::<Vec<_>>();
+        let (shape, kept) = (each(|axis| axis.size), each(|axis| axis.count));
+        if shape.contains(&0) {
+            bail!(Unsupported, "padding leaves an axis empty");
         }
         let mut pieces = vec![Piece::at_origin(fill.broadcast(&shape, &[]))];
         if !kept.contains(&0) {
-            pieces.push(Piece { source: view.slice(&skipped, &vec![1; kept.len()], &kept), ..piece });
+            let source = view.slice(&each(|axis| axis.first), &vec![1; kept.len()], &kept);
+            pieces.push(Piece { source, starts: each(|axis| axis.start), steps: each(|axis| axis.step) });
         }
         self.assemble(pieces, view.dtype, &shape)
     }

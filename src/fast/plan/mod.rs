@@ -9,6 +9,7 @@ mod planner;
 mod schedule;
 
 pub use planner::plan;
+use rustc_hash::FxHashSet;
 
 use super::kernels::assemble::{Assembly, MovingBox};
 use super::kernels::product::Product;
@@ -93,7 +94,7 @@ pub enum Kernel {
 pub struct Loop {
     pub initial: Vec<Slot>,
     /// What the condition and the body read from outside.
-    pub captured: Vec<Slot>,
+    pub captured: FxHashSet<Slot>,
     /// It reads the body's arguments, and its result is one boolean.
     pub condition: Sequence,
     pub body: Sequence,

@@ -12,6 +12,7 @@ use super::Options;
 use super::execute::{Execution, State};
 use super::plan::{Kernel, Plan, Sequence, plan};
 use super::simd::Isa;
+use crate::ir::axes::pick;
 use crate::ir::{Module, TensorType};
 use crate::reference;
 use crate::tensor::{DType, Tensor};
@@ -86,10 +87,6 @@ fn unaligned(shape: &[usize], values: &[f32]) -> Tensor {
 
 fn f32s(shape: &[usize]) -> TensorType {
     TensorType::fixed(DType::F32, shape)
-}
-
-fn pick(sizes: &[usize], axes: &[usize]) -> Vec<usize> {
-    axes.iter().map(|&axis| sizes[axis]).collect()
 }
 
 /// The elements of an `array<i64: ..>`.

@@ -2,7 +2,7 @@
 
 use super::{Builder, Expr, Padding, Scope, values};
 use crate::error::Result;
-use crate::ir::{Attrs, Dim, Op, OpKind, Region, TensorType, Type, Value};
+use crate::ir::{Attrs, Dim, Op, OpKind, Region, TensorType, Type, Value, infer};
 use crate::tensor::DType;
 
 /// A region that has been left, and can be entered again to add to it.
@@ -70,13 +70,20 @@ impl Builder {
         }
     }
 
+    /// Checks `op`, and appends it with exactly these result types, though inference may know more.
+    fn emit_as(&self, op: Op, types: Vec<Type>) -> Result<Vec<Value>> {
+        self.spend()?;
+        infer::result_types(&op, &self.state.borrow().types, &types)?;
+        self.emit_unchecked(op, types)
+    }
+
     /// `value` under a type that is dynamic wherever `ty` is.
-    pub fn relax(&self, value: Value, ty: &Type) -> Result<Value> {
+    fn relax(&self, value: Value, ty: &Type) -> Result<Value> {
         match (self.ty(value), ty) {
             (Type::Tensor(own), Type::Tensor(wanted))
                 if own.shape.iter().map(Dim::is_static).ne(wanted.shape.iter().map(Dim::is_static)) =>
             {
-                Ok(self.emit_unchecked(Op::new(OpKind::Convert, [value], Attrs::new()), vec![ty.clone()])?[0])
+                Ok(self.emit_as(Op::new(OpKind::Convert, [value], Attrs::new()), vec![ty.clone()])?[0])
             }
             _ => Ok(value),
         }
@@ -133,7 +140,7 @@ impl Builder {
                 results.iter().zip(&types).map(|(&value, ty)| self.relax(value, ty)).collect();
             op.regions.push(self.leave().close(results?));
         }
-        self.emit_unchecked(op, types)
+        self.emit_as(op, types)
     }
 
     /// Emits a loop whose regions take `types`, which cover both `inits` and the body's results.
@@ -152,7 +159,7 @@ impl Builder {
         let next = relax_all(next);
         let body = self.leave().close(next?);
         let op = Op { regions: vec![cond, body], ..Op::new(OpKind::While, relax_all(inits)?, Attrs::new()) };
-        self.emit_unchecked(op, types)
+        self.emit_as(op, types)
     }
 
     /// A loop whose values keep their shapes.

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::symbolic::MOST_TRACKED;
 use super::{Builder, Origin};
 use crate::ir::{Attr, Attrs, Dim, Elements, Op, OpKind, Region, TensorType, Type, Value};
 use crate::tensor::Tensor;
@@ -10,6 +11,12 @@ use crate::tensor::Tensor;
 pub const MOST_KNOWN: usize = 1 << 14;
 /// Elements up to which such a value replaces its op even if it is larger than the operands.
 const MOST_EXPANDED: usize = 16;
+/// Bytes of such values after which only those that may be sizes are computed, as all stay in memory.
+const MOST_FOLDED_BYTES: usize = 1 << 28;
+
+/// The most elements of a window that is folded, and the most times that its padding enlarges the operand.
+const MOST_FOLDED_WINDOW: i64 = 1 << 10;
+
 /// Larger constants are told apart by address, so that a weight is never read here.
 const MOST_HASHED_BYTES: usize = 1 << 12;
 
@@ -51,6 +58,10 @@ fn only_moves(kind: OpKind) -> bool {
     matches!(kind, Reshape | BroadcastInDim | Transpose | Reverse | Slice | DynamicSlice | Gather)
 }
 
+fn has_at_most(ty: &TensorType, elements: usize) -> bool {
+    Dim::product(&ty.shape).as_static().is_some_and(|count| count <= elements as i64)
+}
+
 impl Builder {
     /// The constant's value, defined once, as far out as the current region can see.
     pub(super) fn intern(&self, elements: Elements) -> Value {
@@ -83,7 +94,7 @@ impl Builder {
 
     pub(super) fn reuse_or_fold(&self, op: Op, types: Vec<Type>) -> Vec<Value> {
         let mut closed = true;
-        let key = (op.is_deterministic() && !op.is_control_flow()).then(|| {
+        let key = (!op.is_control_flow() && op.is_deterministic()).then(|| {
             let mut pattern = Op::new(op.kind, op.operands.clone(), op.attrs.clone());
             let mut names = FxHashMap::default();
             pattern.regions = op.regions.iter().map(|region| canonical(region, &mut names, &mut closed)).collect();
@@ -157,8 +168,9 @@ impl Builder {
             let data = self.evaluate_alone(op, &scalars, ty.with_shape([]))?;
             return Some(vec![Elements { ty: ty.clone(), data }]);
         }
-        let fits = |ty: &TensorType| Dim::product(&ty.shape).as_static().is_some_and(|n| n <= MOST_KNOWN as i64);
-        if !(result_types.iter().all(fits) && operands.iter().all(|operand| fits(&operand.ty))) {
+        let most = if self.state.borrow().folded_bytes < MOST_FOLDED_BYTES { MOST_KNOWN } else { MOST_TRACKED };
+        let mut all_types = result_types.iter().chain(operands.iter().map(|operand| &operand.ty));
+        if !all_types.all(|ty| has_at_most(ty, most)) || self.hides_work(op) {
             return None;
         }
         let tensors: Vec<Tensor> = operands.iter().map(|operand| operand.expand().ok()).collect::<Option<_>>()?;
@@ -168,7 +180,26 @@ impl Builder {
         let trial = Op { results: (first..state.types.len()).map(|index| Value(index as u32)).collect(), ..op.clone() };
         let results = (self.evaluate)(&trial, &state.types, &tensors);
         state.types.truncate(first);
-        Some(results.ok()?.into_iter().map(Elements::from).collect())
+        let results = results.ok()?;
+        state.folded_bytes += results.iter().map(|result| result.as_bytes().len()).sum::<usize>();
+        // Inference takes the written type of a few deprecated ops on trust.
+        let is_as_declared = results.iter().map(TensorType::of).eq(result_types);
+        is_as_declared.then(|| results.into_iter().map(Elements::from).collect())
+    }
+
+    /// Whether the op may cost far more than its operands and results suggest, through its window or its regions.
+    fn hides_work(&self, op: &Op) -> bool {
+        let ints = |name| op.attrs.ints(name).unwrap_or_default();
+        let is_vast = |factors: Vec<i64>| factors.into_iter().fold(1, i64::saturating_mul) > MOST_FOLDED_WINDOW;
+        let growth = |edges: &[i64]| edges.iter().fold(1i64, |size, &edge| size.saturating_add(edge.max(0)));
+        let padded = ints("padding").chunks(2).map(growth).collect();
+        let mut hides = is_vast([padded, ints("base_dilations"), ints("lhs_dilation")].concat())
+            || is_vast(ints("window_dimensions"));
+        let is_small = |value: &Value| self.ty(*value).as_tensor().is_some_and(|ty| has_at_most(ty, MOST_EXPANDED));
+        for inner in op.regions.iter().flat_map(|region| &region.ops) {
+            hides = hides || !inner.results.iter().all(is_small) || self.hides_work(inner);
+        }
+        hides
     }
 
     /// Evaluates a region-free op on other operands than its own.

@@ -1,6 +1,7 @@
 //! Ops that move elements. Each picks the static op or its dynamic twin, and skips what changes nothing.
 
 use super::{Builder, Expr, Origin, POISON};
+use crate::ir::axes::{other_axes, pick};
 use crate::ir::{Attrs, Dim, OpKind, TensorType};
 use crate::tensor::DType;
 
@@ -39,6 +40,11 @@ impl Padding {
 
     pub fn edges(low: impl Into<Dim>, high: impl Into<Dim>) -> Self {
         Self { low: low.into(), high: high.into(), interior: Dim::ZERO }
+    }
+
+    /// From a flat list of each axis's two edges.
+    pub fn pairs(edges: &[Dim]) -> Vec<Self> {
+        edges.as_chunks().0.iter().map(|[low, high]| Self::edges(low, high)).collect()
     }
 }
 
@@ -141,7 +147,7 @@ impl<'b> Expr<'b> {
     }
 
     pub fn squeeze(self, axis: usize) -> Self {
-        self.reshape_axes(axis..axis + 1, &[])
+        self.reshape_axes(axis..axis.saturating_add(1), &[])
     }
 
     /// Axis `i` of this tensor becomes axis `axes[i]` of a result of `shape`.
@@ -154,14 +160,12 @@ impl<'b> Expr<'b> {
             && own.iter().zip(axes).all(|(size, &axis)| size.is(1) || shape.get(axis) == Some(size));
         match self.facts().origin {
             Some(Origin::Broadcast(source, inner)) if fits => {
-                let composed: Vec<usize> = inner.iter().map(|&axis| axes[axis]).collect();
-                return self.b.expr(source).broadcast_in_dim(shape, &composed);
+                return self.b.expr(source).broadcast_in_dim(shape, &pick(axes, &inner));
             }
             Some(Origin::Reshape(source)) if fits => {
                 let kept: Vec<usize> = (0..own.len()).filter(|&axis| !own[axis].is(1)).collect();
-                if kept.iter().map(|&axis| &own[axis]).eq(&self.b.expr(source).shape()) {
-                    let composed: Vec<usize> = kept.iter().map(|&axis| axes[axis]).collect();
-                    return self.b.expr(source).broadcast_in_dim(shape, &composed);
+                if pick(&own, &kept) == self.b.expr(source).shape() {
+                    return self.b.expr(source).broadcast_in_dim(shape, &pick(axes, &kept));
                 }
             }
             _ => {}
@@ -212,7 +216,7 @@ impl<'b> Expr<'b> {
     }
 
     pub fn move_axis(self, from: usize, to: usize) -> Self {
-        let mut permutation: Vec<usize> = (0..self.rank()).filter(|&axis| axis != from).collect();
+        let mut permutation = other_axes(self.rank(), &[&[from]]);
         permutation.insert(to.min(permutation.len()), from);
         self.transpose(&permutation)
     }

@@ -8,12 +8,13 @@ mod elementwise;
 mod fold;
 mod index;
 mod layout;
+mod query;
 mod reduce;
 mod sizes;
 mod symbolic;
 mod without_reshape;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -25,7 +26,7 @@ pub use reduce::{Reducer, Window};
 
 use super::{Attr, Attrs, Dim, Elements, Function, Loc, Op, OpKind, Region, TensorType, Type, Value, infer};
 use crate::error::{Error, Result};
-use crate::limits::{MAX_EXPANDED_OPS, MAX_RANK};
+use crate::limits::MAX_EXPANDED_OPS;
 use crate::tensor::{DType, Tensor};
 
 /// Computes one op on constants. The interpreter, which is a later layer, supplies it.
@@ -34,6 +35,8 @@ pub type Evaluator = fn(&Op, &[Type], &[Tensor]) -> Result<Vec<Tensor>>;
 pub struct Builder {
     state: RefCell<State>,
     evaluate: Evaluator,
+    /// The steps of work so far, with those of its siblings.
+    spent: Rc<Cell<usize>>,
     /// Emit no `dynamic_reshape`, nor what a compiler would turn into one.
     pub avoids_dynamic_reshape: bool,
 }
@@ -60,7 +63,7 @@ struct State {
     broadcast_parts: FxHashMap<Dim, Vec<Dim>>,
     loc: Loc,
     error: Option<Error>,
-    ops_emitted: usize,
+    folded_bytes: usize,
 }
 
 /// What is known about a value while building.
@@ -110,6 +113,9 @@ impl State {
     fn new_value(&mut self, mut ty: Type, depth: usize) -> Value {
         let value = Value(self.types.len() as u32);
         if let Type::Tensor(tensor) = &mut ty {
+            if let Err(error) = tensor.check_sizes() {
+                self.error.get_or_insert(error);
+            }
             for (axis, dim) in tensor.shape.iter_mut().enumerate().filter(|(_, dim)| dim.is_unknown()) {
                 *dim = self.new_symbol(sizes::Source::Size(value, axis));
             }
@@ -132,7 +138,12 @@ impl Builder {
     pub fn new(evaluate: Evaluator) -> Self {
         let mut state = State { scopes: vec![Scope::default()], ..State::default() };
         state.new_value(TensorType::new(DType::F32, []).into(), 0);
-        Self { state: RefCell::new(state), evaluate, avoids_dynamic_reshape: false }
+        Self { state: RefCell::new(state), evaluate, spent: Rc::default(), avoids_dynamic_reshape: false }
+    }
+
+    /// A builder for another function of the same computation, which shares the limit on expansion.
+    pub fn sibling(&self) -> Self {
+        Self { spent: self.spent.clone(), ..Self::new(self.evaluate) }
     }
 
     /// Adds an argument to the function.
@@ -162,6 +173,9 @@ impl Builder {
 
     /// Sets the location of the ops that follow, and gives the one before.
     pub fn locate(&self, loc: Loc) -> Loc {
+        if let Loc::Name(name) = &loc {
+            self.charge_bytes(name.len());
+        }
         std::mem::replace(&mut self.state.borrow_mut().loc, loc)
     }
 
@@ -188,14 +202,23 @@ impl Builder {
         self.state.borrow().types[value.index()].clone()
     }
 
-    /// Counts one step of work against the limit on expansion.
+    /// Counts work that the next [`Builder::spend`] holds against the limit on expansion.
+    pub fn charge(&self, steps: usize) {
+        self.spent.update(|spent| spent.saturating_add(steps));
+    }
+
+    /// Counts a name or a list that each inlined copy has for itself, by the ops that would take as much memory.
+    pub fn charge_bytes(&self, bytes: usize) {
+        self.charge(bytes / 512);
+    }
+
+    /// Counts one step of work. Fails if that passes the limit on expansion, or if the builder has failed.
     pub fn spend(&self) -> Result<()> {
-        let mut state = self.state.borrow_mut();
-        state.ops_emitted += 1;
-        if state.ops_emitted > MAX_EXPANDED_OPS {
+        self.charge(1);
+        if self.spent.get() > MAX_EXPANDED_OPS {
             bail!(Limit, "the computation expands past the limit of {MAX_EXPANDED_OPS} ops");
         }
-        state.error.clone().map_or(Ok(()), Err)
+        self.state.borrow().error.clone().map_or(Ok(()), Err)
     }
 
     /// Appends `op`, or reuses or folds it. `declared` is needed where operands do not fix the result.
@@ -210,7 +233,6 @@ impl Builder {
             }
         }
         for tensor in types.iter().filter_map(Type::as_tensor) {
-            ensure!(tensor.rank() <= MAX_RANK, "rank {} is over the limit of {MAX_RANK}", tensor.rank());
             ensure!(tensor.shape.iter().all(|dim| dim.range().1 >= 0), "{} gives a negative size", op.name());
         }
         Ok(self.reuse_or_fold(op, types))
@@ -274,7 +296,9 @@ impl Builder {
     /// Fails at run time with `message` unless every element of `holds` is true.
     pub fn assert(&self, holds: Expr<'_>, message: &str) {
         let holds = holds.reduce_all(Reducer::And);
-        if holds.as_int() != Some(1) {
+        if holds.dtype() != DType::Bool {
+            self.fail(error!(Invalid, "the condition is {}, not bool", holds.dtype()));
+        } else if holds.as_int() != Some(1) {
             let op = Op::new(OpKind::Assert, [holds.value], Attrs::new().with("message", Attr::from(message)));
             if let Err(error) = self.emit_unchecked(op, vec![]) {
                 self.fail(error);
@@ -285,136 +309,4 @@ impl Builder {
 
 pub fn values(exprs: &[Expr<'_>]) -> Vec<Value> {
     exprs.iter().map(|expr| expr.value).collect()
-}
-
-impl Type {
-    /// The type as it is written, and as another builder may take it.
-    pub fn without_symbols(&self) -> Type {
-        match self {
-            Type::Tensor(tensor) => {
-                let shape = tensor.shape.iter().map(|dim| dim.as_static().map_or(Dim::Unknown, Dim::Static)).collect();
-                TensorType { shape, ..tensor.clone() }.into()
-            }
-            Type::Tuple(items) => Type::Tuple(items.iter().map(Type::without_symbols).collect()),
-            other => other.clone(),
-        }
-    }
-}
-
-impl<'b> Expr<'b> {
-    fn with_type<T>(self, read: impl FnOnce(&TensorType) -> T) -> T {
-        if let Type::Tensor(tensor) = &self.b.state.borrow().types[self.value.index()] {
-            return read(tensor);
-        }
-        self.b.fail(error!(Invalid, "expected a ranked tensor, found {}", self.b.ty(self.value))).with_type(read)
-    }
-
-    fn facts(self) -> Facts {
-        self.b.state.borrow().facts[self.value.index()].clone()
-    }
-
-    pub fn ty(self) -> TensorType {
-        self.with_type(TensorType::clone)
-    }
-
-    pub fn dtype(self) -> DType {
-        self.with_type(|ty| ty.dtype)
-    }
-
-    pub fn shape(self) -> Vec<Dim> {
-        self.with_type(|ty| ty.shape.clone())
-    }
-
-    pub fn rank(self) -> usize {
-        self.with_type(TensorType::rank)
-    }
-
-    /// The size along `axis`. An axis that the tensor lacks fails the builder.
-    pub fn dim(self, axis: usize) -> Dim {
-        self.with_type(|ty| ty.shape.get(axis).cloned()).unwrap_or_else(|| {
-            self.b.fail(error!(Invalid, "{} has no axis {axis}", self.ty()));
-            Dim::ONE
-        })
-    }
-
-    /// The shape of a tensor that must have rank `N`.
-    pub fn dims<const N: usize>(self) -> Result<[Dim; N]> {
-        self.shape().try_into().map_err(|_| error!(Invalid, "expected rank {N}, found {}", self.ty()))
-    }
-
-    /// The number of elements.
-    pub fn count(self) -> Dim {
-        self.with_type(|ty| Dim::product(&ty.shape))
-    }
-
-    /// Resolves an axis that may count from the end.
-    pub fn axis(self, axis: i64) -> Result<usize> {
-        resolve_axis(axis, self.rank())
-    }
-
-    /// The value, if it is known now.
-    pub fn as_constant(self) -> Option<Tensor> {
-        self.facts().constant.filter(|known| !known.is_splat() || known.count() <= fold::MOST_KNOWN)?.expand().ok()
-    }
-
-    /// The one value that all elements are known to have.
-    pub fn as_splat(self) -> Option<Tensor> {
-        match self.facts() {
-            Facts { constant: Some(known), .. } => (known.data.len() == 1).then(|| known.data.element(0)),
-            Facts { origin: Some(Origin::Broadcast(source, _)), .. } => self.b.expr(source).as_splat(),
-            _ => None,
-        }
-    }
-
-    /// The length, if this is known to be the vector `0, 1, 2, ..`.
-    pub fn as_range(self) -> Option<Dim> {
-        let is_counting =
-            |known: Tensor| known.shape().len() == 1 && known.to_ints().into_iter().eq(0..known.len() as i64);
-        (matches!(self.facts().origin, Some(Origin::Range)) || self.as_constant().is_some_and(is_counting))
-            .then(|| self.dim(0))
-    }
-
-    /// The value of a scalar that is an integer, or a float that is known to hold one.
-    pub fn as_whole_number(self) -> Option<Dim> {
-        match (self.facts().origin, self.as_constant()) {
-            _ if self.dtype().is_integer() => self.to_dim().ok(),
-            (Some(Origin::Whole(source)), _) => self.b.expr(source).to_dim().ok(),
-            (_, Some(known)) => {
-                Some(*known.to_floats().first()?).filter(|x| x.fract() == 0.0).map(|x| Dim::Static(x as i64))
-            }
-            _ => None,
-        }
-    }
-
-    /// This value, with its dynamic sizes described as `shape`, which the caller knows to be a simpler form.
-    pub fn assume_shape(self, shape: &[Dim]) -> Self {
-        if let Type::Tensor(tensor) = &mut self.b.state.borrow_mut().types[self.value.index()] {
-            let dynamic = tensor
-                .shape
-                .iter_mut()
-                .zip(shape)
-                .filter(|(own, simpler)| !own.is_static() && matches!(simpler, Dim::Symbolic(_)));
-            dynamic.for_each(|(own, simpler)| *own = simpler.clone());
-        }
-        self
-    }
-
-    /// If this is `other + x`, that `x`.
-    pub fn addend_beside(self, other: Self) -> Option<Self> {
-        match self.facts().origin? {
-            Origin::Sum(a, x) | Origin::Sum(x, a) if a == other.value => Some(self.b.expr(x)),
-            _ => None,
-        }
-    }
-
-    /// The value of a constant with one element.
-    pub fn as_int(self) -> Option<i64> {
-        self.as_constant().filter(|known| known.len() == 1).map(|known| known.to_ints()[0])
-    }
-}
-
-pub fn resolve_axis(axis: i64, rank: usize) -> Result<usize> {
-    let resolved = if axis < 0 { axis + rank as i64 } else { axis };
-    ensure!((0..rank as i64).contains(&resolved), "axis {axis} is out of range for rank {rank}");
-    Ok(resolved as usize)
 }

@@ -2,6 +2,7 @@
 
 use super::symbolic::cannot_wrap;
 use super::{Builder, Direction, Expr, Padding, values};
+use crate::ir::axes::{other_axes, pick};
 use crate::ir::{Attr, Attrs, Dim, Op, OpKind, Region};
 use crate::tensor::{DType, FloatFormat, Tensor};
 
@@ -48,6 +49,15 @@ pub struct Window {
 }
 
 impl Window {
+    /// A window that takes single steps, and has one element along all of `rank` axes but `axis`.
+    pub fn along(rank: usize, axis: usize, size: i64, padding: Padding) -> Self {
+        let ones = vec![1; rank];
+        let mut window =
+            Self { sizes: ones.clone(), strides: ones.clone(), dilations: ones, padding: vec![Padding::NONE; rank] };
+        (window.sizes[axis], window.padding[axis]) = (size, padding);
+        window
+    }
+
     /// The `padding` attribute, if the padding is static.
     pub fn padding_attr(padding: &[Padding]) -> Option<Attr> {
         let edges: Option<Vec<i64>> =
@@ -79,7 +89,7 @@ impl Builder {
 
 impl<'b> Expr<'b> {
     pub fn reduce(self, reducer: Reducer, axes: &[usize]) -> Self {
-        let kept: Vec<Dim> = (0..self.rank()).filter(|axis| !axes.contains(axis)).map(|axis| self.dim(axis)).collect();
+        let kept = pick(&self.shape(), &other_axes(self.rank(), &[axes]));
         if axes.iter().all(|&axis| self.dim(axis).is(1)) {
             return self.reshape(&kept);
         }
@@ -168,14 +178,7 @@ impl<'b> Expr<'b> {
             if length <= 1 {
                 return self;
             }
-            let ones = vec![1; self.rank()];
-            let mut window = Window {
-                sizes: ones.clone(),
-                strides: ones.clone(),
-                dilations: ones,
-                padding: vec![Padding::NONE; self.rank()],
-            };
-            (window.sizes[axis], window.padding[axis]) = (length, Padding::edges(length - 1, 0));
+            let window = Window::along(self.rank(), axis, length, Padding::edges(length - 1, 0));
             let body = self.b.scalar_region(&[self.dtype(); 2], |args| vec![combine(args[0], args[1])]);
             return self.reduce_window_with(init, &window, body);
         }

@@ -11,9 +11,9 @@ impl Expr<'_> {
         let mut targets = shape.iter().enumerate();
         let axes: Option<Vec<usize>> =
             own.iter().map(|size| Some(targets.find(|target| target.1 == size)?.0)).collect();
-        if let Some(axes) =
-            axes.filter(|axes| shape.iter().enumerate().all(|(axis, size)| size.is(1) || axes.contains(&axis)))
-        {
+        if let Some(axes) = axes.filter(|axes| {
+            own.is_empty() || shape.iter().enumerate().all(|(axis, size)| size.is(1) || axes.contains(&axis))
+        }) {
             return self.broadcast_in_dim(shape, &axes);
         }
         // Leading axes that stay as they are need no arithmetic.
@@ -33,7 +33,7 @@ impl Expr<'_> {
     pub(super) fn batched_dot(self, dtype: DType, other: Self, contracting: [&[usize]; 2]) -> Option<Self> {
         let free = (0..self.rank()).find(|axis| !contracting[0].contains(axis))?;
         let repeated = other.broadcast_to(&[vec![self.dim(free)], other.shape()].concat());
-        let shifted: Vec<usize> = contracting[1].iter().map(|axis| axis + 1).collect();
+        let shifted: Vec<usize> = contracting[1].iter().map(|axis| axis.saturating_add(1)).collect();
         Some(self.dot_as(dtype, repeated, [&[free], &[0]], [contracting[0], &shifted]))
     }
 }

@@ -5,6 +5,7 @@ use super::reduction::accumulators;
 use super::shape::shape_operand;
 use super::{Site, unique};
 use crate::error::Result;
+use crate::ir::axes::other_axes;
 use crate::ir::op_spec::element::INTEGER;
 use crate::ir::{Dim, OpKind, TensorType};
 
@@ -127,7 +128,7 @@ fn sources(s: &Site, terms: &Terms, operand: &TensorType, indices: &TensorType) 
         Ok(axes)
     };
     let vector_axis = s.axis(terms.vector_range, "index_vector_dim", indices.rank() + 1)?;
-    let batch: Vec<_> = (0..indices.rank()).filter(|&axis| axis != vector_axis).collect();
+    let batch = other_axes(indices.rank(), &[&[vector_axis]]);
     let rank = batch.len() + s.list(terms.window.0).len();
     let window = sorted(terms.window, rank)?;
     let (collapsed, batching) =
@@ -152,7 +153,7 @@ fn sources(s: &Site, terms: &Terms, operand: &TensorType, indices: &TensorType) 
     require!(terms.batching + 2, sizes_agree, "the batching dimensions of {operand} and {indices} differ in size");
 
     let mut result: Vec<_> = batch.into_iter().map(|axis| Source::Batch(indices.shape[axis].clone())).collect();
-    let kept = (0..operand.rank()).filter(|axis| !collapsed.contains(axis) && !batching.contains(axis));
+    let kept = other_axes(operand.rank(), &[&collapsed, &batching]);
     window.iter().zip(kept).for_each(|(&position, axis)| result.insert(position, Source::Window(axis)));
     Ok(result)
 }

@@ -4,6 +4,7 @@ use super::compatible::{common_shape, may_divide, may_equal, meet_shapes, requir
 use super::reduction::{factors, padding, window_count};
 use super::{Site, unique};
 use crate::error::Result;
+use crate::ir::axes::{other_axes, pick};
 use crate::ir::op_spec::element::{ANY, COMPLEX, FLOAT, INEXACT, INTEGER, QUANTIZED};
 use crate::ir::{Attr, Dim, OpKind, TensorType, Type};
 use crate::tensor::DType;
@@ -56,8 +57,7 @@ pub fn dot_general(s: &Site) -> Result<TensorType> {
     let mut shape = paired(9, &lhs_batch, &rhs_batch)?;
     paired(10, &lhs_inner, &rhs_inner)?;
     for (side, batch, inner) in [(lhs, &lhs_batch, &lhs_inner), (rhs, &rhs_batch, &rhs_inner)] {
-        let free = (0..side.rank()).filter(|axis| !batch.contains(axis) && !inner.contains(axis));
-        shape.extend(free.map(|axis| side.shape[axis].clone()));
+        shape.extend(pick(&side.shape, &other_axes(side.rank(), &[batch, inner])));
     }
     check_algorithm(s)?;
     check_quantization(14, lhs, rhs, s.result_or(lhs))?;

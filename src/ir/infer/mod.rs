@@ -47,7 +47,13 @@ struct Site<'a> {
 impl<'a> Site<'a> {
     fn checked_results(&self) -> Result<Vec<Type>> {
         self.op.kind.spec().check_form(self.op)?;
-        let inferred = self.infer()?;
+        let types = self.refined(self.infer()?)?;
+        types.iter().filter_map(Type::as_tensor).try_for_each(TensorType::check_sizes)?;
+        Ok(types)
+    }
+
+    /// The declared result types, with what `inferred` adds to them.
+    fn refined(&self, inferred: Vec<Type>) -> Result<Vec<Type>> {
         if self.declared.is_empty() {
             return Ok(inferred);
         }

@@ -3,6 +3,7 @@
 use super::compatible::{common_shape, may_equal, meet_shapes, refine_all, require_same_element, same_element};
 use super::{Site, unique};
 use crate::error::Result;
+use crate::ir::axes::{other_axes, pick};
 use crate::ir::{Commas, Dim, OpKind, TensorType, Type};
 use crate::tensor::DType;
 
@@ -64,7 +65,7 @@ pub fn reduce(s: &Site) -> Result<Vec<TensorType>> {
     let (shape, accumulators) = reduction(s, [3, 1, 6])?;
     let axes = s.axes(4, "dimensions", shape.len())?;
     unique(5, "dimensions", &[&axes])?;
-    let kept: Vec<_> = (0..shape.len()).filter(|axis| !axes.contains(axis)).map(|axis| shape[axis].clone()).collect();
+    let kept = pick(&shape, &other_axes(shape.len(), &[&axes]));
     check_extent(6, &accumulators, &kept)?;
     Ok(accumulators.iter().map(|element| element.with_shape(kept.clone())).collect())
 }
@@ -88,7 +89,9 @@ pub fn padding(s: &Site, constraint: u32, rank: usize) -> Result<Vec<Dim>> {
     let Some(table) = s.op.attrs.dense("padding") else { return Ok(vec![Dim::ZERO; rank]) };
     let is_pairs = table.ty.static_shape() == Some(vec![rank, 2]);
     require!(constraint, is_pairs, "padding must have shape [{rank}, 2], not {:?}", table.ty.shape);
-    Ok(s.list("padding").chunks(2).map(|pair| Dim::Static(pair[0]) + pair[1]).collect())
+    let sums: Vec<Dim> = s.list("padding").chunks(2).map(|pair| Dim::Static(pair[0]) + pair[1]).collect();
+    ensure!(sums.iter().all(Dim::is_static), "the padding overflows");
+    Ok(sums)
 }
 
 /// How many windows fit along one dimension. `dilations` are the input's, then the window's.

@@ -3,6 +3,7 @@
 use super::compatible::{may_equal, require_same_element};
 use super::{Site, unique};
 use crate::error::Result;
+use crate::ir::axes::pick;
 use crate::ir::op_spec::element::{BOOL, INTEGER};
 use crate::ir::{Dim, OpKind, TensorType};
 use crate::limits::MAX_RANK;
@@ -100,8 +101,7 @@ pub fn transpose(s: &Site) -> Result<TensorType> {
     s.per_axis(2, "permutation", operand.rank())?;
     let permutation = s.axes(2, "permutation", operand.rank())?;
     unique(2, "permutation", &[&permutation])?;
-    let mut result =
-        operand.with_shape(permutation.iter().map(|&axis| operand.shape[axis].clone()).collect::<Vec<_>>());
+    let mut result = operand.with_shape(pick(&operand.shape, &permutation));
     if let Some(quantization) = result.quantization.as_mut().filter(|q| q.axis.is_some()) {
         let axis = permutation.iter().position(|&axis| Some(axis) == quantization.axis);
         let declared = s.declared.first().and_then(|ty| ty.as_tensor()?.quantization.as_ref()?.axis);

@@ -5,7 +5,7 @@
 mod constants;
 mod types;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Attr, Commas, Elements, Function, Loc, Module, Op, OpKind, Region, Type, Value, infer};
 use crate::error::{Error, Result};
@@ -15,7 +15,8 @@ use crate::error::{Error, Result};
 /// This also refuses what upstream's verifier lets pass but the specification gives no meaning.
 pub fn module(module: &Module) -> Result<()> {
     problems(module).into_iter().next().map_or(Ok(()), Err)?;
-    let declared: Vec<_> = module.functions.iter().filter(|function| function.is_declaration).collect();
+    let declarations = module.functions.iter().filter(|function| function.is_declaration);
+    let declared: FxHashSet<&str> = declarations.map(|function| &*function.name).collect();
     for function in &module.functions {
         let mut verdict = Ok(());
         function.body.walk(&mut |op| {
@@ -28,7 +29,7 @@ pub fn module(module: &Module) -> Result<()> {
     Ok(())
 }
 
-fn require_meaning(op: &Op, function: &Function, declared: &[&Function]) -> Result<()> {
+fn require_meaning(op: &Op, function: &Function, declared: &FxHashSet<&str>) -> Result<()> {
     match op.kind {
         OpKind::Reduce | OpKind::ReduceWindow => {
             let is_scalar = |arg: &Value| function.ty(*arg).as_tensor().is_some_and(|arg| arg.rank() == 0);
@@ -36,8 +37,8 @@ fn require_meaning(op: &Op, function: &Function, declared: &[&Function]) -> Resu
                 bail!(Unsupported, "{} is specified only for a region over scalars", op.name());
             }
         }
-        OpKind::Call if let Some(callee) = declared.iter().find(|f| op.attrs.str("callee") == Some(&f.name)) => {
-            bail!(Unsupported, "@{} is called, but has no body in this module", callee.name);
+        OpKind::Call if let Some(callee) = op.attrs.str("callee").filter(|callee| declared.contains(callee)) => {
+            bail!(Unsupported, "@{callee} is called, but has no body in this module");
         }
         _ => {}
     }

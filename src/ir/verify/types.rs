@@ -2,7 +2,6 @@
 
 use crate::error::Result;
 use crate::ir::{Dim, Quantization, TensorType, Type};
-use crate::limits::MAX_RANK;
 
 pub fn check(ty: &Type) -> Result<()> {
     match ty {
@@ -13,13 +12,7 @@ pub fn check(ty: &Type) -> Result<()> {
 }
 
 fn check_tensor(tensor: &TensorType) -> Result<()> {
-    if tensor.rank() > MAX_RANK {
-        bail!(Limit, "a tensor of rank {} is over the limit of {MAX_RANK}", tensor.rank());
-    }
-    let sizes = || tensor.shape.iter().filter_map(Dim::as_static);
-    ensure!(sizes().all(|size| size >= 0), "{tensor} has a negative size");
-    let bytes = sizes().try_fold(tensor.dtype.size() as i64, |product, size| product.checked_mul(size.max(1)));
-    ensure!(bytes.is_some(), "{tensor} has more elements than can be counted");
+    tensor.check_sizes()?;
     if !tensor.bounds.is_empty() {
         let suits = |(size, bound): (&Dim, &Option<i64>)| bound.is_none_or(|bound| bound >= 0 && !size.is_static());
         let are_sound = tensor.bounds.len() == tensor.rank() && tensor.shape.iter().zip(&tensor.bounds).all(suits);

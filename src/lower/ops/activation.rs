@@ -6,6 +6,7 @@ use super::common::*;
 use super::math::{in_float32, widened};
 use super::special::chlo;
 use crate::ir::OpKind;
+use crate::ir::axes::other_axes;
 
 const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
 const SELU_ALPHA: f64 = 1.673_263_242_354_377_2;
@@ -29,8 +30,7 @@ pub const RULES: &[Rule] = &[
     one("SoftsignGrad", |n| Ok(n.input(0) / (n.input(1).abs() + 1).square())),
     one("BiasAdd BiasAddV1", |n| Ok(add_bias(n.input(0), n.input(1), bias_axis(n)?))),
     one("BiasAddGrad", |n| {
-        let channel = bias_axis(n)?;
-        let others: Vec<usize> = (0..n.input(0).rank()).filter(|&axis| axis != channel).collect();
+        let others = other_axes(n.input(0).rank(), &[&[bias_axis(n)?]]);
         Ok(in_float32(n.input(0), |x| x.sum(&others)))
     }),
     one("Softmax", |n| n.input(0).axis(-1).map(|axis| in_float32(n.input(0), |x| softmax(x, axis)))),

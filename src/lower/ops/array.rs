@@ -1,7 +1,7 @@
 //! Shapes, and making, reshaping, joining and splitting tensors.
 
 use super::common::*;
-use crate::ir::builder::resolve_axis;
+use crate::ir::axes::resolve_axis;
 
 pub const RULES: &[Rule] = &[
     one("Shape", |n| Ok(n.b.sizes(&n.input(0).shape(), n.dtype("out_type")?))),
@@ -9,7 +9,7 @@ pub const RULES: &[Rule] = &[
     one("Size", |n| Ok(n.b.size(&n.input(0).count(), n.dtype("out_type")?))),
     one("Rank", |n| Ok(n.b.int(DType::I32, n.input(0).rank() as i64))),
     one("EnsureShape", ensure_shape),
-    one("Reshape", |n| Ok(n.input(0).reshape(&resolve_shape(n, &n.input(0).shape(), n.input(1).to_dims()?)?))),
+    one("Reshape", |n| Ok(n.input(0).reshape(&resolve_shape(n, &n.input(0).shape(), n.dims(1)?)?))),
     one("ExpandDims", |n| Ok(n.input(0).unsqueeze(n.const_axis(1, n.input(0).rank() + 1)?))),
     one("Squeeze", squeeze).limits("without `squeeze_dims`, the shape is static"),
     one("Transpose", |n| Ok(n.input(0).transpose(&n.const_axes(1, n.input(0).rank())?))),

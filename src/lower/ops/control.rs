@@ -143,6 +143,8 @@ fn while_loop(n: Site) -> Result<Vec<Item>> {
         if round > 0 && needed == before {
             break;
         }
+        n.walker.charge_for_scanning(graph);
+        n.b.spend()?;
         demand = Demand::of_call(graph, &needed);
     }
     let passes_through = |slot: usize| origin(graph, graph.returns[slot], |_, op| op == "Identity") == Edge::Arg(slot);

@@ -3,6 +3,7 @@
 use super::common::*;
 use super::slice::mirror_pad;
 use super::window::{Geometry, channel_axis, per_axis};
+use crate::ir::axes::pick;
 use crate::ir::builder::{Padding, Window};
 use crate::ir::{Attrs, OpKind, TensorType};
 
@@ -48,7 +49,7 @@ impl Axes {
     }
 
     fn of<T: Clone>(&self, per_axis: &[T]) -> Vec<T> {
-        self.spatial.iter().map(|&axis| per_axis[axis].clone()).collect()
+        pick(per_axis, &self.spatial)
     }
 }
 

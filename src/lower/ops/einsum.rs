@@ -1,6 +1,7 @@
 //! Einstein summation.
 
 use super::common::*;
+use crate::limits::MAX_RANK;
 
 pub const RULES: &[Rule] = &[one("Einsum XlaEinsum", einsum)];
 
@@ -65,6 +66,7 @@ fn contract<'a>(a: Term<'a>, b: Term<'a>, output: &[Label]) -> Result<Term<'a>> 
     );
     let (batch, inner): (Vec<Label>, Vec<Label>) =
         a.labels.iter().filter(|&&label| b.axis(label).is_some()).partition(|label| output.contains(label));
+    a.x.b.status()?;
     let (mut shape_a, mut shape_b) = (a.x.shape(), b.x.shape());
     let broadcast: Vec<Label> = batch.iter().copied().filter(|label| matches!(label, Label::Ellipsis(_))).collect();
     for (axis_a, axis_b) in a.axes(&broadcast).into_iter().zip(b.axes(&broadcast)) {
@@ -86,14 +88,18 @@ fn einsum(n: Site) -> Result<Expr> {
         let x = n.input(position);
         let extra = x.rank().saturating_sub(labels(text, 0).len());
         ensure!(labels(text, extra).len() == x.rank(), "`{text}` does not fit {}", x.ty());
+        let term = Term { x, labels: labels(text, extra) };
+        let sizes_agree = |(axis, first): (usize, usize)| x.dim(axis).meet(&x.dim(first)).is_some();
+        ensure!(term.axes(&term.labels).into_iter().enumerate().all(sizes_agree), "`{text}` does not fit {}", x.ty());
         widest = widest.max(extra);
-        terms.push(Term { x, labels: labels(text, extra) });
+        terms.push(term);
     }
     ensure!(
         terms.len() == n.items.len() && (widest == 0 || output.contains("...")),
         "`{equation}` does not fit the inputs"
     );
     let output = labels(output, widest);
+    ensure!(output.len() <= MAX_RANK, "the equation gives {} axes, over the limit of {MAX_RANK}", output.len());
     let result = match &terms[..] {
         [only] => only.clone().reduced(|label| output.contains(&label)),
         [a, b] => contract(a.clone(), b.clone(), &output)?,

@@ -7,7 +7,7 @@ use crate::ir::builder::{Builder, values};
 use crate::ir::{Attr, Attrs, Op, OpKind, TensorType, Type, Value};
 use crate::lower::item::Item;
 use crate::lower::walk::Walker;
-use crate::passes::{self, Inliner};
+use crate::passes::Inliner;
 use crate::tf::Node;
 use crate::tf::proto::attr_value::Value as AttrValue;
 
@@ -99,7 +99,7 @@ pub fn composite<'a>(
     inputs: &[Expr<'a>],
     build: impl FnOnce(&Builder, &[Value]) -> Result<Vec<Value>>,
 ) -> Result<Vec<Expr<'a>>> {
-    let b = passes::builder();
+    let b = n.b.sibling();
     b.locate(crate::ir::Loc::Name(name.into()));
     let mut args = vec![];
     for input in inputs {

@@ -64,7 +64,8 @@ pub fn per_slice<'a>(range: Expr<'a>, x: Expr<'a>, axis: i64) -> Result<Expr<'a>
     if axis == -1 || range.rank() == 0 {
         return Ok(range.reshape(&[]));
     }
-    Ok(range.reshape_axes(1..1, &vec![Dim::ONE; x.rank() - 1 - x.axis(axis)?]))
+    let later_axes = x.axis(axis)? + 1..x.rank();
+    Ok(range.reshape_axes(1..1, &vec![Dim::ONE; later_axes.len()]))
 }
 
 fn round_trip(n: Site) -> Result<Expr> {

@@ -27,10 +27,14 @@ pub const RULES: &[Rule] = &[
     one("_UnaryOpsComposition", |n| n.strings("op_names")?.into_iter().try_fold(n.input(0), |x, op| unary(n, op, x))),
 ];
 
-/// Applies the lowering of another op, which has one input and no attributes.
+/// The ops that Grappler composes. Each has one input and no attributes.
+const FUSIBLE: &str = "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Elu Exp Expm1 Floor Inv Log Log1p Neg \
+                       Reciprocal Relu Relu6 Rint Round Rsqrt Selu Sigmoid Sin Sinh Sqrt Square Tan Tanh";
+
+/// Applies the lowering of another op.
 fn unary<'a>(n: Site<'a>, op: &str, x: Expr<'a>) -> Result<Expr<'a>> {
     match built_in(op).map(|rule| rule.body) {
-        Some(Body::One(lower)) if !op.starts_with('_') => {
+        Some(Body::One(lower)) if FUSIBLE.split_whitespace().any(|fusible| fusible == op) => {
             Ok(n.b.expr(lower(Site { items: &[Item::Tensor(x.value)], ..n })?.value))
         }
         _ => bail!(Unsupported, "it fuses {op}"),

@@ -47,7 +47,8 @@ impl Matcher<'_> {
                 _ if Some(edge) == x || depth > DEEPEST => Product { scale: 1.0, factors: vec![edge] },
                 _ if let Some(both) = self.inputs(edge, &["Mul"]) => inner(both),
                 _ if let Some(&[only]) = self.inputs(edge, &["Neg"]) => {
-                    Product { scale: -inner(&[only]).scale, ..inner(&[only]) }
+                    let negated = inner(&[only]);
+                    Product { scale: -negated.scale, ..negated }
                 }
                 _ if let Some(&[top, bottom]) = self.inputs(edge, &["RealDiv"])
                     && let Some(divisor) = self.number(bottom) =>

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::common::*;
 use crate::ir::builder::Padding;
-use crate::lower::item::{Item, List};
+use crate::lower::item::{Item, List, element_shape};
 
 const SAME_SHAPE: &str = "elements differ only in their first size, and then are not stacked or gathered";
 
@@ -27,7 +27,7 @@ pub const RULES: &[Rule] = &[
         Ok(vec![List { grows: true, ..list(n, 0)? }.set(n, n.input(2), n.input(1))?.into()])
     }),
     items("TensorListLength", |n| tensor(n.b.size(&list(n, 0)?.len(n)?, DType::I32))),
-    items("TensorListElementShape", element_shape),
+    items("TensorListElementShape", known_shape),
     items("TensorListPushBack", push_back),
     items("TensorListPopBack", pop_back),
     items("TensorListResize", |n| Ok(vec![list(n, 0)?.resized(n, n.size(1)?)?.into()])),
@@ -152,7 +152,7 @@ impl List {
         );
         let shape = items.shape().split_off(outer);
         let stack = List { element_shape: None, ..self.clone() }.stacked(n, Some(shape.clone()))?;
-        let own = stack.shape().split_off(1);
+        let own = element_shape(stack);
         if own.len() != shape.len() || own.iter().zip(&shape).any(|(own, new)| may_differ(own, new)) {
             bail!(Unsupported, "the list would hold elements of the shapes {own:?} and {shape:?}");
         }
@@ -258,10 +258,10 @@ fn clamped(index: &Dim, size: &Dim) -> Dim {
     if index.is_static() && size.is_static() { index.lesser(size - 1).greater(0) } else { index.clone() }
 }
 
-fn element_shape(n: Site) -> Result<Vec<Item>> {
+fn known_shape(n: Site) -> Result<Vec<Item>> {
     let (list, dtype) = (list(n, 0)?, n.dtype("shape_type")?);
     let stack = list.stack.filter(|_| list.rows.is_none());
-    tensor(match stack.map(|stack| n.b.expr(stack).shape().split_off(1)).or(list.element_shape) {
+    tensor(match stack.map(|stack| element_shape(n.b.expr(stack))).or(list.element_shape) {
         Some(shape) => n.b.sizes(
             &shape.into_iter().map(|size| if size.is_unknown() { Dim::Static(-1) } else { size }).collect::<Vec<_>>(),
             dtype,

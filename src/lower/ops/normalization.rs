@@ -4,6 +4,7 @@ use super::common::*;
 use super::math::{in_float32, widened};
 use super::reduce::mean;
 use super::window::channel_axis;
+use crate::ir::axes::other_axes;
 use crate::ir::builder::{Padding, Window};
 
 pub const RULES: &[Rule] = &[
@@ -41,7 +42,7 @@ pub fn normalise<'a>(
 /// The channel axis, and the others.
 fn axes(n: Site, x: Expr) -> Result<(usize, Vec<usize>)> {
     let channel = channel_axis(n, x.rank())?;
-    Ok((channel, (0..x.rank()).filter(|&axis| axis != channel).collect()))
+    Ok((channel, other_axes(x.rank(), &[&[channel]])))
 }
 
 pub fn batch_norm(n: Site) -> Result<Vec<Expr>> {
@@ -80,12 +81,10 @@ fn batch_norm_gradient(n: Site) -> Result<Vec<Expr>> {
 
 /// Sums over the channels within `depth_radius`.
 fn neighbours<'a>(n: Site<'a>, x: Expr<'a>) -> Result<Expr<'a>> {
-    let (last, radius, ones) = (x.axis(-1)?, n.int("depth_radius")?, vec![1; x.rank()]);
+    let (last, radius) = (x.axis(-1)?, n.int("depth_radius")?);
     ensure!((0..=i64::from(i32::MAX)).contains(&radius), "`depth_radius` is {radius}");
     let radius = radius.min(x.dim(last).range().1);
-    let mut window =
-        Window { sizes: ones.clone(), strides: ones.clone(), dilations: ones, padding: vec![Padding::NONE; x.rank()] };
-    (window.sizes[last], window.padding[last]) = (2 * radius + 1, Padding::edges(radius, radius));
+    let window = Window::along(x.rank(), last, 2 * radius + 1, Padding::edges(radius, radius));
     Ok(x.reduce_window(Reducer::Sum, &window).assume_shape(&x.shape()))
 }
 

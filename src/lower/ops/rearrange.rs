@@ -2,6 +2,7 @@
 
 use super::common::*;
 use super::slice::edges;
+use crate::ir::axes::{inverse, other_axes};
 
 pub const RULES: &[Rule] = &[
     one("ReverseV2", |n| Ok(n.input(0).reverse(&n.const_axes(1, n.input(0).rank())?))),
@@ -37,18 +38,11 @@ fn reverse_sequence(n: Site) -> Result<Expr> {
     let (time, batch) = (x.axis(n.int("seq_dim")?)?, x.axis(n.int("batch_dim")?)?);
     ensure!(time != batch, "`seq_dim` and `batch_dim` are the same");
     n.check_range(lengths, &(x.dim(time) + 1));
-    let order: Vec<usize> =
-        [batch, time].into_iter().chain((0..x.rank()).filter(|&axis| axis != batch && axis != time)).collect();
+    let order = [vec![batch, time], other_axes(x.rank(), &[&[batch, time]])].concat();
     let grid = [x.dim(batch), x.dim(time)];
     let (steps, lengths) = (n.b.iota(lengths.dtype(), &grid, 1), lengths.along(&grid, 0));
     let sources = [n.b.iota(lengths.dtype(), &grid, 0), steps.lt(lengths).select(lengths - steps - 1, steps)];
     Ok(x.transpose(&order).pick(&sources, &grid).transpose(&inverse(&order)))
-}
-
-pub fn inverse(permutation: &[usize]) -> Vec<usize> {
-    let mut inverse: Vec<usize> = (0..permutation.len()).collect();
-    inverse.sort_by_key(|&axis| permutation[axis]);
-    inverse
 }
 
 fn roll(n: Site) -> Result<Expr> {

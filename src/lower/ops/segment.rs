@@ -103,7 +103,7 @@ fn bincount<'a>(n: Site<'a>, values: Expr<'a>, is_binary: bool) -> Result<Expr<'
             .reshape(&values.shape()),
         Some(false) => weights.reshape(&values.shape()),
     };
-    let (last, shape) = (values.rank() - 1, values.shape());
+    let (last, shape) = (values.axis(-1)?, values.shape());
     let columns: Vec<Expr> = (0..last).map(|axis| n.b.iota(values.dtype(), &shape, axis)).chain([values]).collect();
     let bins = n.b.full(weights.dtype(), &[&shape[..last], &[size]].concat(), 0.0);
     let combine = if is_binary { Reducer::Max } else { Reducer::Sum };

@@ -58,7 +58,7 @@ fn unique(n: Site) -> Result<Vec<Expr>> {
 
 fn sparse_reshape(n: Site) -> Result<Vec<Expr>> {
     let own = n.sizes(1)?;
-    let shape = resolve_shape(n, &own, n.input(2).to_dims()?)?;
+    let shape = resolve_shape(n, &own, n.dims(2)?)?;
     let strides: Vec<Dim> = (0..own.len()).map(|axis| Dim::product(&own[axis + 1..])).collect();
     let flat = (n.input(0) * n.b.sizes(&strides, DType::I64)).sum(&[1]);
     Ok(vec![n.b.stack(&coordinates(flat, &shape), 1), n.b.sizes(&shape, DType::I64)])

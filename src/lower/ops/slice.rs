@@ -132,7 +132,7 @@ pub fn assign<'a>(n: Site<'a>, x: Expr<'a>, value: Expr<'a>) -> Result<Expr<'a>>
 
 /// An input of pairs: how much goes before and after each axis.
 pub fn edges(n: Site, position: usize) -> Result<Vec<Padding>> {
-    Ok(n.sizes(position)?.chunks_exact(2).map(|pair| Padding::edges(&pair[0], &pair[1])).collect())
+    Ok(Padding::pairs(&n.sizes(position)?))
 }
 
 /// How many elements at the border a mirror leaves out.

@@ -4,7 +4,7 @@ use super::common::*;
 use super::math::in_float32;
 use crate::ir::builder::values;
 use crate::ir::{Attrs, Op, OpKind};
-use crate::passes;
+use crate::passes::chlo::{chebyshev, decompose, polynomial};
 use crate::tensor::FloatFormat;
 
 pub const RULES: &[Rule] = &[
@@ -36,7 +36,7 @@ pub const RULES: &[Rule] = &[
 /// The usual decomposition of a CHLO op.
 pub fn chlo<'a>(kind: OpKind, operands: &[Expr<'a>]) -> Expr<'a> {
     let (b, op) = (operands[0].b, Op::new(kind, values(operands), Attrs::new()));
-    match b.infer(&op).and_then(|_| passes::chlo::decompose(b, &op, &op.operands)) {
+    match b.infer(&op).and_then(|_| decompose(b, &op, &op.operands)) {
         Ok(results) => b.expr(results[0]),
         Err(error) => b.fail(error),
     }
@@ -107,16 +107,15 @@ const I0_FAR: [f64; 25] = [
     0.8044904110141088,
 ];
 
-fn chebyshev<'a>(x: Expr<'a>, coefficients: &[f64]) -> Expr<'a> {
+/// Only the terms that the type can tell from zero.
+fn series<'a>(x: Expr<'a>, coefficients: &[f64]) -> Expr<'a> {
     let negligible = FloatFormat::of(x.dtype()).epsilon() / 100.0;
-    let terms = coefficients.iter().skip_while(|coefficient| coefficient.abs() < negligible);
-    let [last, _, earlier] = terms.fold([x.like(0); 3], |[a, b, _], &coefficient| [x * a - b + coefficient, a, b]);
-    (last - earlier) * 0.5
+    chebyshev(x, &coefficients[coefficients.iter().take_while(|term| term.abs() < negligible).count()..])
 }
 
 fn bessel_i0e(x: Expr) -> Expr {
     let x = x.abs();
-    x.le(8).select(chebyshev(x * 0.5 - 2, &I0_NEAR), chebyshev(32.0 / x - 2, &I0_FAR) * x.rsqrt())
+    x.le(8).select(series(x * 0.5 - 2, &I0_NEAR), series(32.0 / x - 2, &I0_FAR) * x.rsqrt())
 }
 
 /// Numerators and denominators of Wichura's algorithm AS 241, highest power first.
@@ -189,10 +188,8 @@ const QUANTILE_FAR_TAIL: [[f64; 8]; 2] = [
 
 /// Going through `erfinv(2p - 1)` would lose every digit of a small `p`.
 fn normal_quantile(p: Expr) -> Expr {
-    fn ratio<'a>(x: Expr<'a>, rows: [[f64; 8]; 2]) -> Expr<'a> {
-        let [top, bottom] =
-            rows.map(|row| row[1..].iter().fold(x.like(row[0]), |sum, &coefficient| sum * x + coefficient));
-        top / bottom
+    fn ratio<'a>(x: Expr<'a>, [top, bottom]: [[f64; 8]; 2]) -> Expr<'a> {
+        polynomial(x, &top) / polynomial(x, &bottom)
     }
     let offset = p - 0.5;
     let nearest_end = p.min(1.0 - p);

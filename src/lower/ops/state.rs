@@ -70,15 +70,7 @@ fn placeholder(n: Site) -> Result<Vec<Item>> {
 }
 
 fn declare(n: Site) -> Result<VariableId> {
-    let nodes = &n.walker.model.graph()?.nodes;
-    if n.activation.path.functions.is_empty() {
-        return Ok(n.index);
-    }
-    let name = n.string("shared_name")?;
-    let shared = nodes
-        .iter()
-        .position(|node| node.op == n.op && !name.is_empty() && node.string("shared_name").ok() == Some(name));
-    shared.ok_or_else(|| error!(Unsupported, "the variable is made inside a function"))
+    n.walker.declared(n.node, n.activation.path.functions.is_empty().then_some(n.index))
 }
 
 pub fn id(n: Site, position: usize) -> Result<VariableId> {

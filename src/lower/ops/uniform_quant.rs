@@ -5,6 +5,7 @@ use super::convolution::{Axes, Convolution};
 use super::fake_quant::per_slice;
 use super::window::{Geometry, per_axis};
 use crate::ir::TensorType;
+use crate::ir::axes::other_axes;
 use crate::ir::builder::Padding;
 use crate::tf::proto;
 
@@ -107,7 +108,7 @@ fn hybrid<'a>(
     multiply: impl FnOnce(Expr<'a>, Expr<'a>) -> Result<Expr<'a>>,
 ) -> Result<Expr<'a>> {
     let [lhs, rhs] = n.inputs();
-    let others: Vec<usize> = (0..lhs.rank()).filter(|&axis| axis != batch).collect();
+    let others = other_axes(lhs.rank(), &[&[batch]]);
     let (min, max) = (
         lhs.reduce(Reducer::Min, &others).min(0).convert(DType::F64),
         lhs.reduce(Reducer::Max, &others).max(0).convert(DType::F64),

@@ -165,7 +165,7 @@ fn indexing_attrs(d: proto::IndexingAxes, names: [&'static str; 5]) -> Attrs {
 }
 
 fn edges(n: Site, position: usize) -> Result<Vec<Padding>> {
-    Ok(n.input(position).to_dims()?.chunks_exact(2).map(|pair| Padding::edges(&pair[0], &pair[1])).collect())
+    Ok(Padding::pairs(&n.dims(position)?))
 }
 
 /// The lists `names` from the inputs at `first`, and the padding from the input after them.

@@ -125,8 +125,15 @@ fn is_infinite(x: Expr<'_>) -> Expr<'_> {
 }
 
 /// Horner's rule.
-fn polynomial<'b>(x: Expr<'b>, coefficients: &[f64]) -> Expr<'b> {
+pub fn polynomial<'b>(x: Expr<'b>, coefficients: &[f64]) -> Expr<'b> {
     coefficients[1..].iter().fold(x.like(coefficients[0]), |sum, &coefficient| sum * x + coefficient)
+}
+
+/// A Chebyshev series, highest degree first, by Clenshaw's recurrence.
+pub fn chebyshev<'b>(x: Expr<'b>, coefficients: &[f64]) -> Expr<'b> {
+    let start = [x.like(coefficients[0]), x.like(0.0), x.like(0.0)];
+    let [last, _, third_last] = coefficients[1..].iter().fold(start, |[a, b, _], &term| [x * a - b + term, a, b]);
+    (last - third_last) * 0.5
 }
 
 /// Factoring the real part avoids cancellation, and overflow where the parts are equally large.
@@ -139,16 +146,13 @@ fn square(z: Expr<'_>) -> Expr<'_> {
 }
 
 fn bessel_i1e<'b>(x: Expr<'b>) -> Expr<'b> {
-    // Clenshaw's recurrence, over the terms that the type can tell from zero.
-    let chebyshev = |t: Expr<'b>, series: &[f64], terms_for_f32: usize| {
-        let series = if x.dtype() == DType::F64 { series } else { &series[series.len() - terms_for_f32..] };
-        let start = [t.like(series[0]), t.like(0.0), t.like(0.0)];
-        let [last, _, third_last] = series[1..].iter().fold(start, |[a, b, _], &term| [t * a - b + term, a, b]);
-        (last - third_last) * 0.5
+    // Only the terms that the type can tell from zero.
+    let series = |t: Expr<'b>, all: &[f64], terms_for_f32: usize| {
+        chebyshev(t, if x.dtype() == DType::F64 { all } else { &all[all.len() - terms_for_f32..] })
     };
     let size = x.abs();
-    let near = size * chebyshev(0.5 * size - 2.0, coefficients::I1E_NEAR, 17);
-    let far = chebyshev(32.0 / size - 2.0, coefficients::I1E_FAR, 7) / size.sqrt();
+    let near = size * series(0.5 * size - 2.0, coefficients::I1E_NEAR, 17);
+    let far = series(32.0 / size - 2.0, coefficients::I1E_FAR, 7) / size.sqrt();
     x.sign() * size.le(8.0).select(near, far)
 }
 

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::error::Result;
+use crate::ir::axes::other_axes;
 use crate::ir::builder::{Builder, Direction, Expr, values};
 use crate::ir::{Dim, Op, OpKind, Region, Type, Value};
 use crate::tensor::DType;
@@ -78,8 +79,7 @@ pub fn ragged_dot<'b>(op: &Op, lhs: Expr<'b>, rhs: Expr<'b>, group_sizes: Expr<'
     let axes = |name: &str| op.attrs.axes(name);
     let (batching, contracting) = (axes("lhs_batching_dimensions"), axes("lhs_contracting_dimensions"));
     let (rhs_batching, rhs_contracting) = (axes("rhs_batching_dimensions"), axes("rhs_contracting_dimensions"));
-    let free: Vec<usize> =
-        (0..lhs.rank()).filter(|axis| !batching.contains(axis) && !contracting.contains(axis)).collect();
+    let free = other_axes(lhs.rank(), &[&batching, &contracting]);
     let (ragged, sizes_axis) = match (&axes("lhs_ragged_dimensions")[..], group_sizes.rank()) {
         (&[ragged], rank @ 1..) if ragged < lhs.rank() => (ragged, rank - 1),
         _ => bail!(Invalid, "chlo.ragged_dot needs one ragged dimension of lhs, and a list of group sizes"),

@@ -2,9 +2,11 @@
 
 use super::dot::{Sizes, accumulation_type, matmul};
 use super::elementwise::convert;
-use super::layout::{Padding, concatenate, pad, reverse, zeros};
-use super::pick;
+use super::layout::{concatenate, pad, reverse, zeros};
+
 use crate::error::Result;
+use crate::ir::axes::{inverse, pick};
+use crate::reference::Padding;
 use crate::reference::call::Call;
 use crate::tensor::Tensor;
 use crate::tensor::strided::Layout;
@@ -27,15 +29,14 @@ pub fn convolution(call: &Call<'_>) -> Result<Tensor> {
     // The input as [batch, spatial.., feature], padded and dilated.
     let input =
         lhs.transposed(&around("input_batch_dimension", "input_spatial_dimensions", "input_feature_dimension"))?;
-    let padding =
-        Padding::of_window(&call.ints_or("padding", 2 * spatial, 0), &call.ints_or("lhs_dilation", spatial, 1));
+    let padding = Padding::of_window(&call.attrs, spatial, "lhs_dilation");
     let padding = [&[Padding::default()], &padding[..], &[Padding::default()]].concat();
     let input = pad(&convert(&input, wide)?, &zeros(wide, &[])?, &padding)?;
 
     // The kernel as [group, spatial.. * input feature, output feature].
     let features = vec![call.axis("kernel_input_feature_dimension"), call.axis("kernel_output_feature_dimension")];
     let kernel = rhs.transposed(&[call.axes("kernel_spatial_dimensions"), features].concat())?;
-    let reversal = call.ints_or("window_reversal", spatial, 0);
+    let reversal = call.attrs.ints_or("window_reversal", spatial, 0);
     let kernel = reverse(&kernel, &(0..spatial).filter(|&axis| reversal[axis] != 0).collect::<Vec<_>>())?;
     let window = kernel.shape()[..=spatial].to_vec();
     let (k, n) = (window.iter().product(), result_shape[spatial + 1] / groups);
@@ -44,7 +45,7 @@ pub fn convolution(call: &Call<'_>) -> Result<Tensor> {
     // The windows as [group, batch, output spatial.., kernel spatial.., input feature].
     let (steps, batch, places) = (input.layout().strides, result_shape[0], &result_shape[1..=spatial]);
     let scaled = |name| -> Vec<isize> {
-        let factors = call.ints_or(name, spatial, 1);
+        let factors = call.attrs.ints_or(name, spatial, 1);
         steps[1..].iter().zip(factors).map(|(step, factor)| step.wrapping_mul(factor as isize)).collect()
     };
     let group_step = if batch_groups > 1 { steps[0] * batch as isize } else { window[spatial] as isize };
@@ -62,7 +63,5 @@ pub fn convolution(call: &Call<'_>) -> Result<Tensor> {
         parts.push(product.transposed(&[1, 0, 2])?);
     }
 
-    let mut to_output = vec![0; shape.len()];
-    output_axes.iter().enumerate().for_each(|(position, &axis)| to_output[axis] = position);
-    concatenate(&parts, 0)?.reshaped(result_shape)?.transposed(&to_output)
+    concatenate(&parts, 0)?.reshaped(result_shape)?.transposed(&inverse(&output_axes))
 }

@@ -9,9 +9,10 @@ use rayon::prelude::*;
 
 use super::elementwise::convert;
 use super::layout::zeros;
-use super::{other_axes, pick};
+
 use crate::error::Result;
 use crate::ir::OpKind;
+use crate::ir::axes::{other_axes, pick};
 use crate::reference::call::Call;
 use crate::tensor::strided::Layout;
 use crate::tensor::{Class, DType, Tensor, checked_size, filled};

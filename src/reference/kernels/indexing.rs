@@ -1,7 +1,7 @@
 //! `gather`, `scatter` and `torch_index_select`.
 
-use super::{other_axes, pick};
 use crate::error::Result;
+use crate::ir::axes::{other_axes, pick};
 use crate::reference::call::Call;
 use crate::reference::quantized::to_type;
 use crate::reference::scalar::{Cell, Reader, Writer};

@@ -5,6 +5,7 @@ use crate::error::Result;
 use crate::ir::{Elements, OpKind};
 use crate::reference::call::Call;
 use crate::reference::scalar::{Cell, Reader, collect};
+use crate::reference::{Padding, Placement};
 use crate::tensor::strided::{Canvas, Layout};
 use crate::tensor::{DType, Tensor, checked_size};
 
@@ -74,29 +75,8 @@ pub fn narrow(operand: &Tensor, axis: usize, start: usize, count: usize) -> Resu
     operand.view(&shape, &layout)
 }
 
-/// What `pad` does to one axis. The edges may be negative.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Padding {
-    pub low: i64,
-    pub high: i64,
-    pub interior: i64,
-}
-
-impl Padding {
-    /// From a window's flattened `padding` pairs and its base dilations.
-    pub fn of_window(pairs: &[i64], dilations: &[i64]) -> Vec<Self> {
-        let padding = |(&[low, high], dilation): (&[i64; 2], &i64)| Self { low, high, interior: dilation - 1 };
-        pairs.as_chunks().0.iter().zip(dilations).map(padding).collect()
-    }
-}
-
 pub fn pad_op(call: &Call<'_>) -> Result<Tensor> {
-    let rank = call.operands[0].shape().len();
-    let [low, high, interior] =
-        ["edge_padding_low", "edge_padding_high", "interior_padding"].map(|name| call.ints_or(name, rank, 0));
-    let padding: Vec<_> =
-        (0..rank).map(|axis| Padding { low: low[axis], high: high[axis], interior: interior[axis] }).collect();
-    pad(&call.operands[0], &call.operands[1], &padding)
+    pad(&call.operands[0], &call.operands[1], &Padding::of_pad(&call.attrs, call.operands[0].shape().len()))
 }
 
 /// An axis that negative edges would make shorter than nothing is empty.
@@ -104,31 +84,20 @@ pub fn pad(operand: &Tensor, value: &Tensor, padding: &[Padding]) -> Result<Tens
     if padding.iter().all(|axis| *axis == Padding::default()) {
         return Ok(operand.clone());
     }
-    let (mut shape, mut kept, mut first, mut landing, mut steps) = (vec![], vec![], vec![], vec![], vec![]);
-    for (&size, axis) in operand.shape().iter().zip(padding) {
-        let (size, low, step) = (size as i128, i128::from(axis.low), i128::from(axis.interior) + 1);
-        let padded = (low + ((size - 1) * step + 1).max(0) + i128::from(axis.high)).max(0);
-        // Element `i` lands at `low + i * step`; these are the ones that land inside.
-        let count_below = |bound: i128| (bound - low + step - 1).div_euclid(step).clamp(0, size);
-        let (start, end) = (count_below(0), count_below(padded));
-        shape.push(usize::try_from(padded).unwrap_or(usize::MAX));
-        kept.push((end - start).max(0) as usize);
-        first.push(start as usize);
-        landing.push((low + start * step) as usize);
-        steps.push(if end - start > 1 { step as isize } else { 0 });
-    }
-    let mut result = Canvas::over(value.splat(&shape)?)?;
+    let places: Vec<Placement> = padding.iter().zip(operand.shape()).map(|(axis, &size)| axis.place(size)).collect();
+    let each = |field: fn(&Placement) -> usize| places.iter().map(field).collect::<Vec<_>>();
+    let (mut result, kept) = (Canvas::over(value.splat(&each(|axis| axis.size))?)?, each(|axis| axis.count));
     if !kept.contains(&0) {
-        let mut to = result.layout().starting_at(&landing);
-        to.strides.iter_mut().zip(steps).for_each(|(stride, step)| *stride *= step);
-        result.paste(&kept, operand, &operand.layout().starting_at(&first), &to);
+        let mut to = result.layout().starting_at(&each(|axis| axis.start));
+        to.strides.iter_mut().zip(&places).for_each(|(stride, axis)| *stride *= axis.step as isize);
+        result.paste(&kept, operand, &operand.layout().starting_at(&each(|axis| axis.first)), &to);
     }
     Ok(result.finish())
 }
 
 pub fn slice(call: &Call<'_>) -> Result<Tensor> {
     let mut layout = call.operands[0].layout().starting_at(&call.axes("start_indices"));
-    let steps = call.ints_or("strides", layout.strides.len(), 1);
+    let steps = call.attrs.ints_or("strides", layout.strides.len(), 1);
     // A product can only wrap on an axis that takes no second step.
     layout.strides.iter_mut().zip(steps).for_each(|(stride, step)| *stride = stride.wrapping_mul(step as isize));
     call.operands[0].view(&call.shape()?, &layout)

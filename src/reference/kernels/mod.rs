@@ -68,13 +68,3 @@ pub fn run(mut call: Call<'_>) -> Result<Vec<Tensor>> {
     };
     Ok(vec![result])
 }
-
-/// The axes below `rank` that are in none of the lists.
-fn other_axes(rank: usize, lists: &[&[usize]]) -> Vec<usize> {
-    (0..rank).filter(|axis| lists.iter().all(|list| !list.contains(axis))).collect()
-}
-
-/// The entries of `sizes` at these axes.
-fn pick(sizes: &[usize], axes: &[usize]) -> Vec<usize> {
-    axes.iter().map(|&axis| sizes[axis]).collect()
-}

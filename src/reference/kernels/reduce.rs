@@ -1,8 +1,10 @@
 //! `reduce`, `reduce_window` and `select_and_scatter`.
 
-use super::layout::{Padding, iota, pad};
-use super::{other_axes, pick};
+use super::layout::{iota, pad};
+
 use crate::error::Result;
+use crate::ir::axes::{other_axes, pick};
+use crate::reference::Padding;
 use crate::reference::call::Call;
 use crate::reference::quantized::to_type;
 use crate::reference::scalar::{Body, Cell, Reader, Writer};
@@ -73,12 +75,12 @@ pub struct Window {
 impl Window {
     fn of(call: &Call<'_>) -> Self {
         let rank = call.operands[0].shape().len();
-        let ones = |name| call.ints_or(name, rank, 1);
+        let ones = |name| call.attrs.ints_or(name, rank, 1);
         Self {
             sizes: ones("window_dimensions"),
             strides: ones("window_strides"),
             dilations: ones("window_dilations"),
-            padding: Padding::of_window(&call.ints_or("padding", 2 * rank, 0), &ones("base_dilations")),
+            padding: Padding::of_window(&call.attrs, rank, "base_dilations"),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Sorting, which is always stable.
 
-use super::{other_axes, pick};
 use crate::error::Result;
+use crate::ir::axes::{other_axes, pick};
 use crate::reference::scalar::{Body, Cell, Reader};
 use crate::tensor::strided::Canvas;
 use crate::tensor::{Tensor, filled};
