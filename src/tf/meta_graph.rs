@@ -131,10 +131,13 @@ impl MetaGraph {
         self.checkpoint.get_or_init(|| Bundle::open(&self.checkpoint_files)).as_ref().map_err(Error::clone)
     }
 
+    fn restores(&self) -> Result<&Restores> {
+        self.restores.get_or_init(|| variables::trace(self)).as_ref().map_err(|error| self.located(error))
+    }
+
     /// The checkpoint key and the slice, empty for the whole, that loading gives the variable node at this index.
     pub fn variable_key(&self, node: usize) -> Result<Option<(&str, &str)>> {
-        let restores = self.restores.get_or_init(|| variables::trace(self));
-        Ok(restores.as_ref().map_err(|error| self.located(error))?.saved(node))
+        Ok(self.restores()?.saved(node))
     }
 
     /// The bytes of the checkpoint's index, which a fingerprint hashes.
@@ -146,7 +149,6 @@ impl MetaGraph {
     ///
     /// `None` if loading the model does not restore it, as with a local variable that [`Self::init_op`] sets.
     pub fn variable(&self, node: usize) -> Result<Option<Variable>> {
-        let restores = self.restores.get_or_init(|| variables::trace(self));
-        variables::read(self, restores.as_ref().map_err(|error| self.located(error))?, node)
+        variables::read(self, self.restores()?, node)
     }
 }

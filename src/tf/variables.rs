@@ -8,9 +8,9 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::proto::{self, SavedObjectGraph, TrackableObjectGraph};
-use super::{Edge, Graph, MetaGraph, Node, constant};
+use super::{Bundle, Edge, Graph, MetaGraph, Node, constant};
 use crate::error::Result;
-use crate::limits::{MAX_CALL_DEPTH, MAX_EXPANDED_OPS};
+use crate::limits::{MAX_CALL_DEPTH, MAX_EXPANDED_OPS, MAX_RANK};
 use crate::tensor::{Tensor, element_count};
 
 pub const VARIABLE_OPS: [&str; 3] = ["VarHandleOp", "VariableV2", "Variable"];
@@ -41,11 +41,15 @@ enum Origin {
 
 /// The value that each top-level variable node is given, by the node's index.
 #[derive(Default)]
-pub struct Restores(FxHashMap<usize, Origin>);
+pub struct Restores {
+    by_node: FxHashMap<usize, Origin>,
+    /// The restored node that has each container and shared name; `None` if several do.
+    by_shared_name: FxHashMap<(String, String), Option<usize>>,
+}
 
 impl Restores {
     pub fn saved(&self, node: usize) -> Option<(&str, &str)> {
-        if let Origin::Saved { key, slice } = self.0.get(&node)? { Some((key, slice)) } else { None }
+        if let Origin::Saved { key, slice } = self.by_node.get(&node)? { Some((key, slice)) } else { None }
     }
 }
 
@@ -63,8 +67,15 @@ pub fn trace(model: &MetaGraph) -> Result<Restores> {
         tracer.visit(graph, vec![node], None, 0)?;
     }
     let mut restores = tracer.restores;
-    if restores.0.is_empty() && model.has_checkpoint() {
+    if restores.by_node.is_empty() && model.has_checkpoint() {
         match_without_saver(model, &mut restores)?;
+    }
+    for &index in restores.by_node.keys() {
+        let node = &graph.nodes[index];
+        if let Some(name) = shared_name(node) {
+            let entry = restores.by_shared_name.entry((container(node), name.to_owned()));
+            entry.and_modify(|only| *only = None).or_insert(Some(index));
+        }
     }
     Ok(restores)
 }
@@ -83,11 +94,11 @@ impl Tracer<'_> {
             }
             let node = &graph.nodes[index];
             pending.extend(&node.controls);
-            pending.extend(node.inputs.iter().filter_map(|edge| producer(*edge)));
+            pending.extend(node.inputs.iter().filter_map(|edge| edge.node()));
             match (node.op.as_str(), node.inputs.as_slice()) {
                 ("Assign" | "AssignVariableOp", &[target, value]) => {
                     if let Origin::Variable(variable) = origin(graph, target, args) {
-                        self.restores.0.insert(variable, origin(graph, value, args));
+                        self.restores.by_node.insert(variable, origin(graph, value, args));
                     }
                 }
                 (op, inputs) if CALL_OPS.contains(&op) => {
@@ -102,14 +113,10 @@ impl Tracer<'_> {
     }
 }
 
-fn producer(edge: Edge) -> Option<usize> {
-    if let Edge::Node { node, .. } = edge { Some(node) } else { None }
-}
-
 /// Skips the ops that pass their first input's elements on. A cycle of them ends at the bound.
 fn through_copies(graph: &Graph, mut edge: Edge) -> Edge {
     for _ in 0..MAX_CALL_DEPTH {
-        match producer(edge).map(|node| &graph.nodes[node]) {
+        match edge.node().map(|node| &graph.nodes[node]) {
             Some(node) if matches!(&*node.op, "Identity" | "Reshape") && !node.inputs.is_empty() => {
                 edge = node.inputs[0]
             }
@@ -129,7 +136,7 @@ fn origin(graph: &Graph, edge: Edge, args: Option<&[Origin]>) -> Origin {
     };
     let node = &graph.nodes[index];
     let listed = |input: usize| {
-        let list = &graph.nodes[producer(through_copies(graph, *node.inputs.get(input)?))?];
+        let list = &graph.nodes[through_copies(graph, *node.inputs.get(input)?).node()?];
         String::from_utf8(constant::string_at(list.tensor_proto("value").ok()?, port).into()).ok()
     };
     if args.is_none() && VARIABLE_OPS.contains(&&*node.op) {
@@ -146,7 +153,8 @@ fn origin(graph: &Graph, edge: Edge, args: Option<&[Origin]>) -> Origin {
 /// Without a restore op, a TF2 model ties variables to keys through its objects, and a TF1 graph by name.
 fn match_without_saver(model: &MetaGraph, restores: &mut Restores) -> Result<()> {
     let (graph, checkpoint) = (model.graph()?, model.checkpoint()?);
-    let mut record = |node, key: &str| restores.0.insert(node, Origin::Saved { key: key.into(), slice: String::new() });
+    let mut record =
+        |node, key: &str| restores.by_node.insert(node, Origin::Saved { key: key.into(), slice: String::new() });
     let Some(encoded) = checkpoint.object_graph()? else {
         for (index, node) in graph.nodes.iter().enumerate() {
             if VARIABLE_OPS.contains(&&*node.op) && checkpoint.entry(&node.name).is_some() {
@@ -176,18 +184,17 @@ fn shared_name(node: &Node) -> Option<&str> {
     node.string("shared_name").ok().filter(|name| !name.is_empty())
 }
 
+fn container(node: &Node) -> String {
+    node.string("container").unwrap_or_default().to_owned()
+}
+
 pub fn read(model: &MetaGraph, restores: &Restores, index: usize) -> Result<Option<Variable>> {
     let graph = model.graph()?;
     let node = &graph.nodes[index];
     let name = shared_name(node).unwrap_or(&node.name).to_owned();
     // Nodes with one shared name are one variable, so an unrestored node may have a restored twin.
-    let twin = || {
-        let is_twin =
-            |other: &Node| shared_name(other) == Some(&name) && other.attr("container") == node.attr("container");
-        let mut twins = restores.0.iter().filter(|(other, _)| is_twin(&graph.nodes[**other]));
-        twins.next().filter(|_| twins.next().is_none()).map(|(_, origin)| origin)
-    };
-    let (key, slice) = match restores.0.get(&index).or_else(twin) {
+    let twin = || restores.by_node.get(restores.by_shared_name.get(&(container(node), name.clone()))?.as_ref()?);
+    let (key, slice) = match restores.by_node.get(&index).or_else(twin) {
         None => return Ok(None),
         Some(Origin::Saved { key, slice }) => (key, slice),
         Some(Origin::Computed(op)) if op.starts_with("Restore") && op != "RestoreV2" => {
@@ -200,7 +207,7 @@ pub fn read(model: &MetaGraph, restores: &Restores, index: usize) -> Result<Opti
     let checkpoint = model.checkpoint()?;
     let value = match slice.as_str() {
         "" => checkpoint.tensor(key)?,
-        slice => checkpoint.slice(key, &parse_slice(slice)?)?,
+        slice => read_slice(checkpoint, key, slice)?,
     };
     let value = as_declared(node, value, model.empty_shape_may_be_unknown()?);
     let value =
@@ -228,20 +235,32 @@ fn as_declared(node: &Node, value: Tensor, empty_shape_may_be_unknown: bool) -> 
     }
 }
 
+fn read_slice(checkpoint: &Bundle, key: &str, text: &str) -> Result<Tensor> {
+    let (whole, ranges) =
+        parse_slice(text).ok_or_else(|| error!(Invalid, "`{text:.60}` does not describe a slice of a variable"))?;
+    if let Some(saved) = checkpoint.entry(key).map(|entry| &entry.shape).filter(|saved| **saved != whole) {
+        let error = error!(Invalid, "the shape of `{key}` is {whole:?} in the graph but {saved:?} in the checkpoint");
+        return Err(error.in_file(checkpoint.path()).hint("check that both come from the same save"));
+    }
+    checkpoint.slice(key, &ranges)
+}
+
 /// Parses a saver's `10 4 0,5:-`: the whole shape, then `start,length` or `-` for each dimension.
-fn parse_slice(text: &str) -> Result<Vec<Range<usize>>> {
-    let parse = || {
-        let (sizes, extents) = text.rsplit_once(' ')?;
-        let range = |(size, extent): (&str, &str)| match extent.split_once(',') {
-            Some((start, length)) => {
-                let start: usize = start.parse().ok()?;
-                Some(start..start.checked_add(length.parse().ok()?)?)
-            }
-            None => Some(0..size.parse().ok()?),
-        };
-        sizes.split(' ').zip(extents.split(':')).map(range).collect::<Option<Vec<_>>>()
+fn parse_slice(text: &str) -> Option<(Vec<usize>, Vec<Range<usize>>)> {
+    let (sizes, extents) = text.rsplit_once(' ')?;
+    let whole: Vec<usize> = sizes.split(' ').map(|size| size.parse().ok()).collect::<Option<_>>()?;
+    if whole.len() > MAX_RANK || extents.split(':').count() != whole.len() {
+        return None;
+    }
+    let range = |(&size, extent): (&usize, &str)| match extent.split_once(',') {
+        Some((start, length)) => {
+            let start: usize = start.parse().ok()?;
+            Some(start..start.checked_add(length.parse().ok()?)?)
+        }
+        None => (extent == "-").then_some(0..size),
     };
-    parse().ok_or_else(|| error!(Invalid, "`{text}` does not describe a slice of a variable"))
+    let ranges = whole.iter().zip(extents.split(':')).map(range).collect::<Option<_>>()?;
+    Some((whole, ranges))
 }
 
 #[cfg(test)]
@@ -281,7 +300,17 @@ mod tests {
 
     #[test]
     fn slices_are_parsed() {
-        assert_eq!(parse_slice("10 4 5,3:-").unwrap(), [5..8, 0..4]);
-        assert!(parse_slice("10 x,3").is_err());
+        assert_eq!(parse_slice("10 4 5,3:-"), Some((vec![10, 4], vec![5..8, 0..4])));
+        for bad in ["10 x,3", "10 4 5,3", "10 5,3:-", "10 5"] {
+            assert_eq!(parse_slice(bad), None, "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_slice_of_a_tensor_of_another_shape_is_refused() {
+        let model = fixture("tf1_partitioned");
+        let read = |text| read_slice(model.checkpoint().unwrap(), "kernel", text);
+        assert_eq!(read("4 6 -:0,3").unwrap().shape(), [4, 3]);
+        assert!(read("2 6 -:0,3").unwrap_err().message().contains("[2, 6] in the graph but [4, 6]"));
     }
 }

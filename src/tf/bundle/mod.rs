@@ -1,8 +1,11 @@
 //! The tensor bundle: a checkpoint's index and its data shards.
 
 mod checksum;
-mod slice_key;
+mod opaque;
+mod slices;
 mod table;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use table::masked;
@@ -12,10 +15,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use bytes::Bytes;
-use prost::encoding::decode_varint;
+use rustc_hash::FxHashSet;
 
 use super::DataType;
 use super::data_type::static_shape;
@@ -25,6 +28,8 @@ use crate::source::{self, CheckpointFiles, File};
 use crate::tensor::strided::Canvas;
 use crate::tensor::{Tensor, element_count};
 
+/// The version of the format that is read and written.
+const FORMAT_VERSION: i32 = 1;
 const OBJECT_GRAPH_KEY: &str = "_CHECKPOINTABLE_OBJECT_GRAPH";
 const FETCH_AGAIN: &str = "copy or download the model again";
 
@@ -32,18 +37,24 @@ const FETCH_AGAIN: &str = "copy or download the model again";
 pub struct Entry {
     pub data_type: DataType,
     pub shape: Vec<usize>,
+    key: Vec<u8>,
     proto: BundleEntryProto,
     checksum_held: AtomicBool,
+    parts: OnceLock<Result<Vec<Part>>>,
 }
 
-/// A box of a tensor, and the entry that has its data.
-type Part<'a> = (Vec<Range<usize>>, &'a Entry);
+/// A box of a tensor, and the position of the entry that has its data.
+struct Part {
+    ranges: Vec<Range<usize>>,
+    stored: usize,
+}
 
 pub struct Bundle {
     files: CheckpointFiles,
     path: PathBuf,
     header: BundleHeaderProto,
-    entries: BTreeMap<Vec<u8>, Entry>,
+    /// Sorted by key.
+    entries: Vec<Entry>,
     shards: Mutex<BTreeMap<i32, File>>,
 }
 
@@ -56,7 +67,7 @@ impl Bundle {
 
     fn from_index(files: &CheckpointFiles, index: &File) -> Result<Self> {
         source::refuse_placeholder(&index.data)?;
-        let (mut header, mut entries) = (None, BTreeMap::new());
+        let (mut header, mut entries) = (None, Vec::new());
         for (key, value) in table::entries(&index.data)? {
             if key.is_empty() {
                 header = Some(proto::decode(&value)?);
@@ -64,9 +75,11 @@ impl Bundle {
             }
             let proto: BundleEntryProto = proto::decode(&value)?;
             let (data_type, shape) = (DataType::new(proto.dtype), static_shape(proto.shape.as_ref())?);
-            entries.insert(key, Entry { data_type, shape, proto, checksum_held: AtomicBool::new(false) });
+            let (checksum_held, parts) = Default::default();
+            entries.push(Entry { data_type, shape, key, proto, checksum_held, parts });
         }
         let header = header.ok_or_else(|| error!(Invalid, "the index has no header"))?;
+        check_version(&header)?;
         Ok(Self { files: files.clone(), path: index.path.clone(), header, entries, shards: Mutex::default() })
     }
 
@@ -77,12 +90,16 @@ impl Bundle {
 
     /// Every saved tensor, sorted by key. One that is stored in slices is listed once, and the object graph is not.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
-        let whole = self.entries.iter().filter(|(key, _)| key[0] != 0 && *key != OBJECT_GRAPH_KEY.as_bytes());
-        whole.filter_map(|(key, entry)| Some((str::from_utf8(key).ok()?, entry)))
+        let whole = self.entries.iter().filter(|entry| entry.key[0] != 0 && entry.key != OBJECT_GRAPH_KEY.as_bytes());
+        whole.filter_map(|entry| Some((str::from_utf8(&entry.key).ok()?, entry)))
+    }
+
+    fn position(&self, key: &[u8]) -> Option<usize> {
+        self.entries.binary_search_by(|entry| entry.key[..].cmp(key)).ok()
     }
 
     pub fn entry(&self, key: &str) -> Option<&Entry> {
-        self.entries.get(key.as_bytes())
+        Some(&self.entries[self.position(key.as_bytes())?])
     }
 
     fn require(&self, key: &str) -> Result<&Entry> {
@@ -92,62 +109,68 @@ impl Bundle {
         })
     }
 
+    /// Calls `read` with a tensor's entry and its parts, and names the tensor in any error.
+    fn read<T>(&self, key: &str, read: impl FnOnce(&Entry, &[Part]) -> Result<T>) -> Result<T> {
+        let entry = self.require(key)?;
+        let parts = entry.parts.get_or_init(|| self.parts(key, entry)).as_ref().map_err(Error::clone);
+        let value = parts.and_then(|parts| read(entry, parts));
+        value.map_err(|error| error.context(format_args!("tensor `{key}`")).in_file(&self.path))
+    }
+
+    /// The boxes in which a tensor is stored, sorted by their [`corners`].
+    fn parts(&self, key: &str, entry: &Entry) -> Result<Vec<Part>> {
+        let find = |key: &[u8]| {
+            self.position(key).ok_or_else(|| error!(Invalid, "one of its slices is missing from the index"))
+        };
+        if entry.proto.slices.is_empty() {
+            return Ok(vec![Part { ranges: whole(&entry.shape), stored: find(&entry.key)? }]);
+        }
+        let (mut parts, mut seen) = (Vec::new(), FxHashSet::default());
+        for slice in &entry.proto.slices {
+            let stored = find(&slices::key(key, slice))?;
+            ensure!(seen.insert(stored), "one of its slices is listed twice");
+            let Entry { data_type, shape, .. } = &self.entries[stored];
+            let ranges = slices::ranges(slice, &entry.shape)
+                .filter(|ranges| *data_type == entry.data_type && sizes(ranges) == *shape)
+                .ok_or_else(|| error!(Invalid, "one of its slices does not fit it"))?;
+            parts.push(Part { ranges, stored });
+        }
+        parts.sort_by(|a, b| corners(&a.ranges).cmp(corners(&b.ranges)));
+        Ok(parts)
+    }
+
     /// A numeric tensor, checked against its checksum. Unless it is stored in slices, it is a view of its shard.
     pub fn tensor(&self, key: &str) -> Result<Tensor> {
-        self.slice(key, &self.require(key)?.shape.iter().map(|&size| 0..size).collect::<Vec<_>>())
+        self.read(key, |entry, parts| self.assemble(entry, parts, &whole(&entry.shape)))
     }
 
     /// A box of a numeric tensor, with one range for each dimension.
     pub fn slice(&self, key: &str, wanted: &[Range<usize>]) -> Result<Tensor> {
-        let entry = self.require(key)?;
-        let read = self.assemble(key, entry, wanted);
-        read.map_err(|error| error.context(format_args!("tensor `{key}`")).in_file(&self.path))
+        self.read(key, |entry, parts| self.assemble(entry, parts, wanted))
     }
 
-    /// The boxes in which a tensor is stored.
-    fn parts<'a>(&'a self, key: &str, entry: &'a Entry) -> Result<Vec<Part<'a>>> {
-        if entry.proto.slices.is_empty() {
-            return Ok(vec![(entry.shape.iter().map(|&size| 0..size).collect(), entry)]);
-        }
-        let mut parts = Vec::new();
-        for slice in &entry.proto.slices {
-            let part = self.entries.get(&slice_key::encode(key, slice));
-            let part = part.ok_or_else(|| error!(Invalid, "one of its slices is missing from the index"))?;
-            let starts = slice.extent.iter().map(|extent| extent.start as usize);
-            let ranges: Vec<_> =
-                starts.zip(&part.shape).map(|(start, &size)| start..start.saturating_add(size)).collect();
-            let fits = part.data_type == entry.data_type && part.shape.len() == entry.shape.len();
-            ensure!(fits && is_inside(&ranges, &entry.shape), "one of its slices does not fit it");
-            parts.push((ranges, part));
-        }
-        Ok(parts)
-    }
-
-    fn assemble(&self, key: &str, entry: &Entry, wanted: &[Range<usize>]) -> Result<Tensor> {
+    fn assemble(&self, entry: &Entry, parts: &[Part], wanted: &[Range<usize>]) -> Result<Tensor> {
         ensure!(is_inside(wanted, &entry.shape), "the slice {wanted:?} is outside its shape {:?}", entry.shape);
-        let parts = self.parts(key, entry)?;
-        if let Some((_, exact)) = parts.iter().find(|(ranges, _)| ranges == wanted) {
-            return self.stored_tensor(exact);
+        if let Ok(exact) = parts.binary_search_by(|part| corners(&part.ranges).cmp(corners(wanted))) {
+            return self.stored_tensor(&self.entries[parts[exact].stored]);
         }
-        let shape: Vec<usize> = wanted.iter().map(Range::len).collect();
         let mut pieces = Vec::new();
-        for (ranges, part) in &parts {
+        for part in parts {
             let common: Vec<_> =
-                ranges.iter().zip(wanted).map(|(a, b)| a.start.max(b.start)..a.end.min(b.end)).collect();
+                part.ranges.iter().zip(wanted).map(|(a, b)| a.start.max(b.start)..a.end.min(b.end)).collect();
             if !common.iter().any(Range::is_empty) {
-                pieces.push((common, ranges, self.stored_tensor(part)?));
+                pieces.push((common, &part.ranges, self.stored_tensor(&self.entries[part.stored])?));
             }
         }
-        let covered: usize = pieces.iter().map(|(common, ..)| common.iter().map(Range::len).product::<usize>()).sum();
-        ensure!(Some(covered) == element_count(&shape), "its stored slices do not cover it exactly");
-        let mut canvas = Canvas::new(entry.data_type.dtype()?, &shape)?;
+        check_tiling(pieces.iter().map(|(common, ..)| &common[..]), wanted)?;
+        let mut canvas = Canvas::new(entry.data_type.dtype()?, &sizes(wanted))?;
         for (common, ranges, piece) in pieces {
             let corner = |outer: &[Range<usize>]| -> Vec<usize> {
                 common.iter().zip(outer).map(|(inner, outer)| inner.start - outer.start).collect()
             };
             let (from, to) =
                 (piece.layout().starting_at(&corner(ranges)), canvas.layout().starting_at(&corner(wanted)));
-            canvas.paste(&common.iter().map(Range::len).collect::<Vec<_>>(), &piece, &from, &to);
+            canvas.paste(&sizes(&common), &piece, &from, &to);
         }
         Ok(canvas.finish())
     }
@@ -186,34 +209,28 @@ impl Bundle {
 
     /// The elements of a string tensor, checked against its checksum.
     pub fn strings(&self, key: &str) -> Result<Vec<Bytes>> {
-        let entry = self.require(key)?;
-        let read = || {
+        self.read(key, |entry, parts| {
             ensure!(entry.data_type == DataType::STRING, "it is {}, not string", entry.data_type);
-            let mut parts = self.parts(key, entry)?;
-            if parts.iter().any(|(_, part)| part.shape.get(1..) != entry.shape.get(1..)) {
+            check_tiling(parts.iter().map(|part| &part.ranges[..]), &whole(&entry.shape))?;
+            let stored = parts.iter().map(|part| &self.entries[part.stored]);
+            if stored.clone().any(|part| part.shape.get(1..) != entry.shape.get(1..)) {
                 bail!(Unsupported, "its strings are sliced along an inner dimension");
             }
-            parts.sort_by_key(|(ranges, _)| ranges.first().map(|range| range.start));
-            Ok(parts.iter().map(|(_, part)| self.stored_strings(part)).collect::<Result<Vec<_>>>()?.concat())
-        };
-        read().map_err(|error: Error| error.context(format_args!("tensor `{key}`")).in_file(&self.path))
+            Ok(stored.map(|part| self.stored_elements(part)).collect::<Result<Vec<_>>>()?.concat())
+        })
     }
 
-    /// Strings are stored as their lengths, a checksum of those, and then their bytes.
-    fn stored_strings(&self, entry: &Entry) -> Result<Vec<Bytes>> {
+    /// The strings or variants of one entry.
+    fn stored_elements(&self, entry: &Entry) -> Result<Vec<Bytes>> {
         let stored = self.stored_bytes(entry)?;
-        let damaged = || error!(Invalid, "its string lengths are damaged").in_file(&stored.path).hint(FETCH_AGAIN);
-        let (mut rest, mut lengths, mut crc) = (&*stored.data, Vec::new(), 0);
-        for _ in 0..element_count(&entry.shape).ok_or_else(damaged)? {
-            let length = decode_varint(&mut rest).map_err(|_| damaged())?;
-            let width = if u32::try_from(length).is_ok() { 4 } else { 8 };
-            crc = crc32c::crc32c_append(crc, &length.to_le_bytes()[..width]);
-            lengths.push(length as usize);
-        }
-        check(entry, crc32c::crc32c_append(crc, rest), &stored)?;
-        rest.split_off(..4).ok_or_else(damaged)?;
-        let string = |length| rest.split_off(..length).map(|bytes| stored.data.slice_ref(bytes)).ok_or_else(damaged);
-        lengths.into_iter().map(string).collect()
+        let decode = if entry.data_type == DataType::STRING { opaque::strings } else { opaque::variants };
+        let decoded =
+            element_count(&entry.shape).and_then(|count| decode(&stored.data, count, self.header.endianness()));
+        let Some((elements, crc)) = decoded else {
+            let error = error!(Invalid, "its {} lengths are damaged", entry.data_type);
+            return Err(error.at_offset(entry.proto.offset as u64).in_file(&stored.path).hint(FETCH_AGAIN));
+        };
+        check(entry, crc, &stored).map(|()| elements)
     }
 
     /// The encoded `TrackableObjectGraph` of a TF2 checkpoint.
@@ -221,19 +238,52 @@ impl Bundle {
         Ok(if self.entry(OBJECT_GRAPH_KEY).is_some() { self.strings(OBJECT_GRAPH_KEY)?.pop() } else { None })
     }
 
-    /// The bytes of each slice in which a tensor is stored. Numbers and strings are checked against their checksums.
+    /// The bytes of each slice in which a tensor is stored, checked against their checksums.
     pub fn stored_parts(&self, key: &str) -> Result<Vec<Bytes>> {
-        let checked = |(_, part): Part<'_>| {
+        let checked = |part: &Part| {
+            let part = &self.entries[part.stored];
             match part.data_type {
-                DataType::STRING => drop(self.stored_strings(part)?),
+                DataType::STRING | DataType::VARIANT => drop(self.stored_elements(part)?),
                 numeric if numeric.storage().is_some() => drop(self.stored_tensor(part)?),
                 _ => {}
             }
             Ok(self.stored_bytes(part)?.data)
         };
-        let parts = self.parts(key, self.require(key)?).and_then(|parts| parts.into_iter().map(checked).collect());
-        parts.map_err(|error| error.context(format_args!("tensor `{key}`")).in_file(&self.path))
+        self.read(key, |_, parts| parts.iter().map(checked).collect())
     }
+}
+
+/// A writer names the readers that would misread its files.
+fn check_version(header: &BundleHeaderProto) -> Result<()> {
+    let Some(version) = &header.version else { return Ok(()) };
+    if version.min_consumer > FORMAT_VERSION || version.bad_consumers.contains(&FORMAT_VERSION) {
+        let written = version.producer;
+        let error = error!(
+            Unsupported,
+            "the checkpoint has format {written}, which a reader of format {FORMAT_VERSION} must refuse"
+        );
+        return Err(error.hint("upgrade tfinspect, or save the model with an older TensorFlow"));
+    }
+    Ok(())
+}
+
+fn whole(shape: &[usize]) -> Vec<Range<usize>> {
+    shape.iter().map(|&size| 0..size).collect()
+}
+
+fn sizes(ranges: &[Range<usize>]) -> Vec<usize> {
+    ranges.iter().map(Range::len).collect()
+}
+
+fn corners(ranges: &[Range<usize>]) -> impl Iterator<Item = (usize, usize)> {
+    ranges.iter().map(|range| (range.start, range.end))
+}
+
+fn check_tiling<'a>(boxes: impl Iterator<Item = &'a [Range<usize>]>, whole: &[Range<usize>]) -> Result<()> {
+    if slices::tile(boxes, whole) {
+        return Ok(());
+    }
+    Err(error!(Invalid, "its stored slices overlap or leave a gap").hint("save the model again"))
 }
 
 fn is_inside(ranges: &[Range<usize>], shape: &[usize]) -> bool {

@@ -24,7 +24,7 @@ fn number(data: &mut &[u8]) -> Result<usize> {
     decode_varint(data).ok().and_then(|number| number.try_into().ok()).ok_or_else(|| damaged("a number is cut short"))
 }
 
-/// Every key and value, in order.
+/// Every key and value. The keys rise strictly.
 pub fn entries(file: &Bytes) -> Result<Vec<(Vec<u8>, Bytes)>> {
     if file.len() < FOOTER_BYTES || !file.ends_with(&MAGIC.to_le_bytes()) {
         return Err(damaged("it does not end in a table's footer"));
@@ -37,6 +37,9 @@ pub fn entries(file: &Bytes) -> Result<Vec<(Vec<u8>, Bytes)>> {
     let mut end = 0;
     for (_, handle) in handles {
         read_block(file, &mut &*handle, &mut end, &mut budget, &mut entries)?;
+    }
+    if !entries.is_sorted_by(|a, b| a.0 < b.0) {
+        return Err(damaged("its keys are out of order"));
     }
     Ok(entries)
 }

@@ -29,7 +29,7 @@ fn block(file: &mut Vec<u8>, entries: &[(&[u8], Vec<u8>)]) -> Vec<u8> {
 
 /// The keys must differ, and none may be empty.
 pub fn index(tensors: &[(String, Tensor)]) -> Result<Vec<u8>> {
-    let version = Some(VersionDef { producer: 1, ..VersionDef::default() });
+    let version = Some(VersionDef { producer: super::FORMAT_VERSION, ..VersionDef::default() });
     let mut entries =
         vec![(&b""[..], BundleHeaderProto { num_shards: 1, version, ..Default::default() }.encode_to_vec())];
     let mut offset = 0;
@@ -44,11 +44,15 @@ pub fn index(tensors: &[(String, Tensor)]) -> Result<Vec<u8>> {
         offset += size;
     }
     entries.sort();
+    Ok(table(&entries))
+}
 
+/// A table of one block, which must have entries.
+pub(super) fn table(entries: &[(&[u8], Vec<u8>)]) -> Vec<u8> {
     let mut file = vec![];
-    let data = block(&mut file, &entries);
+    let data = block(&mut file, entries);
     let mut footer = block(&mut file, &[]);
     footer.extend(block(&mut file, &[(entries[entries.len() - 1].0, data)]));
     footer.resize(FOOTER_BYTES - size_of_val(&MAGIC), 0);
-    Ok([file, footer, MAGIC.to_le_bytes().into()].concat())
+    [file, footer, MAGIC.to_le_bytes().into()].concat()
 }
