@@ -94,12 +94,15 @@ impl Node {
 
     /// The number of output ports.
     pub fn output_count(&self) -> Result<usize> {
-        self.definition()?.output_arg.iter().map(|arg| self.length_of(arg)).sum()
+        self.definition()?.output_arg.iter().try_fold(0, |count, arg| match count + self.length_of(arg)? {
+            count @ ..=MAX_NODE_OUTPUTS => Ok(count),
+            _ => bail!(Limit, "its outputs are over the limit of {MAX_NODE_OUTPUTS}"),
+        })
     }
 
     /// The type of each output port.
     pub fn output_types(&self) -> Result<Vec<DataType>> {
-        let mut types = Vec::new();
+        let mut types = Vec::with_capacity(self.output_count()?);
         for arg in &self.definition()?.output_arg {
             if arg.type_list_attr.is_empty() {
                 let fixed = arg.type_attr.is_empty();
@@ -168,7 +171,9 @@ impl Graph {
             for name in &names {
                 let connected = match name.strip_prefix('^') {
                     // An argument is there before any node runs.
-                    Some(name) if self.find(name).is_none() && self.args.iter().any(|arg| arg.name == name) => Ok(()),
+                    Some(name) if self.find(name).is_none() && matches!(resolve(self, name), Ok(Edge::Arg(_))) => {
+                        Ok(())
+                    }
                     Some(name) => self.require(name).map(|node| controls.push(node)),
                     None => resolve(self, name).map(|edge| edges.push(edge)),
                 };
@@ -230,6 +235,17 @@ mod tests {
         assert!(top.bool("sorted").unwrap());
         assert!(top.int("sorted").unwrap_err().to_string().contains("not an integer"));
         assert!(top.dtype("T").unwrap_err().to_string().contains("missing"));
+    }
+
+    #[test]
+    fn the_limit_on_outputs_holds_for_all_lists_together() {
+        let list = r#"output_arg { name: "y" type: DT_FLOAT number_attr: "N" }"#;
+        let model = read_text_graph(&format!(
+            r#"library {{ function {{ signature {{ name: "f" {list} {list} }} }} }}
+            node {{ name: "a" op: "f" attr {{ key: "N" value {{ i: {MAX_NODE_OUTPUTS} }} }} }}"#
+        ));
+        let error = model.unwrap().graph().unwrap().nodes[0].output_types().unwrap_err();
+        assert_eq!(error.kind(), crate::ErrorKind::Limit);
     }
 
     #[test]

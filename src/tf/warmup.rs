@@ -6,12 +6,15 @@ use std::path::PathBuf;
 use bytes::{Buf, Bytes};
 
 use super::bundle::masked;
+use super::data_type::static_shape;
 use super::proto::{self, PredictionLog, TensorProto};
-use super::{MetaGraph, constant};
+use super::{DataType, MetaGraph, constant};
 use crate::error::Result;
+use crate::limits::{ALWAYS_ALLOWED_DECOMPRESSED_BYTES, MAX_COMPRESSION_RATIO};
 use crate::tensor::{Tensor, checked_size};
 
 const FILE: &str = "assets.extra/tf_serving_warmup_requests";
+const WITHOUT_IT: &str = "give --feed to verify without it";
 
 /// One request, and its response if that was logged too. Only numeric tensors are kept.
 pub struct Exchange {
@@ -38,6 +41,8 @@ impl MetaGraph {
 
 fn exchanges(file: &Bytes, signature: &str) -> Result<Vec<Exchange>> {
     let (mut rest, mut found) = (file.clone(), vec![]);
+    // One listed value stands for a tensor of any size, so the file is as good as compressed.
+    let mut budget = ALWAYS_ALLOWED_DECOMPRESSED_BYTES.max(MAX_COMPRESSION_RATIO.saturating_mul(file.len() as u64));
     while !rest.is_empty() {
         let offset = (file.len() - rest.len()) as u64;
         let log = record(&mut rest).and_then(|record| proto::decode::<PredictionLog>(&record));
@@ -46,8 +51,8 @@ fn exchanges(file: &Bytes, signature: &str) -> Result<Vec<Exchange>> {
         let name = request.model_spec.unwrap_or_default().signature_name;
         if name == signature || (name.is_empty() && signature == "serving_default") {
             found.push(Exchange {
-                inputs: numeric(request.inputs)?,
-                outputs: numeric(log.response.unwrap_or_default().outputs)?,
+                inputs: numeric(request.inputs, &mut budget)?,
+                outputs: numeric(log.response.unwrap_or_default().outputs, &mut budget)?,
             });
         }
     }
@@ -57,8 +62,7 @@ fn exchanges(file: &Bytes, signature: &str) -> Result<Vec<Exchange>> {
 /// Takes one TFRecord: a length and then the content, each followed by its checksum.
 fn record(rest: &mut Bytes) -> Result<Bytes> {
     let mut checked = |length: u64| {
-        let damaged =
-            || error!(Invalid, "the warm-up file is truncated or damaged").hint("give --feed to verify without it");
+        let damaged = || error!(Invalid, "the warm-up file is truncated or damaged").hint(WITHOUT_IT);
         let length =
             usize::try_from(length).ok().filter(|&length| length <= rest.len().saturating_sub(4) && rest.len() >= 4);
         let content = rest.split_to(length.ok_or_else(damaged)?);
@@ -68,11 +72,29 @@ fn record(rest: &mut Bytes) -> Result<Bytes> {
     checked(length)
 }
 
-fn numeric(tensors: BTreeMap<String, TensorProto>) -> Result<BTreeMap<String, Tensor>> {
-    let value = |(key, proto): (String, TensorProto)| {
-        let elements = constant::elements(&proto)?;
-        checked_size(elements.ty.dtype, &[elements.count()])?;
-        Ok((key, elements.expand()?))
-    };
-    tensors.into_iter().filter(|(_, proto)| super::DataType::new(proto.dtype).storage().is_some()).map(value).collect()
+fn numeric(tensors: BTreeMap<String, TensorProto>, budget: &mut u64) -> Result<BTreeMap<String, Tensor>> {
+    let mut values = BTreeMap::new();
+    for (key, proto) in tensors {
+        let Some(dtype) = DataType::new(proto.dtype).storage() else { continue };
+        let size = checked_size(dtype, &static_shape(proto.tensor_shape.as_ref())?)?;
+        *budget = budget.checked_sub(size as u64).ok_or_else(|| {
+            error!(Limit, "the warm-up requests expand past the limit for a file of this size").hint(WITHOUT_IT)
+        })?;
+        values.insert(key, constant::elements(&proto)?.expand()?);
+    }
+    Ok(values)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tf::data_type::shape_proto;
+
+    #[test]
+    fn splats_are_charged_before_they_are_expanded() {
+        let zeros = TensorProto { dtype: 1, tensor_shape: Some(shape_proto([3].into_iter())), ..Default::default() };
+        let (tensors, mut budget) = (BTreeMap::from([("x".to_owned(), zeros)]), 20);
+        assert_eq!(numeric(tensors.clone(), &mut budget).unwrap()["x"].to_floats(), [0.0; 3]);
+        assert_eq!(numeric(tensors, &mut budget).unwrap_err().kind(), crate::ErrorKind::Limit);
+    }
 }

@@ -34,7 +34,27 @@ pub struct WrappedSignature {
 #[derive(Default)]
 struct GraphWriter {
     nodes: Vec<NodeDef>,
-    taken: std::collections::BTreeSet<String>,
+    node_names: Names,
+}
+
+/// Hands out names that differ from one another in more than case.
+#[derive(Default)]
+struct Names {
+    /// Each name that is taken, in lower case, and the last number that was tried after it.
+    taken: BTreeMap<String, usize>,
+}
+
+impl Names {
+    fn take(&mut self, stem: &str) -> String {
+        let mut name = stem.to_owned();
+        while self.taken.contains_key(&name.to_lowercase()) {
+            let number = self.taken.entry(stem.to_lowercase()).or_default();
+            *number += 1;
+            name = format!("{stem}_{number}");
+        }
+        self.taken.insert(name.to_lowercase(), 0);
+        name
+    }
 }
 
 fn list(list: AttrList) -> Value {
@@ -53,13 +73,19 @@ fn shape_of(ty: &TensorType) -> TensorShapeProto {
     shape_proto(ty.shape.iter().map(|size| size.as_static().unwrap_or(-1)))
 }
 
+/// Handles with one shared name are one variable, and TensorFlow reserves the names that start with `_`.
+fn shared_names(variables: &[(String, Tensor)]) -> Vec<String> {
+    let mut names = Names::default();
+    let allowed = |key| Some(str::trim_start_matches(key, '_')).filter(|stem| !stem.is_empty()).unwrap_or("variable");
+    variables.iter().map(|(key, _)| names.take(allowed(key))).collect()
+}
+
 impl GraphWriter {
     /// Adds a node under the nearest free name that TensorFlow accepts, and gives that name.
     fn add(&mut self, wanted: &str, op: &str, input: Vec<String>, attrs: Vec<(&str, Value)>) -> String {
         let stem = wanted.replace(|c: char| !(c.is_ascii_alphanumeric() || "_./-".contains(c)), "_");
         let stem = if stem.starts_with(|c: char| c.is_ascii_alphanumeric()) { stem } else { format!("n{stem}") };
-        let mut names = [stem.clone()].into_iter().chain((1..).map(|number| format!("{stem}_{number}")));
-        let name = names.find(|name| self.taken.insert(name.to_lowercase())).unwrap_or_default();
+        let name = self.node_names.take(&stem);
         let attr = attrs.into_iter().map(|(name, value)| (name.to_owned(), AttrValue { value: Some(value) })).collect();
         self.nodes.push(NodeDef { name: name.clone(), op: op.into(), input, attr, ..NodeDef::default() });
         name
@@ -88,12 +114,13 @@ impl GraphWriter {
             vec![prefix.clone(), keys, self.strings("save/slices", &count, vec![Bytes::new(); variables.len()])];
         let restored = self.add("save/restore", "RestoreV2", selection.clone(), vec![dtypes()?]);
         let (mut reads, mut entries, mut assignments) = (vec![], vec![], vec![]);
+        let shared_names = shared_names(variables);
         for (port, ((key, _), ty)) in variables.iter().zip(&types).enumerate() {
             let dtype = ("dtype", Value::Type(type_number(ty)?));
             let attrs = vec![
                 dtype.clone(),
                 ("shape", Value::Shape(shape_of(ty))),
-                ("shared_name", Value::S(text(key.trim_start_matches('_')))),
+                ("shared_name", Value::S(text(&shared_names[port]))),
             ];
             let handle = self.add(key, "VarHandleOp", vec![], attrs);
             let read = self.add(&format!("{handle}/read"), "ReadVariableOp", vec![handle.clone()], vec![dtype.clone()]);
@@ -209,4 +236,22 @@ pub fn saved_model(signatures: &[WrappedSignature], variables: &[(String, Tensor
         bail!(Limit, "the graph is over the limit of 2 GiB that TensorFlow can read");
     }
     Ok(encoded)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tensor::DType;
+
+    #[test]
+    fn variables_never_share_a_name() {
+        let variables = ["w", "_w", "w_1", "_"].map(|key| (key.to_owned(), Tensor::from_ints(DType::I32, [], &[0])));
+        assert_eq!(shared_names(&variables), ["w", "w_1", "w_1_1", "variable"]);
+    }
+
+    #[test]
+    fn numbering_goes_on_where_it_stopped() {
+        let mut names = Names::default();
+        assert_eq!((0..100_000).map(|_| names.take("w")).max_by_key(String::len).unwrap(), "w_99999");
+    }
 }
