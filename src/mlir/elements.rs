@@ -2,7 +2,8 @@
 
 use bytes::Bytes;
 
-use crate::error::Result;
+use super::Budget;
+use crate::error::{Error, Result};
 use crate::ir::{Elements, TensorType};
 use crate::tensor::{DType, Tensor, element_count};
 
@@ -18,6 +19,8 @@ pub fn from_raw(ty: TensorType, raw: Bytes) -> Result<Elements> {
     let ((shape, count), dtype) = (extent(&ty)?, ty.dtype);
     let mut is_splat = raw.len() == dtype.size() && count > 0;
     let data = match dtype {
+        // MLIR keeps a splat's value even if it has no elements.
+        _ if count == 0 && raw.len() == dtype.size() => Bytes::new(),
         // Booleans are packed as bits, except that a splat is a whole byte.
         DType::Bool if raw.len() == count.div_ceil(8) && count > 1 && raw[..] != [0] && raw[..] != [0xff] => {
             is_splat = false;
@@ -29,10 +32,23 @@ pub fn from_raw(ty: TensorType, raw: Bytes) -> Result<Elements> {
             let extend = |byte: u8| if dtype.is_signed() { (byte as i8 >> unused) as u8 } else { byte >> unused };
             raw.iter().map(|&byte| extend(byte << unused)).collect()
         }
-        _ if count == 0 && raw.len() == dtype.size() => Bytes::new(),
         _ => raw,
     };
     Ok(Elements { data: Tensor::new(dtype, if is_splat { Vec::new() } else { shape }, data)?, ty })
+}
+
+/// [`from_raw`] for a resource, which any number of constants may name. Repacking it is charged each time.
+pub(super) fn from_shared(ty: TensorType, raw: Bytes, budget: &mut Budget) -> Result<Elements> {
+    if ty.dtype.bits() < 8 {
+        budget.spend(raw.len() / 16)?;
+    }
+    from_raw(ty, raw)
+}
+
+/// The error for a resource without data.
+pub fn left_out() -> Error {
+    let error = error!(Invalid, "the values of this constant were left out when the module was written");
+    error.hint("export the module again with its constants")
 }
 
 /// The inverse of [`from_raw`].

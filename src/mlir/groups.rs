@@ -206,6 +206,16 @@ pub fn regroup(op: &Op) -> Attrs {
     attrs
 }
 
+/// `attrs` and more entries. They are sorted first, as adding them in any order would take quadratic time.
+pub fn joined(attrs: &Attrs, mut entries: Vec<(String, Attr)>) -> Result<Attrs> {
+    entries.extend(attrs.iter().map(|(name, value)| (name.to_owned(), value.clone())));
+    entries.sort_by(|a, b| a.0.cmp(&b.0));
+    if let Some(pair) = entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        bail!(Invalid, "the attribute {:?} is given twice", pair[0].0);
+    }
+    Ok(entries.into_iter().fold(Attrs::new(), |attrs, (name, value)| attrs.with(name, value)))
+}
+
 /// Fills in a function's name and signature from the attributes of its generic form.
 pub fn take_function_attrs(function: &mut Function, mut attrs: Attrs) -> Result<()> {
     let mut text = |name| attrs.remove(name).and_then(|value| value.as_str().map(Arc::<str>::from));

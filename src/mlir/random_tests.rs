@@ -118,7 +118,7 @@ proptest! {
 
     #[test]
     fn a_damaged_file_is_refused_or_is_still_a_module(
-        name in select([&SAMPLE_VERSIONS.map(|v| format!("sample.{v}.mlirbc"))[..], &["sharded.1.17.0.mlirbc".into(), "sample.mlir".into()]].concat()),
+        name in select([&SAMPLE_VERSIONS.map(|v| format!("sample.{v}.mlirbc"))[..], &["sharded.1.17.0.mlirbc".into(), "mixed.1.17.0.mlirbc".into(), "sample.mlir".into()]].concat()),
         edits in vec((any::<Index>(), any::<u8>()), 1..3),
         cut in proptest::option::weighted(0.05, any::<Index>()),
     ) {

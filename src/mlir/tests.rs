@@ -241,3 +241,74 @@ fn the_verifier_refuses_a_value_outside_its_region_and_a_call_without_a_body() {
     assert!(verify::problems(&external).is_empty());
     assert_eq!(verify::module(&external).unwrap_err().kind(), ErrorKind::Unsupported);
 }
+
+#[test]
+fn a_mixed_artifact_holds_every_type_and_resources() {
+    let (source, artifact) = (read(&fixture("mixed.mlir")).unwrap(), read(&fixture("mixed.1.17.0.mlirbc")).unwrap());
+    assert_eq!(text(&artifact), text(&source));
+    let constants = artifact.function("resources").unwrap().body.ops.iter().filter_map(|op| op.attrs.dense("value"));
+    let values: Vec<_> = constants.map(|value| value.data.to_ints()).collect();
+    assert_eq!(values, [&[7, 9][..], &[1, 0, 1], &[], &[]]);
+}
+
+#[test]
+fn a_reduction_into_another_scale_needs_promotion() {
+    let source = "!a = tensor<!quant.uniform<i8:f32, 0.5>>\n!b = tensor<!quant.uniform<i8:f32, 2.0>>
+        func.func @main(%x: !a) {
+          %0 = stablehlo.reduce(%x init: %x) across dimensions = [] : (!a, !a) -> !b
+            reducer(%y: !b, %z: !b) { stablehlo.return %y : !b }
+          return
+        }";
+    let error = bytecode(&parse(source).unwrap(), Some(Version(0, 16, 0))).unwrap_err();
+    assert!(error.message().contains("needs StableHLO 0.17.0"), "{error}");
+}
+
+#[test]
+fn constants_that_differ_only_inside_stay_apart_and_equal_ones_are_shared() {
+    let line = |middle: u8| {
+        let zeros = "00".repeat(2000);
+        format!("stablehlo.constant dense<\"0x{zeros}{middle:02X}{zeros}\"> : tensor<4001xi8>\n")
+    };
+    let artifact = bytecode(&parse(&function(&[1, 2, 3, 2, 1].map(line).concat())).unwrap(), None).unwrap();
+    assert_eq!(artifact.len() / 4001, 3);
+    let ops = &read(&artifact).unwrap().functions[0].body.ops;
+    let middles: Vec<u8> = ops.iter().map(|op| op.attrs.dense("value").unwrap().data.as_bytes()[2000]).collect();
+    assert_eq!(middles, [1, 2, 3, 2, 1]);
+}
+
+#[test]
+fn a_long_name_that_bytecode_shares_meets_a_limit() {
+    let name = "f".repeat(1 << 16);
+    let mut calls = parse(&function(&format!("call @{name}() : () -> ()"))).unwrap();
+    calls.functions[0].body.ops = vec![calls.functions[0].body.ops[0].clone(); 1000];
+    let mut functions = parse(&format!("func.func private @{name}()")).unwrap();
+    functions.functions = vec![functions.functions[0].clone(); 1000];
+    for module in [calls, functions] {
+        assert_eq!(read(&bytecode(&module, None).unwrap()).unwrap_err().kind(), ErrorKind::Limit);
+    }
+}
+
+#[test]
+fn text_inside_bytecode_has_no_aliases() {
+    let mut module = Module::default();
+    module.attrs.set("a.b", Attr::Opaque("[#a, \"\n#a = 1 \"]".into()));
+    let error = read(&bytecode(&module, None).unwrap()).unwrap_err();
+    assert!(error.message().contains("#a is not defined"), "{error}");
+}
+
+#[test]
+fn one_large_type_for_many_operands_meets_a_limit() {
+    let (operands, members) = (["%x"; 2000].join(", "), ["f32"; 2000].join(", "));
+    let error = refusal(&function(&format!("stablehlo.after_all {operands} : tuple<{members}>")));
+    assert_eq!(error.kind(), ErrorKind::Limit);
+}
+
+#[test]
+fn a_dictionary_may_come_in_any_order_but_has_each_name_once() {
+    let entries: Vec<String> = (0..250_000).rev().map(|number| format!("a{number:06} = {number}")).collect();
+    let module = parse(&format!("module attributes {{{}}} {{}}", entries.join(", "))).unwrap();
+    assert_eq!((module.attrs.iter().count(), module.attrs.int("a000007")), (250_000, Some(7)));
+    assert!(refusal("module attributes {a, b, a} {}").message().contains("given twice"));
+    let artifact = bytecode(&parse("module attributes {key1, key2} {}").unwrap(), None).unwrap();
+    assert!(read(&replaced(&artifact, b"key2", b"key1")).unwrap_err().message().contains("given twice"));
+}

@@ -1,10 +1,13 @@
 //! The attributes, types and locations of MLIR's builtin dialect.
+//!
+//! The ops that are not VHLO in a mixed artifact have builtin types, which may hold those of `stablehlo` and `quant`.
 
 use super::cursor::Cursor;
 use super::decode::Decoder;
 use super::vhlo::none_type;
 use crate::error::Result;
 use crate::ir::{Attr, Commas, Loc, Type};
+use crate::mlir::elements::{from_shared, left_out};
 use crate::tensor::{DType, Tensor};
 
 pub mod code {
@@ -23,6 +26,7 @@ pub mod code {
     pub const FUSED_WITH_METADATA: u64 = 13;
     pub const NAME_LOCATION: u64 = 14;
     pub const UNKNOWN_LOCATION: u64 = 15;
+    pub const DENSE_RESOURCE: u64 = 16;
     pub const DENSE_ARRAY: u64 = 17;
     pub const DENSE: u64 = 18;
     pub const FILE_RANGE: u64 = 22;
@@ -39,8 +43,40 @@ mod type_code {
     pub const COMPLEX: u64 = 9;
     pub const NONE: u64 = 12;
     pub const TENSOR: u64 = 13;
+    pub const BOUNDED_TENSOR: u64 = 14;
     pub const TUPLE: u64 = 15;
     pub const UNRANKED: u64 = 18;
+    pub const FIRST_NARROW_FLOAT: u64 = 21;
+}
+
+/// In the order of their codes. Before 2026, MLIR gave these as text.
+const NARROW_FLOATS: [DType; 12] = {
+    use DType::*;
+    [
+        TF32,
+        F8E5M2,
+        F8E4M3,
+        F8E4M3FN,
+        F8E5M2FNUZ,
+        F8E4M3FNUZ,
+        F8E4M3B11FNUZ,
+        F8E3M4,
+        F4E2M1FN,
+        F6E2M3FN,
+        F6E3M2FN,
+        F8E8M0FNU,
+    ]
+};
+
+mod stablehlo_code {
+    pub const BOUNDS: u64 = 13;
+    pub const TOKEN: u64 = 0;
+    pub const FUTURE: u64 = 1;
+}
+
+mod quant_code {
+    pub const PER_TENSOR: u64 = 4;
+    pub const PER_AXIS: u64 = 5;
 }
 
 impl Decoder<'_> {
@@ -54,6 +90,11 @@ impl Decoder<'_> {
             code::UNIT => Attr::Unit,
             code::INT | code::FLOAT => self.number(c)?,
             code::DENSE => self.dense(c)?,
+            code::DENSE_RESOURCE => {
+                let ty = self.ty(c)?.tensor()?.clone();
+                let blob = c.lookup(&self.container.resources, "resource")?.ok_or_else(left_out)?;
+                Attr::Dense(from_shared(ty, self.container.file.slice_ref(blob), &mut self.budget)?)
+            }
             code::DENSE_ARRAY => {
                 let (dtype, length, raw) = (self.dtype(c)?, c.varint()?, c.blob()?.rest);
                 self.budget.spend(raw.len())?;
@@ -67,7 +108,7 @@ impl Decoder<'_> {
                     _ => Attr::Opaque(listed(&Commas(values.to_floats().iter().map(crate::ir::decimal))).into()),
                 }
             }
-            code => bail!(Unsupported, "builtin attribute {code} has no place in a portable artifact"),
+            code => bail!(Unsupported, "builtin attribute {code} is not supported"),
         })
     }
 
@@ -90,10 +131,30 @@ impl Decoder<'_> {
             type_code::COMPLEX => self.complex(c)?,
             type_code::NONE => none_type(),
             type_code::TENSOR => self.shaped(c)?.into(),
+            type_code::BOUNDED_TENSOR => self.bounded(c)?.into(),
             type_code::TUPLE => Type::Tuple(self.types(c)?),
             type_code::UNRANKED => Type::Unranked(self.element(c)?),
-            code => bail!(Unsupported, "builtin type {code} has no place in a portable artifact"),
+            code => match (type_code::FIRST_NARROW_FLOAT..).zip(NARROW_FLOATS).find(|(known, _)| *known == code) {
+                Some((_, dtype)) => Type::Scalar(dtype),
+                None => bail!(Unsupported, "builtin type {code} is not supported"),
+            },
         })
+    }
+
+    /// `None` for an attribute that no type can hold.
+    pub fn stablehlo_attr(&mut self, c: &mut Cursor) -> Result<Option<Attr>> {
+        (c.varint()? == stablehlo_code::BOUNDS).then(|| self.ints(c).map(Attr::Ints)).transpose()
+    }
+
+    /// `None` for a type whose encoding is not known.
+    pub fn dialect_type(&mut self, dialect: &str, c: &mut Cursor) -> Result<Option<Type>> {
+        Ok(Some(match (dialect, c.varint()?) {
+            ("stablehlo", stablehlo_code::TOKEN) => Type::Token,
+            ("stablehlo", stablehlo_code::FUTURE) => Type::Future(self.types(c)?),
+            ("quant", quant_code::PER_TENSOR) => self.quantized(c, false)?.into(),
+            ("quant", quant_code::PER_AXIS) => self.quantized(c, true)?.into(),
+            _ => return Ok(None),
+        }))
     }
 
     /// Reads a location's index, and gives its innermost name or place.
@@ -116,9 +177,10 @@ impl Decoder<'_> {
                 code::NAME_LOCATION => break Loc::Name(self.name(c)?),
                 code::FILE_LINE_COLUMN => break Loc::File(self.name(c)?, c.varint()? as u32, c.varint()? as u32),
                 code::FILE_RANGE => {
-                    let (file, numbers) = (self.name(c)?, c.list(Cursor::varint)?);
-                    let number = |index: usize| numbers.get(index).map_or(0, |&number| number as u32);
-                    break Loc::File(file, number(0), number(1));
+                    // The first two numbers, where there are as many, are the line and column of its start.
+                    let (file, count) = (self.name(c)?, c.varint()?);
+                    let mut number = |index| if index < count { c.varint().map(|number| number as u32) } else { Ok(0) };
+                    break Loc::File(file, number(0)?, number(1)?);
                 }
                 _ => break Loc::Unknown,
             };

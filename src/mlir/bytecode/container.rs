@@ -31,6 +31,8 @@ pub struct Container<'a> {
     pub attrs: Vec<Entry<'a>>,
     pub types: Vec<Entry<'a>>,
     pub properties: Vec<Cursor<'a>>,
+    /// The data of each resource that an attribute may name; `None` if it is not a blob, or was left out.
+    pub resources: Vec<Option<&'a [u8]>>,
     pub ir: Cursor<'a>,
 }
 
@@ -82,7 +84,11 @@ impl<'a> Container<'a> {
             Some(mut section) if !section.rest.is_empty() => section.list(Cursor::blob)?,
             _ => Vec::new(),
         };
-        Ok(Self { file, version, strings, op_names, attrs, types, properties, ir: required(section::IR)? })
+        let resources = match sections[usize::from(section::RESOURCE_SIZES)] {
+            Some(sizes) => resources(sizes, required(section::RESOURCES)?)?,
+            None => Vec::new(),
+        };
+        Ok(Self { file, version, strings, op_names, attrs, types, properties, resources, ir: required(section::IR)? })
     }
 }
 
@@ -138,4 +144,27 @@ fn entries<'a>(
     }
     let types = entries.split_off(attr_count as usize);
     Ok((entries, types))
+}
+
+/// The dialects' resources. Those of other owners come first, and no attribute names them.
+fn resources<'a>(mut sizes: Cursor<'a>, mut data: Cursor<'a>) -> Result<Vec<Option<&'a [u8]>>> {
+    const BLOB: u8 = 0;
+    let mut group = |sizes: &mut Cursor<'a>| {
+        let _owner = sizes.varint()?;
+        sizes.list(|sizes| {
+            let (_key, mut resource, kind) = (sizes.varint()?, data.take(sizes.varint()?)?, sizes.byte()?);
+            if kind != BLOB || resource.rest.is_empty() {
+                return Ok(None);
+            }
+            let (alignment, length) = (resource.varint()?, resource.varint()?);
+            resource.align(alignment)?;
+            Ok(Some(resource.take(length)?.rest))
+        })
+    };
+    sizes.list(&mut group)?;
+    let mut resources = Vec::new();
+    while !sizes.rest.is_empty() {
+        resources.extend(group(&mut sizes)?);
+    }
+    Ok(resources)
 }

@@ -84,16 +84,21 @@ impl<'a> Cursor<'a> {
         self.pick(table, index, what)
     }
 
+    /// Skips the padding up to a multiple of `alignment` in the file.
+    pub fn align(&mut self, alignment: u64) -> Result<()> {
+        if !alignment.is_power_of_two() {
+            return Err(self.locate(error!(Invalid, "an alignment of {alignment} is not a power of two")));
+        }
+        self.take((self.offset as u64).wrapping_neg() % alignment).map(drop)
+    }
+
     /// A section's id and contents.
     pub fn section(&mut self) -> Result<(u8, Cursor<'a>)> {
         const IS_ALIGNED: u8 = 0x80;
         let (id, length) = (self.byte()?, self.varint()?);
         if id & IS_ALIGNED != 0 {
             let alignment = self.varint()?;
-            if !alignment.is_power_of_two() {
-                return Err(self.locate(error!(Invalid, "a section's alignment of {alignment} is not a power of two")));
-            }
-            self.take((self.offset as u64).wrapping_neg() % alignment)?;
+            self.align(alignment)?;
         }
         Ok((id & !IS_ALIGNED, self.take(length)?))
     }

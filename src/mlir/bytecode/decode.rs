@@ -65,6 +65,7 @@ impl<'a> Decoder<'a> {
             (true, "vhlo") => self.vhlo_attr(&mut data),
             (true, "builtin") => self.builtin_attr(&mut data),
             (true, "sdy") if let Some(attr) = self.sdy_attr(&mut data)? => Ok(attr),
+            (true, "stablehlo") if let Some(attr) = self.stablehlo_attr(&mut data)? => Ok(attr),
             (true, dialect) => Ok(Attr::Opaque(undecoded('#', dialect, entry.data))),
         });
         let attr = decoded.map_err(|error| data.locate(error))?;
@@ -89,18 +90,23 @@ impl<'a> Decoder<'a> {
         }
         let entry = cursor.pick(&self.container.types, index, "type")?;
         let mut data = entry.data;
-        let charged = self.budget.spend(data.rest.len() / 16).and_then(|()| self.budget.descend());
-        let decoded = charged.and_then(|()| match (entry.is_binary, entry.dialect) {
+        let decoded = self.budget.descend().and_then(|()| match (entry.is_binary, entry.dialect) {
             (false, "quant") => parse::ty(&format!("tensor<{}>", entry_text(entry)?)),
             (false, _) => parse::ty(entry_text(entry)?),
             (true, "vhlo") => self.vhlo_type(&mut data),
             (true, "builtin") => self.builtin_type(&mut data),
+            (true, dialect @ ("stablehlo" | "quant")) if let Some(ty) = self.dialect_type(dialect, &mut data)? => {
+                Ok(ty)
+            }
             (true, dialect) => Ok(Type::Opaque(undecoded('!', dialect, entry.data))),
         });
         let ty = decoded.map_err(|error| data.locate(error))?;
         self.budget.ascend();
         if matches!(ty, Type::Tensor(_)) {
             self.tensor_types.insert(index, ty.clone());
+        } else {
+            let length = entry.data.rest.len();
+            self.budget.spend(if entry.is_binary { length / 16 } else { length })?;
         }
         Ok(ty)
     }
@@ -140,6 +146,14 @@ impl<'a> Decoder<'a> {
         Ok(TensorType { shape: shape.collect(), ..self.element(cursor)? })
     }
 
+    /// A tensor type whose encoding must be bounds.
+    pub fn bounded(&mut self, cursor: &mut Cursor) -> Result<TensorType> {
+        let Attr::Ints(bounds) = self.attr(cursor)? else { bail!(Unsupported, "a tensor's encoding is not known") };
+        ensure!(bounds.len() <= MAX_RANK, "a tensor has {} bounds", bounds.len());
+        let bounds = bounds.into_iter().map(|bound| Some(bound).filter(|&bound| bound != DYNAMIC)).collect();
+        Ok(TensorType { bounds, ..self.shaped(cursor)? })
+    }
+
     pub fn string(&mut self, cursor: &mut Cursor) -> Result<Attr> {
         let bytes = cursor.lookup(&self.container.strings, "string")?;
         Ok(Attr::Str(self.container.file.slice_ref(bytes)))
@@ -153,17 +167,23 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    /// Charges for strings that are copied or compared as names. Other strings stay slices of the file, and are free.
+    pub fn spend_on_names(&mut self, value: &Attr) -> Result<()> {
+        match value {
+            Attr::Str(name) => self.budget.spend(name.len() / 16),
+            Attr::Array(names) => names.iter().try_for_each(|name| self.spend_on_names(name)),
+            _ => Ok(()),
+        }
+    }
+
     pub fn ints(&mut self, cursor: &mut Cursor) -> Result<Vec<i64>> {
         let values = cursor.list(Cursor::signed)?;
         self.budget.spend(values.len()).map(|()| values)
     }
 
     pub fn dict(&mut self, cursor: &mut Cursor) -> Result<Attr> {
-        let mut entries = cursor.list(|cursor| Ok((self.name(cursor)?, self.attr(cursor)?)))?;
-        entries.sort_by(|a, b| a.0.cmp(&b.0));
-        Ok(Attr::Dict(
-            entries.into_iter().fold(Attrs::new(), |attrs, (name, value)| attrs.with(name.to_string(), value)),
-        ))
+        let entries = cursor.list(|cursor| Ok((self.name(cursor)?.to_string(), self.attr(cursor)?)))?;
+        groups::joined(&Attrs::new(), entries).map(Attr::Dict)
     }
 
     /// An integer or float, after its type.
@@ -213,7 +233,9 @@ impl<'a> Decoder<'a> {
                 Attr::Record(groups::AXIS_REF, record)
             }
             attr_code::MESH_AXES => {
-                let record = record.with("mesh", as_symbol(self.attr(c)?));
+                let mesh = self.attr(c)?;
+                self.spend_on_names(&mesh)?;
+                let record = record.with("mesh", as_symbol(mesh));
                 Attr::Record(groups::MESH_AXES, record.with("axes", self.attr(c)?))
             }
             attr_code::MESH_AXIS => {
@@ -240,12 +262,7 @@ impl<'a> Decoder<'a> {
             type_code::COMPLEX => self.complex(c)?,
             type_code::FUNCTION => Type::Function(self.types(c)?, self.types(c)?),
             type_code::TENSOR => self.shaped(c)?.into(),
-            type_code::BOUNDED_TENSOR => {
-                let Attr::Ints(bounds) = self.attr(c)? else { bail!(Unsupported, "a tensor's encoding is not known") };
-                ensure!(bounds.len() <= MAX_RANK, "a tensor has {} bounds", bounds.len());
-                let bounds = bounds.into_iter().map(|bound| Some(bound).filter(|&bound| bound != DYNAMIC)).collect();
-                TensorType { bounds, ..self.shaped(c)? }.into()
-            }
+            type_code::BOUNDED_TENSOR => self.bounded(c)?.into(),
             type_code::TOKEN => Type::Token,
             type_code::TUPLE => Type::Tuple(self.types(c)?),
             type_code::FUTURE => Type::Future(self.types(c)?),
@@ -263,7 +280,7 @@ impl<'a> Decoder<'a> {
         })
     }
 
-    fn quantized(&mut self, c: &mut Cursor, is_per_axis: bool) -> Result<TensorType> {
+    pub fn quantized(&mut self, c: &mut Cursor, is_per_axis: bool) -> Result<TensorType> {
         let (is_signed, storage, expressed) = (c.varint()? & 1 == 1, self.dtype(c)?, self.dtype(c)?);
         let dtype = DType::integer(is_signed, storage.bits()).filter(|_| storage.is_integer());
         let dtype = dtype.ok_or_else(|| error!(Unsupported, "quantized values cannot be stored as {storage}"))?;

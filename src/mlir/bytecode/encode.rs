@@ -94,7 +94,7 @@ impl Encoder {
     fn dense(&mut self, elements: &Elements) -> Result<u64> {
         let (ty, tail) = (self.ty(&elements.ty.clone().into())?, to_raw(elements));
         let head = Sink::code(attr_code::TENSOR).varint(ty).varint(tail.len() as u64);
-        Ok(self.pool.attrs.intern(Entry { tail, ..Entry::new(Dialect::Vhlo, head) }))
+        Ok(self.pool.constant(head, tail))
     }
 
     fn number(&mut self, code: u64, bits: u64, dtype: DType) -> Result<Sink> {

@@ -38,6 +38,8 @@ mod section {
     pub const ENTRIES: u8 = 2;
     pub const ENTRY_SIZES: u8 = 3;
     pub const IR: u8 = 4;
+    pub const RESOURCES: u8 = 5;
+    pub const RESOURCE_SIZES: u8 = 6;
     pub const PROPERTIES: u8 = 8;
 }
 

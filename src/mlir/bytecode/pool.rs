@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Write};
 
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{MAGIC, section, since};
 use crate::mlir::Version;
@@ -92,11 +93,13 @@ pub struct Entry {
     pub is_binary: bool,
     pub head: Sink,
     pub tail: Bytes,
+    /// Stands for `tail` in the hash.
+    pub digest: u64,
 }
 
 impl Entry {
     pub fn new(dialect: Dialect, head: Sink) -> Self {
-        Self { dialect, is_binary: true, head, tail: Bytes::new() }
+        Self { dialect, is_binary: true, head, tail: Bytes::new(), digest: 0 }
     }
 
     fn len(&self) -> u64 {
@@ -104,11 +107,9 @@ impl Entry {
     }
 }
 
-/// Only the ends of a constant are hashed, so that weights are read once, when they are written.
 impl Hash for Entry {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        let end = self.tail.len().min(1024);
-        (&self.head, &self.tail[..end], &self.tail[self.tail.len() - end..]).hash(state);
+        (&self.head, self.digest).hash(state);
     }
 }
 
@@ -119,6 +120,8 @@ pub struct Pool {
     pub attrs: Table<Entry>,
     pub types: Table<Entry>,
     pub properties: Table<Sink>,
+    /// The first constant whose ends had each hash.
+    first_with_ends: FxHashMap<u64, Bytes>,
 }
 
 impl Pool {
@@ -133,6 +136,21 @@ impl Pool {
 
     pub fn string(&mut self, text: &[u8]) -> u64 {
         self.strings.indices.get(text).copied().unwrap_or_else(|| self.strings.intern(Bytes::copy_from_slice(text)))
+    }
+
+    /// A constant's ends usually tell it from all others, so that weights are read once, when they are written.
+    pub fn constant(&mut self, head: Sink, tail: Bytes) -> u64 {
+        let end = tail.len().min(1024);
+        let ends = xxh3_64_with_seed(&tail[tail.len() - end..], xxh3_64(&tail[..end]));
+        let digest = match self.first_with_ends.get(&ends) {
+            Some(first) if *first != tail => xxh3_64(&tail),
+            Some(_) => ends,
+            None => {
+                self.first_with_ends.insert(ends, tail.clone());
+                ends
+            }
+        };
+        self.attrs.intern(Entry { tail, digest, ..Entry::new(Dialect::Vhlo, head) })
     }
 
     fn dialect_section(&self, container: u64) -> Sink {

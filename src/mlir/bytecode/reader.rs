@@ -7,7 +7,7 @@ use super::{has, sdy, since, vhlo};
 use crate::error::Result;
 use crate::ir::op_attrs::{Absent, Kind};
 use crate::ir::{Attr, Attrs, Function, Module, Op, OpKind, Region, Type, Value};
-use crate::mlir::groups::{in_ir_form, take_function_attrs};
+use crate::mlir::groups::{in_ir_form, joined, take_function_attrs};
 
 /// What an op's name means to the reader.
 #[derive(Clone, Copy, PartialEq)]
@@ -203,6 +203,9 @@ impl Reader<'_> {
 
     fn declare(&mut self, role: Role, mut op: Op, regions: Vec<Option<Region>>) -> Result<()> {
         let Ok([body]) = <[_; 1]>::try_from(regions) else { bail!(Invalid, "a module or function needs one region") };
+        for key in ["sym_name", "sym_visibility"] {
+            op.attrs.get(key).map_or(Ok(()), |name| self.decoder.spend_on_names(name))?;
+        }
         if role == Role::Module {
             self.module.name = op.attrs.remove("sym_name").and_then(|name| name.as_str().map(Into::into));
             self.module.attrs = op.attrs;
@@ -225,7 +228,10 @@ impl Reader<'_> {
             Role::Versioned(kind, version) => vhlo::fields(kind, version).iter().map(|field| field.name).collect(),
             _ if !name.is_registered => {
                 if let Attr::Dict(properties) = self.decoder.attr(&mut c)? {
-                    properties.iter().for_each(|(name, value)| attrs.set(name.to_owned(), value.clone()));
+                    *attrs = joined(
+                        attrs,
+                        properties.iter().map(|(name, value)| (name.to_owned(), value.clone())).collect(),
+                    )?;
                 }
                 return Ok(());
             }
@@ -242,7 +248,9 @@ impl Reader<'_> {
                 Some(self.decoder.attr(&mut c)?)
             };
             if let Some(value) = value {
-                attrs.set(name.trim_start_matches('?'), value);
+                let name = name.trim_start_matches('?');
+                ensure!(attrs.get(name).is_none(), "the attribute {name:?} is given twice");
+                attrs.set(name, value);
             }
         }
         Ok(())
@@ -259,12 +267,17 @@ impl Reader<'_> {
         let has_layouts = is_listed("operand_layouts") || is_listed("result_layouts");
         for spec in kind.spec().attrs {
             let Some(value) = op.attrs.remove(spec.name) else { continue };
+            if matches!(spec.kind, Kind::Symbol | Kind::Symbols | Kind::Str) {
+                self.decoder.spend_on_names(&value)?;
+            }
             let value = match spec.kind {
                 Kind::Symbol | Kind::Symbols => as_symbol(value),
                 _ => in_ir_form(spec, value),
             };
-            if let Attr::Ints(list) = &value {
-                self.decoder.budget.spend(list.len() / 8)?;
+            match &value {
+                Attr::Ints(list) => self.decoder.budget.spend(list.len() / 8)?,
+                Attr::Bools(list) => self.decoder.budget.spend(list.len() / 8)?,
+                _ => {}
             }
             let stays = spec.absent == Absent::NoAxes || has_layouts && spec.name.ends_with("_layouts");
             if stays || !spec.is_default(&value) {

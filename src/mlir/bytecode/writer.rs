@@ -182,10 +182,10 @@ impl<'a> Writer<'a> {
                 self.encoder.need(opset, format_args!("{name} with {}", attr.name));
             }
         }
-        let dtype = |ty: &Type| ty.as_tensor().map(|tensor| tensor.dtype);
+        let element = |ty: &'a Type| ty.as_tensor().map(|tensor| (tensor.dtype, &tensor.quantization));
         let mut pairs = self.types_of(&op.operands).zip(self.types_of(&op.results));
         let reduces = [K::AllReduce, K::Reduce, K::ReduceScatter, K::ReduceWindow, K::Scatter, K::SelectAndScatter];
-        if reduces.contains(&op.kind) && pairs.any(|(operand, result)| dtype(operand) != dtype(result)) {
+        if reduces.contains(&op.kind) && pairs.any(|(operand, result)| element(operand) != element(result)) {
             self.encoder.need((0, 17), format_args!("{name} into a wider type"));
         }
         match op.kind {

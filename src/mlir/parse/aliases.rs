@@ -7,6 +7,7 @@ use super::Parser;
 use super::scan::is_word_byte;
 use crate::error::Result;
 use crate::ir::Loc;
+use crate::mlir::elements::left_out;
 
 /// Finds the lines that start with `#name =` or `!name =`. Locations are defined after their uses.
 fn find_aliases(text: &str) -> FxHashMap<&str, usize> {
@@ -116,8 +117,7 @@ impl<'a> Parser<'a> {
     pub fn resource(&mut self, key: &str) -> Result<Bytes> {
         const ALIGNMENT_BYTES: usize = 4;
         if key == "__elided__" {
-            let error = error!(Invalid, "the values of this constant were left out when the module was printed");
-            return Err(error.hint("export the module again with its constants, or as bytecode"));
+            return Err(left_out());
         }
         if let Some(start) = self.resources.is_none().then(|| self.text.rfind("{-#")).flatten() {
             self.resources = Some(self.detour(start, Self::metadata)?);

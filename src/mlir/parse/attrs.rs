@@ -38,13 +38,10 @@ impl Parser<'_> {
         if self.peek() != b'{' {
             return Ok(());
         }
-        let entries = self.list("{}", |p| {
-            let name = p.name()?;
-            ensure!(attrs.get(&name).is_none(), "the attribute {name:?} is given twice");
-            attrs.set(name, if p.eat("=") { p.attr()? } else { Attr::Unit });
-            Ok(())
-        });
-        entries.map(drop)
+        let start = self.pos;
+        let entries = self.list("{}", |p| Ok((p.name()?, if p.eat("=") { p.attr()? } else { Attr::Unit })))?;
+        *attrs = groups::joined(attrs, entries).map_err(|error| self.locate(error, start))?;
+        Ok(())
     }
 
     fn number(&mut self) -> Result<Attr> {

@@ -57,7 +57,8 @@ impl Parser<'_> {
         }
         self.dict_into(&mut op.attrs)?;
         if op.attrs.get("value").is_some() && op.kind.spec().syntax == Syntax::OperandsOnly {
-            return Ok((op.operands.iter().map(|operand| self.types[operand.index()].clone()).collect(), Vec::new()));
+            let types = op.operands.iter().map(|operand| self.types[operand.index()].tensor().cloned().map(Type::from));
+            return Ok((types.collect::<Result<_>>()?, Vec::new()));
         }
         self.expect(":")?;
         self.dict_into(&mut op.attrs)?;
@@ -68,10 +69,14 @@ impl Parser<'_> {
         if self.peek() == b'(' {
             return self.function_type();
         }
-        let start = self.pos;
+        let (start, before) = (self.pos, self.budget.items);
         let types = self.types()?;
         if self.eat("->") {
             return Ok((types, self.result_types()?));
+        }
+        if let (Syntax::Same | Syntax::OperandsOnly, [_]) = (syntax, &types[..]) {
+            // The one type is copied for each operand.
+            self.budget.spend((before - self.budget.items).saturating_mul(operands.saturating_sub(1)))?;
         }
         Ok(match (syntax, &types[..]) {
             (Syntax::Same, [only]) => (vec![only.clone(); operands], types),

@@ -6,7 +6,7 @@ use super::Parser;
 use super::scan::parse_integer;
 use crate::error::Result;
 use crate::ir::{Elements, TensorType};
-use crate::mlir::elements::{extent, from_raw, wrap_integer};
+use crate::mlir::elements::{extent, from_raw, from_shared, wrap_integer};
 use crate::tensor::{DType, FloatFormat, Tensor};
 
 pub fn hex_byte([high, low]: [u8; 2]) -> Option<u8> {
@@ -85,10 +85,7 @@ impl Parser<'_> {
         let key = self.name()?;
         self.expect(">")?;
         let (blob, ty) = (self.resource(&key)?, self.constant_type()?);
-        if ty.dtype.bits() < 8 {
-            self.budget.spend(blob.len() / 16)?;
-        }
-        from_raw(ty, blob)
+        from_shared(ty, blob, &mut self.budget)
     }
 
     fn dense_values(&mut self, ty: TensorType) -> Result<Elements> {

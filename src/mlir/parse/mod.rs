@@ -59,6 +59,12 @@ impl<'a> Parser<'a> {
         whole.map_err(|error| parser.locate(error, parser.pos))
     }
 
+    /// Allows no aliases or resources, so that what is parsed grows in proportion to its text.
+    fn self_contained(&mut self) -> &mut Self {
+        (self.aliases, self.resources) = (Some(FxHashMap::default()), Some(FxHashMap::default()));
+        self
+    }
+
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.budget.descend()?;
         let parsed = parse(self)?;
@@ -91,10 +97,10 @@ pub fn module(data: &[u8]) -> Result<Module> {
 
 /// Parses one attribute, as bytecode holds those that have no binary form.
 pub fn attribute(text: &str) -> Result<Attr> {
-    Parser::run(text, Parser::attr)
+    Parser::run(text, |p| p.self_contained().attr())
 }
 
 /// Parses one type, as bytecode holds those that have no binary form.
 pub fn ty(text: &str) -> Result<Type> {
-    Parser::run(text, Parser::ty)
+    Parser::run(text, |p| p.self_contained().ty())
 }
