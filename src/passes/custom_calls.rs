@@ -1,5 +1,7 @@
 //! The custom calls and foreign ops that JAX and XLA leave in a module, as plain ops.
 
+use rustc_hash::FxHashSet;
+
 use super::chlo;
 use super::inline::{Frame, Inliner};
 use crate::error::Result;
@@ -22,6 +24,9 @@ const ANNOTATION_CALLS: &[&str] = &[
     "xla.sdy.PropagationBarrier",
     "xla.sdy.ShardingGroup",
 ];
+
+/// XLA's limit on the values that a shape assertion's message may quote.
+const MOST_QUOTED_VALUES: usize = 32;
 
 pub fn is_annotation_op(op: &Op) -> bool {
     let name = op.name();
@@ -59,7 +64,8 @@ impl Inliner<'_> {
         match &op.regions[..] {
             [body] => {
                 let args = self.unchanged(op.name(), operands, &frame.types(&body.args))?;
-                self.region(frame, body, &args)
+                let results = self.region(frame, body, &args)?;
+                self.unchanged(op.name(), &results, &frame.types(&op.results))
             }
             _ => self.unchanged(op.name(), operands, &frame.types(&op.results)),
         }
@@ -68,33 +74,44 @@ impl Inliner<'_> {
     /// The first operands, which must already have the types `wanted`.
     fn unchanged(&self, what: &str, operands: &[Value], wanted: &[Type]) -> Result<Vec<Value>> {
         ensure!(operands.len() >= wanted.len(), "{what} has more results than operands");
-        for (&operand, wanted) in operands.iter().zip(wanted) {
-            if let (Type::Tensor(have), Type::Tensor(wanted)) = (self.b.ty(operand), wanted) {
-                let same_shape = have.rank() == wanted.rank()
-                    && have.shape.iter().zip(&wanted.shape).all(|(a, b)| a.meet(b).is_some());
-                if !same_shape || have.dtype != wanted.dtype {
-                    bail!(Unsupported, "{what} turns {have} into {wanted}, which needs more than one device");
-                }
-            }
+        if let Some((have, wanted)) = self.misfit(operands, wanted) {
+            bail!(Unsupported, "{what} turns {have} into {wanted}, which needs more than one device");
         }
         Ok(operands[..wanted.len()].to_vec())
+    }
+
+    /// The type of the first tensor that cannot have the type at its position in `wanted`, and that type.
+    fn misfit<'t>(&self, values: &[Value], wanted: &'t [Type]) -> Option<(Type, &'t Type)> {
+        values.iter().map(|&value| self.b.ty(value)).zip(wanted).find(|(have, wanted)| {
+            let (Type::Tensor(have), Type::Tensor(wanted)) = (have, wanted) else { return false };
+            let is_apart = have.shape.iter().zip(&wanted.shape).any(|(a, b)| a.meet(b).is_none());
+            is_apart || have.rank() != wanted.rank() || have.dtype != wanted.dtype
+        })
     }
 
     pub(super) fn custom_call(&mut self, frame: &mut Frame, op: &Op, operands: &[Value]) -> Result<Vec<Value>> {
         let target = op.call_target().unwrap_or_default();
         let mut declared = frame.types(&op.results);
         let mut call = Op::new(op.kind, operands, without_sharding(op.attrs.clone()));
-        self.apply_shape_operands(&mut call, &mut declared, chlo_twin(op).is_some())?;
+        let twin = chlo_twin(op);
+        self.apply_shape_operands(&mut call, &mut declared, twin.is_some())?;
         let inputs = self.b.exprs(&call.operands);
-        if let Some(kind) = chlo_twin(op) {
-            let mut attrs = op.attrs.dict("mhlo.attributes").cloned().unwrap_or_default();
-            if attrs.remove("largest") == Some(Attr::Bool(false)) {
-                bail!(Unsupported, "@{target} with `largest = false`");
-            }
-            return self.chlo(kind, &call.operands, attrs);
-        }
         let plain = match target {
+            _ if let Some(kind) = twin => {
+                let mut attrs = op.attrs.dict("mhlo.attributes").cloned().unwrap_or_default();
+                if attrs.remove("largest") == Some(Attr::Bool(false)) {
+                    bail!(Unsupported, "@{target} with `largest = false`");
+                }
+                Some(self.chlo(kind, &call.operands, attrs)?)
+            }
             _ if ANNOTATION_CALLS.contains(&target) => Some(self.unchanged(target, operands, &declared)?),
+            // JAX's uninitialised array on a GPU or TPU. On the CPU it gives zeros itself.
+            "AllocateBuffer" => match &declared[..] {
+                [Type::Tensor(ty)] if ty.is_static() && ty.quantization.is_none() => {
+                    Some(vec![self.b.int(ty.dtype, 0).broadcast_to(&ty.shape).value])
+                }
+                _ => None,
+            },
             "shape_assertion" => self.shape_assertion(op, &inputs)?,
             "tf.call_tf_function" => self.call_back(op, operands, &declared)?,
             "stablehlo.dynamic_reduce_window" => self.reduce_window(op, &inputs, &declared)?,
@@ -109,6 +126,11 @@ impl Inliner<'_> {
             _ => None,
         };
         if let Some(results) = plain {
+            // No verifier knows what a custom call gives, and the ops after it would take whatever comes.
+            self.b.status()?;
+            if let Some((have, wanted)) = self.misfit(&results, &declared) {
+                bail!(Invalid, "@{target} gives {have}, but is declared to give {wanted}");
+            }
             return Ok(results);
         }
         if let Some(Attr::Array(called)) = op.attrs.get("called_computations") {
@@ -138,9 +160,16 @@ impl Inliner<'_> {
             indices.iter().all(|&index| index < call.operands.len()),
             "`indices_of_shape_operands` is out of range"
         );
+        // With tuples the indices count their members, which only the call's own runtime makes use of.
+        if declared.iter().any(|ty| matches!(ty, Type::Tuple(_))) {
+            return Ok(());
+        }
+        ensure!(indices.len() == declared.len(), "`indices_of_shape_operands` must have one index for each result");
         for (ty, &index) in declared.iter_mut().zip(&indices) {
             if let Type::Tensor(ty) = ty {
-                for (known, size) in ty.shape.iter_mut().zip(self.b.expr(call.operands[index]).to_dims()?) {
+                let sizes = self.b.expr(call.operands[index]).to_dims()?;
+                ensure!(sizes.len() == ty.rank(), "a custom call's shape operand has {} sizes for {ty}", sizes.len());
+                for (known, size) in ty.shape.iter_mut().zip(sizes) {
                     *known = known
                         .meet(&size)
                         .ok_or_else(|| error!(Invalid, "a custom call's shape operand contradicts its type"))?;
@@ -148,7 +177,8 @@ impl Inliner<'_> {
             }
         }
         if always_drop || declared.iter().all(|ty| ty.as_tensor().is_some_and(|ty| ty.is_static())) {
-            fn without<T: Clone>(items: &[T], indices: &[usize]) -> Vec<T> {
+            let indices: FxHashSet<usize> = indices.into_iter().collect();
+            fn without<T: Clone>(items: &[T], indices: &FxHashSet<usize>) -> Vec<T> {
                 items
                     .iter()
                     .enumerate()
@@ -172,7 +202,7 @@ impl Inliner<'_> {
         }
         if holds == Some(0) {
             let mut message = op.attrs.str("error_message").unwrap_or("a shape assertion fails").to_owned();
-            for (index, input) in inputs[1..].iter().enumerate() {
+            for (index, input) in inputs[1..].iter().take(MOST_QUOTED_VALUES).enumerate() {
                 message = message
                     .replace(&format!("{{{index}}}"), &input.as_int().map_or("?".into(), |value| value.to_string()));
             }
@@ -188,10 +218,16 @@ impl Inliner<'_> {
         let index = index.ok_or_else(|| error!(Invalid, "@tf.call_tf_function has no `called_index`"))?;
         let (tokens, args): (Vec<Value>, Vec<Value>) =
             operands.iter().partition(|&&value| self.b.ty(value) == Type::Token);
-        let mut results = callback(index as usize, &args)?.into_iter();
+        let results = callback(index as usize, &args)?;
+        let (given, wanted) = (results.len(), declared.iter().filter(|ty| **ty != Type::Token).count());
+        ensure!(
+            given >= wanted,
+            "the TensorFlow function gives {given} results, but @tf.call_tf_function has {wanted}"
+        );
+        let mut results = results.into_iter();
         let next = |ty: &Type| if *ty == Type::Token { tokens.first().copied() } else { results.next() };
         let results: Option<Vec<Value>> = declared.iter().map(next).collect();
-        results.map(Some).ok_or_else(|| error!(Invalid, "the TensorFlow function gives too few results"))
+        results.map(Some).ok_or_else(|| error!(Invalid, "@tf.call_tf_function gives a token, but takes none"))
     }
 
     /// The op's first called computation, as a region.

@@ -82,3 +82,67 @@ fn an_unknown_version_or_custom_call_is_named() {
     sandbox.refuses("tfinspect run g.pbtxt --feed x.json", &["mystery"]);
     calling("%x: tensor<?xf32>", body, &[("version", "i: 11")]).refuses("tfconvert g.pbtxt", &["version is 11"]);
 }
+
+#[test]
+fn the_platform_index_must_be_an_integer() {
+    let attrs = [("version", "i: 9"), ("platforms", "list { s: 'TPU' s: 'CUDA' s: 'CPU' }")];
+    calling("%platform: tensor<i1>, %y: tensor<?xf32>", "", &attrs).refuses("tfconvert g.pbtxt", &["not tensor<i1>"]);
+}
+
+#[test]
+fn a_result_that_is_joined_from_several_devices_is_refused() {
+    let body = r#"%whole = stablehlo.constant dense<[1.0, 2.0]> : tensor<2xf32>
+        %joined = sdy.manual_computation(%whole) in_shardings=[<@mesh, [{}]>] out_shardings=[<@mesh, [{"x"}]>]
+          manual_axes={"x"} (%local: tensor<2xf32>) { sdy.return %local : tensor<2xf32> }
+          : (tensor<2xf32>) -> tensor<4xf32>
+        %y = stablehlo.convert %joined : (tensor<4xf32>) -> tensor<?xf32>"#;
+    let sandbox = calling("%x: tensor<?xf32>", body, &[("version", "i: 10")]);
+    sandbox.refuses("tfinspect run g.pbtxt --feed x.json", &["tensor<4xf32>", "more than one device"]);
+}
+
+#[test]
+fn a_function_that_is_called_back_must_give_what_the_module_declares() {
+    let with = |result: &str, outputs: &[&str]| {
+        let body = format!(
+            "%z = stablehlo.custom_call @tf.call_tf_function(%x) {{tf.backend_config = {{called_index = 0}}}}
+               : (tensor<?xf32>) -> {result}
+             %y = stablehlo.convert %z : ({result}) -> tensor<?xf32>"
+        );
+        let attrs = [("version", "i: 9"), ("function_list", "list { func { name: 'f' } }")];
+        let sandbox = calling("%x: tensor<?xf32>", &body, &attrs);
+        let each = |line: fn(&str) -> String| outputs.iter().map(|name| line(name)).collect::<String>();
+        let library = format!(
+            "library {{ function {{ signature {{ name: 'f' input_arg {{ name: 'x' type: DT_FLOAT }} {} }} {} }} }}",
+            each(|name| format!("output_arg {{ name: '{name}' type: DT_FLOAT }} ")),
+            each(|name| format!("ret {{ key: '{name}' value: 'x' }} ")),
+        );
+        sandbox.write("g.pbtxt", [sandbox.read("g.pbtxt"), library.into()].concat());
+        sandbox
+    };
+    gives(&with("tensor<?xf32>", &["a", "ignored"]), "", "[1, 2, 3]");
+    let run = "tfinspect run g.pbtxt --feed x.json";
+    with("tensor<?xi32>", &["a"]).refuses(run, &["gives tensor<3xf32>", "tensor<?xi32>"]);
+    with("tensor<2xf32>", &["a"]).refuses(run, &["gives tensor<3xf32>", "tensor<2xf32>"]);
+    with("tensor<?xf32>", &[]).refuses(run, &["gives 0 results"]);
+}
+
+#[test]
+fn shape_operands_must_match_the_results() {
+    for (sizes, indices, wanted) in [(1, 2, "one index for each result"), (2, 1, "2 sizes")] {
+        let body = format!(
+            "%shape = stablehlo.constant dense<3> : tensor<{sizes}xi32>
+             %y = stablehlo.custom_call @f(%x, %shape) {{indices_of_shape_operands = dense<1> : tensor<{indices}xi64>}}
+               : (tensor<?xf32>, tensor<{sizes}xi32>) -> tensor<?xf32>"
+        );
+        calling("%x: tensor<?xf32>", &body, &[("version", "i: 9")]).refuses("tfconvert g.pbtxt", &[wanted]);
+    }
+}
+
+#[test]
+fn an_uninitialised_array_can_be_filled() {
+    let body = "%empty = stablehlo.custom_call @AllocateBuffer() : () -> tensor<3xf32>
+        %start = stablehlo.constant dense<0> : tensor<i32>
+        %y = stablehlo.dynamic_update_slice %empty, %x, %start
+          : (tensor<3xf32>, tensor<3xf32>, tensor<i32>) -> tensor<?xf32>";
+    gives(&calling("%x: tensor<3xf32>", body, &[("version", "i: 10")]), "", "[1, 2, 3]");
+}

@@ -59,7 +59,11 @@ fn call_module(n: Site) -> Result<Vec<Expr>> {
         if *ty == Type::Token {
             args.extend(n.b.emit(Op::new(OpKind::AfterAll, [], Attrs::new()), &[Type::Token])?);
         } else if let Some(size) = leading.next() {
-            args.push(n.b.size(&size, ty.tensor()?.dtype).value);
+            let scalar = ty.as_tensor().filter(|ty| ty.rank() == 0 && matches!(ty.dtype, DType::I32 | DType::I64));
+            let scalar = scalar.ok_or_else(|| {
+                error!(Invalid, "@main must take a platform's index or a size as an i32 or i64, not {ty}")
+            })?;
+            args.push(n.b.size(&size, scalar.dtype).value);
         } else {
             args.extend(inputs.next().map(|input| input.value));
         }
