@@ -21,5 +21,5 @@ pub fn damaged(error: prost::DecodeError) -> Error {
     let mut steps = text.rsplit(": ");
     let (cause, field) = (steps.next().unwrap_or_default(), steps.next().filter(|field| field.contains('.')));
     let place = field.map(|field| format!(" in {field}")).unwrap_or_default();
-    error!(Invalid, "the file is truncated or damaged ({cause}{place})").hint("copy or download it again")
+    Error::damaged("the file", format_args!("{cause}{place}"))
 }

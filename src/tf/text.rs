@@ -27,16 +27,9 @@ pub fn to_binary(data: &[u8], message: Message) -> Result<Bytes> {
         Err(error) => {
             let offset = miette::Diagnostic::labels(&error).and_then(|mut labels| labels.next());
             let error = error!(Invalid, "not a valid text {}: {error}", &name["tensorflow.".len()..]);
-            Err(at(error, text, offset.map_or(text.len(), |label| label.offset())))
+            Err(error.in_text(text, offset.map_or(text.len(), |label| label.offset())))
         }
     }
-}
-
-fn at(error: crate::Error, text: &str, offset: usize) -> crate::Error {
-    let before = &text[..text.floor_char_boundary(offset)];
-    let start = before.rfind('\n').map_or(0, |newline| newline + 1);
-    let line: String = text[start..].lines().next().unwrap_or_default().trim().chars().take(100).collect();
-    error.at_line(before.matches('\n').count() + 1, before[start..].chars().count() + 1, line)
 }
 
 /// The parser recurses without a limit, so depth is measured first.
@@ -57,7 +50,7 @@ fn check_nesting(text: &str) -> Result<()> {
             _ => {}
         }
         if depth > MAX_NESTING {
-            return Err(at(error!(Limit, "messages nest deeper than the limit of {MAX_NESTING}"), text, offset));
+            return Err(error!(Limit, "messages nest deeper than the limit of {MAX_NESTING}").in_text(text, offset));
         }
     }
     Ok(())

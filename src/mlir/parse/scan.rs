@@ -5,9 +5,6 @@ use std::sync::Arc;
 use super::Parser;
 use crate::error::{Error, Result};
 
-/// Characters of a line shown on each side of an error.
-const CONTEXT: usize = 70;
-
 pub fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.')
 }
@@ -45,13 +42,7 @@ impl<'a> Parser<'a> {
     }
 
     pub fn locate(&self, error: Error, pos: usize) -> Error {
-        let (before, after) = self.text.split_at(pos);
-        let start = before.rfind('\n').map_or(0, |newline| newline + 1);
-        let column = before[start..].chars().count();
-        let head = before[start..].chars().skip(column.saturating_sub(CONTEXT));
-        let shown = head.chain(after.chars().take_while(|c| !matches!(c, '\n' | '\r')).take(CONTEXT));
-        let shown: String = shown.map(|c| if c.is_control() { ' ' } else { c }).collect();
-        error.at_line(before.matches('\n').count() + 1, column + 1, shown.trim())
+        error.in_text(self.text, pos)
     }
 
     pub fn expected<T>(&self, what: &str) -> Result<T> {

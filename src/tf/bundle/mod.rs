@@ -23,7 +23,7 @@ use rustc_hash::FxHashSet;
 use super::DataType;
 use super::data_type::static_shape;
 use super::proto::{self, BundleEntryProto, BundleHeaderProto, Endianness};
-use crate::error::{Error, Result};
+use crate::error::{Error, FETCH_AGAIN, Result};
 use crate::source::{self, CheckpointFiles, File};
 use crate::tensor::strided::Canvas;
 use crate::tensor::{Tensor, element_count};
@@ -31,7 +31,6 @@ use crate::tensor::{Tensor, element_count};
 /// The version of the format that is read and written.
 const FORMAT_VERSION: i32 = 1;
 const OBJECT_GRAPH_KEY: &str = "_CHECKPOINTABLE_OBJECT_GRAPH";
-const FETCH_AGAIN: &str = "copy or download the model again";
 
 /// What the index says of one tensor.
 pub struct Entry {

@@ -16,8 +16,8 @@ pub fn masked(crc: u32) -> u32 {
     crc.rotate_right(15).wrapping_add(0xa282_ead8)
 }
 
-fn damaged(what: &str) -> Error {
-    error!(Invalid, "the index is truncated or damaged: {what}").hint(super::FETCH_AGAIN)
+fn damaged(cause: &str) -> Error {
+    Error::damaged("the index", cause)
 }
 
 fn number(data: &mut &[u8]) -> Result<usize> {
