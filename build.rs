@@ -16,8 +16,10 @@ const DEFERRED: &[(&str, &str)] = &[
     ("AnyList", "value"),
     ("OpList", "op"),
     ("FunctionHead", "signature"),
+    ("GraphDef", "node"),
     ("GraphDef", "debug_info"),
     ("FunctionDefLibrary", "function"),
+    ("FunctionDef", "node_def"),
     ("NodeDef", "experimental_debug_info"),
     ("NodeDef", "experimental_type"),
     ("ArgDef", "experimental_full_type"),
@@ -45,6 +47,12 @@ fn main() -> Result<(), Box<dyn Error>> {
             }
         }
     }
-    prost_build::Config::new().bytes(["."]).btree_map(["."]).compile_fds(schemas)?;
+    prost_build::Config::new()
+        .bytes(["."])
+        .btree_map(["."])
+        // Inline, these two would make every attribute of every node several times as large.
+        .boxed(".tensorflow.AttrValue.value.tensor")
+        .boxed(".tensorflow.AttrValue.value.list")
+        .compile_fds(schemas)?;
     Ok(())
 }

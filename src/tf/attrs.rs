@@ -1,14 +1,46 @@
 //! A node's attributes. One that the node lacks has its op's default.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 
 use super::data_type::{DataType, Shape, shape};
 use super::proto::attr_value::Value;
-use super::proto::{AttrList, TensorProto};
+use super::proto::{AttrList, AttrValue, TensorProto};
 use super::{Node, constant};
 use crate::error::Result;
 use crate::ir::Elements;
 use crate::tensor::DType;
+
+/// Attributes sorted by name. A `BTreeMap` would take room for eleven in each node.
+#[derive(Debug)]
+pub struct NodeAttrs(Box<[(String, AttrValue)]>);
+
+impl From<BTreeMap<String, AttrValue>> for NodeAttrs {
+    fn from(attrs: BTreeMap<String, AttrValue>) -> Self {
+        let mut sorted = Vec::with_capacity(attrs.len());
+        sorted.extend(attrs);
+        Self(sorted.into())
+    }
+}
+
+impl NodeAttrs {
+    fn get(&self, name: &str) -> Option<&AttrValue> {
+        Some(&self.0[self.0.binary_search_by(|(key, _)| key.as_str().cmp(name)).ok()?].1)
+    }
+
+    pub fn contains_key(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&String, &AttrValue)> {
+        self.0.iter().map(|(name, value)| (name, value))
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &String> {
+        self.iter().map(|(name, _)| name)
+    }
+}
 
 impl Node {
     /// The attribute as stored, or its default.
@@ -31,7 +63,7 @@ impl Node {
     fn list<'a, T>(&'a self, name: &str, kind: &str, pick: impl FnOnce(&'a AttrList) -> &'a [T]) -> Result<&'a [T]> {
         self.typed(name, kind, |value| {
             let Value::List(list) = value else { return None };
-            let AttrList { s, i, f, b, r#type, shape, tensor, func } = list;
+            let AttrList { s, i, f, b, r#type, shape, tensor, func } = &**list;
             let total = s.len() + i.len() + f.len() + b.len() + r#type.len() + shape.len() + tensor.len() + func.len();
             Some(pick(list)).filter(|items| items.len() == total)
         })
@@ -93,7 +125,7 @@ impl Node {
     }
 
     pub fn tensor_proto(&self, name: &str) -> Result<&TensorProto> {
-        self.typed(name, "a tensor", |value| if let Value::Tensor(tensor) = value { Some(tensor) } else { None })
+        self.typed(name, "a tensor", |value| if let Value::Tensor(tensor) = value { Some(&**tensor) } else { None })
     }
 
     /// A numeric constant. A splat is not expanded: see [`Elements::is_splat`].
@@ -113,4 +145,12 @@ impl Node {
 
 fn text<'a>(name: &str, bytes: &'a Bytes) -> Result<&'a str> {
     str::from_utf8(bytes).map_err(|_| error!(Invalid, "the attribute `{name}` is not UTF-8 text"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_attribute_fits_in_a_cache_line() {
+        assert!(size_of::<super::AttrValue>() <= 64);
+    }
 }

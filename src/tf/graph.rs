@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::DataType;
-use super::proto::{ArgDef, AttrValue, FunctionDef, NodeDef, OpDef};
+use super::attrs::NodeAttrs;
+use super::proto::{self, ArgDef, AttrValue, FunctionDef, NodeDef, OpDef};
 use crate::error::Result;
 use crate::limits::MAX_NODE_OUTPUTS;
 
@@ -34,7 +36,7 @@ pub struct Node {
     /// The nodes that must run before this one.
     pub controls: Vec<usize>,
     /// The attributes as stored, without defaults.
-    pub attrs: BTreeMap<String, AttrValue>,
+    pub attrs: NodeAttrs,
     /// `None` for an op that neither TensorFlow nor the model describes.
     pub def: Option<Arc<OpDef>>,
 }
@@ -125,7 +127,7 @@ impl Node {
 }
 
 impl Graph {
-    pub(super) fn top_level(nodes: Vec<NodeDef>, definitions: Definitions<'_>) -> Result<Self> {
+    pub(super) fn top_level(nodes: Vec<Bytes>, definitions: Definitions<'_>) -> Result<Self> {
         let mut graph = Self::default();
         let inputs = graph.add_nodes(nodes, definitions)?;
         graph.connect(inputs, Self::tensor)?;
@@ -153,13 +155,21 @@ impl Graph {
         Ok(graph)
     }
 
-    /// Adds the nodes unconnected, and returns the names of each one's inputs.
-    fn add_nodes(&mut self, nodes: Vec<NodeDef>, definitions: Definitions<'_>) -> Result<Vec<Vec<String>>> {
-        let mut inputs = Vec::with_capacity(nodes.len());
-        for NodeDef { name, op, input, attr, .. } in nodes {
+    /// Decodes the nodes one at a time and adds them unconnected. Returns the names of each one's inputs.
+    fn add_nodes(&mut self, nodes: Vec<Bytes>, definitions: Definitions<'_>) -> Result<Vec<Vec<String>>> {
+        let mut inputs = Vec::new();
+        for encoded in nodes {
+            let NodeDef { name, op, input, attr, .. } = proto::decode(&encoded)?;
             let name: Arc<str> = name.into();
             ensure!(self.by_name.insert(name.clone(), self.nodes.len()).is_none(), "two nodes are named `{name}`");
-            self.nodes.push(Node { name, def: definitions(&op), op, inputs: vec![], controls: vec![], attrs: attr });
+            self.nodes.push(Node {
+                name,
+                def: definitions(&op),
+                op,
+                inputs: vec![],
+                controls: vec![],
+                attrs: attr.into(),
+            });
             inputs.push(input);
         }
         Ok(inputs)

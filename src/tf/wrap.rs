@@ -33,7 +33,8 @@ pub struct WrappedSignature {
 
 #[derive(Default)]
 struct GraphWriter {
-    nodes: Vec<NodeDef>,
+    /// Encoded.
+    nodes: Vec<Bytes>,
     node_names: Names,
 }
 
@@ -58,7 +59,7 @@ impl Names {
 }
 
 fn list(list: AttrList) -> Value {
-    Value::List(list)
+    Value::List(list.into())
 }
 
 fn text(text: &str) -> Bytes {
@@ -87,13 +88,14 @@ impl GraphWriter {
         let stem = if stem.starts_with(|c: char| c.is_ascii_alphanumeric()) { stem } else { format!("n{stem}") };
         let name = self.node_names.take(&stem);
         let attr = attrs.into_iter().map(|(name, value)| (name.to_owned(), AttrValue { value: Some(value) })).collect();
-        self.nodes.push(NodeDef { name: name.clone(), op: op.into(), input, attr, ..NodeDef::default() });
+        let node = NodeDef { name: name.clone(), op: op.into(), input, attr, ..NodeDef::default() };
+        self.nodes.push(node.encode_to_vec().into());
         name
     }
 
     fn strings(&mut self, name: &str, shape: &[i64], string_val: Vec<Bytes>) -> String {
         let (dtype, tensor_shape) = (DataType::STRING.number(), Some(shape_proto(shape.iter().copied())));
-        let value = Value::Tensor(proto::TensorProto { dtype, tensor_shape, string_val, ..Default::default() });
+        let value = Value::Tensor(proto::TensorProto { dtype, tensor_shape, string_val, ..Default::default() }.into());
         self.add(name, "Const", vec![], vec![("dtype", Value::Type(dtype)), ("value", value)])
     }
 

@@ -199,8 +199,13 @@ impl<'m> Builder<'m> {
     /// The function that the node calls without giving it attributes.
     fn plain_callee(&self, node: &'m Node) -> Option<&'m str> {
         let name = callee(self.model, node).filter(|name| self.model.has_function(name))?;
-        let passed = if name == node.op { &node.attrs } else { &function_attrs(node).first()?.1.attr };
-        passed.keys().all(|attr| attr.starts_with('_')).then_some(name)
+        let is_internal = |attr: &String| attr.starts_with('_');
+        let is_plain = if name == node.op {
+            node.attrs.keys().all(is_internal)
+        } else {
+            function_attrs(node).first()?.1.attr.keys().all(is_internal)
+        };
+        is_plain.then_some(name)
     }
 
     fn call(&mut self, outer: &Instance<'m>, node: &Node, name: &str, id: usize, step: &mut Step) -> Result<Role> {

@@ -117,7 +117,8 @@ pub fn tf_attr(model: &MetaGraph, value: &Value) -> String {
         Value::Tensor(proto) => tensor(proto),
         Value::Placeholder(name) => format!("${name}"),
         Value::Func(named) => function(named),
-        Value::List(AttrList { s, i, f, b, r#type, shape: shapes, tensor: tensors, func }) => {
+        Value::List(items) => {
+            let AttrList { s, i, f, b, r#type, shape: shapes, tensor: tensors, func } = &**items;
             let items = (s.iter().map(string))
                 .chain(i.iter().map(i64::to_string))
                 .chain(f.iter().map(|value| format!("{value:?}")))
