@@ -3,6 +3,7 @@
 use super::Answer;
 use super::flags::ModelPath;
 use super::render::{self, FormatFlag};
+use super::terminal::Styled;
 use crate::error::Result;
 use crate::inspect::audit::{Audit, Finding, audit};
 
@@ -22,12 +23,12 @@ pub fn run(args: &Args) -> Result<Answer> {
     Ok(report.findings.is_empty().into())
 }
 
-fn table(report: &Audit) -> String {
+fn table(report: &Audit) -> Styled {
     if report.findings.is_empty() {
-        return "no findings\n".into();
+        return Styled::default().verdict(true, "no findings");
     }
     let table = render::table(["op", "effect", "where", "reached by"], report.findings.iter().map(row));
-    format!("{table}{}\n", render::plural(report.findings.len(), "finding"))
+    Styled::from(table).verdict(false, &render::plural(report.findings.len(), "finding"))
 }
 
 fn row(finding: &Finding) -> [String; 4] {

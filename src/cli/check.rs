@@ -2,7 +2,8 @@
 
 use super::Answer;
 use super::flags::ModelPath;
-use super::render::{FormatFlag, escaped, plural};
+use super::render::{FormatFlag, plural};
+use super::terminal::{Styled, escaped};
 use crate::error::Result;
 use crate::inspect::check::{Check, check};
 
@@ -22,7 +23,7 @@ pub fn run(args: &Args) -> Result<Answer> {
     Ok(report.valid.into())
 }
 
-fn text(report: &Check) -> String {
+fn text(report: &Check) -> Styled {
     let problems: String = report.problems.iter().map(|problem| format!("{}\n", escaped(problem))).collect();
     let counts =
         [(report.ops, "op"), (report.functions, "function"), (report.modules, "module"), (report.tensors, "tensor")];
@@ -30,5 +31,6 @@ fn text(report: &Check) -> String {
         counts.iter().filter(|(count, _)| *count > 0).map(|&(count, noun)| plural(count, noun)).collect();
     checked.extend(report.fingerprint_checked.then(|| "the fingerprint".to_owned()));
     let checked = if checked.is_empty() { String::new() } else { format!(": checked {}", checked.join(", ")) };
-    format!("{problems}{}{checked}\n", if report.valid { "valid" } else { "invalid" })
+    let verdict = if report.valid { "valid" } else { "invalid" };
+    Styled::from(problems).verdict(report.valid, &format!("{verdict}{checked}"))
 }

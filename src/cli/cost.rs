@@ -4,7 +4,8 @@ use std::num::NonZero;
 
 use super::Answer;
 use super::flags::{ModelPath, SelectionFlags};
-use super::render::{self, FormatFlag, escaped};
+use super::render::{self, FormatFlag};
+use super::terminal::{self, escaped};
 use crate::error::Result;
 use crate::inspect::cost::{Cost, Row, cost};
 
@@ -26,7 +27,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Answer> {
     let (model, platform) = (args.model.open()?, args.selection.platform.as_deref());
     let report = cost(&model, &args.selection.selection(), platform, args.depth.map(NonZero::get))?;
-    render::notes(&report.notes);
+    terminal::notes(&report.notes);
     args.format.print(&report, text)?;
     Ok(Answer::Yes)
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use wildmatch::WildMatch;
 
 use super::render;
+use super::terminal;
 use crate::error::Result;
 use crate::lower::Taps;
 use crate::model::Computation;
@@ -103,7 +104,7 @@ pub fn describe_bisection(bisection: &Bisection) -> String {
     lines.extend(mismatch.max_abs_error.map(|error| format!("  the largest error is {error:.3e}")));
     let state = |matches: Option<bool>| if matches == Some(true) { "matches" } else { "not recorded" };
     lines.extend(mismatch.inputs.iter().map(|input| format!("  input {}: {}", input.tensor, state(input.matches))));
-    lines.iter().map(|line| render::escaped(line) + "\n").collect()
+    lines.iter().map(|line| terminal::escaped(line) + "\n").collect()
 }
 
 pub fn describe_stats(rows: &[TensorStats]) -> String {

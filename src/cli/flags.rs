@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::render;
+use super::terminal;
 use crate::error::Result;
 use crate::model::{Model, Selection, ShapeRequest};
 use crate::verify::Tolerance;
@@ -18,7 +18,7 @@ pub struct ModelPath {
 
 impl ModelPath {
     pub fn open(&self) -> Result<Model> {
-        render::with_notes(|notes| Model::open(&self.path, notes))
+        terminal::with_notes(|notes| Model::open(&self.path, notes))
     }
 }
 

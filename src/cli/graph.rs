@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flags::{ModelPath, SelectionFlags};
-use super::render::{self, escaped};
+use super::render;
+use super::terminal::{self, escaped};
 use super::{Answer, picture};
 use crate::error::Result;
 use crate::inspect::scopes::scopes;
@@ -60,7 +61,7 @@ pub fn run(args: &Args) -> Result<Answer> {
         Format::Dot => picture::dot(&scopes(&model, &selection, depth)?),
         Format::Svg => picture::svg(&scopes(&model, &selection, depth)?).map_err(|error| error.in_file(&model.path))?,
     };
-    render::deliver(&text, args.output.as_deref(), &[&args.model.path])?;
+    terminal::deliver(&text, args.output.as_deref(), &[&args.model.path])?;
     Ok(Answer::Yes)
 }
 

@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
+use clap_mangen::roff::{Roff, roman};
 
-use super::{Answer, Inspect, convert, render};
+use super::terminal;
+use super::{Answer, Inspect, convert};
 use crate::error::Result;
 use crate::source::Output;
 
@@ -38,7 +40,22 @@ fn script(shell: Shell, mut program: clap::Command) -> String {
 }
 
 pub fn completions(args: &Completions) -> Result<Answer> {
-    render::print(programs().map(|program| script(args.shell, program)).concat()).map(|()| Answer::Yes)
+    terminal::print(programs().map(|program| script(args.shell, program)).concat()).map(|()| Answer::Yes)
+}
+
+/// The examples and exit statuses that end `--help`, each under its usual heading.
+fn closing_sections(command: &clap::Command) -> Roff {
+    let mut page = Roff::new();
+    for paragraph in command.get_after_help().map(ToString::to_string).unwrap_or_default().split_terminator("\n\n") {
+        if paragraph.starts_with("Example") {
+            page.control("SH", ["EXAMPLES"]).control("nf", []);
+            paragraph.lines().skip(1).for_each(|line| _ = page.text([roman(line.trim())]));
+            page.control("fi", []);
+        } else {
+            page.control("SH", ["EXIT STATUS"]).text([roman(paragraph.trim_start_matches("Exit status: "))]);
+        }
+    }
+    page
 }
 
 pub fn man(args: &Man) -> Result<Answer> {
@@ -47,9 +64,10 @@ pub fn man(args: &Man) -> Result<Answer> {
         let mut program = program.disable_help_subcommand(true);
         program.build();
         for command in program.get_subcommands().chain([&program]) {
-            let page = clap_mangen::Man::new(command.clone());
+            let source = concat!("tfinspect ", env!("CARGO_PKG_VERSION"));
+            let page = clap_mangen::Man::new(command.clone().after_help(None::<&str>)).source(source);
             let mut output = Output::create(&args.folder.join(page.get_filename()), &[])?;
-            output.write(|out| Ok(page.render(out)?))?;
+            output.write(|out| Ok(page.render(out).and_then(|()| closing_sections(command).to_writer(out))?))?;
             output.commit()?;
         }
     }

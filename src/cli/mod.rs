@@ -21,6 +21,7 @@ mod show;
 mod signatures;
 mod snapshot;
 mod summary;
+mod terminal;
 mod variables;
 
 use std::ffi::OsString;
@@ -51,7 +52,13 @@ impl From<bool> for Answer {
 
 /// Inspect, diff and run TensorFlow models and StableHLO modules, without TensorFlow.
 #[derive(Parser)]
-#[command(name = "tfinspect", version, override_usage = "tfinspect <COMMAND>\n       tfinspect <MODEL>", after_help = flags::EXIT_STATUSES)]
+#[command(name = "tfinspect", version, override_usage = "tfinspect <COMMAND>\n       tfinspect <MODEL>", after_help = format!("Examples:
+  tfinspect model/
+  tfinspect signatures model/ --format json
+  tfinspect diff old/ new/ --fail-on breaking
+  tfinspect run model/ --feed in.npz -o out.npz
+
+{}", flags::EXIT_STATUSES))]
 struct Inspect {
     #[command(subcommand)]
     command: Command,
@@ -113,7 +120,7 @@ pub fn tfinspect() -> ExitCode {
         Command::Check(args) => check::run(&args),
         Command::Completions(args) => manuals::completions(&args),
         Command::Man(args) => manuals::man(&args),
-        Command::Recorder => render::print(include_str!("../../scripts/record.py")).map(|()| Answer::Yes),
+        Command::Recorder => terminal::print(include_str!("../../scripts/record.py")).map(|()| Answer::Yes),
     })
 }
 
@@ -125,7 +132,7 @@ pub fn tfconvert() -> ExitCode {
 fn supervise(command: fn() -> Result<Answer>) -> ExitCode {
     panic::set_hook(Box::new(|info| {
         let place = info.location().map(ToString::to_string).unwrap_or_default();
-        render::internal_error(format_args!("{} ({place})", info.payload_as_str().unwrap_or("a panic")));
+        terminal::internal_error(format_args!("{} ({place})", info.payload_as_str().unwrap_or("a panic")));
     }));
     let outcome = match thread::Builder::new().stack_size(STACK_BYTES).spawn(command) {
         Ok(worker) => worker.join(),
@@ -135,7 +142,7 @@ fn supervise(command: fn() -> Result<Answer>) -> ExitCode {
         Ok(Ok(Answer::Yes)) => ExitCode::SUCCESS,
         Ok(Ok(Answer::No)) => NEGATIVE.into(),
         Ok(Err(error)) => {
-            render::error(&error);
+            terminal::error(&error);
             if error.kind() == ErrorKind::CheckFailed { NEGATIVE } else { UNANSWERED }.into()
         }
         Err(_reported_by_the_hook) => UNANSWERED.into(),

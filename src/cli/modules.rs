@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::Answer;
 use super::flags::{ModelPath, TagsFlag};
-use super::render::{self, FormatFlag, escaped};
+use super::render::{self, FormatFlag};
+use super::terminal::escaped;
 use crate::error::{Error, Result};
 use crate::inspect::list_tally;
 use crate::inspect::modules::{Modules, Row, modules};

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::render::{self, escaped, markup};
+use super::render::{self, markup};
+use super::terminal::escaped;
 use crate::error::Result;
 use crate::inspect::layout::{Point, layout};
 use crate::inspect::list_tally;

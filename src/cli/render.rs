@@ -1,15 +1,10 @@
-//! Everything that reaches the terminal: reports as tables, JSON or YAML, notes and errors.
+//! Reports as tables, JSON or YAML, and numbers as people read them.
 
-use std::fmt::Display;
-use std::io::{self, Write};
-use std::path::Path;
-
-use anstyle::AnsiColor;
-use comfy_table::{ContentArrangement, Table, presets};
+use comfy_table::{Cell, Color, ContentArrangement, Table, presets};
 use serde::Serialize;
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::source::Output;
+use super::terminal::{Styled, escaped, print};
+use crate::error::Result;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Format {
@@ -28,12 +23,12 @@ pub struct FormatFlag {
 
 impl FormatFlag {
     /// Prints a report to standard output. `for_people` makes the text of the table format.
-    pub fn print<R: Serialize>(&self, report: &R, for_people: impl FnOnce(&R) -> String) -> Result<()> {
-        print(match self.format {
-            Format::Table => for_people(report),
-            Format::Json => json(report)?,
-            Format::Yaml => crate::yaml::write(report)?,
-        })
+    pub fn print<R: Serialize, T: Into<Styled>>(&self, report: &R, for_people: impl FnOnce(&R) -> T) -> Result<()> {
+        match self.format {
+            Format::Table => print(for_people(report)),
+            Format::Json => print(json(report)?),
+            Format::Yaml => print(crate::yaml::write(report)?),
+        }
     }
 }
 
@@ -42,93 +37,32 @@ pub fn json(report: &impl Serialize) -> Result<String> {
         + "\n")
 }
 
-/// Writes text to a file, whole or not at all, or else to standard output. It cannot replace one of `inputs`.
-pub fn deliver(text: &str, path: Option<&Path>, inputs: &[&Path]) -> Result<()> {
-    let Some(path) = path.filter(|path| *path != Path::new("-")) else { return print(text) };
-    let mut output = Output::create(path, inputs)?;
-    output.write(|out| Ok(out.write_all(escaped_lines(text).as_bytes())?))?;
-    output.commit()
-}
-
-/// Writes to standard output. A reader that has gone away is not an error.
-pub fn print(text: impl Display) -> Result<()> {
-    let mut out = io::stdout().lock();
-    match out.write_all(escaped_lines(text).as_bytes()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::from(error).in_file("standard output")),
-        _ => Ok(()),
-    }
-}
-
-/// Writes to standard error, where a failure has nowhere left to be reported.
-pub fn aside(text: impl Display) {
-    let _ = io::stderr().write_all(escaped_lines(text).as_bytes());
-}
-
-/// Writes a line to standard error. Its label has colour only on a terminal, and not under `NO_COLOR`.
-fn labelled(label: &str, colour: AnsiColor, text: impl Display) {
-    let style = colour.on_default().bold();
-    // Our own further lines are indented, so any other line break comes from a name.
-    let lines: Vec<String> = text.to_string().split("\n  ").map(escaped).collect();
-    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", lines.join("\n  "));
-}
-
-pub fn notes(notes: &[String]) {
-    for note in notes {
-        match note.strip_prefix("warning: ") {
-            Some(warning) => labelled("warning", AnsiColor::Yellow, warning),
-            None => labelled("note", AnsiColor::Cyan, note),
-        }
-    }
-}
-
-/// Shows the notes that some work leaves, even if it fails.
-pub fn with_notes<T>(work: impl FnOnce(&mut Vec<String>) -> T) -> T {
-    let mut left = Vec::new();
-    let outcome = work(&mut left);
-    notes(&left);
-    outcome
-}
-
-pub fn error(error: &Error) {
-    match error.kind() {
-        ErrorKind::Internal => internal_error(error),
-        _ => labelled("error", AnsiColor::Red, error),
-    }
-}
-
-pub fn internal_error(cause: impl Display) {
-    labelled(
-        "internal error",
-        AnsiColor::Red,
-        format_args!("{cause}\n  This is a fault in tfinspect, not in your model. Please report it."),
-    );
-}
-
-/// Writes control characters and direction overrides as JSON would, so that a name cannot steer the terminal.
-pub fn escaped(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            safe += &format!("\\u{:04x}", u32::from(character));
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
-}
-
-fn escaped_lines(text: impl Display) -> String {
-    text.to_string().split('\n').map(escaped).collect::<Vec<_>>().join("\n")
-}
-
 /// Aligned columns, wrapped to the terminal's width.
 pub fn table<const COLUMNS: usize>(
     header: [&str; COLUMNS],
     rows: impl IntoIterator<Item = [String; COLUMNS]>,
 ) -> String {
+    laid_out(header, rows.into_iter().map(|row| (None, row)))
+}
+
+/// A [`table`] in which each row's first cell has a colour.
+pub fn coloured_table<const COLUMNS: usize>(
+    header: [&str; COLUMNS],
+    rows: impl IntoIterator<Item = (Color, [String; COLUMNS])>,
+) -> Styled {
+    Styled::trusted(laid_out(header, rows.into_iter().map(|(colour, row)| (Some(colour), row))))
+}
+
+fn laid_out<const COLUMNS: usize>(
+    header: [&str; COLUMNS],
+    rows: impl Iterator<Item = (Option<Color>, [String; COLUMNS])>,
+) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).set_header(header);
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| escaped(&cell))));
+    table.enforce_styling();
+    for (mut colour, row) in rows {
+        table.add_row(row.map(|text| colour.take().into_iter().fold(Cell::new(escaped(&text)), Cell::fg)));
+    }
     table.trim_fmt() + "\n"
 }
 

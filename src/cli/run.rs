@@ -1,5 +1,6 @@
 //! `tfinspect run`.
 
+use std::collections::BTreeSet;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Instant;
@@ -14,6 +15,7 @@ use super::engine::{EngineFlags, profile_tables};
 use super::flags::{ModelPath, SelectionFlags, ValueFlags};
 use super::progress::Progress;
 use super::render::{self, FormatFlag};
+use super::terminal::{self, Styled};
 use crate::error::Result;
 use crate::fast::{NodeTime, Runner};
 use crate::model::{Computation, Port, Program};
@@ -110,7 +112,7 @@ pub fn run(args: &Args) -> Result<Answer> {
         return calibrate(args, &computation).map_err(|error| error.in_file(&model.path));
     }
     let (program, inputs, notes) = prepare(args, &computation, &args.values.feed)?;
-    render::notes(&notes);
+    terminal::notes(&notes);
     let (mut ports, own) = (program.ports()?.1, computation.outputs.len());
     if ports.len() == own && !args.debug.dump.is_empty() {
         return Err(no_such_node());
@@ -165,7 +167,7 @@ fn calibrate(args: &Args, computation: &Computation) -> Result<Answer> {
         let (program, inputs, notes) =
             prepare(args, computation, &args.values.feed.iter().chain(sample).cloned().collect::<Vec<_>>())?;
         if round == 0 {
-            render::notes(&notes);
+            terminal::notes(&notes);
         }
         let (ports, results) = (program.ports()?.1, execute(args, &program, &inputs)?.results);
         for (port, value) in
@@ -187,7 +189,7 @@ fn calibrate(args: &Args, computation: &Computation) -> Result<Answer> {
 }
 
 fn first_of_each_name<'a>(ports: &'a [Port], values: &'a [Tensor]) -> Vec<(&'a str, &'a Tensor)> {
-    let mut seen = std::collections::BTreeSet::new();
+    let mut seen = BTreeSet::new();
     ports.iter().map(|port| port.key.as_str()).zip(values).filter(|(name, _)| seen.insert(*name)).collect()
 }
 
@@ -200,14 +202,14 @@ fn execute(args: &Args, program: &Program, inputs: &[Tensor]) -> Result<Ran> {
     drop(progress);
     let profile = args.engine.profile.then(|| runner.profile());
     if matches!(profile, Some(None)) {
-        render::notes(&["the reference interpreter ran this module, so there is no profile".to_owned()]);
+        terminal::notes(&["the reference interpreter ran this module, so there is no profile".to_owned()]);
     }
     Ok(Ran { results, median_ms, profile: profile.flatten() })
 }
 
 fn save(mut output: Output, format: files::Format, ports: &[Port], results: &[Tensor]) -> Result<()> {
     let named = first_of_each_name(ports, results);
-    render::with_notes(|notes| output.write(|out| files::write(format, &named, out, notes)))?;
+    terminal::with_notes(|notes| output.write(|out| files::write(format, &named, out, notes)))?;
     output.commit()
 }
 
@@ -230,24 +232,28 @@ impl OutputRow {
 }
 
 impl Report {
-    fn for_people(&self) -> String {
+    fn for_people(&self) -> Styled {
         let row = |row: &OutputRow| {
             let more = if row.shape.iter().product::<usize>() > SHOWN_VALUES { ", ..." } else { "" };
             [row.key.clone(), row.dtype.into(), format!("{:?}", row.shape), row.first_values.join(", ") + more]
         };
-        let mut text = match self.outputs.as_slice() {
+        let mut text = Styled::from(match self.outputs.as_slice() {
             [] => "the run finished, and has no outputs\n".to_owned(),
             outputs => render::table(["output", "dtype", "shape", "values"], outputs.iter().map(row)),
-        };
+        });
+        let mut rest = String::new();
         if let Some(comparisons) = &self.comparisons {
-            text.extend(comparisons.iter().map(|comparison| render::escaped(&comparison.to_string()) + "\n"));
-            for row in self.outputs.iter().filter(|row| comparisons.iter().all(|compared| compared.key != row.key)) {
-                text += &format!("{}: not compared, as nothing is recorded for it\n", render::escaped(&row.key));
+            for comparison in comparisons {
+                text = text.verdict(comparison.matches, &comparison.to_string());
+            }
+            let compared: BTreeSet<&String> = comparisons.iter().map(|comparison| &comparison.key).collect();
+            for row in self.outputs.iter().filter(|row| !compared.contains(&row.key)) {
+                rest += &format!("{}: not compared, as nothing is recorded for it\n", terminal::escaped(&row.key));
             }
         }
-        text.extend(self.profile.as_deref().map(profile_tables));
-        text.extend(self.bisection.as_ref().map(debug::describe_bisection));
-        text.extend(self.median_ms.map(|median| format!("{{\"median_ms\": {median:.4}}}\n")));
-        text
+        rest.extend(self.profile.as_deref().map(profile_tables));
+        rest.extend(self.bisection.as_ref().map(debug::describe_bisection));
+        rest.extend(self.median_ms.map(|median| format!("{{\"median_ms\": {median:.4}}}\n")));
+        text.then(rest)
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::Answer;
 use super::flags::ModelPath;
-use super::render::{self, escaped};
+use super::terminal::{self, escaped};
 use crate::error::{Result, choices};
 use crate::inspect::reach::Reached;
 use crate::model::{Contents, meta_graph};
@@ -44,7 +44,7 @@ pub fn run(args: &Args) -> Result<Answer> {
         Some(tags) => one_graph(args, graphs, tags),
         None => Ok(tag_sets(graphs, args.list_ops)),
     };
-    render::print(text.map_err(|error| error.in_file(&model.path))?)?;
+    terminal::print(text.map_err(|error| error.in_file(&model.path))?)?;
     Ok(Answer::Yes)
 }
 

@@ -2,7 +2,8 @@
 
 use super::Answer;
 use super::flags::ModelPath;
-use super::render::{self, FormatFlag, escaped};
+use super::render::{self, FormatFlag};
+use super::terminal::escaped;
 use crate::error::Result;
 use crate::inspect::signatures::{Signature, Signatures, Spec, signatures};
 

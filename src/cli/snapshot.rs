@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use super::Answer;
 use super::flags::ModelPath;
-use super::{Answer, render};
+use super::terminal;
 use crate::diff::snapshot;
 use crate::error::Result;
 
@@ -21,6 +22,6 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    render::deliver(&snapshot(&args.model.open()?)?, args.output.as_deref(), &[&args.model.path])?;
+    terminal::deliver(&snapshot(&args.model.open()?)?, args.output.as_deref(), &[&args.model.path])?;
     Ok(Answer::Yes)
 }

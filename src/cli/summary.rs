@@ -1,10 +1,11 @@
 //! `tfinspect summary`.
 
 use super::flags::{ModelPath, TagsFlag};
-use super::render::{self, FormatFlag, escaped, plural};
+use super::render::{self, FormatFlag, plural};
+use super::terminal::escaped;
 use super::{Answer, signatures};
 use crate::error::Result;
-use crate::inspect::summary::{Summary, Total, summary};
+use crate::inspect::summary::{Summary, Total, foremost_first, summary};
 
 /// What fits on one screen.
 const SHOWN_SIGNATURES: usize = 3;
@@ -63,12 +64,12 @@ fn text(report: &Summary) -> String {
     ];
     let line = |(label, value): (&str, Option<String>)| Some(format!("{label:<12} {}\n", escaped(&value?)));
     let mut text: String = facts.into_iter().filter_map(line).collect();
-    let mut ordered: Vec<_> = report.signatures.iter().collect();
-    ordered.sort_by_key(|(name, _)| !["serving_default", "main"].contains(&name.as_str()));
-    for (name, signature) in ordered.iter().take(SHOWN_SIGNATURES) {
-        let reason = report.conversion.get(*name).and_then(|conversion| conversion.reason.as_deref());
+    let ordered = foremost_first(&report.signatures);
+    for &name in ordered.iter().take(SHOWN_SIGNATURES) {
+        let reason = report.conversion.get(name).and_then(|conversion| conversion.reason.as_deref());
         let verdict = if reason.is_some() { "does not convert" } else { "converts to StableHLO" };
-        text += &format!("\n{}: {verdict}\n{}", escaped(name), signatures::table(signature, SHOWN_PORTS));
+        text +=
+            &format!("\n{}: {verdict}\n{}", escaped(name), signatures::table(&report.signatures[name], SHOWN_PORTS));
         text.extend(reason.unwrap_or_default().lines().take(SHOWN_REASONS).map(|line| format!("  {line}\n")));
     }
     if let Some(more @ 1..) = ordered.len().checked_sub(SHOWN_SIGNATURES) {

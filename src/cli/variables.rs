@@ -2,7 +2,8 @@
 
 use super::Answer;
 use super::flags::{ModelPath, TagsFlag};
-use super::render::{self, FormatFlag, escaped, plural};
+use super::render::{self, FormatFlag, plural};
+use super::terminal::{self, escaped};
 use crate::error::Result;
 use crate::inspect::stats::{Number, Stats};
 use crate::inspect::variables::{Row, Values, Variables, values, variables};
@@ -39,7 +40,7 @@ pub fn run(args: &Args) -> Result<Answer> {
         let report = values(&model, tags, name, args.limit)?;
         args.format.print(&report, rows_of_values)?;
         if (report.values.len() as u64) < report.row.elements {
-            render::notes(&[format!("these are the first of {} values; --limit shows more", report.row.elements)]);
+            terminal::notes(&[format!("these are the first of {} values; --limit shows more", report.row.elements)]);
         }
     } else {
         args.format.print(&variables(&model, tags, &args.filter, args.stats)?, |report| table(report, args.stats))?;

@@ -1,7 +1,5 @@
 //! The ops that are not known to be pure, and what reaches them. Nothing is run.
 
-use std::collections::BTreeSet;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
@@ -9,7 +7,7 @@ use super::assets::asset_nodes;
 use super::effects::{self, Effect};
 use super::modules::{CALL_MODULE, embedded};
 use super::objects::exported_functions;
-use super::reach::{Cut, Reached, all_graphs, callees, module_functions, ops_of};
+use super::reach::{Cut, Reached, all_graphs, callees, functions_by_name, ops_of, reached_functions};
 use crate::error::Result;
 use crate::ir::{Loc, Module};
 use crate::lower::names::callee;
@@ -56,8 +54,9 @@ pub fn audit(model: &Model) -> Result<Audit> {
 }
 
 fn in_module(module: &Module) -> Vec<Finding> {
-    let mut findings = Vec::new();
+    let (mut findings, mut own_findings) = (Vec::new(), FxHashMap::default());
     for function in &module.functions {
+        let first = findings.len();
         for (op, effect) in ops_of(function).into_iter().filter_map(|op| Some((op, effects::of_op(op)?))) {
             findings.push(Finding {
                 op: op.call_target().unwrap_or(op.name()).to_owned(),
@@ -71,12 +70,14 @@ fn in_module(module: &Module) -> Vec<Finding> {
                 callable: false,
             });
         }
+        own_findings.insert(&*function.name, first..findings.len());
     }
-    let has_findings = !findings.is_empty();
+    let (by_name, has_findings) = (functions_by_name(module), !findings.is_empty());
     for entry in module.functions.iter().filter(|function| has_findings && function.is_public()) {
-        let reached: BTreeSet<&str> = module_functions(module, &entry.name).iter().map(|found| &*found.name).collect();
-        let is_reached = |finding: &&mut Finding| finding.function.as_deref().is_some_and(|f| reached.contains(f));
-        findings.iter_mut().filter(is_reached).for_each(|finding| finding.signatures.push(entry.name.to_string()));
+        for function in reached_functions(&by_name, &entry.name) {
+            let reached = &mut findings[own_findings[&*function.name].clone()];
+            reached.iter_mut().for_each(|finding| finding.signatures.push(entry.name.to_string()));
+        }
     }
     findings
 }

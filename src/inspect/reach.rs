@@ -201,7 +201,10 @@ pub fn functions_by_name(module: &Module) -> FxHashMap<&str, &Function> {
 
 /// The function named `entry` and all that it may call, in the order of discovery.
 pub fn module_functions<'m>(module: &'m Module, entry: &str) -> Vec<&'m Function> {
-    let by_name = functions_by_name(module);
+    reached_functions(&functions_by_name(module), entry)
+}
+
+pub fn reached_functions<'m>(by_name: &FxHashMap<&str, &'m Function>, entry: &str) -> Vec<&'m Function> {
     let mut found: Vec<&Function> = by_name.get(entry).copied().into_iter().collect();
     let (mut seen, mut next) = (BTreeSet::from([entry]), 0);
     while let Some(&function) = found.get(next) {

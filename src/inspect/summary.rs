@@ -15,6 +15,9 @@ use crate::model::{Contents, Model, Selection};
 use crate::source::Message;
 use crate::tf::MetaGraph;
 
+/// Each conversion takes time in proportion to the whole model.
+const MOST_CONVERTED: usize = 32;
+
 #[derive(Default, Serialize)]
 pub struct Summary {
     /// `saved_model`, `meta_graph`, `graph_def`, `checkpoint` or `stablehlo`.
@@ -27,6 +30,7 @@ pub struct Summary {
     /// Of the MetaGraph that the rest describes.
     pub tags: Vec<String>,
     pub signatures: BTreeMap<String, Signature>,
+    /// Of the first [`MOST_CONVERTED`] signatures.
     pub conversion: BTreeMap<String, Conversion>,
     pub nodes: usize,
     pub functions: usize,
@@ -67,6 +71,13 @@ pub fn kind(model: &Model) -> &'static str {
     }
 }
 
+/// The default signature, and then the others by name.
+pub fn foremost_first(signatures: &BTreeMap<String, Signature>) -> Vec<&String> {
+    let mut names: Vec<&String> = signatures.keys().collect();
+    names.sort_by_key(|name| !["serving_default", "main"].contains(&name.as_str()));
+    names
+}
+
 fn total<'a>(rows: impl Iterator<Item = &'a Row>) -> Total {
     rows.fold(Total::default(), |total, row| Total {
         tensors: total.tensors + 1,
@@ -99,7 +110,7 @@ pub fn summary(model: &Model, tags: Option<&[String]>) -> Result<Summary> {
             (selection.tags, has_names) = (Some(graph.tags.clone()), !graph.signatures.is_empty());
         }
     }
-    for name in summary.signatures.keys() {
+    for name in foremost_first(&summary.signatures).into_iter().take(MOST_CONVERTED) {
         selection.signature = has_names.then(|| name.clone());
         let reason = match model.select(&selection).and_then(|computation| computation.convert(None)) {
             Ok(_) => None,

@@ -149,10 +149,12 @@ pub fn saved_weights<'m>(model: &'m Model, tags: Option<&[String]>) -> Result<Ve
 pub fn constant_weights<'f>(flows: impl Iterator<Item = &'f mut Flow>, saved: &[Weight]) -> Vec<Weight<'static>> {
     let mut names = flow::UniqueNames::default();
     saved.iter().for_each(|weight| drop(names.claim(&weight.key)));
-    let (mut weights, mut by_name) = (Vec::<Weight>::new(), FxHashMap::<String, Vec<usize>>::default());
+    let (mut weights, mut by_name) = (Vec::<Weight>::new(), FxHashMap::<_, Vec<usize>>::default());
     for node in flows.flat_map(|flow| &mut flow.nodes) {
         let Some(tensor) = node.constant.take() else { continue };
-        let namesakes = by_name.entry(node.name.clone()).or_default();
+        // Many constants may have one name, and hashing all their bytes would read every weight.
+        let start = tensor.data().slice(..tensor.as_bytes().len().min(256));
+        let namesakes = by_name.entry((node.name.clone(), start)).or_default();
         let is_same = |&index: &usize| matches!(&weights[index].store, Store::Constant(other) if *other == tensor);
         let index = namesakes.iter().copied().find(is_same).unwrap_or_else(|| {
             let key = names.claim(&node.name);

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::ir::{Function, Module, OpKind, Value};
+use crate::ir::{Function, OpKind, Value};
 use crate::limits::MAX_CALL_DEPTH;
 use crate::model::Program;
 use crate::tensor::Tensor;
@@ -12,7 +12,7 @@ use crate::tensor::Tensor;
 type Limits = Vec<Option<i64>>;
 
 fn limits<'m>(
-    module: &'m Module,
+    functions: &FxHashMap<&str, &'m Function>,
     function: &'m Function,
     known: &mut FxHashMap<&'m str, Limits>,
     depth: usize,
@@ -44,8 +44,8 @@ fn limits<'m>(
                 None
             }
             Call => {
-                let callee = op.attrs.str("callee").and_then(|name| module.function(name));
-                let inner = callee.map(|callee| limits(module, callee, known, depth + 1)).unwrap_or_default();
+                let callee = op.attrs.str("callee").and_then(|name| functions.get(name));
+                let inner = callee.map(|callee| limits(functions, callee, known, depth + 1)).unwrap_or_default();
                 inner.into_iter().enumerate().for_each(|(position, limit)| bound(position, limit));
                 None
             }
@@ -70,7 +70,8 @@ pub fn spread_indices(inputs: &mut [Tensor], fed: &[Option<Tensor>], program: &P
     else {
         return;
     };
-    let limits = limits(&program.module, entry, &mut FxHashMap::default(), 0);
+    let functions = program.module.functions.iter().map(|function| (&*function.name, function)).collect();
+    let limits = limits(&functions, entry, &mut FxHashMap::default(), 0);
     for (position, ((input, fed), limit)) in inputs.iter_mut().zip(fed).zip(limits).enumerate() {
         let Some(limit) = limit.filter(|_| fed.is_none() && input.dtype().is_integer()) else { continue };
         let limit = i128::from(limit).min(input.dtype().int_range().1 + 1).max(1) as u64;

@@ -43,6 +43,19 @@ fn text_as_windows_saves_it_is_read() {
 }
 
 #[test]
+fn a_comment_ends_with_its_line_whatever_ends_the_lines() {
+    let sandbox = Sandbox::with("frozen_graph");
+    sandbox.exits(0, "tfconvert model.pb -o model.mlir");
+    for (file, comment) in [("model.pbtxt", "#"), ("model.mlir", "//")] {
+        let text = format!("{comment} first\n{}", String::from_utf8(sandbox.read(file)).unwrap());
+        for end in ["\r", "\r\n"] {
+            sandbox.write("saved", text.replace('\n', &format!(" {comment} remark{end}")));
+            sandbox.exits(0, &format!("tfinspect run saved {RECORDED}"));
+        }
+    }
+}
+
+#[test]
 fn a_module_can_come_from_standard_input() {
     let sandbox = Sandbox::with("keras_mlp");
     sandbox.exits(0, "tfconvert model -o m.mlirbc");

@@ -14,6 +14,7 @@ mod hand_on;
 mod inspect;
 mod ops;
 mod run;
+mod safety;
 mod signatures;
 
 use std::fs;

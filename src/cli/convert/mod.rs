@@ -8,8 +8,9 @@ use std::path::Path;
 pub use args::Args;
 use args::{State, Target};
 
+use super::Answer;
 use super::progress::Progress;
-use super::{Answer, render};
+use super::terminal;
 use crate::error::Result;
 use crate::export::{self, Entry, SAVED_MODEL_FILES, Weights};
 use crate::ir::Module;
@@ -29,7 +30,7 @@ pub fn run(args: &Args) -> Result<Answer> {
         Target::Safetensors | Target::Npz => {
             let mut output = start(args, args.path())?;
             let tags = args.selection.selection().tags;
-            let weights = render::with_notes(|notes| export::all_weights(&model, tags.as_deref(), notes))?;
+            let weights = terminal::with_notes(|notes| export::all_weights(&model, tags.as_deref(), notes))?;
             write_tensors(
                 if target == Target::Npz { Format::Npz } else { Format::Safetensors },
                 &weights.tensors,
@@ -46,7 +47,7 @@ fn start(args: &Args, path: Option<&Path>) -> Result<Output> {
 
 fn write_tensors(format: Format, tensors: &[(String, Tensor)], output: &mut Output) -> Result<()> {
     let named: Vec<_> = tensors.iter().map(|(name, value)| (&**name, value)).collect();
-    render::with_notes(|notes| {
+    terminal::with_notes(|notes| {
         output.write(|out| files::write(format, &named, &mut Progress::writing().counting(out), notes))
     })
 }
@@ -151,7 +152,7 @@ fn convert(args: &Args, target: Target, model: &Model) -> Result<Vec<Entry>> {
     }
     drop(importing);
     let notes: std::collections::BTreeSet<&String> = entries.iter().flat_map(|entry| &entry.converted.notes).collect();
-    render::notes(&notes.into_iter().cloned().collect::<Vec<_>>());
+    terminal::notes(&notes.into_iter().cloned().collect::<Vec<_>>());
     Ok(entries)
 }
 
@@ -193,9 +194,9 @@ fn gather_evidence(
         let function = if by_name { &entry.name } else { &entry.converted.program.entry };
         let evidence = verify::check_artifact(&written, function, &entry.converted, &request)?;
         if entries.len() > 1 {
-            report += &format!("signature {}\n", render::escaped(&entry.name));
+            report += &format!("signature {}\n", terminal::escaped(&entry.name));
         }
-        report.extend(evidence.lines().iter().map(|line| render::escaped(line) + "\n"));
+        report.extend(evidence.lines().iter().map(|line| terminal::escaped(line) + "\n"));
         holds &= evidence.holds();
     }
     Ok(Some((report, holds)))
@@ -210,8 +211,8 @@ fn conclude(args: &Args, evidence: Option<(String, bool)>, commit: impl FnOnce()
         report += "nothing was written\n";
     }
     match args.path() {
-        Some(_) => render::print(report)?,
-        None => render::aside(report),
+        Some(_) => terminal::print(report)?,
+        None => terminal::aside(report),
     }
     Ok(holds.into())
 }

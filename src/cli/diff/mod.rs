@@ -6,6 +6,7 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use super::flags::{SelectionFlags, feed_files};
+use super::terminal;
 use super::{Answer, render};
 use crate::diff::{FailOn, Opened, Options, Policy, Run, diff};
 use crate::error::{ErrorKind, Result};
@@ -88,7 +89,7 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    let open = |path| render::with_notes(|notes| Opened::open(path, notes));
+    let open = |path| terminal::with_notes(|notes| Opened::open(path, notes));
     let (options, a, b) = (args.options()?, open(&args.a)?, open(&args.b)?);
     // Status 1 says that the models differ, which a model that rejects its inputs leaves unanswered.
     let report = diff(a.side(), b.side(), &options).map_err(|error| match error.kind() {
@@ -98,14 +99,14 @@ pub fn run(args: &Args) -> Result<Answer> {
     if let Some(path) = &args.html {
         let inputs = [&args.a, &args.b].into_iter().chain(&args.policy).map(PathBuf::as_path);
         let inputs: Vec<&Path> = inputs.chain(feed_files(args.feed.iter())).collect();
-        render::deliver(&html::page(&report), Some(path), &inputs)?;
+        terminal::deliver(&html::page(&report), Some(path), &inputs)?;
     }
-    render::notes(&report.notes);
-    render::print(match args.format {
-        Format::Table => text::table(&report),
-        Format::Json => render::json(&report)?,
-        Format::Yaml => crate::yaml::write(&report)?,
-        Format::Markdown => text::markdown(&report),
-    })?;
+    terminal::notes(&report.notes);
+    match args.format {
+        Format::Table => terminal::print(text::table(&report))?,
+        Format::Json => terminal::print(render::json(&report)?)?,
+        Format::Yaml => terminal::print(crate::yaml::write(&report)?)?,
+        Format::Markdown => terminal::print(text::markdown(&report))?,
+    }
     Ok((!report.failed).into())
 }

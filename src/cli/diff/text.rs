@@ -1,7 +1,10 @@
 //! A comparison for a terminal and for a pull request.
 
-use crate::cli::render::{self, escaped, plural};
-use crate::diff::{Category, Change, Diff};
+use comfy_table::Color;
+
+use crate::cli::render::{self, plural};
+use crate::cli::terminal::{Styled, escaped};
+use crate::diff::{Category, Change, Diff, Kind};
 
 /// A pull request's comment has a limited size.
 const MARKDOWN_ROWS: usize = 50;
@@ -43,13 +46,23 @@ pub fn divergence(report: &Diff, quoted: impl Fn(&str) -> String) -> Option<Stri
     Some(format!("first diverges at {}{other}: {}", quoted(&found.a), quoted(&found.detail)))
 }
 
-pub fn table(report: &Diff) -> String {
-    let section = |(category, changes): (Category, &[Change])| {
-        render::table([category.name(), "", ""], changes.iter().map(cells)) + "\n"
-    };
-    let mut text: String = sections(report).map(section).collect();
-    text.extend(divergence(report, escaped).map(|line| line + "\n"));
-    text + &verdict(report) + "\n"
+fn colour(change: &Change) -> Color {
+    match change.kind {
+        _ if change.breaking => Color::DarkRed,
+        Kind::Removed => Color::DarkRed,
+        Kind::Added => Color::DarkGreen,
+        _ => Color::DarkYellow,
+    }
+}
+
+pub fn table(report: &Diff) -> Styled {
+    let mut text = Styled::default();
+    for (category, changes) in sections(report) {
+        let rows = changes.iter().map(|change| (colour(change), cells(change)));
+        text = text.then(render::coloured_table([category.name(), "", ""], rows)).then("\n");
+    }
+    let diverges = divergence(report, escaped).map(|line| line + "\n");
+    text.then(diverges.unwrap_or_default()).verdict(!report.failed, &verdict(report))
 }
 
 /// A code span, in which nothing is markup. In a table only `|` needs escaping, and a backslash must not undo that.
