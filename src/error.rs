@@ -84,14 +84,8 @@ impl Error {
         self
     }
 
-    /// `line` and `column` count from 1; `text` is the line, already cut to a readable length.
-    pub(crate) fn at_line(mut self, line: usize, column: usize, text: impl Into<String>) -> Self {
-        self.0.place.get_or_insert(Place::Line { line, column, text: text.into() });
-        self
-    }
-
     /// Points at a byte of a text, and quotes what stands around it.
-    pub(crate) fn in_text(self, text: &str, offset: usize) -> Self {
+    pub(crate) fn in_text(mut self, text: &str, offset: usize) -> Self {
         const QUOTED_EACH_WAY: usize = 70;
         let (before, after) = text.split_at(text.floor_char_boundary(offset));
         let line = &before[before.rfind('\n').map_or(0, |newline| newline + 1)..];
@@ -99,7 +93,9 @@ impl Error {
         let head = line.chars().skip(column.saturating_sub(QUOTED_EACH_WAY));
         let tail = after.chars().take_while(|c| !matches!(c, '\n' | '\r')).take(QUOTED_EACH_WAY);
         let quoted: String = head.chain(tail).map(|c| if c.is_control() { ' ' } else { c }).collect();
-        self.at_line(before.matches('\n').count() + 1, column + 1, quoted.trim())
+        let (line, text) = (before.matches('\n').count() + 1, quoted.trim().to_owned());
+        self.0.place.get_or_insert(Place::Line { line, column: column + 1, text });
+        self
     }
 
     /// Puts what was being done (a node, an op, a function) before the cause.

@@ -2,7 +2,7 @@
 
 use super::flags::{ModelPath, TagsFlag};
 use super::render::{self, FormatFlag, plural};
-use super::terminal::escaped;
+use super::terminal::{self, escaped};
 use super::{Answer, signatures};
 use crate::error::Result;
 use crate::inspect::summary::{Summary, Total, foremost_first, summary};
@@ -70,7 +70,8 @@ fn text(report: &Summary) -> String {
         let verdict = if reason.is_some() { "does not convert" } else { "converts to StableHLO" };
         text +=
             &format!("\n{}: {verdict}\n{}", escaped(name), signatures::table(&report.signatures[name], SHOWN_PORTS));
-        text.extend(reason.unwrap_or_default().lines().take(SHOWN_REASONS).map(|line| format!("  {line}\n")));
+        let lines = reason.into_iter().flat_map(terminal::message_lines).take(SHOWN_REASONS);
+        text.extend(lines.enumerate().map(|(index, line)| format!("{}{line}\n", if index == 0 { "  " } else { "    " })));
     }
     if let Some(more @ 1..) = ordered.len().checked_sub(SHOWN_SIGNATURES) {
         text += &format!("\nand {more} more; `tfinspect signatures` lists them all\n");

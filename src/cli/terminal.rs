@@ -62,10 +62,14 @@ pub fn aside(text: impl Into<Styled>) {
     let _ = anstream::stderr().write_all(text.into().0.as_bytes());
 }
 
+/// The lines of an error or a note. Its own further lines are indented, so any other line break comes from a name.
+pub fn message_lines(message: &str) -> impl Iterator<Item = String> {
+    message.split("\n  ").map(escaped)
+}
+
 fn labelled(label: &str, colour: AnsiColor, text: impl Display) {
     let style = colour.on_default().bold();
-    // Our own further lines are indented, so any other line break comes from a name.
-    let lines: Vec<String> = text.to_string().split("\n  ").map(escaped).collect();
+    let lines: Vec<String> = message_lines(&text.to_string()).collect();
     let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", lines.join("\n  "));
 }
 

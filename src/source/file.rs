@@ -67,10 +67,13 @@ impl File {
 
     /// The content as text.
     pub fn text(&self) -> Result<&str> {
-        str::from_utf8(&self.data).map_err(|error| {
-            let error = error!(Invalid, "the text is not UTF-8").at_offset(error.valid_up_to() as u64);
-            error.in_file(&self.path).hint("save it as UTF-8")
-        })
+        let offset = match str::from_utf8(&self.data) {
+            Ok(text) if let Some(zero) = text.find('\0') => zero,
+            Ok(text) => return Ok(text),
+            Err(error) => error.valid_up_to(),
+        };
+        let error = error!(Invalid, "the text is not UTF-8, nor UTF-16 with a byte-order mark");
+        Err(error.at_offset(offset as u64).in_file(&self.path).hint("save it as UTF-8"))
     }
 }
 

@@ -69,13 +69,15 @@ fn policies_and_snapshots_read_the_same_from_windows() {
     let encodings: [fn(&str) -> Vec<u8>; 3] = [
         |text| format!("\u{feff}{text}").into(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
     ];
     for encode in encodings {
         sandbox.write("a.yaml", encode(&snapshot.replace('\n', "\r\n")));
         sandbox.write("policy", encode("# Only weights matter.\r\nfail_on: [weights]\r\n"));
         assert_eq!(sandbox.json("tfinspect diff a.yaml b --policy policy")["changes"][0]["detail"], "Tanh → Relu");
     }
+    sandbox.write("policy", "atol: 1".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    sandbox.refuses("tfinspect diff a b --policy policy", &["policy", "byte-order mark", "save it as UTF-8"]);
     sandbox.write("policy", "failon: [graph]");
     sandbox.refuses("tfinspect diff a b --policy policy", &["policy", "failon", "fail_on"]);
 }

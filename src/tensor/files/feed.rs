@@ -122,7 +122,7 @@ fn read_file(file: File, slots: &[Slot], role: Role) -> Result<Vec<(Option<Strin
         let file = file.into_utf8()?;
         source::refuse_placeholder(&file.data)?;
         let text =
-            file.text().ok().filter(|text| !text.trim().is_empty() && !text.contains('\0')).ok_or_else(|| {
+            file.text().ok().filter(|text| !text.trim_ascii().is_empty()).ok_or_else(|| {
                 let what =
                     if file.data.trim_ascii().is_empty() { "empty" } else { "not npy, npz, safetensors or UTF-8 JSON" };
                 error!(Invalid, "the file is {what}").hint("write it with numpy.savez")
