@@ -71,7 +71,9 @@ fn text(report: &Summary) -> String {
         text +=
             &format!("\n{}: {verdict}\n{}", escaped(name), signatures::table(&report.signatures[name], SHOWN_PORTS));
         let lines = reason.into_iter().flat_map(terminal::message_lines).take(SHOWN_REASONS);
-        text.extend(lines.enumerate().map(|(index, line)| format!("{}{line}\n", if index == 0 { "  " } else { "    " })));
+        text.extend(
+            lines.enumerate().map(|(index, line)| format!("{}{line}\n", if index == 0 { "  " } else { "    " })),
+        );
     }
     if let Some(more @ 1..) = ordered.len().checked_sub(SHOWN_SIGNATURES) {
         text += &format!("\nand {more} more; `tfinspect signatures` lists them all\n");

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use super::{File, Folder, compression, nameless};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 const BUFFER_BYTES: usize = 1 << 20;
 
@@ -63,9 +63,13 @@ impl Output {
             (file, None)
         } else {
             let create = |path: &Path| fs::File::create_new(path);
-            let made = temporary_names().make_in(folder, create).map_err(|error| {
-                let cause = Error::from(io::Error::from(error.kind()));
-                cause.context(format_args!("cannot write in the folder {}", folder.display())).hint("create it first")
+            let made = temporary_names().make_in(folder, create).map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => {
+                    error!(Io, "there is no folder {}", folder.display()).hint("create it first")
+                }
+                kind => {
+                    Error::from(io::Error::from(kind)).context(format_args!("cannot write in {}", folder.display()))
+                }
             })?;
             let (file, name) = made.into_parts();
             (file, Some(name))
@@ -97,7 +101,10 @@ impl Output {
             }
             Ok(buffer.flush()?)
         };
-        write().map_err(|error: Error| error.in_file(self.path()))
+        write().map_err(|error: Error| match (&self.destination, error.kind()) {
+            (None, ErrorKind::Io) => error.context("cannot hold the output back here").in_file(std::env::temp_dir()),
+            _ => error.in_file(self.path()),
+        })
     }
 
     /// What was written, decompressed.

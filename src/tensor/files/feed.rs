@@ -121,12 +121,11 @@ fn read_file(file: File, slots: &[Slot], role: Role) -> Result<Vec<(Option<Strin
     } else {
         let file = file.into_utf8()?;
         source::refuse_placeholder(&file.data)?;
-        let text =
-            file.text().ok().filter(|text| !text.trim_ascii().is_empty()).ok_or_else(|| {
-                let what =
-                    if file.data.trim_ascii().is_empty() { "empty" } else { "not npy, npz, safetensors or UTF-8 JSON" };
-                error!(Invalid, "the file is {what}").hint("write it with numpy.savez")
-            })?;
+        let refusal = |what| error!(Invalid, "the file is {what}").hint("write it with numpy.savez");
+        let text = file.text().map_err(|_| refusal("not npy, npz, safetensors or UTF-8 JSON"))?;
+        if text.trim_ascii().is_empty() {
+            return Err(refusal("empty"));
+        }
         let values = json::read(text, slots, role)?;
         return Ok(values.into_iter().map(|(key, value)| (key, Given::Json(value))).collect());
     };
