@@ -14,7 +14,7 @@ impl Op {
         }
     }
 
-    fn is_collective(&self) -> bool {
+    pub fn is_collective(&self) -> bool {
         use OpKind::*;
         matches!(self.kind, AllGather | AllReduce | AllToAll | ReduceScatter | CrossReplicaSum)
             || matches!(self.kind, CollectiveBroadcast | CollectivePermute | CollectiveReduce)

@@ -29,6 +29,12 @@ pub enum Loc {
     File(Arc<str>, u32, u32),
 }
 
+impl Loc {
+    pub fn name(&self) -> Option<&str> {
+        if let Loc::Name(name) = self { Some(name) } else { None }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Op {
     pub kind: OpKind,

@@ -84,41 +84,66 @@ fn frontier(activation: &Activation, merges: &[usize]) -> (Vec<usize>, Vec<usize
 
 /// `merge`, and the other `Merge` nodes on `predicate` that can be lowered with it.
 fn siblings(activation: &Activation, merge: usize, predicate: Edge) -> Vec<usize> {
-    let mut group = vec![merge];
-    let Some(conditional) = activation.dataflow.conditionals.get(&predicate) else { return group };
+    /// Comparing every pair is quadratic. TensorFlow writes a conditional's nodes together, so where there would be
+    /// more pairs than this, the search stops after some misses. A sibling that it misses gets its own branch.
+    const MOST_PAIRS: usize = 1 << 20;
+    const LEAST_MISSES: usize = 16;
+
+    let all = activation.dataflow.conditionals.get(&predicate).map_or(&[][..], |conditional| &conditional.merges);
     let is_open = |other: usize| !activation.is_done(other) && activation.dataflow.is_live(other);
-    let mut is_late = FxHashMap::<usize, bool>::default();
-    for &other in &conditional.merges {
-        if other == merge
-            || activation.waiting[other]
-            || !is_open(other)
-            || next_predicate(activation, other) != Some(predicate)
-        {
-            continue;
-        }
-        // It must not wait for a sibling, for a node that waits for `merge`, or for a loop that is not running.
-        let mut stack: Vec<(usize, bool)> = activation.predecessors(other).map(|node| (node, false)).collect();
-        while let Some((node, inputs_are_known)) = stack.pop() {
-            if inputs_are_known {
-                let late = activation.predecessors(node).any(|input| is_late.get(&input) == Some(&true));
-                is_late.insert(node, late);
-            } else if !activation.is_done(node) && !is_late.contains_key(&node) {
-                let late = activation.waiting[node]
-                    || conditional.merge_set.contains(&node) && is_open(node)
-                    || input_from(activation.graph, node, "NextIteration").is_some()
-                        && activation.dataflow.is_live(node);
-                is_late.insert(node, late);
-                if !late {
-                    stack.push((node, true));
-                    stack.extend(activation.predecessors(node).map(|input| (input, false)));
-                }
+    // A sibling must not wait for another, for a node that waits for `merge`, or for a loop that is not running.
+    let holds_up = |node: usize| {
+        activation.waiting[node]
+            || activation.dataflow.is_live(node)
+                && (all.binary_search(&node).is_ok() || input_from(activation.graph, node, "NextIteration").is_some())
+    };
+    let (mut group, mut is_late) = (vec![merge], FxHashMap::default());
+    let position = all.partition_point(|&other| other < merge);
+    let (mut earlier, mut later) = (all[..position].iter().rev(), all[position..].iter());
+    for side in [&mut earlier as &mut dyn Iterator<Item = &usize>, &mut later] {
+        let mut misses = 0;
+        for &other in side.filter(|&&other| other != merge) {
+            if is_open(other)
+                && !activation.waiting[other]
+                && next_predicate(activation, other) == Some(predicate)
+                && !waits_for(activation, other, holds_up, &mut is_late)
+            {
+                group.push(other);
+                misses = 0;
+            } else if misses < LEAST_MISSES.max(MOST_PAIRS / all.len()) {
+                misses += 1;
+            } else {
+                break;
             }
-        }
-        if !activation.predecessors(other).any(|input| is_late.get(&input) == Some(&true)) {
-            group.push(other);
         }
     }
     group
+}
+
+/// Whether an unfinished node that `start` needs satisfies `test`. `known` keeps the answers for those nodes.
+fn waits_for(
+    activation: &Activation,
+    start: usize,
+    test: impl Fn(usize) -> bool,
+    known: &mut FxHashMap<usize, bool>,
+) -> bool {
+    let any_input = |node, known: &FxHashMap<usize, bool>| {
+        activation.predecessors(node).any(|input| known.get(&input) == Some(&true))
+    };
+    let mut stack: Vec<(usize, bool)> = activation.predecessors(start).map(|node| (node, false)).collect();
+    while let Some((node, inputs_are_known)) = stack.pop() {
+        if inputs_are_known {
+            known.insert(node, any_input(node, known));
+        } else if !activation.is_done(node) && !known.contains_key(&node) {
+            let satisfies = test(node);
+            known.insert(node, satisfies);
+            if !satisfies {
+                stack.push((node, true));
+                stack.extend(activation.predecessors(node).map(|input| (input, false)));
+            }
+        }
+    }
+    any_input(start, known)
 }
 
 impl<'a> Walker<'a> {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::demand::origin;
 use super::walk::Activation;
@@ -27,9 +27,8 @@ pub struct Frame {
 #[derive(Default)]
 pub struct Conditional {
     pub branch_count: usize,
-    /// Each after those that it needs.
+    /// Sorted.
     pub merges: Vec<usize>,
-    pub merge_set: FxHashSet<usize>,
 }
 
 #[derive(Default)]
@@ -142,8 +141,7 @@ impl Dataflow {
             guards.dedup();
             if role(&graph.nodes[node]) == "Merge" {
                 for (predicate, _) in guards.extract_if(.., |guard| !inputs.iter().all(|input| input.contains(guard))) {
-                    let Conditional { merges, merge_set, .. } = self.conditionals.entry(predicate).or_default();
-                    merges.extend(merge_set.insert(node).then_some(node));
+                    self.conditionals.entry(predicate).or_default().merges.push(node);
                 }
             }
             for guard in activation.controls(node).flat_map(|control| self.guards[control].iter()) {
@@ -160,6 +158,10 @@ impl Dataflow {
                 self.conditionals.entry(predicate).or_default().branch_count =
                     graph.nodes[node].output_count().unwrap_or(2);
             }
+        }
+        for Conditional { merges, .. } in self.conditionals.values_mut() {
+            merges.sort_unstable();
+            merges.dedup();
         }
         Ok(())
     }

@@ -193,11 +193,10 @@ impl<'a> Inliner<'a> {
     pub(super) fn keep_function(&self, function: &Function, args: &[Type]) -> Result<(Arc<str>, Vec<Type>)> {
         let b = self.b.sibling();
         let args: Vec<Value> = args.iter().map(|ty| b.argument(ty.without_symbols())).collect();
-        let results = {
-            let functions = self.functions.clone();
-            let plain = Inliner::new(&b, self.module, self.linked);
-            Inliner { functions, store_quantized: self.store_quantized, ..plain }.call(&function.name, &args)?
-        };
+        let mut inliner = Inliner::new(&b, self.module, self.linked);
+        (inliner.store_quantized, inliner.drop_shape_assertions) = (self.store_quantized, self.drop_shape_assertions);
+        inliner.functions = self.functions.clone();
+        let results = inliner.call(&function.name, &args)?;
         let kept = b.finish("", &results)?;
         let types = kept.result_types.clone();
         Ok((self.linked.add(&function.name, kept), types))

@@ -6,13 +6,11 @@ use super::kernels::layout::{concatenate, narrow, zeros};
 use super::quantized::to_type;
 use super::scalar::{Cell, Reader, Rule, Writer};
 use crate::error::Result;
-use crate::ir::{OpKind as K, TensorType};
+use crate::ir::{Op, OpKind as K, TensorType};
 use crate::tensor::{DType, Tensor};
 
-pub fn is_distributed(kind: K) -> bool {
-    matches!(kind, K::AllGather | K::AllReduce | K::AllToAll | K::ReduceScatter | K::CrossReplicaSum)
-        || matches!(kind, K::CollectiveBroadcast | K::CollectivePermute | K::CollectiveReduce)
-        || matches!(kind, K::Send | K::Recv | K::Infeed | K::Outfeed | K::ReplicaId | K::PartitionId)
+pub fn is_distributed(op: &Op) -> bool {
+    op.is_collective() || matches!(op.kind, K::Send | K::Recv | K::Infeed | K::Outfeed | K::ReplicaId | K::PartitionId)
 }
 
 pub fn run(call: Call<'_>) -> Result<Vec<Tensor>> {

@@ -266,7 +266,7 @@ impl<'m> Machine<'m> {
     /// Runs an op on its tensors. Tokens carry nothing, since ops run in order.
     fn compute(&self, op: &Op, operands: Vec<Datum>, frame: &Frame<'_>) -> Result<Vec<Datum>> {
         let call = Call::new(self, frame, op, Datum::tensors(operands))?;
-        let results = if collective::is_distributed(op.kind) { collective::run(call) } else { kernels::run(call) }?;
+        let results = if collective::is_distributed(op) { collective::run(call) } else { kernels::run(call) }?;
         let mut results = results.into_iter();
         op.results.iter().map(|result| Datum::of_type(&frame.types[result.index()], &mut results)).collect()
     }

@@ -5,6 +5,9 @@ use super::graphs::{constant, input, ints, node};
 
 const HUGE: i64 = 1 << 40;
 
+/// Without such a flag, a module is written as it was read.
+const REWRITE: &str = "tfconvert m.mlir --no-dynamic-reshape";
+
 /// Each file is refused by both commands, with the words beside it.
 fn all_refused(name: &str, cases: &[(String, &str)]) {
     let sandbox = Sandbox::with("frozen_graph");
@@ -100,10 +103,20 @@ fn nodes_whose_inputs_or_attributes_do_not_fit() {
                     node("y", "NonMaxSuppressionV2", &["x", "scores", "most", "overlap"], &[]),
                 ],
             ),
-            "not tensor<1x3xi1>",
+            "the body gives",
         ),
     ];
     all_refused("g.pbtxt", &cases);
+}
+
+#[test]
+fn static_sizes_that_overflow_beside_dynamic_ones() {
+    let sandbox = Sandbox::with("frozen_graph");
+    sandbox.write(
+        "g.pbtxt",
+        floats("x", &[-1; 4]) + &node("y", "DepthToSpace", &["x"], &[("block_size", "i: 2147483647")]),
+    );
+    sandbox.refuses("tfconvert g.pbtxt", &["node `y`", "more elements than can be counted"]);
 }
 
 #[test]
@@ -168,5 +181,20 @@ fn a_vast_window_over_a_constant_is_left_for_the_run() {
         + &window_sum("%c2", attrs, "tensor<3xf32>");
     let sandbox = Sandbox::with("frozen_graph");
     sandbox.write("m.mlir", module("tensor<3xf32>", &body));
-    assert!(sandbox.exits(0, "tfconvert m.mlir -o -").stdout.contains("reduce_window"));
+    assert!(sandbox.exits(0, REWRITE).stdout.contains("reduce_window"));
+}
+
+#[test]
+fn functions_that_custom_calls_name_share_the_limit_on_expansion() {
+    let function = |name: &str, called: &str, location: &str| {
+        let call = format!("stablehlo.custom_call @kernel() {{called_computations = [{called}]}} : () -> ()");
+        format!("func.func @{name}() {{\n{call} loc({location:?})\nreturn\n}}\n")
+    };
+    let mut text = function("main", "@f0", "first");
+    text.extend((0..40).map(|depth| function(&format!("f{depth}"), &format!("@f{0}, @f{0}", depth + 1), "twice")));
+    // A long name counts as many ops, which reaches the limit sooner.
+    text += &function("f40", "", &"n".repeat(1 << 18));
+    let sandbox = Sandbox::with("frozen_graph");
+    sandbox.write("m.mlir", text);
+    sandbox.refuses(REWRITE, &["m.mlir", "expands past the limit"]);
 }

@@ -1,7 +1,9 @@
 //! Random graphs from the differential tester, with TensorFlow's outputs. `fixtures/ops/seeds.txt` lists them.
 
+use serde_json::json;
+
 use super::Sandbox;
-use super::graphs::{node, vector_input};
+use super::graphs::{input, node, vector_input};
 
 fn holds(name: &str, tolerances: &str) {
     let sandbox = Sandbox::with(&format!("../ops/{name}"));
@@ -60,4 +62,50 @@ fn variables_with_one_shared_name_see_each_others_assignments() {
     // TensorFlow 2.21's answer.
     sandbox.write("y.json", "[-3]");
     sandbox.exits(0, "tfinspect run g.pbtxt --outputs y --feed x.json --expect y.json");
+}
+
+#[test]
+fn hundreds_of_inputs_with_sizes_of_their_own_broadcast() {
+    let (mut nodes, mut feed) = (vec![vector_input(), node("s0", "Identity", &["x"], &[])], json!({"x": [1]}));
+    for index in 1..=300 {
+        let name = format!("x{index}");
+        nodes.push(input(&name, "FLOAT", &[-1]));
+        nodes.push(node(&format!("s{index}"), "AddV2", &[&format!("s{}", index - 1), &name], &[]));
+        feed[name] = if index % 100 == 50 { json!([1, 2]) } else { json!([1]) };
+    }
+    let sandbox = Sandbox::with("frozen_graph");
+    sandbox.write("g.pbtxt", nodes.concat());
+    sandbox.write("x.json", feed.to_string());
+    sandbox.write("y.json", "[301, 304]");
+    sandbox.exits(0, "tfconvert g.pbtxt --outputs s300 -o m.mlirbc");
+    sandbox.exits(0, "tfinspect run m.mlirbc --engine reference --feed x.json --expect y.json");
+}
+
+#[test]
+fn thousands_of_conditionals_may_share_a_predicate() {
+    const COUNT: usize = 1001;
+    let mut nodes = vec![input("p", "BOOL", &[]), input("a0", "FLOAT", &[]), input("b0", "FLOAT", &[])];
+    // Each conditional turns (a, b) into (-a, a + b), so each two of them leave b as it was.
+    for index in 0..COUNT {
+        let at = |stem: &str| format!("{stem}{index}");
+        let next = |stem: &str| format!("{stem}{}", index + 1);
+        let [a, b] = [at("sa") + ":1", at("sb") + ":1"];
+        nodes.extend([
+            node(&at("sa"), "Switch", &[&at("a"), "p"], &[]),
+            node(&at("sb"), "Switch", &[&at("b"), "p"], &[]),
+            node(&at("minus"), "Neg", &[&a], &[]),
+            node(&at("sum"), "AddV2", &[&a, &b], &[]),
+            node(&next("a"), "Merge", &[&at("sa"), &at("minus")], &[("N", "i: 2")]),
+            node(&next("b"), "Merge", &[&at("sb"), &at("sum")], &[("N", "i: 2")]),
+        ]);
+    }
+    let sandbox = Sandbox::with("frozen_graph");
+    sandbox.write("g.pbtxt", nodes.concat());
+    sandbox.exits(0, &format!("tfconvert g.pbtxt --outputs b{COUNT} -o m.mlir"));
+    assert_eq!(String::from_utf8(sandbox.read("m.mlir")).unwrap().matches("stablehlo.if").count(), COUNT);
+    for (taken, wanted) in [(true, "13"), (false, "10")] {
+        sandbox.write("x.json", json!({"p": taken, "a0": 3, "b0": 10}).to_string());
+        sandbox.write("y.json", wanted);
+        sandbox.exits(0, "tfinspect run m.mlir --feed x.json --expect y.json");
+    }
 }

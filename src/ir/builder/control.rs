@@ -81,7 +81,8 @@ impl Builder {
     fn relax(&self, value: Value, ty: &Type) -> Result<Value> {
         match (self.ty(value), ty) {
             (Type::Tensor(own), Type::Tensor(wanted))
-                if own.shape.iter().map(Dim::is_static).ne(wanted.shape.iter().map(Dim::is_static)) =>
+                if own.rank() == wanted.rank()
+                    && own.shape.iter().map(Dim::is_static).ne(wanted.shape.iter().map(Dim::is_static)) =>
             {
                 Ok(self.emit_as(Op::new(OpKind::Convert, [value], Attrs::new()), vec![ty.clone()])?[0])
             }

@@ -61,6 +61,8 @@ struct State {
     symbols: Vec<sizes::Source>,
     /// For a size that broadcasting made, the sizes that it came from.
     broadcast_parts: FxHashMap<Dim, Vec<Dim>>,
+    /// The symbol that stands for each computed size.
+    abbreviations: FxHashMap<Value, Dim>,
     loc: Loc,
     error: Option<Error>,
     folded_bytes: usize,
@@ -173,9 +175,7 @@ impl Builder {
 
     /// Sets the location of the ops that follow, and gives the one before.
     pub fn locate(&self, loc: Loc) -> Loc {
-        if let Loc::Name(name) = &loc {
-            self.charge_bytes(name.len());
-        }
+        self.charge_bytes(loc.name().map_or(0, str::len));
         std::mem::replace(&mut self.state.borrow_mut().loc, loc)
     }
 

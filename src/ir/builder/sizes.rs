@@ -13,12 +13,14 @@ pub enum Source {
     Size(Value, usize),
     /// A value and a row-major index into it.
     Element(Value, usize),
+    /// A scalar that was computed from other sizes.
+    Computed(Value),
 }
 
 impl State {
     pub(super) fn new_symbol(&mut self, source: Source) -> Dim {
         self.symbols.push(source);
-        Symbol { id: self.symbols.len() as u32 - 1, is_size: matches!(source, Source::Size(..)) }.into()
+        Symbol { id: self.symbols.len() as u32 - 1, is_size: !matches!(source, Source::Element(..)) }.into()
     }
 }
 
@@ -32,7 +34,8 @@ impl Builder {
     pub fn can_compute_at(&self, depth: usize, dim: &Dim) -> bool {
         let state = self.state.borrow();
         let is_hidden = |symbol: Symbol| {
-            let (Source::Size(value, _) | Source::Element(value, _)) = state.symbols[symbol.id as usize];
+            let (Source::Size(value, _) | Source::Element(value, _) | Source::Computed(value)) =
+                state.symbols[symbol.id as usize];
             !state.scopes.iter().take(depth + 1).any(|scope| scope.id == state.facts[value.index()].scope)
         };
         !dim.is_unknown() && !dim.mentions(&is_hidden)
@@ -61,6 +64,7 @@ impl Builder {
             Source::Size(value, axis) => {
                 self.op(OpKind::GetDimensionSize, &[self.expr(value)], Attrs::new().with("dimension", axis), None)
             }
+            Source::Computed(value) => self.expr(value),
             Source::Element(value, _) if self.expr(value).rank() == 0 => self.expr(value),
             Source::Element(value, index) => self.expr(value).flatten().at(0, index as i64),
         }
@@ -120,14 +124,29 @@ impl Builder {
             _ if a == b || a.is_static() || b.is_static() => return a.meet(b),
             _ => {}
         }
-        let known = &mut self.state.borrow_mut().broadcast_parts;
-        let parts_of = |dim: &Dim| known.get(dim).cloned().unwrap_or_else(|| vec![dim.clone()]);
+        let parts_of = |dim: &Dim| self.state.borrow().broadcast_parts.get(dim).cloned().unwrap_or(vec![dim.clone()]);
         let mut parts = [parts_of(a), parts_of(b)].concat();
         parts.sort();
         parts.dedup();
-        let size = parts.iter().cloned().reduce(|rest, part| (&part - 1).if_zero(rest, &part))?;
-        known.insert(size.clone(), parts);
+        let unless_one = |rest: Dim, part: Dim| (&part - 1).if_zero(rest, &part);
+        let size = parts.iter().cloned().reduce(unless_one)?;
+        if !size.is_unknown() {
+            self.state.borrow_mut().broadcast_parts.insert(size.clone(), parts);
+        } else if self.can_compute(a) && self.can_compute(b) {
+            // Too many sizes for one expression, as when a model adds up hundreds of inputs.
+            return Some(unless_one(self.abbreviated(a), self.abbreviated(b)));
+        }
         Some(size)
+    }
+
+    /// One symbol for all of `size`.
+    fn abbreviated(&self, size: &Dim) -> Dim {
+        let value = self.size(size, DType::I64).value;
+        let mut state = self.state.borrow_mut();
+        let known = state.abbreviations.get(&value).cloned();
+        let symbol = known.unwrap_or_else(|| state.new_symbol(Source::Computed(value)));
+        state.abbreviations.insert(value, symbol.clone());
+        symbol
     }
 
     pub fn broadcast_shapes(&self, a: &[Dim], b: &[Dim]) -> Result<Vec<Dim>> {

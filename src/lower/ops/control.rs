@@ -80,7 +80,7 @@ fn assert(n: Site) -> Result<Vec<Item>> {
 }
 
 fn call(n: Site, function: &str, args: &[Item]) -> Result<Vec<Item>> {
-    if let Some(results) = super::extensions::marked_composite(n, function)? {
+    if let Some(results) = super::composites::marked_composite(n, function)? {
         return Ok(results);
     }
     n.walker.call(function, n.path_into(function), args.to_vec(), &n.wanted(n.output_types()?.len()))

@@ -4,6 +4,7 @@ mod activation;
 mod array;
 mod call_module;
 mod complex_math;
+mod composites;
 mod control;
 mod convolution;
 mod diagonal;
