@@ -111,6 +111,11 @@ impl Node {
         Ok(self.list(name, "a list of types", |list| &list.r#type)?.iter().copied().map(DataType::new).collect())
     }
 
+    /// The length of a list of types, in constant time.
+    pub(super) fn type_count(&self, name: &str) -> Result<usize> {
+        Ok(self.list(name, "a list of types", |list| &list.r#type)?.len())
+    }
+
     /// A numeric type; a quantized one gives its storage integer.
     pub fn dtype(&self, name: &str) -> Result<DType> {
         self.data_type(name)?.dtype()

@@ -81,7 +81,7 @@ impl Node {
     /// How many tensors one of the op's arguments stands for.
     fn length_of(&self, arg: &ArgDef) -> Result<usize> {
         if !arg.type_list_attr.is_empty() {
-            return Ok(self.data_types(&arg.type_list_attr)?.len());
+            return self.type_count(&arg.type_list_attr);
         }
         let length = if arg.number_attr.is_empty() { 1 } else { self.int(&arg.number_attr)? };
         usize::try_from(length).ok().filter(|&length| length <= MAX_NODE_OUTPUTS).ok_or_else(|| {
@@ -256,6 +256,17 @@ mod tests {
         ));
         let error = model.unwrap().graph().unwrap().nodes[0].output_types().unwrap_err();
         assert_eq!(error.kind(), crate::ErrorKind::Limit);
+    }
+
+    #[test]
+    fn outputs_can_be_counted_once_for_each_of_many() {
+        const COUNT: usize = 200_000;
+        let types = "DT_FLOAT,".repeat(COUNT - 1) + "DT_FLOAT";
+        let text =
+            format!(r#"node {{ op: "RestoreV2" attr {{ key: "dtypes" value {{ list {{ type: [{types}] }} }} }} }}"#);
+        let model = read_text_graph(&text).unwrap();
+        let node = &model.graph().unwrap().nodes[0];
+        assert!((0..COUNT).all(|_| node.output_count().unwrap() == COUNT));
     }
 
     #[test]
