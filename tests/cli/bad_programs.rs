@@ -76,6 +76,7 @@ fn nodes_whose_inputs_or_attributes_do_not_fit() {
             ),
             "gives 999 axes",
         ),
+        (with_x(&[1, 2, 2, 1], &[node("y", "MaxPool", &["x"], &[("padding", &text("VALID"))])]), "`ksize`"),
         (with_x(&[1], &[ones("s", 9999), node("y", "Reshape", &["x", "s"], &[])]), "9999 sizes"),
         (
             with_x(&[], &[longs("s", &[0, HUGE, HUGE]), node("y", "Fill", &["s", "x"], &[])]),

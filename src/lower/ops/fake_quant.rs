@@ -70,7 +70,7 @@ pub fn per_slice<'a>(range: Expr<'a>, x: Expr<'a>, axis: i64) -> Result<Expr<'a>
 
 fn round_trip(n: Site) -> Result<Expr> {
     let x = n.input(0);
-    let bits = if n.has("num_bits") { n.int("num_bits")? } else { n.const_int(3)? };
+    let bits = if n.op.ends_with("V3") { n.const_int(3)? } else { n.int("num_bits")? };
     ensure!((1..=62).contains(&bits), "`num_bits` is {bits}");
     let (is_narrow, axis) =
         (n.has("narrow_range") && n.bool("narrow_range")?, if n.has("axis") { n.int("axis")? } else { -1 });

@@ -74,7 +74,7 @@ impl Geometry {
     /// A pooling window, from the attributes or, in the `V2` ops, from the last two inputs.
     pub fn of_pool(n: Site, shape: &[Dim]) -> Result<Self> {
         let list = |name, from_end| {
-            if n.has(name) { Ok(n.ints(name)?.to_vec()) } else { n.const_ints(n.items.len() - from_end) }
+            if n.op.ends_with("V2") { n.const_ints(n.items.len() - from_end) } else { Ok(n.ints(name)?.to_vec()) }
         };
         channel_axis(n, shape.len())?;
         Self::new(n, shape, list("ksize", 2)?, list("strides", 1)?, vec![1; shape.len()])
