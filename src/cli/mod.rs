@@ -21,6 +21,7 @@ mod show;
 mod signatures;
 mod snapshot;
 mod summary;
+mod table;
 mod terminal;
 mod variables;
 

@@ -1,8 +1,8 @@
-//! Reports as tables, JSON or YAML, and numbers as people read them.
+//! Reports as text, JSON or YAML, and numbers as people read them.
 
-use comfy_table::{Cell, Color, ContentArrangement, Table, presets};
 use serde::Serialize;
 
+pub use super::table::{coloured_table, table};
 use super::terminal::{Styled, escaped, print};
 use crate::error::Result;
 
@@ -35,35 +35,6 @@ impl FormatFlag {
 pub fn json(report: &impl Serialize) -> Result<String> {
     Ok(serde_json::to_string_pretty(report).map_err(|cause| error!(Internal, "cannot print the report: {cause}"))?
         + "\n")
-}
-
-/// Aligned columns, wrapped to the terminal's width.
-pub fn table<const COLUMNS: usize>(
-    header: [&str; COLUMNS],
-    rows: impl IntoIterator<Item = [String; COLUMNS]>,
-) -> String {
-    laid_out(header, rows.into_iter().map(|row| (None, row)))
-}
-
-/// A [`table`] in which each row's first cell has a colour.
-pub fn coloured_table<const COLUMNS: usize>(
-    header: [&str; COLUMNS],
-    rows: impl IntoIterator<Item = (Color, [String; COLUMNS])>,
-) -> Styled {
-    Styled::trusted(laid_out(header, rows.into_iter().map(|(colour, row)| (Some(colour), row))))
-}
-
-fn laid_out<const COLUMNS: usize>(
-    header: [&str; COLUMNS],
-    rows: impl Iterator<Item = (Option<Color>, [String; COLUMNS])>,
-) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).set_header(header);
-    table.enforce_styling();
-    for (mut colour, row) in rows {
-        table.add_row(row.map(|text| colour.take().into_iter().fold(Cell::new(escaped(&text)), Cell::fg)));
-    }
-    table.trim_fmt() + "\n"
 }
 
 /// A histogram in one line. Only an empty bin is blank.
@@ -104,13 +75,4 @@ pub fn metric(count: u64) -> String {
 
 pub fn bytes(count: u64) -> String {
     scaled(count, 1024, &[" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"])
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn control_characters_do_not_reach_a_table() {
-        let table = super::table(["name"], [["a\x1b[2J\nb".to_owned()]]);
-        assert!(table.contains(r"a\u001b[2J\u000ab"), "{table}");
-    }
 }
