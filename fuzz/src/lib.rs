@@ -85,9 +85,12 @@ fn mutate_leaf(data: &mut Vec<u8>, rng: &mut Rng) {
 
 fn mutate_message(data: &mut Vec<u8>, donors: &[Field], rng: &mut Rng) {
     let Some(mut fields) = fields(data) else { return mutate_leaf(data, rng) };
-    let index = rng.usize(..fields.len());
+    // Of two fields a nested or numeric one is preferred, as a changed name is nearly always refused at once.
+    let is_name =
+        |index: usize| matches!(&fields[index].1, Value::Bytes(bytes) if bytes.iter().all(u8::is_ascii_graphic));
+    let index = Some(rng.usize(..fields.len())).filter(|&index| !is_name(index)).unwrap_or(rng.usize(..fields.len()));
     let key = fields[index].0;
-    match (rng.u8(..24), &mut fields[index].1) {
+    match (rng.u8(..64), &mut fields[index].1) {
         (0, _) => drop(fields.remove(index)),
         (1, _) => fields.insert(index, fields[index].clone()),
         (2, _) => fields.push((rng.u64(1..12) << 3, Value::Integer(integer(rng)))),
