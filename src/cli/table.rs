@@ -38,7 +38,8 @@ fn unfitted<const COLUMNS: usize>(
 
 fn fitted(mut table: Table) -> String {
     if let Some(width) = table.width() {
-        let least: Vec<u16> = table.column_max_content_widths().iter().map(|&own| own.min(NARROWEST) + PADDING).collect();
+        let least: Vec<u16> =
+            table.column_max_content_widths().iter().map(|&own| own.min(NARROWEST) + PADDING).collect();
         if least.iter().sum::<u16>() > width {
             return stacked(&table, width.into());
         }

@@ -78,7 +78,7 @@ impl Probed {
         let (mut owners, mut found) =
             (owners.flatten().collect::<FxHashMap<_, _>>(), FxHashMap::<_, Vec<_>>::default());
         let mut used = |value: &Value, user: &Loc| {
-            if owners.get(value).is_some_and(|&owner| !matches!(user, Loc::Name(user) if **user == *owner)) {
+            if owners.get(value).is_some_and(|&owner| user.name() != Some(owner)) {
                 owners.remove(value).into_iter().for_each(|owner| found.entry(owner).or_default().push(*value));
             }
         };

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{Attrs, Function, Loc, Op, OpKind, Region, Value};
+use crate::ir::{Attrs, Function, Op, OpKind, Region, Value};
 use crate::model::{Converted, function_ports};
 use crate::tensor::{DType, Tensor};
 
@@ -27,7 +27,7 @@ fn weight_of(op: &Op) -> Option<&Tensor> {
 }
 
 pub fn name_of(op: &Op) -> &str {
-    if let Loc::Name(name) = &op.loc { name } else { "weight" }
+    op.loc.name().unwrap_or("weight")
 }
 
 fn used_values(region: &Region) -> FxHashSet<Value> {

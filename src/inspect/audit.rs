@@ -9,7 +9,7 @@ use super::modules::{CALL_MODULE, embedded};
 use super::objects::exported_functions;
 use super::reach::{Cut, Reached, all_graphs, callees, functions_by_name, ops_of, reached_functions};
 use crate::error::Result;
-use crate::ir::{Loc, Module};
+use crate::ir::Module;
 use crate::lower::names::callee;
 use crate::model::{Contents, Model, Selection};
 use crate::tf::{Edge, Graph, MetaGraph, Node};
@@ -61,7 +61,7 @@ fn in_module(module: &Module) -> Vec<Finding> {
             findings.push(Finding {
                 op: op.call_target().unwrap_or(op.name()).to_owned(),
                 effect,
-                node: if let Loc::Name(name) = &op.loc { name } else { op.name() }.to_owned(),
+                node: op.loc.name().unwrap_or(op.name()).to_owned(),
                 function: Some(function.name.to_string()),
                 module_function: None,
                 tags: Vec::new(),

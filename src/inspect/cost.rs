@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::scopes::{automatic_depth, parent_scope};
 use crate::error::Result;
-use crate::ir::{Function, Loc, Op, OpKind, Region, Value};
+use crate::ir::{Function, Op, OpKind, Region, Value};
 use crate::lower::Extent;
 use crate::model::{Model, Selection, describe_shape};
 use crate::tensor::Tensor;
@@ -92,7 +92,7 @@ pub fn cost(model: &Model, selection: &Selection, platform: Option<&str>, depth:
 }
 
 fn node_of(op: &Op) -> &str {
-    if let Loc::Name(name) = &op.loc { name } else { "" }
+    op.loc.name().unwrap_or_default()
 }
 
 /// In the order of first use.

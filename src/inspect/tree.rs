@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::modules::{CALL_MODULE, embedded};
 use super::reach::{Cut, Reached, callees, functions_by_name, module_functions, ops_of, symbols};
 use crate::error::Result;
-use crate::ir::{Loc, Module, Value};
+use crate::ir::{Module, Value};
 use crate::model::{self, Contents, Model, Selection};
 use crate::tf::{Edge, Graph, MetaGraph, Node};
 
@@ -99,7 +99,7 @@ fn of_module(module: &Module, entry: &str, prefix: &str) -> Vec<Function> {
         let results = op.results.iter().map(value).collect::<Vec<_>>().join(", ");
         let called = symbols(op).into_iter().filter(|(_, name)| by_name.contains_key(name));
         Row {
-            name: if let Loc::Name(name) = &op.loc { format!("{results} {name}") } else { results },
+            name: op.loc.name().map(|name| format!("{results} {name}")).unwrap_or(results),
             op: op.call_target().map_or(op.name().to_owned(), |target| format!("{} @{target}", op.name())),
             inputs: op.operands.iter().map(value).collect(),
             calls: called.map(|(_, name)| format!("{prefix}@{name}")).collect(),

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{Draft, Flow, INPUT, Link, OUTPUT, RESULT_TYPE, RETURN, Role, Step, text};
 use crate::error::Result;
 use crate::inspect::reach::{functions_by_name, symbols};
-use crate::ir::{Function, Loc, Module, Op, OpKind, Region, Type, Value};
+use crate::ir::{Function, Module, Op, OpKind, Region, Type, Value};
 use crate::limits::MAX_CALL_DEPTH;
 use crate::model::function_ports;
 
@@ -148,7 +148,7 @@ impl<'m> Builder<'_, 'm> {
     }
 
     fn op(&mut self, at: &Instance<'m>, op: &'m Op, depth: usize) -> Result<usize> {
-        let local = if let Loc::Name(name) = &op.loc { name } else { op.name() };
+        let local = op.loc.name().unwrap_or(op.name());
         let mut step =
             Step { inputs: self.links(&op.operands)?, ..Step::new(format!("{}{local}", at.prefix), op.name()) };
         step.value = op.results.first().copied().filter(|_| at.calls == 0 && depth == 0);
