@@ -13,20 +13,16 @@ use crate::error::Result;
 use crate::ir::{Elements, Loc, TensorType, Value};
 use crate::limits::MAX_RANK;
 use crate::tensor::Tensor;
-use crate::tf::Node;
+use crate::tf::{Node, VARIABLE_OPS};
 
 pub type State = BTreeMap<VariableId, Item>;
 
 /// Whether it is a resource, its container, and its name there.
 type SharedName = (bool, String, String);
 
-/// What TensorFlow gives as the name of a variable that shares nothing.
-const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-
 fn shared_name(node: &Node) -> Option<SharedName> {
-    let is_variable = matches!(&*node.op, "VarHandleOp" | "VariableV2" | "Variable");
-    let name = is_variable.then(|| node.string("shared_name").ok())?.filter(|name| !["", ANONYMOUS].contains(name))?;
-    Some((node.op == "VarHandleOp", node.string("container").unwrap_or_default().to_owned(), name.to_owned()))
+    let (container, name) = node.shared_name().filter(|_| VARIABLE_OPS.contains(&&*node.op))?;
+    Some((node.op == "VarHandleOp", container.to_owned(), name.to_owned()))
 }
 
 #[derive(Default)]

@@ -120,3 +120,41 @@ fn a_quantized_iota_stores_the_real_numbers_that_it_counts() {
         assert_eq!(reference::run(&stored, "main", &[]).unwrap()[0].to_ints(), [1, 3, 5]);
     }
 }
+
+#[test]
+fn a_quantized_einsum_multiplies_real_numbers() {
+    let [pair, one] = ["2x", ""].map(|sizes| format!("tensor<{sizes}!quant.uniform<i8:f32, 0.5:1>>"));
+    let text = format!(
+        r#"func.func @main() -> {one} {{
+          %x = stablehlo.constant() {{value = dense<[3, 5]> : tensor<2xi8>}} : () -> {pair}
+          %y = stablehlo.einsum %x, %x, config = "i,i->" : ({pair}, {pair}) -> {one}
+          return %y : {one}
+        }}"#
+    );
+    let module = mlir::read(&text.into()).unwrap();
+    let stored = specialize(&module, "main", &[], &Options { store_quantized: true, ..Options::default() }).unwrap();
+    // The elements stand for 1 and 2, and 1 + 4 is stored as 11.
+    for module in [super::decompose(&module).unwrap(), stored.module] {
+        assert_eq!(reference::run(&module, "main", &[]).unwrap()[0].to_ints(), [11]);
+    }
+}
+
+#[test]
+fn two_branches_that_draw_random_numbers_are_not_merged() {
+    let draw = r#""stablehlo.if"(%which) ({
+          %shape = stablehlo.constant dense<> : tensor<0xi64>
+          %r = stablehlo.rng %a, %b, %shape, distribution = UNIFORM : (tensor<f32>, tensor<f32>, tensor<0xi64>) -> tensor<f32>
+          stablehlo.return %r : tensor<f32>
+        }, { stablehlo.return %a : tensor<f32> }) : (tensor<i1>) -> tensor<f32>"#;
+    let text = format!(
+        "func.func @main(%which: tensor<i1>, %a: tensor<f32>, %b: tensor<f32>) -> (tensor<f32>, tensor<f32>) {{
+          %x = {draw}
+          %y = {draw}
+          return %x, %y : tensor<f32>, tensor<f32>
+        }}"
+    );
+    let module = mlir::read(&text.into()).unwrap();
+    let types: Vec<Type> = module.functions[0].arg_types().cloned().collect();
+    let main = specialize(&module, "main", &types, &Options::default()).unwrap().module.functions.remove(0);
+    assert_ne!(main.body.results[0], main.body.results[1]);
+}

@@ -69,6 +69,14 @@ impl Node {
         self.def.as_ref().is_some_and(|def| def.is_stateful)
     }
 
+    /// The container and the name by which nodes share one variable or other resource.
+    pub fn shared_name(&self) -> Option<(&str, &str)> {
+        /// TensorFlow makes a fresh resource each time for this name.
+        const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+        let name = self.has("shared_name").then(|| self.string("shared_name").ok())??;
+        (!["", ANONYMOUS].contains(&name)).then(|| (self.string("container").unwrap_or_default(), name))
+    }
+
     /// The nodes that it takes data from, then those that it waits for.
     pub fn predecessors(&self) -> impl Iterator<Item = usize> {
         self.inputs.iter().filter_map(|edge| edge.node()).chain(self.controls.iter().copied())

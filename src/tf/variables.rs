@@ -72,8 +72,8 @@ pub fn trace(model: &MetaGraph) -> Result<Restores> {
     }
     for &index in restores.by_node.keys() {
         let node = &graph.nodes[index];
-        if let Some(name) = shared_name(node) {
-            let entry = restores.by_shared_name.entry((container(node), name.to_owned()));
+        if let Some((container, name)) = node.shared_name() {
+            let entry = restores.by_shared_name.entry((container.to_owned(), name.to_owned()));
             entry.and_modify(|only| *only = None).or_insert(Some(index));
         }
     }
@@ -180,20 +180,13 @@ fn match_without_saver(model: &MetaGraph, restores: &mut Restores) -> Result<()>
     Ok(())
 }
 
-fn shared_name(node: &Node) -> Option<&str> {
-    node.string("shared_name").ok().filter(|name| !name.is_empty())
-}
-
-fn container(node: &Node) -> String {
-    node.string("container").unwrap_or_default().to_owned()
-}
-
 pub fn read(model: &MetaGraph, restores: &Restores, index: usize) -> Result<Option<Variable>> {
     let graph = model.graph()?;
     let node = &graph.nodes[index];
-    let name = shared_name(node).unwrap_or(&node.name).to_owned();
+    let (container, name) = node.shared_name().unwrap_or((node.string("container").unwrap_or_default(), &node.name));
+    let name = name.to_owned();
     // Nodes with one shared name are one variable, so an unrestored node may have a restored twin.
-    let twin = || restores.by_node.get(restores.by_shared_name.get(&(container(node), name.clone()))?.as_ref()?);
+    let twin = || restores.by_node.get(restores.by_shared_name.get(&(container.to_owned(), name.clone()))?.as_ref()?);
     let (key, slice) = match restores.by_node.get(&index).or_else(twin) {
         None => return Ok(None),
         Some(Origin::Saved { key, slice }) => (key, slice),

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Sandbox;
-use super::graphs::{input, node, vector_input};
+use super::graphs::{constant, input, node, vector_input};
 
 fn holds(name: &str, tolerances: &str) {
     let sandbox = Sandbox::with(&format!("../ops/{name}"));
@@ -108,4 +108,23 @@ fn thousands_of_conditionals_may_share_a_predicate() {
         sandbox.write("y.json", wanted);
         sandbox.exits(0, "tfinspect run m.mlir --feed x.json --expect y.json");
     }
+}
+
+#[test]
+fn a_hash_of_a_dynamic_size_wraps_as_int32_does() {
+    let int = [("T", "type: DT_INT32")];
+    let mut nodes = vec![input("x", "FLOAT", &[-1]), node("size", "Size", &["x"], &[])];
+    for (name, value) in [("prime", 65599), ("buckets", 1000)] {
+        nodes.push(constant(name, "INT32", &[], &format!("int_val: {value}")));
+    }
+    nodes.push(node("hash", "Mul", &["size", "prime"], &int));
+    nodes.extend(["FloorMod", "FloorDiv", "Maximum", "Greater"].map(|op| node(op, op, &["hash", "buckets"], &int)));
+    let sandbox = Sandbox::with("frozen_graph");
+    sandbox.write("g.pbtxt", nodes.concat());
+    sandbox.write("x.json", json!(vec![0; 40_000]).to_string());
+    // 40,000 × 65,599 − 2³² = −1,671,007,296.
+    let wanted = json!({"FloorMod": 704, "FloorDiv": -1_671_008, "Maximum": 1000, "Greater": false});
+    sandbox.write("y.json", wanted.to_string());
+    sandbox.exits(0, "tfconvert g.pbtxt -o g.mlir");
+    sandbox.exits(0, "tfinspect run g.mlir --feed x.json --expect y.json");
 }

@@ -283,9 +283,6 @@ impl<'m> Builder<'m> {
 
 /// Nodes of one type with the same container and shared name stand for one resource.
 fn resource_name(node: &Node) -> Option<(&str, &str, &str)> {
-    let name = node.attrs.contains_key("shared_name").then(|| node.string("shared_name").ok())??;
-    // TensorFlow makes a fresh resource each time for this name.
-    let is_anonymous = name.is_empty() || name == "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-    let is_handle = node.inputs.is_empty() && !is_anonymous;
-    is_handle.then(|| (node.op.as_str(), node.string("container").unwrap_or_default(), name))
+    let (container, name) = node.shared_name().filter(|_| node.inputs.is_empty())?;
+    Some((&node.op, container, name))
 }

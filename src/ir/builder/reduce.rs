@@ -1,6 +1,6 @@
 //! Reductions, over axes and over windows.
 
-use super::symbolic::cannot_wrap;
+use super::symbolic::{cannot_wrap, may_have_wrapped};
 use super::{Builder, Direction, Expr, Padding, values};
 use crate::ir::axes::{other_axes, pick};
 use crate::ir::{Attr, Attrs, Dim, Op, OpKind, Region};
@@ -109,6 +109,7 @@ impl<'b> Expr<'b> {
         let combine: fn(Dim, Dim) -> Dim = match (reducer, self.dtype() == DType::Bool) {
             (Reducer::Sum, false) => |a, b| a + b,
             (Reducer::Product, false) => |a, b| a * b,
+            _ if elements.iter().any(|size| may_have_wrapped(size, self.dtype())) => return None,
             (Reducer::Max, _) | (Reducer::Or, true) => |a, b| a.greater(b),
             (Reducer::Min, _) | (Reducer::And, true) => |a, b| a.lesser(b),
             _ => return None,

@@ -20,6 +20,13 @@ pub fn cannot_wrap(dim: &Dim) -> bool {
     modest && !dim.mentions(&|symbol| !symbol.is_size)
 }
 
+/// Whether a size was scaled so far that its type may not hold it, as in a hash. Sums and products of it are still
+/// right once wrapped, but its order, quotient and remainder are not those of the whole number.
+pub fn may_have_wrapped(dim: &Dim, dtype: DType) -> bool {
+    dtype == DType::I32
+        && dim.terms().iter().any(|(sizes, factor)| !sizes.is_empty() && factor.unsigned_abs() >= 1 << 12)
+}
+
 fn truncating_divide(a: &Dim, b: &Dim) -> Dim {
     if b.range().0 < 0 { Dim::Unknown } else { a.if_negative(-(-a).floor_div(b), a.floor_div(b)) }
 }
@@ -102,12 +109,17 @@ impl Builder {
     }
 
     fn elementwise_elements(&self, op: &Op, result: &TensorType) -> Option<Vec<Dim>> {
+        use OpKind::*;
         let operands = self.exprs(&op.operands);
+        let dtype = operands.last()?.dtype();
+        let survives_wrapping = matches!(op.kind, Add | Subtract | Multiply | Negate | Select | Convert);
         let elements: Vec<Vec<Dim>> = operands.into_iter().map(Expr::tracked_elements).collect::<Option<_>>()?;
         let count = Dim::product(&result.shape).as_static()? as usize;
         let at = |index: usize| {
             let operands: Option<Vec<&Dim>> = elements.iter().map(|all| all.get(index).or(all.first())).collect();
-            Some(element(op, result.dtype, &operands?))
+            let operands = operands?;
+            let is_sound = survives_wrapping || !operands.iter().any(|dim| may_have_wrapped(dim, dtype));
+            Some(if is_sound { element(op, result.dtype, &operands) } else { Dim::Unknown })
         };
         (0..count).map(at).collect()
     }
