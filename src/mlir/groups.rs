@@ -91,6 +91,33 @@ pub fn fields(record: &str) -> impl Iterator<Item = &'static str> + Clone + use<
     RECORDS.iter().find(|(known, _)| *known == record).map_or("", |(_, fields)| fields).split_whitespace()
 }
 
+/// Checks that each field of a record holds its kind of value. Any other attribute passes.
+pub fn check_record(attr: &Attr) -> Result<()> {
+    let Attr::Record(record, members) = attr else { return Ok(()) };
+    let is_axis = |axis: &Attr| match axis {
+        Attr::Record(found, _) => *found == if *record == MESH { MESH_AXIS } else { AXIS_REF },
+        other => matches!(other, Attr::Opaque(_)),
+    };
+    for (field, value) in members.iter() {
+        let is_list = ["dimensions", "dims", "indices", "map"].iter().any(|ending| field.ends_with(ending));
+        let suits = match field {
+            "atol" | "rtol" => matches!(value, Attr::Float(..)),
+            "mode" => matches!(value, Attr::Enum("result_accuracy_mode", _)),
+            "name" => matches!(value, Attr::Str(_)),
+            "sub_axis_info" => matches!(value, Attr::Record(SUB_AXIS, _)),
+            "mesh" => matches!(value, Attr::Symbol(_) | Attr::Record(MESH, _) | Attr::Opaque(_)),
+            "axes" => matches!(value, Attr::Array(axes) if axes.iter().all(is_axis)),
+            "device_ids" => matches!(value, Attr::Ints(_) | Attr::Dense(_)),
+            "allow_imprecise_accumulation" => matches!(value, Attr::Bool(_)),
+            _ if field.ends_with("_type") => matches!(value, Attr::Type(_)),
+            _ if is_list => matches!(value, Attr::Ints(_)),
+            _ => matches!(value, Attr::Int(..)),
+        };
+        ensure!(suits, "the `{field}` of a #{record} is the wrong kind of value");
+    }
+    Ok(())
+}
+
 /// The attributes of an op's text that are records of flat ones.
 fn groups(kind: OpKind) -> &'static [(&'static str, &'static str)] {
     match kind {

@@ -312,3 +312,29 @@ fn a_dictionary_may_come_in_any_order_but_has_each_name_once() {
     let artifact = bytecode(&parse("module attributes {key1, key2} {}").unwrap(), None).unwrap();
     assert!(read(&replaced(&artifact, b"key2", b"key1")).unwrap_err().message().contains("given twice"));
 }
+
+#[test]
+fn a_field_of_a_record_holds_its_own_kind_of_value() {
+    for (record, field) in [
+        ("result_accuracy<ulps = #stablehlo.result_accuracy_mode<HIGHEST>>", "ulps"),
+        ("replica_group_mesh_axes<mesh = @mesh, axes = [true]>", "axes"),
+        ("output_operand_alias<operand_tuple_indices = 1>", "operand_tuple_indices"),
+    ] {
+        let text = function(&format!("%y = stablehlo.log %x {{extra = #stablehlo.{record}}} : tensor<2xf32>"));
+        assert!(refusal(&text).to_string().contains(&format!("`{field}` of a")), "{record}");
+    }
+}
+
+#[test]
+fn a_dialects_name_cannot_carry_syntax() {
+    let damaged = replaced(&fixture("sample.1.17.0.mlirbc"), b"vhlo\0", b"v>,o\0");
+    assert!(read(&damaged).unwrap_err().to_string().contains("not the name of a dialect"));
+}
+
+#[test]
+fn the_verifier_refuses_quantized_storage_wider_than_32_bits() {
+    let mut module = parse("func.func @main(%x: tensor<!quant.uniform<i32:f32, 1.0>>) { return }").unwrap();
+    let crate::ir::Type::Tensor(ty) = &mut module.functions[0].types[0] else { panic!("not a tensor") };
+    ty.dtype = crate::tensor::DType::I64;
+    assert!(crate::ir::verify::module(&module).unwrap_err().to_string().contains("up to 32 bits"));
+}

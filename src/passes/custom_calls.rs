@@ -80,10 +80,12 @@ impl Inliner<'_> {
         Ok(operands[..wanted.len()].to_vec())
     }
 
-    /// The type of the first tensor that cannot have the type at its position in `wanted`, and that type.
+    /// The type of the first value that cannot have the type at its position in `wanted`, and that type.
     fn misfit<'t>(&self, values: &[Value], wanted: &'t [Type]) -> Option<(Type, &'t Type)> {
         values.iter().map(|&value| self.b.ty(value)).zip(wanted).find(|(have, wanted)| {
-            let (Type::Tensor(have), Type::Tensor(wanted)) = (have, wanted) else { return false };
+            let (Type::Tensor(have), Type::Tensor(wanted)) = (have, wanted) else {
+                return crate::ir::infer::refine(wanted, have).is_none();
+            };
             let is_apart = have.shape.iter().zip(&wanted.shape).any(|(a, b)| a.meet(b).is_none());
             is_apart || have.rank() != wanted.rank() || have.dtype != wanted.dtype
         })

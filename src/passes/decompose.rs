@@ -95,8 +95,11 @@ impl Splicer<'_> {
         rename(&mut built.body, &|value| bound.get(&value).copied().unwrap_or(Value(first + value.0)));
         out.append(&mut built.body.ops);
         for (&old, &new) in op.results.iter().zip(&built.body.results) {
-            if self.types[old.index()] == self.types[new.index()] {
+            let [wanted, have] = [old, new].map(|value| &self.types[value.index()]);
+            if wanted == have {
                 self.replaced.insert(old, new);
+            } else if wanted.as_tensor().and(have.as_tensor()).is_none() {
+                bail!(Unsupported, "{} turns {have} into {wanted}, which no StableHLO op does", op.name());
             } else {
                 out.push(Op {
                     results: vec![old],

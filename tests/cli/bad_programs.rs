@@ -199,3 +199,20 @@ fn functions_that_custom_calls_name_share_the_limit_on_expansion() {
     sandbox.write("m.mlir", text);
     sandbox.refuses(REWRITE, &["m.mlir", "expands past the limit"]);
 }
+
+#[test]
+fn annotations_that_change_the_kind_of_a_value() {
+    let annotated = |result: &str| {
+        format!(
+            r#"func.func @main(%x: tensor<f32>) -> tensor<f32> {{
+              %a = "sdy.sharding_constraint"(%x) : (tensor<f32>) -> {result}
+              %b = "sdy.sharding_constraint"(%a) : ({result}) -> tensor<f32>
+              return %b : tensor<f32>
+            }}"#
+        )
+    };
+    all_refused(
+        "m.mlir",
+        &["!stablehlo.token", "tuple<tensor<f32>>"].map(|ty| (annotated(ty), "turns tensor<f32> into")),
+    );
+}

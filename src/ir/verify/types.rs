@@ -23,7 +23,8 @@ fn check_tensor(tensor: &TensorType) -> Result<()> {
 
 fn check_quantization(tensor: &TensorType, quantization: &Quantization) -> Result<()> {
     let Quantization { expressed, axis, scales, zero_points, storage_min, storage_max } = quantization;
-    ensure!(tensor.dtype.is_integer() && expressed.is_float(), "{tensor} must store floats as integers");
+    let is_storable = tensor.dtype.is_integer() && tensor.dtype.bits() <= 32 && expressed.is_float();
+    ensure!(is_storable, "{tensor} must store floats as integers of up to 32 bits");
     let (least, greatest) = tensor.dtype.int_range();
     let in_storage = |value: &i64| (least..=greatest).contains(&i128::from(*value));
     let is_range = storage_min < storage_max && in_storage(storage_min) && in_storage(storage_max);

@@ -108,6 +108,12 @@ fn dialects<'a>(mut cursor: Cursor<'a>, strings: &[&'a [u8]], version: u64) -> R
     };
     let dialects = cursor.list(|cursor| {
         let (dialect, has_version): (&str, bool) = name(cursor, version >= since::DIALECT_VERSIONS)?;
+        // The name is written bare in the text of whatever the dialect encoded.
+        let is_word = dialect.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && dialect.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !is_word {
+            return Err(cursor.locate(error!(Invalid, "{dialect:?} is not the name of a dialect")));
+        }
         if has_version {
             cursor.section()?;
         }

@@ -68,7 +68,8 @@ impl<'a> Decoder<'a> {
             (true, "stablehlo") if let Some(attr) = self.stablehlo_attr(&mut data)? => Ok(attr),
             (true, dialect) => Ok(Attr::Opaque(undecoded('#', dialect, entry.data))),
         });
-        let attr = decoded.map_err(|error| data.locate(error))?;
+        let checked = decoded.and_then(|attr| groups::check_record(&attr).map(|()| attr));
+        let attr = checked.map_err(|error| data.locate(error))?;
         self.budget.ascend();
         match &attr {
             Attr::Dense(_) => drop(self.constants.insert(index, attr.clone())),

@@ -135,7 +135,8 @@ impl Parser<'_> {
             members.set(field, p.nested(|p| p.field_value(field))?);
             Ok(())
         })?;
-        Ok(Attr::Record(record, members))
+        let attr = Attr::Record(record, members);
+        groups::check_record(&attr).map(|()| attr)
     }
 
     fn field_value(&mut self, field: &str) -> Result<Attr> {
