@@ -338,3 +338,20 @@ fn the_verifier_refuses_quantized_storage_wider_than_32_bits() {
     ty.dtype = crate::tensor::DType::I64;
     assert!(crate::ir::verify::module(&module).unwrap_err().to_string().contains("up to 32 bits"));
 }
+
+#[test]
+fn whatever_is_read_from_a_damaged_sharded_artifact_prints_as_text_that_is_read() {
+    let artifact = fixture("sharded.1.17.0.mlirbc");
+    // As one byte, 7 is the code of a sub-axis and 11 that of a dimension: neither has a text of its own.
+    for (position, byte) in (0..artifact.len()).flat_map(|position| [(position, 7), (position, 11)]) {
+        let mut damaged = artifact.to_vec();
+        damaged[position] = byte;
+        let Some(module) = read(&damaged.into()).ok().filter(|module| crate::ir::verify::module(module).is_ok()) else {
+            continue;
+        };
+        let mut text = vec![];
+        if super::print(&module, &Default::default(), &mut text).is_ok() {
+            assert!(read(&text.clone().into()).is_ok(), "byte {position}\n{}", String::from_utf8_lossy(&text));
+        }
+    }
+}

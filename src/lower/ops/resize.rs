@@ -106,7 +106,7 @@ fn gradient<'a>(
     let mut x = n.input(0);
     ensure!(x.rank() == 4 && sizes.len() == 2, "it takes images of rank 4 and a size of 2 numbers");
     for index in [1, 2] {
-        let mut shape = x.shape();
+        let mut shape = x.dims::<4>()?;
         shape[index] = sizes[index - 1].clone();
         x = spread(x, n.b.full(x.dtype(), &shape, 0.0), &Axis::new(n, index, shape[index].clone(), &x.dim(index))?);
     }

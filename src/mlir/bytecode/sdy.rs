@@ -32,9 +32,15 @@ pub fn property_names(op: &str) -> Option<&'static [&'static str]> {
     })
 }
 
+/// Wraps what has a text only inside another attribute, so that it is well formed even if a file uses it alone.
+const PIECE: &str = "#sdy.piece<";
+
 /// An attribute's text as a part of another.
 fn part(attr: &Attr) -> String {
     let text = Style::default().attr(attr).to_string();
+    if let Some(inner) = text.strip_prefix(PIECE).and_then(|rest| rest.strip_suffix('>')) {
+        return inner.to_owned();
+    }
     match (text.strip_prefix("#sdy.sharding"), text.strip_prefix("#sdy.")) {
         (Some(inner), _) | (_, Some(inner)) => inner.to_owned(),
         _ => text,
@@ -52,7 +58,8 @@ fn factor(index: i64) -> String {
 impl Decoder<'_> {
     /// `None` for an attribute whose encoding is not known.
     pub fn sdy_attr(&mut self, c: &mut Cursor) -> Result<Option<Attr>> {
-        let text = match c.varint()? {
+        let code = c.varint()?;
+        let text = match code {
             MANUAL_AXES => format!("#sdy<manual_axes{{{}}}>", self.parts(c)?),
             MESH_AXIS => format!("{}={}", part(&self.string(c)?), c.signed()?),
             MESH => match (self.parts(c)?, self.ints(c)?) {
@@ -66,7 +73,7 @@ impl Decoder<'_> {
                 axes.0.extend((!is_closed).then(|| "?".to_owned()));
                 if has_priority { format!("{{{axes}}}p{priority}") } else { format!("{{{axes}}}") }
             }
-            code @ (SHARDING | UNREDUCED_SHARDING) => {
+            SHARDING | UNREDUCED_SHARDING => {
                 let mut text = format!("#sdy.sharding<{}, [{}]", part(&self.attr(c)?), self.parts(c)?);
                 for role in &["replicated", "unreduced"][..if code == SHARDING { 1 } else { 2 }] {
                     let axes = self.parts(c)?;
@@ -82,7 +89,8 @@ impl Decoder<'_> {
             RULE => self.rule(c)?,
             _ => return Ok(None),
         };
-        Ok(Some(Attr::Opaque(text.into())))
+        let is_piece = matches!(code, MESH_AXIS | SUB_AXIS | AXIS_REF | DIMENSION | DIMENSION_FACTORS | TENSOR_FACTORS);
+        Ok(Some(Attr::Opaque(if is_piece { format!("{PIECE}{text}>") } else { text }.into())))
     }
 
     fn rule(&mut self, c: &mut Cursor) -> Result<String> {
