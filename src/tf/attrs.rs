@@ -29,10 +29,6 @@ impl NodeAttrs {
         Some(&self.0[self.0.binary_search_by(|(key, _)| key.as_str().cmp(name)).ok()?].1)
     }
 
-    pub fn contains_key(&self, name: &str) -> bool {
-        self.get(name).is_some()
-    }
-
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&String, &AttrValue)> {
         self.0.iter().map(|(name, value)| (name, value))
     }
