@@ -80,7 +80,6 @@ fn paired_parts<'d>(
     selection: &Selection,
     changes: &mut Vec<Change>,
 ) -> Result<Vec<[&'d Part; 2]>> {
-    let tagged = |side: &'d Description, tags: &[String]| side.parts.iter().find(|part| part.tags == tags);
     if selection.tags.is_some() || a.kind != b.kind {
         let chosen = |side: &'d Description| {
             let is_open = selection.tags.is_none() || side.kind != "saved_model";
@@ -94,11 +93,21 @@ fn paired_parts<'d>(
         changes.extend((old.tags != new.tags).then(|| breaking(Kind::Renamed, &new.tags.join(","), detail)));
         return Ok(vec![[old, new]]);
     }
-    let removed = a.parts.iter().filter(|part| tagged(b, &part.tags).is_none());
-    changes.extend(removed.map(|part| breaking(Kind::Removed, &part.tags.join(","), "tag set".into())));
-    let added = b.parts.iter().filter(|part| tagged(a, &part.tags).is_none());
-    changes.extend(added.map(|part| compatible(Kind::Added, &part.tags.join(","), "tag set".into())));
-    Ok(a.parts.iter().filter_map(|old| Some([old, tagged(b, &old.tags)?])).collect())
+    // The parts are sorted by their tags. Those that share a tag set correspond in order.
+    let counterpart = |own: &[Part], index: usize, others: &'d [Part]| {
+        let first = |parts: &[Part]| parts.partition_point(|part| part.tags < own[index].tags);
+        others.get(first(others) + index - first(own)).filter(|other| other.tags == own[index].tags)
+    };
+    let mut pairs = Vec::new();
+    for (index, old) in a.parts.iter().enumerate() {
+        match counterpart(&a.parts, index, &b.parts) {
+            Some(new) => pairs.push([old, new]),
+            None => changes.push(breaking(Kind::Removed, &old.tags.join(","), "tag set".into())),
+        }
+    }
+    let added = b.parts.iter().enumerate().filter(|(index, _)| counterpart(&b.parts, *index, &a.parts).is_none());
+    changes.extend(added.map(|(_, part)| compatible(Kind::Added, &part.tags.join(","), "tag set".into())));
+    Ok(pairs)
 }
 
 /// The one computation to compare with that of another kind of model, which names them differently.

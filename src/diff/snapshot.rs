@@ -206,8 +206,9 @@ impl Snapshot {
             ensure!(signatures.keys().all(|name| flows.contains_key(name)), "a signature has no graph");
             Ok(Part { tags, signatures, flows })
         };
-        let parts: Result<_> = meta_graphs.into_iter().map(part).collect();
-        let parts = parts.map_err(|error| error.in_file(&file.path).hint(WRITE_AGAIN))?;
+        let parts: Result<Vec<_>> = meta_graphs.into_iter().map(part).collect();
+        let mut parts = parts.map_err(|error| error.in_file(&file.path).hint(WRITE_AGAIN))?;
+        parts.sort_by(|a, b| a.tags.cmp(&b.tags));
         assets.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(Self { path: file.path.display().to_string(), kind, parts, records: weights, assets })
     }

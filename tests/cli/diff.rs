@@ -108,3 +108,15 @@ fn assets_and_bare_checkpoints_are_compared() {
     assert_eq!(differing(&sandbox, "tfinspect diff snapshot-v1.yaml model")["changed"], json!(["assets"]));
     assert_eq!(sandbox.json("tfinspect diff model model/variables/variables")["compared"], json!(["weights"]));
 }
+
+#[test]
+fn meta_graphs_with_one_tag_set_correspond_in_order() {
+    let sandbox = Sandbox::with("frozen_graph");
+    let meta_graph = |op: &str| {
+        format!("meta_graphs {{ meta_info_def {{ tags: 'serve' }} graph_def {{ {} }} }}\n", graph(op, [3.0, 4.0], -1))
+    };
+    sandbox.write("a", meta_graph("Tanh") + &meta_graph("Relu"));
+    sandbox.write("b", meta_graph("Tanh") + &meta_graph("Neg"));
+    sandbox.exits(0, "tfinspect diff a a");
+    assert_eq!(differing(&sandbox, "tfinspect diff a b")["changes"][0]["detail"], "Relu → Neg");
+}
