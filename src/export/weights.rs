@@ -57,6 +57,15 @@ impl Weights {
         self.tensors.len() - 1
     }
 
+    /// Adds the first values of the program's explicit state, under the keys of their arguments.
+    pub fn add_state(&mut self, converted: &Converted) {
+        for (key, value) in &converted.state {
+            if self.last_numbers.insert(key.clone(), 0).is_none() {
+                self.tensors.push((key.clone(), value.clone()));
+            }
+        }
+    }
+
     /// Makes every weight that the program uses an argument after its inputs. Gives their positions here.
     pub fn separate(&mut self, converted: &mut Converted) -> Vec<usize> {
         let main: &mut Function = &mut converted.program.module.functions[0];

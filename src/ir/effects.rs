@@ -2,13 +2,24 @@
 
 use super::{Op, OpKind};
 
+/// The attribute that marks a `convert` of a boolean scalar as a condition on sizes, and holds its message.
+///
+/// Nothing uses the op's result, so a compiler that does not know the mark drops it.
+pub const CONDITION: &str = "tfinspect.fails_unless_true";
+
 impl Op {
+    /// The message, if this op records a condition on sizes.
+    pub fn condition(&self) -> Option<&str> {
+        if self.kind == OpKind::Convert { self.attrs.str(CONDITION) } else { None }
+    }
+
     /// Whether the op itself, its regions aside, must stay even if nothing uses its results.
     pub fn has_side_effect(&self) -> bool {
         use OpKind::*;
         match self.kind {
             CustomCall => self.attrs.flag("has_side_effect") || self.results.is_empty(),
             Infeed | Outfeed | Send | Recv | Call | Composite | RunParallel | Assert | Foreign => true,
+            Convert => self.condition().is_some(),
             AsyncStart | AsyncDone => true,
             _ => self.is_collective() || self.name().starts_with("check."),
         }

@@ -14,7 +14,8 @@ mod types;
 pub mod verify;
 
 pub use attr::{Attr, Attrs, Elements};
-pub use dim::{Atom, Dim, Symbol};
+pub use dim::{Atom, Bounds, Dim, Symbol};
+pub use effects::CONDITION;
 pub use module::{Function, FunctionIndex, Loc, Module, Op, Region, Value};
 pub use op_kind::OpKind;
 pub use types::{Commas, Quantization, TensorType, Type, decimal};

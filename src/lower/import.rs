@@ -1,6 +1,6 @@
 //! Builds `main` from a graph's inputs and outputs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::item::{Item, VariableId};
 use super::names::{self, CallPath, Place};
@@ -8,7 +8,7 @@ use super::obstacles::{self, Cause, Entry, Obstacle};
 use super::walk::Walker;
 use super::{Extent, Imported, Input, Options, Output};
 use crate::error::{Error, Result};
-use crate::ir::{Attrs, Dim, Module, TensorType, Value};
+use crate::ir::{Attrs, Dim, Function, TensorType, Value};
 use crate::passes::{self, Linked};
 use crate::tensor::{DType, Tensor};
 use crate::tf::{MetaGraph, Node};
@@ -25,64 +25,48 @@ struct Interface {
 }
 
 pub fn import(model: &MetaGraph, inputs: &[Input], outputs: &[Output], options: &Options) -> Result<Imported> {
-    let (imported, changed) = build(model, inputs, outputs, options, &[])?;
-    // Which variables change is known only after a walk.
-    if options.explicit_state && !changed.is_empty() {
-        Ok(build(model, inputs, outputs, options, &changed)?.0)
-    } else {
-        Ok(imported)
-    }
-}
-
-fn build(
-    model: &MetaGraph,
-    inputs: &[Input],
-    outputs: &[Output],
-    options: &Options,
-    state: &[VariableId],
-) -> Result<(Imported, Vec<VariableId>)> {
-    let (mut b, linked) = (passes::builder(), Linked::default());
-    b.avoids_dynamic_reshape = options.avoid_dynamic_reshape;
+    let consumer = (!options.keep_checks).then_some(options.consumer);
+    let (b, linked) = (consumer.unwrap_or_default().builder(), Linked::default());
     let mut walker = Walker::new(model, options, &b, &linked);
-    let interface = walker.walk(inputs, outputs, state);
+    let interface = walker.walk(inputs, outputs);
     let interface = if options.keep_checks { interface? } else { interface.map_err(passes::refusing_the_shapes)? };
     walker.take_notes(&interface.changed);
 
-    let mut main = b.finish("main", &interface.outputs.iter().map(|output| output.1).collect::<Vec<_>>())?;
+    let declared: Vec<Vec<Dim>> =
+        outputs.iter().map(|output| output.shape.iter().flatten().map(Extent::size).collect()).collect();
     let Interface { inputs, outputs, state, weights, changed } = interface;
-    main.visibility = Some("public".into());
-    let extra_keys = state.iter().chain(&weights).map(|(key, _)| key);
-    main.arg_attrs = inputs.iter().chain(extra_keys).map(|key| Attrs::keyed(key)).collect();
-    main.result_attrs = outputs.iter().map(|(key, _)| Attrs::keyed(key)).collect();
-    let (unoptimized, _) = linked.to_module(vec![main.clone()]);
-    passes::remove_dead_code(&mut main);
-    let (module, notes): (Module, _) = linked.to_module(vec![main]);
-    Ok((Imported { module, unoptimized, state, weights, notes }, changed))
+    let results: Vec<Value> = outputs.iter().map(|(_, value)| *value).collect();
+    let finished = passes::finish(b, &results, &declared, consumer, &linked)?;
+    let as_module = |mut main: Function| {
+        let extra_keys = state.iter().chain(&weights).map(|(key, _)| key);
+        main.visibility = Some("public".into());
+        main.arg_attrs = inputs.iter().chain(extra_keys).map(|key| Attrs::keyed(key)).collect();
+        main.result_attrs = outputs.iter().map(|(key, _)| Attrs::keyed(key)).collect();
+        linked.to_module(vec![main])
+    };
+    let (unoptimized, _) = as_module(finished.unoptimized);
+    let (module, notes) = as_module(finished.function);
+    Ok(Imported { module, unoptimized, state, weights, changed: changed.into_iter().collect(), notes })
 }
 
 impl Walker<'_> {
-    fn walk(&mut self, inputs: &[Input], outputs: &[Output], state: &[VariableId]) -> Result<Interface> {
+    fn walk(&mut self, inputs: &[Input], outputs: &[Output]) -> Result<Interface> {
         let (keys, feeds) = self.arguments(inputs)?;
         self.initialize()?;
         self.cut(&feeds, outputs)?;
-        let (mut carried, mut state_keys) = (vec![], BTreeSet::new());
-        for &id in state {
-            let saved = self.model.variable(id)?.map(|variable| (variable.name, variable.value));
-            let (name, value) = saved.ok_or_else(|| {
-                error!(Unsupported, "the variable `{}` is not in the checkpoint", self.variable_name(id))
-            })?;
-            let key = (0..)
-                .map(|repeat| format!("state/{name}{}", "_".repeat(repeat)))
-                .find(|key| state_keys.insert(key.clone()));
-            self.variables.write(id, Item::Tensor(self.b.argument(TensorType::of(&value).into())));
-            carried.push((key.unwrap_or_default(), value));
+        let state = &self.options.state;
+        for variable in state.iter() {
+            let argument = self.b.argument(TensorType::of(&variable.first_value).into());
+            self.variables.write(variable.id, Item::Tensor(argument));
         }
         self.variables.settle();
         self.run(self.model.graph()?, CallPath::top_level(), vec![], &[], &[])?;
 
         let fetched = self.fetched.take();
         let mut results: Vec<(String, Item)> = outputs.iter().map(|output| output.key.clone()).zip(fetched).collect();
-        results.extend(carried.iter().zip(state).map(|((key, _), &id)| (key.clone(), self.read(id))));
+        let changed = self.variables.changed();
+        let changed_state = state.iter().filter(|variable| changed.binary_search(&variable.id).is_ok());
+        results.extend(changed_state.map(|variable| (variable.key.clone(), self.read(variable.id))));
         if results.iter().any(|(_, item)| item.blocked().is_some()) {
             return Err(self.refusal(inputs, &feeds, outputs, &results));
         }
@@ -93,7 +77,8 @@ impl Walker<'_> {
         let mut outputs: Vec<(String, Value)> = results.into_iter().map(as_tensor).collect::<Result<_>>()?;
         outputs.extend(self.tapped.take());
         let weights = self.variables.arguments.take();
-        Ok(Interface { inputs: keys, outputs, state: carried, weights, changed: self.variables.changed() })
+        let state = state.iter().map(|variable| (variable.key.clone(), variable.first_value.clone())).collect();
+        Ok(Interface { inputs: keys, outputs, state, weights, changed })
     }
 
     /// Tells the walk which tensors are given, and which are wanted.
@@ -113,7 +98,7 @@ impl Walker<'_> {
     }
 
     /// Runs the op that a loader runs, since it may give variables their values.
-    fn initialize(&self) -> Result<()> {
+    pub(super) fn initialize(&self) -> Result<()> {
         if let Some(init) = self.model.init_op() {
             self.run(self.model.graph()?, CallPath::top_level(), vec![], &[], &[init])?;
             self.dropped_effects.take();
@@ -125,7 +110,7 @@ impl Walker<'_> {
 
     /// Makes an argument of each numeric input. Gives their keys, and what each fed tensor now is.
     fn arguments(&self, inputs: &[Input]) -> Result<(Vec<String>, Vec<Feed>)> {
-        let (mut keys, mut feeds, mut named) = (vec![], vec![], BTreeMap::<&str, Dim>::new());
+        let (mut keys, mut feeds, mut named) = (vec![], vec![], BTreeMap::<&str, (Dim, &str)>::new());
         for input in inputs {
             let names::Found { place, node, .. } = names::find(self.model, &input.tensor, &self.options.anchors)?;
             let Some(dtype) = input.dtype.or_else(|| recorded_dtype(node, place.port)) else {
@@ -151,19 +136,15 @@ impl Walker<'_> {
                 let error = error!(Usage, "the input `{}` has an unknown rank, and StableHLO needs one", input.key);
                 return Err(error.hint(format!("give it with --shape '{}=?,3'; a ? stays dynamic", input.key)));
             };
-            let size = |extent: &Extent| match extent {
-                Extent::Fixed(size) => Dim::Static(*size),
-                Extent::Dynamic => Dim::Unknown,
-                Extent::Named(name) => named.get(&**name).cloned().unwrap_or(Dim::Unknown),
-            };
             let argument = self
                 .b
-                .expr(self.b.argument(TensorType::new(dtype, extents.iter().map(size).collect::<Vec<_>>()).into()));
+                .expr(self.b.argument(TensorType::new(dtype, extents.iter().map(Extent::size).collect::<Vec<_>>()).into()));
             self.b.status().map_err(|error| error.context(format_args!("the input `{}`", input.key)))?;
             for (axis, extent) in extents.iter().enumerate() {
                 if let Extent::Named(name) = extent {
-                    let first = named.entry(name).or_insert(argument.dim(axis));
-                    self.b.tie(argument.value, axis, first);
+                    let (first, first_key) = named.entry(name).or_insert((argument.dim(axis), &input.key));
+                    let message = format!("the dimension `{name}` differs between `{first_key}` and `{}`", input.key);
+                    self.b.tie(argument.value, axis, first, &message);
                 }
             }
             keys.push(input.key.clone());
@@ -197,13 +178,13 @@ impl Walker<'_> {
 
     fn take_notes(&self, changed: &[VariableId]) {
         if self.dropped_checks.get() {
-            self.linked.note("TensorFlow's checks on values (Assert, CheckNumerics, index ranges) have no StableHLO form and are dropped".into());
+            self.linked.note(passes::DROPPED_CHECKS.into());
         }
         let dropped: Vec<String> = self.dropped_effects.take().into_iter().collect();
         if !dropped.is_empty() {
             self.linked.note(format!("no output needs {}, so it does not run", dropped.join(", ")));
         }
-        if !changed.is_empty() && !self.options.explicit_state {
+        if !changed.is_empty() && self.options.state.is_empty() {
             const MOST_NAMED: usize = 12;
             let names: Vec<String> =
                 changed.iter().take(MOST_NAMED).map(|&id| format!("`{}`", self.variable_name(id))).collect();

@@ -13,14 +13,18 @@ mod obstacles;
 mod ops;
 mod regions;
 mod site;
+mod state;
 mod variables;
 mod walk;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use import::import;
+pub use state::{StateVariable, state_variables};
 
-use crate::ir::Module;
+use crate::ir::{Dim, Module};
+use crate::passes::Consumer;
 use crate::tensor::Tensor;
 
 /// One dimension of a requested input shape.
@@ -30,6 +34,12 @@ pub enum Extent {
     Dynamic,
     /// Dynamic, and equal to every other dimension of this name.
     Named(String),
+}
+
+impl Extent {
+    fn size(&self) -> Dim {
+        if let Self::Fixed(size) = self { Dim::Static(*size) } else { Dim::Unknown }
+    }
 }
 
 /// A tensor that becomes an argument of `main`.
@@ -49,6 +59,8 @@ pub struct Input {
 pub struct Output {
     pub key: String,
     pub tensor: String,
+    /// What the signature promises, if anything.
+    pub shape: Option<Vec<Extent>>,
 }
 
 /// Says which tensors, named `node:port`, are wanted.
@@ -58,8 +70,8 @@ pub type Taps = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 pub struct Options {
     /// Keep TensorFlow's checks on values as `Assert` ops, for a module that is run and not written.
     pub keep_checks: bool,
-    /// Make the variables that a call changes extra arguments and results.
-    pub explicit_state: bool,
+    /// These variables become extra arguments, and those of them that a call changes, extra results.
+    pub state: Arc<[StateVariable]>,
     pub platform: Option<String>,
     /// The outputs of the signature in whose functions the names of inner tensors are looked up.
     pub anchors: Vec<String>,
@@ -67,8 +79,7 @@ pub struct Options {
     pub weights_apart: bool,
     /// Keep high-level ops as `stablehlo.composite`.
     pub composites: bool,
-    /// Spell dynamic reshapes with other ops.
-    pub avoid_dynamic_reshape: bool,
+    pub consumer: Consumer,
     /// For a StableHLO input: turn quantized types into their stored integers, as embedded modules' always are.
     pub store_quantized: bool,
     /// A verified module whose functions define the ops of the same names.
@@ -88,10 +99,12 @@ pub struct Imported {
     pub module: Module,
     /// The same computation before the clean-up passes, for `--verify`.
     pub unoptimized: Module,
-    /// The keys and saved values of the arguments after the inputs.
+    /// The keys and first values of the arguments after the inputs.
     pub state: Vec<(String, Tensor)>,
     /// The names and values of the arguments after those.
     pub weights: Vec<(String, Tensor)>,
+    /// The variables that a call changes.
+    pub changed: BTreeSet<usize>,
     pub notes: Vec<String>,
 }
 

@@ -9,7 +9,7 @@ use super::walk::{Activation, Walker};
 use crate::error::Result;
 use crate::ir::Dim;
 use crate::ir::axes::resolve_axis;
-use crate::ir::builder::{Builder, Expr};
+use crate::ir::builder::{Builder, Direction, Expr};
 use crate::limits::MAX_RANK;
 use crate::tensor::Tensor;
 use crate::tf::{Edge, Node};
@@ -109,7 +109,7 @@ impl<'a> Site<'a> {
 
     pub fn as_size(self, size: &Dim) -> Result<Dim> {
         self.require_at_least(size, &Dim::ZERO, "a size is negative")?;
-        Ok(if size.mentions(&|symbol| !symbol.is_size) { size.greater(0) } else { size.clone() })
+        Ok(if size.depends_on_values() { size.greater(0) } else { size.clone() })
     }
 
     /// An attribute that counts something.
@@ -129,11 +129,14 @@ impl<'a> Site<'a> {
         choices.iter().position(|choice| *choice == value).ok_or_else(|| error!(Unsupported, "`{name}` is \"{value}\""))
     }
 
-    /// One of TensorFlow's checks on values: it is run, but never written.
+    /// One of TensorFlow's checks. It is always run, but written only if sizes alone decide it.
     pub fn check(self, holds: Expr<'a>, what: &str) {
+        let known = holds.as_constant();
         if self.walker.options.keep_checks {
             self.b.assert(holds, &format!("{}: {what}", self.op));
-        } else if holds.as_constant().is_none_or(|known| known.to_ints().contains(&0)) {
+        } else if known.is_none() && holds.follows_from_sizes() {
+            self.b.require(holds, &format!("{}: {what}", self.op));
+        } else if known.is_none_or(|known| known.to_ints().contains(&0)) {
             self.walker.dropped_checks.set(true);
         }
     }
@@ -144,17 +147,31 @@ impl<'a> Site<'a> {
         self.check(wide.ge(0) & wide.lt(limit), "an index is out of range");
     }
 
-    /// Refuses the node if `a < b` is known now, and checks it at run time if that depends on values.
+    /// Refuses the node if `a < b` is known now, and otherwise checks it at run time.
     pub fn require_at_least(self, a: &Dim, b: &Dim, what: &str) -> Result<()> {
-        let slack = a - b;
         match a.at_least(b) {
+            Some(true) => {}
             Some(false) => bail!(Invalid, "{what} ({a} against {b})"),
-            None if slack.mentions(&|symbol| !symbol.is_size) => {
-                self.check(self.b.size(&slack, crate::tensor::DType::I64).ge(0), what)
-            }
-            _ => {}
+            None => self.check_sizes(a, Direction::Ge, b, what),
         }
         Ok(())
+    }
+
+    /// Refuses the node if `a != b` is known now, and otherwise checks it at run time.
+    pub fn require_equal(self, a: &Dim, b: &Dim, what: &str) -> Result<()> {
+        match a.equals(b) {
+            Some(true) => {}
+            Some(false) => bail!(Invalid, "{what} ({a} against {b})"),
+            None => self.check_sizes(a, Direction::Eq, b, what),
+        }
+        Ok(())
+    }
+
+    fn check_sizes(self, a: &Dim, direction: Direction, b: &Dim, what: &str) {
+        if self.b.can_compute(a) && self.b.can_compute(b) {
+            let [a, b] = [a, b].map(|size| self.b.size(size, crate::tensor::DType::I64));
+            self.check(a.compare(direction, b), what);
+        }
     }
 
     /// Whether anything reads each of the node's first `count` outputs.

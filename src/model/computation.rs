@@ -1,6 +1,7 @@
 //! A selected computation: its inputs and outputs, and its import to the IR.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::shape::{ShapeRequest, describe_shape, narrowed};
 use super::{Model, function_ports};
@@ -59,7 +60,7 @@ pub struct Converted {
     pub original: Program,
     /// What a caller supplies: the inputs, then the state.
     pub inputs: Vec<Port>,
-    /// The keys and saved values of the last of those.
+    /// The keys and first values of the last of those.
     pub state: Vec<(String, Tensor)>,
     /// The arguments after those.
     pub weights: Vec<(String, Tensor)>,
@@ -179,7 +180,7 @@ impl Computation<'_> {
     pub fn convert(&self, platform: Option<&str>) -> Result<Converted> {
         let convert = || match self.origin {
             Origin::Graph(graph) => {
-                let lower::Imported { module, unoptimized, state, weights, notes } =
+                let lower::Imported { module, unoptimized, state, weights, notes, .. } =
                     self.lower(graph, false, platform)?;
                 let (program, original) = (Program::main(module), Program::main(unoptimized));
                 let mut inputs = program.ports()?.0;
@@ -189,7 +190,7 @@ impl Computation<'_> {
             Origin::Function(module, function) => {
                 let options = passes::Options {
                     keep_composites: self.options.composites,
-                    avoid_dynamic_reshape: self.options.avoid_dynamic_reshape,
+                    consumer: Some(self.options.consumer),
                     store_quantized: self.options.store_quantized,
                 };
                 let rewritten = passes::specialize(module, &function.name, &self.argument_types(function), &options)?;
@@ -207,12 +208,30 @@ impl Computation<'_> {
         convert().map_err(|error: crate::Error| error.in_file(&self.model.path))
     }
 
+    /// Makes the variables that any of the computations changes arguments of them all, and results where they change.
+    pub fn make_state_explicit(computations: &mut [Self], platform: Option<&str>) -> Result<()> {
+        let Some(first) = computations.first() else { return Ok(()) };
+        let Origin::Graph(graph) = first.origin else { return Ok(()) };
+        let mut changed = BTreeSet::new();
+        for computation in computations.iter() {
+            // A computation that cannot be imported is refused when it is converted.
+            changed.extend(computation.lower(graph, false, platform).into_iter().flat_map(|imported| imported.changed));
+        }
+        let state = lower::state_variables(graph, &changed, &first.options);
+        let state: Arc<[_]> = state.map_err(|error| error.in_file(&first.model.path))?.into();
+        computations.iter_mut().for_each(|computation| computation.options.state = state.clone());
+        Ok(())
+    }
+
     fn lower(&self, graph: &MetaGraph, keep_checks: bool, platform: Option<&str>) -> Result<lower::Imported> {
         let input = |port: &Port| {
             let Port { key, tensor, dtype, shape, .. } = port.clone();
             lower::Input { key, tensor, dtype, shape }
         };
-        let output = |port: &Port| lower::Output { key: port.key.clone(), tensor: port.tensor.clone() };
+        let output = |port: &Port| {
+            let shape = port.shape.clone().filter(|_| self.name.is_some());
+            lower::Output { key: port.key.clone(), tensor: port.tensor.clone(), shape }
+        };
         let inputs: Vec<_> = self.inputs.iter().map(input).collect();
         let outputs: Vec<_> = self.outputs.iter().map(output).collect();
         let options = lower::Options { keep_checks, platform: platform.map(str::to_owned), ..self.options.clone() };

@@ -151,6 +151,10 @@ impl<'a> Inliner<'a> {
         }
         match op.kind {
             OpKind::Call => self.call(op.attrs.str("callee").unwrap_or_default(), operands),
+            OpKind::Convert if let Some(message) = op.condition() => {
+                self.b.require(self.b.expr(operands[0]), message);
+                Ok(operands.to_vec())
+            }
             OpKind::Composite => self.composite(op, operands),
             OpKind::While => self.while_loop(frame, op, operands),
             OpKind::If | OpKind::Case => self.branch(frame, op, operands[0]),

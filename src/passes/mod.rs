@@ -1,11 +1,14 @@
 //! Rewrites of the IR.
 
+mod bounded;
 pub mod chlo;
 mod custom_calls;
 mod dead_code;
 mod decompose;
 mod dequantize;
+mod finish;
 mod inline;
+mod iree;
 mod linked;
 mod simplify;
 #[cfg(test)]
@@ -13,6 +16,7 @@ mod tests;
 
 pub use dead_code::remove_dead_code;
 pub use decompose::decompose;
+pub use finish::{Consumer, DROPPED_CHECKS, finish};
 pub use inline::Inliner;
 pub use linked::Linked;
 
@@ -24,7 +28,8 @@ use crate::reference;
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub keep_composites: bool,
-    pub avoid_dynamic_reshape: bool,
+    /// `None` for a function that is only run here.
+    pub consumer: Option<Consumer>,
     /// Turn quantized types into their stored integers.
     pub store_quantized: bool,
 }
@@ -43,15 +48,13 @@ pub fn builder() -> Builder {
 /// Makes one inlined, refined and folded `main` from `function` for these argument types.
 pub fn specialize(module: &Module, function: &str, args: &[Type], options: &Options) -> Result<Rewritten> {
     let source = module.function(function).ok_or_else(|| error!(Usage, "there is no function @{function}"))?;
-    let (mut b, linked) = (builder(), Linked::default());
-    b.avoids_dynamic_reshape = options.avoid_dynamic_reshape;
+    let (b, linked) = (options.consumer.unwrap_or_default().builder(), Linked::default());
     let stored: Vec<Type> = args.iter().map(dequantize::stored).collect();
     let args = arguments(&b, if options.store_quantized { &stored } else { args });
     let mut inliner = Inliner::new(&b, module, &linked);
     (inliner.keep_composites, inliner.store_quantized) = (options.keep_composites, options.store_quantized);
     let results = inliner.call(function, &args).map_err(refusing_the_shapes)?;
-    let mut main = b.finish("main", &results)?;
-    remove_dead_code(&mut main);
+    let mut main = finish(b, &results, &[], options.consumer, &linked)?.function;
     main.visibility = Some("public".into());
     let without_shardings = |all: &[Attrs]| all.iter().cloned().map(custom_calls::without_sharding).collect();
     (main.arg_attrs, main.result_attrs) =
@@ -64,16 +67,17 @@ pub fn specialize(module: &Module, function: &str, args: &[Type], options: &Opti
 /// Arguments of these types. Sizes that have the same symbol in `types` stay tied together.
 fn arguments(b: &Builder, types: &[Type]) -> Vec<Value> {
     let mut tied = std::collections::BTreeMap::new();
-    let argument = |ty: &Type| {
+    let argument = |(position, ty): (usize, &Type)| {
         let value = b.argument(ty.without_symbols());
         for (axis, size) in ty.as_tensor().iter().flat_map(|ty| ty.shape.iter().enumerate()) {
             if matches!(size, Dim::Symbolic(_)) {
-                b.tie(value, axis, tied.entry(size.clone()).or_insert(b.expr(value).dim(axis)));
+                let message = format!("axis {axis} of argument {position} differs from the sizes that are tied to it");
+                b.tie(value, axis, tied.entry(size.clone()).or_insert(b.expr(value).dim(axis)), &message);
             }
         }
         value
     };
-    types.iter().map(argument).collect()
+    types.iter().enumerate().map(argument).collect()
 }
 
 /// An assertion that fails before anything runs rejects the request, and is no answer to it.

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::ir::builder::{Builder, Expr, Padding, SliceRange, Window};
-use crate::ir::{Dim, Op, OpKind, Type};
+use crate::ir::{Dim, Op, OpKind, TensorType, Type};
 
 /// The result of `op` on `operands`, which has the type in `declared`. `None` if the op is best emitted as it is.
 pub fn simplified<'b>(b: &'b Builder, op: &Op, operands: &[Expr<'b>], declared: &[Type]) -> Result<Option<Expr<'b>>> {
@@ -13,10 +13,6 @@ pub fn simplified<'b>(b: &'b Builder, op: &Op, operands: &[Expr<'b>], declared: 
         let sizes = operand.to_dims()?;
         let shape: Option<Vec<Dim>> = sizes.iter().zip(&declared.shape).map(|(size, known)| size.meet(known)).collect();
         shape.ok_or_else(|| error!(Invalid, "{}: the shape {sizes:?} does not fit {declared}", op.name()))
-    };
-    let triples = |lists: [Expr; 3]| -> Result<Vec<(Dim, Dim, Dim)>> {
-        let (a, b, c) = (lists[0].to_dims()?, lists[1].to_dims()?, lists[2].to_dims()?);
-        Ok(a.into_iter().zip(b).zip(c).map(|((a, b), c)| (a, b, c)).collect())
     };
     let mut attrs = op.attrs.clone();
     attrs.retain(|name, _| !name.contains('.'));
@@ -44,42 +40,8 @@ pub fn simplified<'b>(b: &'b Builder, op: &Op, operands: &[Expr<'b>], declared: 
         (Dot, [x, y]) if declared.quantization.is_none() && attrs.get("precision_config").is_none() => {
             x.dot_as(declared.dtype, *y, [&[], &[]], [&[x.rank().saturating_sub(1)], &[0]])
         }
-        (DotGeneral, [x, y])
-            if b.avoids_dynamic_reshape && declared.quantization.is_none() && !declared.is_static() =>
-        {
-            let [a, b, c, d] = ["lhs_batching", "rhs_batching", "lhs_contracting", "rhs_contracting"]
-                .map(|name| attrs.axes(&format!("{name}_dimensions")));
-            x.dot_as(declared.dtype, *y, [&a, &b], [&c, &d])
-        }
-        (RealDynamicSlice, [x, starts, limits, strides]) => {
-            let mut ranges: Vec<SliceRange> = vec![];
-            for ((start, limit, stride), known) in
-                triples([*starts, *limits, *strides])?.into_iter().zip(&declared.shape)
-            {
-                ensure!(stride.range().1 > 0, "{}: a stride is {stride}", op.name());
-                let mut range = SliceRange::strided(start, limit, stride);
-                range.count = known.meet(&range.count).unwrap_or(range.count);
-                ranges.push(range);
-            }
-            // JAX spells a slice at a run-time offset as `start` to `start + size`.
-            if let Some(sizes) = limits.addend_beside(*starts).filter(|_| ranges.iter().all(|range| range.stride.is(1)))
-            {
-                ranges = ranges
-                    .into_iter()
-                    .zip(sizes.to_dims()?)
-                    .map(|(range, size)| SliceRange::new(range.start, size))
-                    .collect();
-            }
-            x.slice(&ranges)
-        }
-        (DynamicPad, [x, value, low, high, interior]) => {
-            let padding = triples([*low, *high, *interior])?.into_iter().map(|(low, high, interior)| Padding {
-                low,
-                high,
-                interior,
-            });
-            x.pad(*value, &padding.collect::<Vec<_>>())
-        }
+        (RealDynamicSlice, [x, ..]) => x.slice(&slice_ranges(op, operands, declared)?),
+        (DynamicPad, [x, value, ..]) => x.pad(*value, &pad_edges(op, operands)?),
         (DynamicGather, [x, indices, sizes]) => x.gather_with(*indices, attrs, &sizes.to_dims()?),
         (DynamicConv, [x, kernel, padding]) => {
             let edges = Padding::pairs(&padding.to_dims()?);
@@ -88,4 +50,39 @@ pub fn simplified<'b>(b: &'b Builder, op: &Op, operands: &[Expr<'b>], declared: 
         }
         _ => return Ok(None),
     }))
+}
+
+/// For each axis, its entries in three lists: the op's last three operands, or the attributes `names` of its static twin.
+fn per_axis(op: &Op, operands: &[Expr], names: [&str; 3]) -> Result<Vec<[Dim; 3]>> {
+    let list = |position: usize| match op.attrs.ints(names[position]) {
+        Some(ints) => Ok(ints.into_iter().map(Dim::Static).collect()),
+        None => operands[operands.len() - 3 + position].to_dims(),
+    };
+    Ok(list(0)?.into_iter().zip(list(1)?).zip(list(2)?).map(|((a, b), c)| [a, b, c]).collect())
+}
+
+/// What a `slice` or a `real_dynamic_slice` takes of each axis.
+pub fn slice_ranges(op: &Op, operands: &[Expr], declared: &TensorType) -> Result<Vec<SliceRange>> {
+    let mut ranges = vec![];
+    let axes = per_axis(op, operands, ["start_indices", "limit_indices", "strides"])?;
+    for ([start, limit, stride], known) in axes.into_iter().zip(&declared.shape) {
+        ensure!(stride.range().1 > 0, "{}: a stride is {stride}", op.name());
+        let mut range = SliceRange::strided(start, limit, stride);
+        range.count = known.meet(&range.count).unwrap_or(range.count);
+        ranges.push(range);
+    }
+    // JAX spells a slice at a run-time offset as `start` to `start + size`.
+    if let [_, starts, limits, _] = operands
+        && let Some(sizes) = limits.addend_beside(*starts)
+        && ranges.iter().all(|range| range.stride.is(1))
+    {
+        return Ok(ranges.into_iter().zip(sizes.to_dims()?).map(|(range, size)| SliceRange::new(range.start, size)).collect());
+    }
+    Ok(ranges)
+}
+
+/// What a `pad` or a `dynamic_pad` adds to each axis.
+pub fn pad_edges(op: &Op, operands: &[Expr]) -> Result<Vec<Padding>> {
+    let axes = per_axis(op, operands, ["edge_padding_low", "edge_padding_high", "interior_padding"])?;
+    Ok(axes.into_iter().map(|[low, high, interior]| Padding { low, high, interior }).collect())
 }

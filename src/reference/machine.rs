@@ -247,6 +247,10 @@ impl<'m> Machine<'m> {
                 (Some(Datum::Tuple(mut items)), index) => Ok(vec![items.swap_remove(index.unwrap_or(0) as usize)]),
                 _ => bail!(Invalid, "{} needs a tuple", op.name()),
             },
+            K::Convert if let Some(message) = op.condition() => match operands[0].to_int()? {
+                0 => Err(located(error!(CheckFailed, "{message}"), op)),
+                _ => Ok(operands),
+            },
             K::OptimizationBarrier => Ok(operands),
             K::AfterAll | K::CreateToken => Ok(vec![Datum::Token]),
             K::RunParallel => grid::run_parallel(self, op, operands),
@@ -279,8 +283,10 @@ pub fn endless_loop() -> Error {
 
 fn located(error: Error, op: &Op) -> Error {
     let name = op.call_target().unwrap_or(op.name());
+    let is_check = op.kind == OpKind::Assert || op.condition().is_some();
     match &op.loc {
-        Loc::Name(node) if op.kind == OpKind::Assert => error.context(format_args!("node `{node}`")),
+        Loc::Name(node) if is_check => error.context(format_args!("node `{node}`")),
+        _ if is_check => error,
         Loc::Name(node) => error.context(format_args!("{name} of `{node}`")),
         Loc::File(_, line, _) => error.context(format_args!("{name} at line {line}")),
         Loc::Unknown => error.context(name),

@@ -7,6 +7,7 @@ use crate::cli::custom_ops::CustomOpFlags;
 use crate::cli::flags::{EXIT_STATUSES, ModelPath, SelectionFlags, ValueFlags};
 use crate::error::Result;
 use crate::mlir::Version;
+use crate::passes::Consumer;
 use crate::source::extension;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -29,6 +30,14 @@ pub enum State {
     FirstCall,
     /// Make them extra arguments and results, keyed state/NAME
     Explicit,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Compiler {
+    /// XLA, as in JAX and in TensorFlow's XlaCallModule
+    Xla,
+    /// IREE
+    Iree,
 }
 
 /// Convert a TensorFlow model to one self-contained StableHLO module, without TensorFlow.
@@ -71,9 +80,12 @@ pub struct Args {
     /// Keep high-level ops (softmax, GELU, Einsum, resize, marked functions) as stablehlo.composite
     #[arg(long)]
     pub composites: bool,
-    /// Spell reshapes of dynamic shapes as broadcasts and gathers, which IREE needs
+    /// Rewrite what this compiler cannot take, and refuse what cannot be rewritten
+    #[arg(long = "for", value_enum, ignore_case = true, value_name = "COMPILER")]
+    compiler: Option<Compiler>,
+    /// Spell ops as --for iree does, with no dynamic_reshape, but refuse nothing
     #[arg(long)]
-    pub no_dynamic_reshape: bool,
+    no_dynamic_reshape: bool,
     /// Read the result back and run it, and keep it only if its outputs are right
     #[arg(long)]
     pub verify: bool,
@@ -97,7 +109,17 @@ impl Args {
 
     /// Whether a StableHLO input is to be specialised, and not merely transcribed.
     pub fn rewrites(&self) -> bool {
-        self.selection.selects() || self.weights.is_some() || self.all_signatures || self.no_dynamic_reshape
+        self.selection.selects() || self.weights.is_some() || self.all_signatures || self.consumer() != Consumer::Any
+    }
+
+    pub fn consumer(&self) -> Consumer {
+        match self.compiler {
+            Some(Compiler::Iree) => Consumer::Iree,
+            Some(Compiler::Xla) => Consumer::Xla,
+            None if self.to == Some(Target::Savedmodel) => Consumer::Xla,
+            None if self.no_dynamic_reshape => Consumer::AnyWithoutDynamicReshape,
+            None => Consumer::Any,
+        }
     }
 
     pub fn target(&self) -> Result<Target> {
@@ -131,6 +153,12 @@ impl Args {
                 "give --to stablehlo, or drop --elide-constants",
             ),
             (self.weights.is_some() && !is_module, "--weights goes with a StableHLO output", "drop --weights"),
+            (is_weights && self.compiler.is_some(), "weights alone are not compiled", "drop --for"),
+            (
+                target == Target::Savedmodel && self.compiler == Some(Compiler::Iree),
+                "TensorFlow runs a SavedModel's module with XLA",
+                "drop --for iree",
+            ),
             (is_weights && self.verify, "weights alone cannot be run", "drop --verify"),
             (
                 is_weights && picks,

@@ -16,6 +16,7 @@ use crate::export::{self, Entry, SAVED_MODEL_FILES, Weights};
 use crate::ir::Module;
 use crate::mlir;
 use crate::model::{Computation, Contents, Model, Selection};
+use crate::passes::Consumer;
 use crate::source::{FolderOutput, Output, extension};
 use crate::tensor::Tensor;
 use crate::tensor::files::{self, Format};
@@ -63,6 +64,7 @@ fn to_module(args: &Args, target: Target, model: &Model) -> Result<Answer> {
         if is_transcribed { vec![export::transcribe(model, args.verify)?] } else { convert(args, target, model)? };
     if let (Some(output), Some(path)) = (&mut weights_output, &args.weights) {
         let mut weights = Weights::default();
+        entries.iter().for_each(|entry| weights.add_state(&entry.converted));
         entries.iter_mut().for_each(|entry| drop(weights.separate(&mut entry.converted)));
         write_tensors(
             if extension(path) == "npz" { Format::Npz } else { Format::Safetensors },
@@ -130,21 +132,27 @@ fn select<'m>(args: &Args, model: &'m Model) -> Result<Vec<Computation<'m>>> {
 
 fn convert(args: &Args, target: Target, model: &Model) -> Result<Vec<Entry>> {
     let importing = Progress::spinner("importing");
-    let mut entries = vec![];
-    for mut computation in select(args, model)? {
+    let platform = args.selection.platform.as_deref();
+    let mut computations = select(args, model)?;
+    for computation in &mut computations {
         let options = &mut computation.options;
         args.custom_ops.apply(options)?;
-        options.explicit_state = args.state == State::Explicit;
         options.composites = args.composites;
-        options.avoid_dynamic_reshape = args.no_dynamic_reshape;
-        options.store_quantized = target == Target::Savedmodel;
+        options.consumer = args.consumer();
+        options.store_quantized = matches!(options.consumer, Consumer::Xla | Consumer::Iree);
         options.weights_apart = target == Target::Savedmodel || args.weights.is_some();
+    }
+    if args.state == State::Explicit {
+        Computation::make_state_explicit(&mut computations, platform)?;
+    }
+    let mut entries = vec![];
+    for computation in computations {
         let is_served_by_default = computation.graph().is_none()
             && (!args.all_signatures || computation.entry() == "main")
             && target == Target::Savedmodel;
         let name =
             computation.name.clone().filter(|_| !is_served_by_default).unwrap_or_else(|| "serving_default".into());
-        let converted = computation.convert(args.selection.platform.as_deref());
+        let converted = computation.convert(platform);
         let converted = converted.map_err(|error| {
             if args.all_signatures { error.context(format_args!("signature `{name}`")) } else { error }
         })?;

@@ -61,7 +61,9 @@ impl Builder {
                     bail!(Unsupported, "a value is {a} on one path and {b} on another, and StableHLO needs one rank");
                 }
                 let join = |(a, b): (&Dim, &Dim)| if a == b && self.can_compute(a) { a.clone() } else { Dim::Unknown };
-                Ok(a.with_shape(a.shape.iter().zip(&b.shape).map(join).collect::<Vec<_>>()).into())
+                let shape: Vec<Dim> = a.shape.iter().zip(&b.shape).map(join).collect();
+                self.state.borrow_mut().has_varying_sizes |= shape.iter().any(Dim::is_unknown);
+                Ok(a.with_shape(shape).into())
             }
             (Type::Tuple(a), Type::Tuple(b)) => {
                 Ok(Type::Tuple(a.iter().zip(b).map(|(a, b)| self.join_types(a, b)).collect::<Result<_>>()?))
@@ -100,7 +102,7 @@ impl Builder {
     ) -> Vec<(OpenRegion, Vec<Value>)> {
         let selector = self.expr(selector);
         let test = selector.tracked_elements().and_then(|mut elements| elements.pop());
-        let test = test.filter(|test| selector.dtype() == DType::Bool && !test.mentions(&|symbol| !symbol.is_size));
+        let test = test.filter(|test| selector.dtype() == DType::Bool && !test.depends_on_values());
         let (Some(test), [(_, then), (_, otherwise)]) = (test, &branches[..]) else { return branches };
         let agreed = |(&a, &b): (&Value, &Value)| {
             let (Type::Tensor(a), Type::Tensor(b)) = (self.ty(a), self.ty(b)) else { return None };
@@ -123,9 +125,30 @@ impl Builder {
         branches.into_iter().map(fit_all).collect()
     }
 
+    /// Where sizes alone decide an `if`, states its branches' conditions outside it, where every consumer sees them.
+    fn hoist_conditions(&self, selector: Expr, branches: &mut [(OpenRegion, Vec<Value>)]) {
+        if selector.dtype() != DType::Bool || !selector.follows_from_sizes() {
+            return;
+        }
+        let known_outside = |op: &Op| {
+            let holds = op.condition().and_then(|_| self.expr(op.operands[0]).tracked_elements()?.pop())?;
+            self.can_compute(&holds).then_some(holds)
+        };
+        for (index, (OpenRegion(scope), _)) in branches.iter_mut().enumerate() {
+            for op in scope.region.ops.extract_if(.., |op| known_outside(op).is_some()) {
+                let (Some(holds), Some(message)) = (known_outside(&op), op.condition()) else { continue };
+                let is_skipped = if index == 0 { !selector } else { selector };
+                let outer = self.locate(op.loc.clone());
+                self.require(is_skipped | self.size(&holds, DType::I64).ne(0), message);
+                self.locate(outer);
+            }
+        }
+    }
+
     /// Ends the branches of an `if` (a boolean selector; true first) or a `case`, and emits it.
     pub fn branch(&self, selector: Value, branches: Vec<(OpenRegion, Vec<Value>)>) -> Result<Vec<Value>> {
-        let branches = self.with_agreed_shapes(selector, branches);
+        let mut branches = self.with_agreed_shapes(selector, branches);
+        self.hoist_conditions(self.expr(selector), &mut branches);
         let mut types: Vec<Type> =
             branches.first().into_iter().flat_map(|first| &first.1).map(|&value| self.ty(value)).collect();
         for (_, results) in &branches {

@@ -121,7 +121,9 @@ impl Builder {
         let mut state = self.state.borrow_mut();
         let depth = state.scopes.len() - 1;
         let sum = (op.kind == OpKind::Add).then(|| Origin::Sum(op.operands[0], op.operands[1]));
+        let is_from_sizes = state.gives_sizes(&op, &types);
         let results = state.append(op, types, depth);
+        results.iter().for_each(|result| state.facts[result.index()].is_from_sizes = is_from_sizes);
         if sum.is_some() {
             state.facts[results[0].index()].origin = sum;
         }

@@ -75,8 +75,8 @@ impl<'b> Expr<'b> {
             // A slice of size 1 does not fit an empty axis, even if no index asks for one.
             return self.b.full(ty.dtype, &ty.shape, 0.0);
         }
-        // A compiler without dynamic reshapes has no dynamic padding either.
-        let operand = if ty.is_static() || self.b.avoids_dynamic_reshape { self } else { self.never_empty(&dropped) };
+        // IREE, for which ops are respelled, checks no slice size and would pay for the copy.
+        let operand = if ty.is_static() || self.b.respell.is_some() { self } else { self.never_empty(&dropped) };
         match slice_sizes.iter().map(Dim::as_static).collect::<Option<Vec<i64>>>() {
             Some(sizes) => self.b.op(OpKind::Gather, &[operand, indices], attrs.with("slice_sizes", sizes), Some(ty)),
             None => self.b.op(
@@ -198,13 +198,6 @@ impl<'b> Expr<'b> {
     }
 
     pub fn dot_as(self, dtype: DType, other: Self, batching: [&[usize]; 2], contracting: [&[usize]; 2]) -> Self {
-        let needs_batch = self.b.avoids_dynamic_reshape && batching[0].is_empty() && self.rank().max(other.rank()) > 2;
-        if needs_batch
-            && !(self.ty().is_static() && other.ty().is_static())
-            && let Some(product) = self.batched_dot(dtype, other, contracting)
-        {
-            return product;
-        }
         let attrs = Attrs::new()
             .with("lhs_batching_dimensions", batching[0])
             .with("rhs_batching_dimensions", batching[1])

@@ -115,8 +115,6 @@ impl<'b> Expr<'b> {
         let ty = self.ty().with_shape(shape);
         if ty.is_static() {
             self.b.op(OpKind::Reshape, &[self], Attrs::new(), Some(ty))
-        } else if self.b.avoids_dynamic_reshape {
-            self.reshape_by_indexing(shape)
         } else {
             self.b.op(OpKind::DynamicReshape, &[self, self.b.sizes(shape, DType::I64)], Attrs::new(), Some(ty))
         }
@@ -246,7 +244,7 @@ impl<'b> Expr<'b> {
                 Attrs::new().with("start_indices", starts).with("limit_indices", limits).with("strides", strides);
             return self.b.op(OpKind::Slice, &[self], attrs, None);
         }
-        let from_data = starts.iter().any(|start| start.mentions(&|symbol| !symbol.is_size));
+        let from_data = starts.iter().any(|start| start.depends_on_values());
         let starts_i64 = || starts.iter().map(|start| self.b.size(start, DType::I64)).collect::<Vec<_>>();
         if let (true, Some(sizes)) = (unit_strides, statics(&shape)) {
             let operands = [vec![self], starts_i64()].concat();

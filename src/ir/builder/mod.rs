@@ -3,6 +3,7 @@
 //! Methods that give an [`Expr`] do not return a `Result`, so that formulas read as formulas. The
 //! first error is kept, later ops become no-ops, and [`Builder::status`] hands the error over.
 
+mod conditions;
 mod control;
 mod elementwise;
 mod fold;
@@ -12,19 +13,18 @@ mod query;
 mod reduce;
 mod sizes;
 mod symbolic;
-mod without_reshape;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use control::OpenRegion;
 pub use elementwise::{Direction, Operand};
 pub use layout::{Padding, SliceRange};
 pub use reduce::{Reducer, Window};
 
-use super::{Attr, Attrs, Dim, Elements, Function, Loc, Op, OpKind, Region, TensorType, Type, Value, infer};
+use super::{Attrs, Dim, Elements, Function, Loc, Op, OpKind, Region, TensorType, Type, Value, infer};
 use crate::error::{Error, Result};
 use crate::limits::MAX_EXPANDED_OPS;
 use crate::tensor::{DType, Tensor};
@@ -32,13 +32,15 @@ use crate::tensor::{DType, Tensor};
 /// Computes one op on constants. The interpreter, which is a later layer, supplies it.
 pub type Evaluator = fn(&Op, &[Type], &[Tensor]) -> Result<Vec<Tensor>>;
 
+/// Builds an op, which has these result types, from other ops. `None` leaves it as it is.
+pub type Respell = for<'b> fn(&'b Builder, &Op, &[Type]) -> Option<Vec<Expr<'b>>>;
+
 pub struct Builder {
     state: RefCell<State>,
     evaluate: Evaluator,
     /// The steps of work so far, with those of its siblings.
     spent: Rc<Cell<usize>>,
-    /// Emit no `dynamic_reshape`, nor what a compiler would turn into one.
-    pub avoids_dynamic_reshape: bool,
+    respell: Option<Respell>,
 }
 
 /// A tensor value together with its builder.
@@ -66,6 +68,7 @@ struct State {
     loc: Loc,
     error: Option<Error>,
     folded_bytes: usize,
+    has_varying_sizes: bool,
 }
 
 /// What is known about a value while building.
@@ -76,6 +79,8 @@ struct Facts {
     /// The elements of a small integer or boolean tensor.
     elements: Option<Rc<[Dim]>>,
     origin: Option<Origin>,
+    /// Whether these are integers that were computed from sizes and constants alone.
+    is_from_sizes: bool,
 }
 
 /// How a value was made, where that lets a later op skip a step.
@@ -99,6 +104,8 @@ struct Scope {
     region: Region,
     computed: FxHashMap<fold::Key, Vec<Value>>,
     sizes: FxHashMap<Dim, Value>,
+    /// The conditions that are recorded here.
+    required: FxHashSet<Value>,
 }
 
 impl State {
@@ -118,6 +125,7 @@ impl State {
             if let Err(error) = tensor.check_sizes() {
                 self.error.get_or_insert(error);
             }
+            self.has_varying_sizes |= tensor.shape.iter().any(Dim::depends_on_values);
             for (axis, dim) in tensor.shape.iter_mut().enumerate().filter(|(_, dim)| dim.is_unknown()) {
                 *dim = self.new_symbol(sizes::Source::Size(value, axis));
             }
@@ -140,12 +148,17 @@ impl Builder {
     pub fn new(evaluate: Evaluator) -> Self {
         let mut state = State { scopes: vec![Scope::default()], ..State::default() };
         state.new_value(TensorType::new(DType::F32, []).into(), 0);
-        Self { state: RefCell::new(state), evaluate, spent: Rc::default(), avoids_dynamic_reshape: false }
+        Self { state: RefCell::new(state), evaluate, spent: Rc::default(), respell: None }
+    }
+
+    /// This builder, with each op offered to `respell` first, for a compiler that lacks some.
+    pub fn respelling(self, respell: Respell) -> Self {
+        Self { respell: Some(respell), ..self }
     }
 
     /// A builder for another function of the same computation, which shares the limit on expansion.
     pub fn sibling(&self) -> Self {
-        Self { spent: self.spent.clone(), ..Self::new(self.evaluate) }
+        Self { spent: self.spent.clone(), respell: self.respell, ..Self::new(self.evaluate) }
     }
 
     /// Adds an argument to the function.
@@ -156,11 +169,15 @@ impl Builder {
         value
     }
 
-    /// Declares that an argument's size along `axis` is `size`.
-    pub fn tie(&self, argument: Value, axis: usize, size: &Dim) {
-        if let Type::Tensor(tensor) = &mut self.state.borrow_mut().types[argument.index()] {
-            tensor.shape[axis] = size.clone();
-        }
+    /// The types of the function's arguments, with their symbols.
+    pub fn argument_types(&self) -> Vec<Type> {
+        let state = self.state.borrow();
+        state.scopes[0].region.args.iter().map(|arg| state.types[arg.index()].clone()).collect()
+    }
+
+    /// Whether some size so far is read from values, or differs between the paths of a branch or loop.
+    pub fn has_varying_sizes(&self) -> bool {
+        self.state.borrow().has_varying_sizes
     }
 
     /// Ends the function. Symbols become unknown dimensions; dead ops are still there.
@@ -235,6 +252,9 @@ impl Builder {
         for tensor in types.iter().filter_map(Type::as_tensor) {
             ensure!(tensor.shape.iter().all(|dim| dim.range().1 >= 0), "{} gives a negative size", op.name());
         }
+        if let Some(results) = self.respell.and_then(|respell| respell(self, &op, &types)) {
+            return self.spend().map(|()| values(&results));
+        }
         Ok(self.reuse_or_fold(op, types))
     }
 
@@ -291,19 +311,6 @@ impl Builder {
 
     pub fn full(&self, dtype: DType, shape: &[Dim], value: f64) -> Expr<'_> {
         self.scalar(dtype, value).broadcast_to(shape)
-    }
-
-    /// Fails at run time with `message` unless every element of `holds` is true.
-    pub fn assert(&self, holds: Expr<'_>, message: &str) {
-        let holds = holds.reduce_all(Reducer::And);
-        if holds.dtype() != DType::Bool {
-            self.fail(error!(Invalid, "the condition is {}, not bool", holds.dtype()));
-        } else if holds.as_int() != Some(1) {
-            let op = Op::new(OpKind::Assert, [holds.value], Attrs::new().with("message", Attr::from(message)));
-            if let Err(error) = self.emit_unchecked(op, vec![]) {
-                self.fail(error);
-            }
-        }
     }
 }
 

@@ -3,7 +3,7 @@
 use super::symbolic::{MOST_TRACKED, is_tracked};
 use super::{Builder, Expr, State};
 use crate::error::Result;
-use crate::ir::{Atom, Attrs, Dim, OpKind, Symbol, Value};
+use crate::ir::{Atom, Attrs, Dim, Op, OpKind, Symbol, Type, Value};
 use crate::tensor::DType;
 
 /// Where a symbol's value can be read at run time.
@@ -22,6 +22,28 @@ impl State {
         self.symbols.push(source);
         Symbol { id: self.symbols.len() as u32 - 1, is_size: !matches!(source, Source::Element(..)) }.into()
     }
+
+    /// Whether the op computes integers from sizes and constants alone, as upstream shape refinement can.
+    pub(super) fn gives_sizes(&self, op: &Op, types: &[Type]) -> bool {
+        let is_known = |operand: &Value| {
+            let facts = &self.facts[operand.index()];
+            facts.is_from_sizes || facts.constant.is_some()
+        };
+        if !matches!(types, [Type::Tensor(ty)] if is_tracked(ty)) {
+            return false;
+        }
+        match (op.kind, op.operands.first().map(|operand| &self.types[operand.index()])) {
+            (OpKind::GetDimensionSize, Some(Type::Tensor(ty))) => {
+                let size = &ty.shape[op.attrs.int("dimension").unwrap_or(0) as usize];
+                !size.mentions(&|symbol| self.is_data(symbol))
+            }
+            _ => op.regions.is_empty() && op.is_deterministic() && op.operands.iter().all(is_known),
+        }
+    }
+
+    fn is_data(&self, symbol: Symbol) -> bool {
+        matches!(self.symbols[symbol.id as usize], Source::Element(value, _) if !self.facts[value.index()].is_from_sizes)
+    }
 }
 
 impl Builder {
@@ -39,6 +61,11 @@ impl Builder {
             !state.scopes.iter().take(depth + 1).any(|scope| scope.id == state.facts[value.index()].scope)
         };
         !dim.is_unknown() && !dim.mentions(&is_hidden)
+    }
+
+    /// Whether the symbol is read from data. One that is no size may also stand for arithmetic on sizes that was not followed.
+    pub fn is_data(&self, symbol: Symbol) -> bool {
+        self.state.borrow().is_data(symbol)
     }
 
     /// `dim` as a scalar tensor.
@@ -162,6 +189,12 @@ impl Builder {
 }
 
 impl Expr<'_> {
+    /// Whether these are integers or booleans that follow from the shapes alone.
+    pub fn follows_from_sizes(self) -> bool {
+        let is_data = |element: &Dim| element.mentions(&|symbol| self.b.is_data(symbol));
+        self.tracked_elements().is_some_and(|elements| !elements.iter().any(is_data))
+    }
+
     /// The elements of a small `int32`, `int64` or `bool` tensor; an unknown one gets a symbol.
     pub fn tracked_elements(self) -> Option<Vec<Dim>> {
         let ty = self.b.ty(self.value).as_tensor().filter(|ty| is_tracked(ty))?.clone();

@@ -1,7 +1,7 @@
 //! Follows the elements of small integer tensors through ops, as expressions over sizes.
 
 use super::{Builder, Expr};
-use crate::ir::{Dim, Op, OpKind, TensorType};
+use crate::ir::{Bounds, Dim, Op, OpKind, TensorType};
 use crate::tensor::{DType, Tensor};
 
 /// Elements up to which an integer tensor is followed.
@@ -14,10 +14,16 @@ pub fn is_tracked(ty: &TensorType) -> bool {
         && Dim::product(&ty.shape).as_static().is_some_and(|count| count <= MOST_TRACKED as i64)
 }
 
-/// Sizes and modest constants cannot wrap around; data can, so algebra on it would be unsound.
+/// Sizes and modest constants cannot wrap around, nor can data that is clamped between them. Other data can, so
+/// algebra on it would be unsound.
 pub fn cannot_wrap(dim: &Dim) -> bool {
-    let modest = dim.terms().iter().all(|(_, coefficient)| coefficient.unsigned_abs() < 1 << 24);
-    modest && !dim.mentions(&|symbol| !symbol.is_size)
+    const MODEST: u64 = 1 << 24;
+    let is_modest = |dim: &Dim| dim.terms().iter().all(|(_, coefficient)| coefficient.unsigned_abs() < MODEST);
+    if !dim.depends_on_values() {
+        return is_modest(dim);
+    }
+    let Bounds { low, high } = dim.bounds(&|symbol| !symbol.is_size);
+    is_modest(dim) && [low, high].iter().all(|bound| bound.as_ref().is_some_and(is_modest))
 }
 
 /// Whether a size was scaled so far that its type may not hold it, as in a hash. Sums and products of it are still

@@ -1,5 +1,6 @@
 //! Sizes as integer expressions over symbols, kept in a normal form.
 
+mod bounds;
 #[cfg(test)]
 mod tests;
 
@@ -7,6 +8,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::{Add, Mul, Neg, Sub};
 use std::sync::Arc;
+
+pub use bounds::Bounds;
 
 use crate::limits::MAX_DIM_EXPRESSION;
 

@@ -80,7 +80,7 @@ fn ensure_shape(n: Site) -> Result<Expr> {
 /// `wanted` with its -1 replaced by the size that makes as many elements as `own`.
 pub fn resolve_shape(n: Site, own: &[Dim], wanted: Vec<Dim>) -> Result<Vec<Dim>> {
     let may_be_free = |size: &Dim| {
-        size.range().0 < 0 && (size.is_static() || size.as_atom().is_some() || size.mentions(&|symbol| !symbol.is_size))
+        size.range().0 < 0 && (size.is_static() || size.as_atom().is_some() || size.depends_on_values())
     };
     ensure!(wanted.iter().all(|size| size.range().1 >= -1), "the shape {wanted:?} has a negative size");
     let has_free = wanted.iter().filter(|size| size.is(-1)).count();

@@ -115,7 +115,7 @@ impl List {
     }
 
     fn len(&self, n: Site) -> Result<Dim> {
-        self.length.map_or_else(|| Ok(self.capacity(n)), |length| Ok(n.b.expr(length).to_dim()?.greater(0)))
+        self.length.map_or_else(|| Ok(self.capacity(n)), |length| Ok(n.b.expr(length).to_dim()?.within(&self.capacity(n))))
     }
 
     /// All the slots as one tensor. Before any is set, the declared shapes must say what zeros to make.
@@ -243,7 +243,7 @@ impl List {
 
 /// Sizes that only look different come from shapes that the graph takes to be equal.
 fn may_differ(a: &Dim, b: &Dim) -> bool {
-    a.equals(b) == Some(false) || (a - b).mentions(&|symbol| !symbol.is_size)
+    a.equals(b) == Some(false) || (a - b).depends_on_values()
 }
 
 /// Where one element starts in a concatenation, and how many rows it has.

@@ -82,6 +82,7 @@ fn scan<'a>(n: Site<'a>, identity: f64, combine: fn(Expr<'a>, Expr<'a>) -> Expr<
 fn top_k(n: Site, k: Dim, index_type: DType) -> Result<Vec<Expr>> {
     let (axis, k) = (n.input(0).axis(-1)?, n.as_size(&k)?);
     n.require_at_least(&n.input(0).dim(axis), &k, "`k` is more than the axis holds")?;
+    let k = if k.depends_on_values() { k.within(&n.input(0).dim(axis)) } else { k };
     let (values, indices) = n.input(0).sorted(axis, Direction::Gt);
     Ok(vec![values.narrow(axis, 0, &k), indices.narrow(axis, 0, &k).convert(index_type)])
 }

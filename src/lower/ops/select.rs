@@ -33,7 +33,7 @@ pub const RULES: &[Rule] = &[
 /// The positions at which a boolean vector is true, in order.
 pub fn positions(mask: Expr) -> Result<Expr> {
     let flags = mask.convert(DType::I32);
-    Ok(flags.sorted(0, Direction::Gt).1.narrow(0, 0, flags.sum(&[0]).to_dim()?.greater(0)))
+    Ok(flags.sorted(0, Direction::Gt).1.narrow(0, 0, flags.sum(&[0]).to_dim()?.within(&mask.dim(0))))
 }
 
 fn unique(n: Site) -> Result<Vec<Expr>> {

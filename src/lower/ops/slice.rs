@@ -27,7 +27,7 @@ fn slice(n: Site) -> Result<Expr> {
         let size = n.as_size(&size.if_negative(&whole - start, &size))?;
         n.require_at_least(start, &Dim::ZERO, "the slice starts before the tensor")?;
         n.require_at_least(&whole, &(start + &size), "the slice ends beyond the tensor")?;
-        ranges.push(SliceRange::new(start, size));
+        ranges.push(SliceRange::new(start, if size.depends_on_values() { size.within(&whole) } else { size }));
     }
     Ok(x.slice(&ranges))
 }
@@ -89,6 +89,9 @@ impl Strided {
         let position = |index: &Dim| {
             let index = index.as_static().map_or(index.clone(), |index| index.clamp(-FAR, FAR).into());
             let index = if stride < 0 { -index - 1 } else { index };
+            if index.depends_on_values() {
+                return index.if_negative(&index + size, &index).within(size);
+            }
             index.if_negative((&index + size).greater(0), index.lesser(size))
         };
         let start = begin.map_or(Dim::ZERO, position);

@@ -101,7 +101,7 @@ fn single(n: Site) -> Result<Vec<Expr>> {
         }
     });
     let count = picked.counts.squeeze(0);
-    let kept = if is_padded { most } else { count.to_dim()?.greater(0) };
+    let kept = if is_padded { most } else { count.to_dim()?.within(&most) };
     let [indices, scores] = [picked.indices, picked.scores].map(|row| row.squeeze(0).narrow(0, 0, &kept));
     Ok(match n.output_types()?.len() {
         1 => vec![indices],

@@ -1,0 +1,116 @@
+//! Bounds on the elements of integer tensors, from which a size such as `max(ids) + 1` gets its own.
+
+use super::Pass;
+use super::padded::{Padded, bounds};
+use crate::ir::axes::pick;
+use crate::ir::{Bounds, Dim, Op, OpKind, Region, Value};
+use crate::tensor::DType;
+
+/// The binary op that a reducer consists of.
+fn reducer(region: &Region) -> Option<OpKind> {
+    match &region.ops[..] {
+        [only] if only.operands == region.args && only.results == region.results => Some(only.kind),
+        _ => None,
+    }
+}
+
+/// Whether a bound is so far out that arithmetic near it may have wrapped around.
+fn is_extreme(bound: &Dim) -> bool {
+    const MODEST: u64 = 1 << 24;
+    bound.terms().iter().any(|(_, coefficient)| coefficient.unsigned_abs() >= MODEST)
+}
+
+impl<'b> Pass<'b> {
+    /// Notes the bounds of a result's elements. A reduction that could serve as a size is clamped to them, which changes
+    /// no value, but shows the bounds to the arithmetic on sizes.
+    pub(super) fn with_range(&mut self, op: &Op, value: Value, result: Padded<'b>) -> Padded<'b> {
+        let dtype = self.source.ty(value).as_tensor().map(|ty| ty.dtype);
+        if !matches!(dtype, Some(DType::I32 | DType::I64)) {
+            return result;
+        }
+        let range = self.range_of(op, value, &result).unwrap_or_default();
+        self.ranges.insert(value, range.clone());
+        match range {
+            Bounds { low: Some(low), high: Some(high) }
+                if op.kind == OpKind::Reduce
+                    && result.stored.tracked_elements().is_some()
+                    && [&low, &high].iter().all(|bound| self.b.can_compute(bound)) =>
+            {
+                Padded { stored: result.stored.max(low).min(high), ..result }
+            }
+            _ => result,
+        }
+    }
+
+    fn range(&self, value: Value) -> Bounds {
+        match self.source.ty(value).as_tensor() {
+            Some(ty) if ty.dtype == DType::Bool => Bounds::between(0, 1),
+            _ => self.ranges.get(&value).cloned().unwrap_or_default(),
+        }
+    }
+
+    fn range_of(&self, op: &Op, value: Value, result: &Padded) -> Option<Bounds> {
+        use OpKind::*;
+        let operand = |position: usize| self.range(op.operands[position]);
+        let union = |values: &[Value]| values.iter().map(|&value| self.range(value)).reduce(|a, b| a.union(&b));
+        // Arithmetic has bounds only where it cannot wrap around.
+        let unwrapped = |range: Bounds| {
+            [&range.low, &range.high].iter().all(|end| end.as_ref().is_some_and(|end| !is_extreme(end))).then_some(range)
+        };
+        let sum = |init: Bounds, terms: Bounds, count: &Dim| {
+            unwrapped(init.plus(&terms.union(&Bounds::exactly(&Dim::ZERO)).scaled(count)))
+        };
+        let stored_shape = |position: usize| self.values[&op.operands[position]].stored.shape();
+        let as_sizes = || {
+            let elements = result.stored.tracked_elements()?;
+            unwrapped(elements.iter().map(|element| bounds(self.b, element)).reduce(|a, b| a.union(&b))?)
+        };
+        if let Some(known) = as_sizes() {
+            return Some(known);
+        }
+        match op.kind {
+            Constant => {
+                let elements = op.attrs.dense("value")?.data.to_ints();
+                Some(Bounds::between(*elements.iter().min()?, *elements.iter().max()?))
+            }
+            Iota | DynamicIota => {
+                let length = result.stored.dim(op.attrs.int("iota_dimension")? as usize);
+                Some(Bounds::between(0, (length - 1).greater(0)))
+            }
+            Reshape | DynamicReshape | BroadcastInDim | DynamicBroadcastInDim | Transpose | Reverse => Some(operand(0)),
+            Slice | DynamicSlice | RealDynamicSlice | Gather | DynamicGather => Some(operand(0)),
+            Pad | DynamicPad | DynamicUpdateSlice => union(&op.operands[..2]),
+            Concatenate => union(&op.operands),
+            Select => union(&op.operands[1..]),
+            Sort => Some(operand(op.results.iter().position(|&result| result == value)?)),
+            Convert => unwrapped(operand(0)),
+            Add => unwrapped(operand(0).plus(&operand(1))),
+            Subtract => unwrapped(operand(0).plus(&operand(1).negated())),
+            Multiply => unwrapped(operand(0).times(&operand(1))),
+            Divide | Remainder if operand(0).is_natural() && operand(1).low?.range().0 > 0 => {
+                Some(Bounds { low: Some(Dim::ZERO), high: operand(0).high })
+            }
+            Minimum => Some(operand(0).minimum(&operand(1))),
+            Maximum => Some(operand(0).maximum(&operand(1))),
+            Clamp => Some(operand(1).maximum(&operand(0)).minimum(&operand(2))),
+            Scatter if op.operands.len() == 3 => match reducer(&op.regions[0]) {
+                Some(Add) => sum(operand(0), operand(2), &Dim::product(&stored_shape(2))),
+                Some(Minimum | Maximum) => union(&[op.operands[0], op.operands[2]]),
+                None if op.regions[0].ops.is_empty() => union(&[op.operands[0], op.operands[2]]),
+                _ => None,
+            },
+            Reduce | ReduceWindow if op.operands.len() == 2 => match reducer(&op.regions[0])? {
+                Add if operand(1) == Bounds::exactly(&Dim::ZERO) => {
+                    let shape = stored_shape(0);
+                    let summed = if op.kind == Reduce { pick(&shape, &op.attrs.axes("dimensions")) } else { shape };
+                    sum(operand(1), operand(0), &Dim::product(&summed))
+                }
+                // With no element at all, the result is the initial value.
+                Maximum => Some(Bounds { low: operand(1).low, ..operand(0).maximum(&operand(1)) }),
+                Minimum => Some(Bounds { high: operand(1).high, ..operand(0).minimum(&operand(1)) }),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}

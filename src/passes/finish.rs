@@ -1,0 +1,97 @@
+//! The last steps from a builder to a function that is written, which depend on who will run it.
+
+use super::bounded::bound_sizes;
+use super::{Linked, iree, remove_dead_code};
+use crate::error::Result;
+use crate::ir::builder::Builder;
+use crate::ir::{Attrs, Dim, Function, Op, OpKind, Region, Value};
+
+pub const DROPPED_CHECKS: &str =
+    "TensorFlow's checks on values (Assert, CheckNumerics, index ranges) have no StableHLO form and are dropped";
+
+/// Who will run a converted module.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Consumer {
+    /// Anyone: what a compiler may not take stays, with a note.
+    #[default]
+    Any,
+    /// Anyone, but ops are spelled as IREE needs them.
+    AnyWithoutDynamicReshape,
+    Xla,
+    Iree,
+}
+
+impl Consumer {
+    /// A builder that spells ops as this consumer needs them.
+    pub fn builder(self) -> Builder {
+        match self {
+            Self::Any | Self::Xla => super::builder(),
+            Self::AnyWithoutDynamicReshape | Self::Iree => super::builder().respelling(iree::respell),
+        }
+    }
+}
+
+pub struct Finished {
+    pub function: Function,
+    /// The same computation before the passes.
+    pub unoptimized: Function,
+}
+
+/// Ends `main`. Without a `consumer` it is only going to be run here.
+///
+/// `declared` has, for each of the first results, the sizes that the model promises.
+pub fn finish(
+    b: Builder,
+    results: &[Value],
+    declared: &[Vec<Dim>],
+    consumer: Option<Consumer>,
+    linked: &Linked,
+) -> Result<Finished> {
+    let argument_types = b.argument_types();
+    let has_varying_sizes = b.has_varying_sizes();
+    let unoptimized = b.finish("main", results)?;
+    let mut function = unoptimized.clone();
+    remove_dead_code(&mut function);
+    let Some(consumer) = consumer else { return Ok(Finished { function, unoptimized }) };
+
+    if has_varying_sizes {
+        match bound_sizes(consumer.builder(), &function, &argument_types, declared) {
+            Ok(None) => {}
+            Ok(Some(bounded)) => {
+                if bounded.has_dropped_checks {
+                    linked.note(DROPPED_CHECKS.into());
+                }
+                function = bounded.function;
+            }
+            Err(error) if matches!(consumer, Consumer::Xla | Consumer::Iree) => {
+                let compiler = if consumer == Consumer::Xla { "XLA" } else { "IREE" };
+                let hint = "cut the graph before that node with --outputs, or pad the result to a fixed size in the model";
+                return Err(error.context(format_args!("{compiler} cannot compile this")).hint(hint));
+            }
+            Err(error) => linked.note(format!("{}; `tfinspect run` runs this module, and XLA does not", error.message())),
+        }
+    }
+    match consumer {
+        Consumer::Xla => assert_conditions(&mut function.body),
+        Consumer::Iree => iree::refuse_what_is_left(&function)?,
+        Consumer::Any | Consumer::AnyWithoutDynamicReshape => {}
+    }
+    Ok(Finished { function, unoptimized })
+}
+
+/// Turns recorded conditions into the calls that XLA's loaders check. They do so whichever branch is taken, so a
+/// condition inside one stays only recorded.
+fn assert_conditions(region: &mut Region) {
+    for op in &mut region.ops {
+        if let Some(message) = op.condition() {
+            // A brace would start a placeholder.
+            let attrs = Attrs::new()
+                .with("call_target_name", "shape_assertion")
+                .with("has_side_effect", true)
+                .with("error_message", &*message.replace('{', "(").replace('}', ")"));
+            *op = Op { loc: op.loc.clone(), ..Op::new(OpKind::CustomCall, op.operands.clone(), attrs) };
+        } else if op.kind == OpKind::While {
+            op.regions.iter_mut().for_each(assert_conditions);
+        }
+    }
+}
