@@ -21,6 +21,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use control::OpenRegion;
 pub use elementwise::{Direction, Operand};
+pub use index::{GatherDims, ScatterDims};
 pub use layout::{Padding, SliceRange};
 pub use reduce::{Reducer, Window};
 

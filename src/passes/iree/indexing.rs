@@ -1,0 +1,140 @@
+//! Gathers with static windows, and scatters that stay inside their target.
+
+use crate::ir::axes::{inverse, other_axes, pick};
+use crate::ir::builder::{Expr, GatherDims, Padding, Reducer, ScatterDims, values};
+use crate::ir::{Dim, Op, OpKind, Region, TensorType};
+use crate::tensor::DType;
+
+/// Where along one axis of the operand each gathered window starts.
+pub struct Coordinate<'b> {
+    pub axis: usize,
+    pub values: Expr<'b>,
+}
+
+/// A gather. `windows` has the static size that is taken of each axis, or `None` for one that is collapsed.
+pub fn gather_at<'b>(
+    x: Expr<'b>,
+    coordinates: &[Coordinate<'b>],
+    windows: &[Option<Dim>],
+    offset_dims: Vec<usize>,
+) -> Expr<'b> {
+    let index_vector_dim = coordinates[0].values.rank();
+    let columns: Vec<Expr> = coordinates.iter().map(|coordinate| coordinate.values).collect();
+    let indices = if let [only] = columns[..] { only } else { x.b.stack(&columns, index_vector_dim) };
+    let dims = GatherDims {
+        offset_dims,
+        collapsed_slice_dims: (0..windows.len()).filter(|&axis| windows[axis].is_none()).collect(),
+        start_index_map: coordinates.iter().map(|coordinate| coordinate.axis).collect(),
+        index_vector_dim,
+    };
+    x.gather(indices, &dims, &windows.iter().map(|size| size.clone().unwrap_or(Dim::ONE)).collect::<Vec<_>>())
+}
+
+/// Indexes the axes whose windows are dynamic, and drops an index vector of one coordinate.
+pub fn gather<'b>(op: &Op, operands: &[Expr<'b>], ty: &TensorType) -> Option<Expr<'b>> {
+    let (x, indices, b) = (operands[0], operands[1], operands[0].b);
+    let vector_axis = op.attrs.int("index_vector_dim")? as usize;
+    let indexed = op.attrs.axes("start_index_map");
+    let has_vector = vector_axis < indices.rank();
+    let batching = op.attrs.axes("operand_batching_dims");
+    if op.kind == OpKind::Gather && !(has_vector && indexed.len() == 1) && batching.is_empty() {
+        return None;
+    }
+    let offset_dims = op.attrs.axes("offset_dims");
+    let window_axes = other_axes(x.rank(), &[&op.attrs.axes("collapsed_slice_dims"), &batching]);
+    let static_offsets: Vec<usize> = offset_dims.iter().copied().filter(|&axis| ty.shape[axis].is_static()).collect();
+    // The result's axes that the new indices span, and the position of one of them among those.
+    let spanned = other_axes(ty.rank(), &[&static_offsets]);
+    let grid = pick(&ty.shape, &spanned);
+    let in_grid = |axis: usize| spanned.partition_point(|&other| other < axis);
+    let index_axes: Vec<usize> = other_axes(ty.rank(), &[&offset_dims]).into_iter().map(in_grid).collect();
+
+    let mut coordinates = vec![];
+    let mut windows = vec![];
+    for axis in 0..x.rank() {
+        let result_axis = window_axes.iter().position(|&other| other == axis).map(|at| offset_dims[at]);
+        let mut start = indexed.iter().position(|&other| other == axis).map(|column| {
+            let starts = if has_vector { indices.at(vector_axis, column as i64) } else { indices };
+            starts.convert(DType::I64).broadcast_in_dim(&grid, &index_axes)
+        });
+        if let Some(at) = batching.iter().position(|&other| other == axis) {
+            let of_indices = op.attrs.axes("start_indices_batching_dims")[at];
+            start = Some(b.iota(DType::I64, &grid, index_axes[of_indices - usize::from(of_indices > vector_axis)]));
+        }
+        if let Some(dynamic) = result_axis.filter(|&axis| !ty.shape[axis].is_static()) {
+            let offsets = b.iota(DType::I64, &grid, in_grid(dynamic));
+            start = Some(start.map_or(offsets, |start| start.min(x.dim(axis) - &ty.shape[dynamic]).max(0) + offsets));
+        }
+        coordinates.extend(start.map(|values| Coordinate { axis, values }));
+        windows.push(result_axis.map(|axis| ty.shape[axis].clone()).filter(Dim::is_static));
+    }
+    (!coordinates.is_empty()).then(|| gather_at(x, &coordinates, &windows, static_offsets))
+}
+
+/// The one scatter that IREE has: each row of `indices` holds coordinates, all in range, into the first axes.
+pub fn scatter_rows<'b>(x: Expr<'b>, indices: Expr<'b>, updates: Expr<'b>, combine: Region) -> Expr<'b> {
+    let depth = x.rank() + 1 - updates.rank();
+    let dims = ScatterDims {
+        update_window_dims: (1..updates.rank()).collect(),
+        inserted_window_dims: (0..depth).collect(),
+        scatter_dims_to_operand_dims: (0..depth).collect(),
+        index_vector_dim: 1,
+    };
+    let operands = values(&[x, indices.convert(DType::I32), updates]);
+    let scatter = Op { regions: vec![combine], ..Op::new(OpKind::Scatter, operands, dims.attrs()) };
+    match x.b.emit_unchecked(scatter, vec![x.ty().into()]) {
+        Ok(results) => x.b.expr(results[0]),
+        Err(error) => x.b.fail(error),
+    }
+}
+
+/// IREE writes an update that is out of range, where it should drop it. Such updates go to a spare row instead.
+pub fn scatter<'b>(op: &Op, operands: &[Expr<'b>]) -> Option<Expr<'b>> {
+    let &[x, indices, updates] = operands else { return None };
+    let b = x.b;
+    let vector_axis = op.attrs.int("index_vector_dim")? as usize;
+    let indexed = op.attrs.axes("scatter_dims_to_operand_dims");
+    let batching = op.attrs.axes("input_batching_dims");
+    let window_dims = op.attrs.axes("update_window_dims");
+    let window_axes = other_axes(x.rank(), &[&op.attrs.axes("inserted_window_dims"), &batching]);
+    // A window is kept if it is a whole axis that no index moves along. Other windows get an index for each element.
+    let is_whole = |&(&axis, &of_updates): &(&usize, &usize)| {
+        !indexed.contains(&axis) && x.dim(axis).equals(&updates.dim(of_updates)) == Some(true)
+    };
+    let (whole_axes, whole_dims): (Vec<usize>, Vec<usize>) = window_axes.iter().zip(&window_dims).filter(is_whole).unzip();
+    let spanned = other_axes(updates.rank(), &[&whole_dims]);
+    let grid = pick(&updates.shape(), &spanned);
+    let in_grid = |axis: usize| spanned.partition_point(|&other| other < axis);
+    let index_axes: Vec<usize> = other_axes(updates.rank(), &[&window_dims]).into_iter().map(in_grid).collect();
+
+    let addressed = other_axes(x.rank(), &[&whole_axes]);
+    let coordinate = |&axis: &usize| {
+        let mut place = b.full(DType::I64, &grid, 0.0);
+        if let Some(column) = indexed.iter().position(|&other| other == axis) {
+            let starts = if vector_axis < indices.rank() { indices.at(vector_axis, column as i64) } else { indices };
+            place = starts.convert(DType::I64).broadcast_in_dim(&grid, &index_axes);
+        }
+        if let Some(at) = batching.iter().position(|&other| other == axis) {
+            let of_indices = op.attrs.axes("scatter_indices_batching_dims")[at];
+            place = b.iota(DType::I64, &grid, index_axes[of_indices - usize::from(of_indices > vector_axis)]);
+        }
+        if let Some(at) = window_axes.iter().position(|&other| other == axis) {
+            place = place + b.iota(DType::I64, &grid, in_grid(window_dims[at]));
+        }
+        place.flatten()
+    };
+    let columns: Vec<Expr> = addressed.iter().map(coordinate).collect();
+    let first_size = x.dim(*addressed.first()?);
+    let places = b.stack(&columns, 1);
+    let limits = b.sizes(&pick(&x.shape(), &addressed), DType::I64);
+    let is_inside = (places.ge(0) & places.lt(limits)).reduce(Reducer::And, &[1]);
+    let mut spare = vec![Dim::ZERO; addressed.len()];
+    spare[0] = first_size.clone();
+    let places = is_inside.along(&places.shape(), 0).select(places, b.sizes(&spare, DType::I64));
+
+    let order = [addressed, whole_axes].concat();
+    let target = x.transpose(&order).pad_axis(0, 0, Padding::edges(0, 1));
+    let rows = updates.transpose(&[spanned.clone(), whole_dims].concat()).merge_axes(0..spanned.len());
+    let written = scatter_rows(target, places, rows, op.regions[0].clone());
+    Some(written.narrow(0, 0, first_size).transpose(&inverse(&order)))
+}
