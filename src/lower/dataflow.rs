@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::attributes::AttributesRead;
 use super::demand::origin;
 use super::walk::Activation;
 use crate::error::Result;
@@ -88,6 +89,11 @@ impl Dataflow {
         let frame_of_merge = |merge| graph.nodes[input_from(graph, merge, "Enter")?].string("frame_name").ok();
         let mut exits = vec![];
         for node in nodes {
+            // No rule sees these ops when their branch or loop is rebuilt.
+            if matches!(role(&graph.nodes[node]), "Enter" | "Merge" | "Switch" | "NextIteration" | "Exit") {
+                let of_node = |error: crate::Error| error.context(format_args!("node `{}`", graph.nodes[node].name));
+                AttributesRead::default().require_all(&graph.nodes[node]).map_err(of_node)?;
+            }
             match role(&graph.nodes[node]) {
                 "Enter" => {
                     self.frames.entry(graph.nodes[node].string("frame_name")?.to_owned()).or_default().enters.push(node)

@@ -16,7 +16,8 @@ fn page() -> String {
          These {} op types convert. Each takes dynamic shapes, and all the attributes and numeric types of its\n\
          CPU kernel, except as its row says. An input that names an axis, a permutation or a window must be a\n\
          constant, and a 3-D window with `SAME` padding must not be two or more shorter than its stride. Anything\n\
-         else is refused by name. [Converting](converting.md) covers the ops that are not here.\n\n\
+         else is refused by name, as is an attribute that the op's definition here lacks.\n\
+         [Converting](converting.md) covers the ops that are not here.\n\n\
          This page is generated: `UPDATE_DOCS=1 cargo test ops_page`.\n",
         names().count()
     );

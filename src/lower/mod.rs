@@ -1,5 +1,6 @@
 //! TensorFlow graphs to the IR, by abstract interpretation from the outputs back.
 
+mod attributes;
 mod conditionals;
 mod dataflow;
 mod demand;

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::attributes::AttributesRead;
 use super::item::Item;
 use super::obstacles::{Blocked, Cause, Entry, Obstacle};
 use super::ops::{self, Body, Rule};
@@ -32,7 +33,8 @@ impl<'a> Walker<'a> {
             .collect();
         let sources: Vec<Blocked> = inputs.iter().filter_map(Item::blocked).collect();
 
-        let site = Site { b: self.b, walker: self, activation, node, index, items: &inputs };
+        let attributes_read = &AttributesRead::default();
+        let site = Site { b: self.b, walker: self, activation, node, index, items: &inputs, attributes_read };
         let outer = self.b.locate(Loc::Name(site.name()));
         let lowered = match rule {
             None => Err(Some(Cause::NoLowering)),
@@ -72,6 +74,12 @@ impl<'a> Walker<'a> {
         }
         let lowered = self.as_composite(rule, site).unwrap_or_else(|| rule.body.lower(site));
         let outputs = self.b.status().and(lowered)?;
+        if !rule.takes_any_attributes
+            && let Err(overlooked) = site.attributes_read.require_all(site.node)
+            && !(matches!(rule.body, Body::Items(_)) && self.has_blocked_variable(site))
+        {
+            return Err(overlooked);
+        }
         if !matches!(rule.body, Body::Flow(_)) && site.def.is_some() {
             let declared = site.output_types()?;
             ensure!(outputs.len() == declared.len(), "it gives {} outputs, not {}", outputs.len(), declared.len());
@@ -84,6 +92,11 @@ impl<'a> Walker<'a> {
         }
         self.observe(site, &outputs);
         self.b.status().map(|()| outputs)
+    }
+
+    /// A lowering stops at such a variable, before it reads its attributes, and only passes the obstacle on.
+    fn has_blocked_variable(&self, site: Site) -> bool {
+        matches!(site.items.first(), Some(&(Item::Resource(id) | Item::Ref(id))) if self.read(id).blocked().is_some())
     }
 
     /// Serves the debugging options.

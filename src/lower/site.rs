@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::attributes::AttributesRead;
 use super::item::Item;
 use super::names::CallPath;
 use super::walk::{Activation, Walker};
@@ -14,7 +15,7 @@ use crate::limits::MAX_RANK;
 use crate::tensor::Tensor;
 use crate::tf::{Edge, Node};
 
-/// Dereferences to the node, for its attributes. Methods that take a number read that input.
+/// Dereferences to the node. Methods that take a number read that input, and those that take a name, that attribute.
 #[derive(Clone, Copy)]
 pub struct Site<'a> {
     pub b: &'a Builder,
@@ -23,6 +24,7 @@ pub struct Site<'a> {
     pub node: &'a Node,
     pub index: usize,
     pub items: &'a [Item],
+    pub attributes_read: &'a AttributesRead,
 }
 
 impl Deref for Site<'_> {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::data_type::{DataType, Shape, shape};
 use super::proto::attr_value::Value;
-use super::proto::{AttrList, AttrValue, TensorProto};
+use super::proto::{AttrDef, AttrList, AttrValue, OpDef, TensorProto};
 use super::{Node, constant};
 use crate::error::Result;
 use crate::ir::Elements;
@@ -26,7 +26,12 @@ impl From<BTreeMap<String, AttrValue>> for NodeAttrs {
 
 impl NodeAttrs {
     fn get(&self, name: &str) -> Option<&AttrValue> {
-        Some(&self.0[self.0.binary_search_by(|(key, _)| key.as_str().cmp(name)).ok()?].1)
+        Some(&self.0[self.position(name)?].1)
+    }
+
+    /// Where the attribute comes in [`NodeAttrs::iter`].
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.0.binary_search_by(|(key, _)| key.as_str().cmp(name)).ok()
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&String, &AttrValue)> {
@@ -38,11 +43,41 @@ impl NodeAttrs {
     }
 }
 
+impl OpDef {
+    /// Whether `attribute` gives the type or the number of some inputs or outputs.
+    pub fn describes_arguments_by(&self, attribute: &str) -> bool {
+        let arguments = self.input_arg.iter().chain(&self.output_arg);
+        arguments.flat_map(|arg| [&arg.type_attr, &arg.type_list_attr, &arg.number_attr]).any(|name| name == attribute)
+    }
+}
+
 impl Node {
+    fn declaration(&self, name: &str) -> Option<&AttrDef> {
+        self.def.as_ref()?.attr.iter().find(|attr| attr.name == name)
+    }
+
+    fn default(&self, name: &str) -> Option<&AttrValue> {
+        self.declaration(name)?.default_value.as_ref()
+    }
+
     /// The attribute as stored, or its default.
     pub fn attr(&self, name: &str) -> Option<&Value> {
-        let default = || self.def.as_ref()?.attr.iter().find(|attr| attr.name == name)?.default_value.as_ref();
-        self.attrs.get(name).or_else(default)?.value.as_ref()
+        self.attrs.get(name).or_else(|| self.default(name))?.value.as_ref()
+    }
+
+    /// Whether the op's definition has an attribute of this name.
+    pub fn declares(&self, name: &str) -> bool {
+        self.declaration(name).is_some()
+    }
+
+    /// Whether the node means the same without the attribute.
+    pub fn has_default_value(&self, name: &str) -> bool {
+        self.attrs.get(name).is_none_or(|stored| stored.value.is_none() || self.default(name) == Some(stored))
+    }
+
+    /// Whether the attribute gives the type or the number of some inputs or outputs.
+    pub fn describes_arguments(&self, name: &str) -> bool {
+        self.def.as_deref().is_some_and(|def| def.describes_arguments_by(name))
     }
 
     /// Whether the attribute is set or has a default.

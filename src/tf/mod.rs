@@ -25,6 +25,8 @@ pub use fingerprint::fingerprint64;
 pub use graph::{Edge, Graph, Node};
 pub use meta_graph::MetaGraph;
 pub use registry::is_registered;
+#[cfg(test)]
+pub use registry::lookup as registered_op;
 pub use signature::{Signature, TensorSpec};
 pub use variables::VARIABLE_OPS;
 pub use warmup::Warmup;

@@ -1,4 +1,4 @@
-//! The inputs, outputs and attribute defaults of TensorFlow's ops.
+//! The inputs, outputs and attributes of TensorFlow's ops.
 //!
 //! `scripts/op_registry.py` writes the table and describes its columns.
 
@@ -24,7 +24,7 @@ pub fn lookup(op: &str) -> Option<OpDef> {
         is_stateful: columns.next()?.next().is_some(),
         input_arg: columns.next()?.map(argument).collect::<Option<_>>()?,
         output_arg: columns.next()?.map(argument).collect::<Option<_>>()?,
-        attr: columns.next()?.map(default).collect::<Option<_>>()?,
+        attr: columns.next()?.map(attribute).collect::<Option<_>>()?,
         ..OpDef::default()
     })
 }
@@ -44,8 +44,10 @@ fn argument(text: &str) -> Option<ArgDef> {
     Some(arg)
 }
 
-fn default(text: &str) -> Option<AttrDef> {
-    let (name, digits) = text.split_once('=')?;
+fn attribute(text: &str) -> Option<AttrDef> {
+    let Some((name, digits)) = text.split_once('=') else {
+        return Some(AttrDef { name: text.to_owned(), ..AttrDef::default() });
+    };
     let default_value = Some(AttrValue::decode(hex::decode(digits).ok()?.as_slice()).ok()?);
     Some(AttrDef { name: name.to_owned(), default_value, ..AttrDef::default() })
 }

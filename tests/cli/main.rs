@@ -2,6 +2,7 @@
 //!
 //! Every expected output was recorded from TensorFlow by `fixtures/models/make.py`.
 
+mod attributes;
 mod bad_programs;
 mod call_module;
 mod convert;

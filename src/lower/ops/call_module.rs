@@ -69,7 +69,7 @@ fn call_module(n: Site) -> Result<Vec<Expr>> {
         }
     }
 
-    let functions = n.node.funcs("function_list")?;
+    let functions = n.funcs("function_list")?;
     let mut call_back = |index: usize, args: &[Value]| {
         let function = functions.get(index).ok_or_else(|| error!(Invalid, "`function_list` has no entry {index}"))?;
         Ok(values(&call_on_tensors(n, function, &n.b.exprs(args))?))

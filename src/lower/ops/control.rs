@@ -8,7 +8,7 @@ use crate::lower::item::Item;
 use crate::lower::regions::{Loop, truth};
 use crate::tf::{DataType, Edge};
 
-pub const DIRECT_CALL: Rule = flow("", |n| call(n, &n.op, n.items));
+pub const DIRECT_CALL: Rule = flow("", |n| call(n, &n.op, n.items)).with_any_attributes();
 
 pub const RULES: &[Rule] = &[
     // An Identity shares a reference variable's buffer, so it shows later assignments too.
@@ -131,7 +131,7 @@ impl Loop for FunctionalLoop<'_> {
 }
 
 fn while_loop(n: Site) -> Result<Vec<Item>> {
-    let (cond, body) = (n.node.func("cond")?, n.node.func("body")?);
+    let (cond, body) = (n.func("cond")?, n.func("body")?);
     let (graph, count) = (n.walker.model.function(body)?, n.items.len());
     ensure!(graph.returns.len() == count, "the body gives {} values, not {count}", graph.returns.len());
     // A loop saved for training carries lists for its gradient, which inference never reads.

@@ -150,6 +150,8 @@ impl Layout {
                 .ok_or_else(|| error!(Unsupported, "the filter's shape or the input's channel count is dynamic"))
         };
         let groups = fixed(&channels.floor_div(filter_shape[rank - 2].greater(1)))?.max(1);
+        let declared_groups = if n.has("groups") { n.int("groups")? } else { 1 };
+        ensure!([1, groups].contains(&declared_groups), "`groups` is {declared_groups}, but the shapes make {groups}");
         let mut sizes = vec![1; rank];
         for (&axis, size) in data.spatial.iter().zip(filter) {
             sizes[axis] = fixed(size)?;

@@ -14,7 +14,8 @@ const FROM_LIBRARY: Rule = many("", |n| {
     let mut inliner = Inliner::new(n.b, library, n.walker.linked);
     inliner.scope = Some(n.name());
     Ok(n.b.exprs(&inliner.call(&n.op, &values(&n.inputs_from(0)))?))
-});
+})
+.with_any_attributes();
 
 const AS_CUSTOM_CALL: Rule = many("", |n| {
     let attrs = Attrs::new()
@@ -24,7 +25,8 @@ const AS_CUSTOM_CALL: Rule = many("", |n| {
         .with("backend_config", Attr::Dict(node_attrs(&n)));
     let op = Op::new(OpKind::CustomCall, values(&n.inputs_from(0)), attrs);
     Ok(n.b.exprs(&n.b.emit_unchecked(op, result_types(n)?.into_iter().map(Type::from).collect())?))
-});
+})
+.with_any_attributes();
 
 pub fn from_library(walker: &Walker, node: &Node) -> Option<&'static Rule> {
     walker.options.op_library.as_ref()?.function(&node.op).map(|_| &FROM_LIBRARY)

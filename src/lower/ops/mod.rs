@@ -8,6 +8,7 @@ mod composites;
 mod control;
 mod convolution;
 mod diagonal;
+mod dismissed;
 mod einsum;
 mod extensions;
 mod fake_quant;
@@ -45,6 +46,8 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
+pub use dismissed::is_dismissed;
+
 use super::item::Item;
 use super::site::Site;
 use super::walk::Walker;
@@ -78,13 +81,15 @@ pub struct Rule {
     pub body: Body,
     /// How many of the first inputs are variables that the op assigns, or hands on by reference.
     pub written_inputs: usize,
+    /// Whether the op is defined by the model or the user, so that its attributes are not the rule's to read.
+    pub takes_any_attributes: bool,
     /// What the lowering refuses or does differently, for the manual.
     #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the manual"))]
     pub limits: &'static str,
 }
 
 const fn rule(ops: &'static str, body: Body) -> Rule {
-    Rule { ops, body, written_inputs: 0, limits: "" }
+    Rule { ops, body, written_inputs: 0, takes_any_attributes: false, limits: "" }
 }
 
 const fn one(ops: &'static str, lower: fn(Site) -> Result<Expr>) -> Rule {
@@ -106,6 +111,10 @@ const fn flow(ops: &'static str, lower: fn(Site) -> Result<Vec<Item>>) -> Rule {
 impl Rule {
     const fn writes(self, written_inputs: usize) -> Self {
         Self { written_inputs, ..self }
+    }
+
+    const fn with_any_attributes(self) -> Self {
+        Self { takes_any_attributes: true, ..self }
     }
 
     const fn limits(self, limits: &'static str) -> Self {

@@ -23,18 +23,36 @@ pub fn per_axis(n: Site, name: &str, rank: usize) -> Result<Vec<i64>> {
     Ok(if given.is_empty() { vec![1; rank] } else { given.to_vec() })
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum PaddingMode<'a> {
+    Valid,
+    Same,
+    /// How much goes before and after each axis.
+    Explicit(&'a [i64]),
+}
+
+impl<'a> PaddingMode<'a> {
+    fn of(n: Site<'a>, rank: usize) -> Result<Self> {
+        // A `Pad` that was fused into a 3-D convolution leaves its amounts here, and `padding` at `VALID`.
+        let fused = if n.has("padding_list") { n.ints("padding_list")? } else { &[] };
+        let edges = match n.string("padding")? {
+            "VALID" if fused.is_empty() => return Ok(Self::Valid),
+            "VALID" => fused,
+            other if !fused.is_empty() => bail!(Unsupported, "`padding_list` is set, and `padding` is \"{other}\""),
+            "SAME" => return Ok(Self::Same),
+            "EXPLICIT" if n.has("explicit_padding") => n.ints("explicit_padding")?,
+            "EXPLICIT" => n.ints("explicit_paddings")?,
+            other => bail!(Unsupported, "`padding` is \"{other}\""),
+        };
+        ensure!(edges.len() == 2 * rank, "the explicit padding needs {} entries", 2 * rank);
+        Ok(Self::Explicit(edges))
+    }
+}
+
 impl Geometry {
     /// Slides a window over `shape`, padded as the node's `padding` says.
     pub fn new(n: Site, shape: &[Dim], sizes: Vec<i64>, strides: Vec<i64>, dilations: Vec<i64>) -> Result<Self> {
-        let mode = n.choice("padding", &["VALID", "SAME", "EXPLICIT"])?;
-        let lists = ["explicit_paddings", "explicit_padding"];
-        let explicit =
-            lists.into_iter().find(|name| mode == 2 && n.has(name)).map_or(Ok(&[][..]), |name| n.ints(name))?;
-        ensure!(
-            mode != 2 || explicit.len() == 2 * shape.len(),
-            "the explicit padding needs {} entries",
-            2 * shape.len()
-        );
+        let mode = PaddingMode::of(n, shape.len())?;
         for (what, list) in [("window sizes", &sizes), ("strides", &strides), ("dilations", &dilations)] {
             let is_sound =
                 list.len() == shape.len() && list.iter().all(|step| (1..=i64::from(i32::MAX)).contains(step));
@@ -44,21 +62,21 @@ impl Geometry {
         for (axis, size) in shape.iter().enumerate() {
             let (span, stride) = ((sizes[axis] - 1) * dilations[axis] + 1, strides[axis]);
             let unused = (size - 1).floor_mod(stride) - span;
-            if mode == 1 && shape.len() == 5 && unused.range().1 > 0 {
+            if mode == PaddingMode::Same && shape.len() == 5 && unused.range().1 > 0 {
                 bail!(
                     Unsupported,
                     "`SAME` with a stride well past a 3-D window, which TensorFlow's CPU kernels then shift"
                 );
             }
             let edges = match mode {
-                0 => Padding::NONE,
-                1 => {
+                PaddingMode::Valid => Padding::NONE,
+                PaddingMode::Same => {
                     let total = (Dim::Static(span - 1) - (size - 1).floor_mod(stride)).greater(0);
                     Padding::edges(total.floor_div(2), &total - total.floor_div(2))
                 }
-                _ => Padding::edges(explicit[2 * axis], explicit[2 * axis + 1]),
+                PaddingMode::Explicit(edges) => Padding::edges(edges[2 * axis], edges[2 * axis + 1]),
             };
-            let count = if mode == 1 {
+            let count = if mode == PaddingMode::Same {
                 size.ceil_div(stride)
             } else {
                 (size + &edges.low + &edges.high - span).floor_div(stride) + 1

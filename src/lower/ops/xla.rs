@@ -146,7 +146,7 @@ fn emit<'a>(
 
 /// The function in the attribute `name`, over scalars of the types of `like`.
 fn region<'a>(n: Site<'a>, name: &str, like: &[Expr<'a>]) -> Result<Region> {
-    let function = n.node.func(name)?;
+    let function = n.func(name)?;
     let dtypes: Vec<DType> = like.iter().map(|x| x.dtype()).collect();
     Ok(n.b.scalar_region(&dtypes, |args| {
         call_on_tensors(n, function, args).unwrap_or_else(|error| vec![n.b.fail(error)])

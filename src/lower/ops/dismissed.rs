@@ -1,0 +1,172 @@
+//! The attributes that a lowering may leave unread, each with the reason why that changes no value.
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
+
+/// Each of `ops` may leave each of `attributes` unread. Both are separated by spaces.
+struct Dismissal {
+    ops: &'static str,
+    attributes: &'static str,
+}
+
+/// Stands for every op, for attributes that mean the same wherever they appear.
+const ANY_OP: &str = "*";
+
+const fn dismiss(ops: &'static str, attributes: &'static str) -> Dismissal {
+    Dismissal { ops, attributes }
+}
+
+const DISMISSALS: &[Dismissal] = &[
+    // They choose among kernels, threads or devices.
+    dismiss(ANY_OP, "use_cudnn_on_gpu use_locking parallel_iterations"),
+    dismiss("PartitionedCall StatefulPartitionedCall", "config config_proto executor_type"),
+    dismiss("XlaSharding", "sharding unspecified_dims"),
+    dismiss("XlaCallModule", "use_shardy_partitioner"),
+    // On a CPU, every precision is the full one.
+    dismiss("XlaConv XlaConvV2 XlaDot XlaDotV2 XlaSvd", "precision_config"),
+    // Promises and hints, which only allow a faster kernel.
+    dismiss("XlaGather XlaScatter", "indices_are_sorted"),
+    dismiss("MatMul", "grad_a grad_b"),
+    dismiss("BatchMatMul BatchMatMulV2 BatchMatMulV3", "grad_x grad_y"),
+    dismiss("SparseMatMul", "a_is_sparse b_is_sparse"),
+    dismiss("TensorArrayV3", "identical_element_shapes"),
+    // They allow a worse answer than the one that is given: unsorted, approximate or uninitialised.
+    dismiss("TopK TopKV2", "sorted"),
+    dismiss("ApproxTopK", "recall_target reduction_input_size_override"),
+    dismiss("XlaSelfAdjointEig XlaSvd", "max_iter epsilon"),
+    dismiss("TridiagonalSolve", "partial_pivoting"),
+    dismiss("Empty", "init"),
+    // They declare shapes, which the values carry themselves.
+    dismiss("AccumulateNV2 ParallelConcat FakeParam Placeholder PlaceholderV2 PlaceholderWithDefault", "shape"),
+    dismiss("If StatelessIf Case StatelessCase While StatelessWhile", "output_shapes"),
+    dismiss("TensorArrayConcatV3", "element_shape_except0"),
+    dismiss("TensorListConcat", "element_shape"),
+    dismiss("TensorListStack", "num_elements"),
+    dismiss("XlaCallModule", "Sout has_token_input_output"),
+    // They only decide whether TensorFlow rejects some inputs.
+    dismiss("Gather ResourceGather SparseToDense", "validate_indices"),
+    dismiss("Assign AssignVariableOp", "validate_shape"),
+    dismiss("TensorArrayV3", "clear_after_read"),
+    dismiss("XlaCallModule", "disabled_checks"),
+    // They shape messages, logs and debugging output.
+    dismiss("Assert Print PreventGradient CheckNumerics CheckNumericsV2", "message summarize first_n"),
+    dismiss("DebugIdentity DebugIdentityV3", "device_name tensor_name debug_urls gated_grpc"),
+    dismiss("DebugIdentityV3", "io_of_node is_input io_index"),
+    dismiss("DebugIdentityV2", "tfdbg_context_id tfdbg_run_id op_name output_slot tensor_debug_mode"),
+    dismiss("DebugIdentityV2", "debug_urls circular_buffer_size"),
+    dismiss("TensorArrayV3", "tensor_array_name"),
+    // The walk reads them, where it ties variables to the checkpoint and rebuilds loops.
+    dismiss("Variable VariableV2 VarHandleOp", "container shared_name shape dtype debug_name allowed_devices"),
+    dismiss("Enter RefEnter", "frame_name is_constant"),
+    // It chooses the op that TensorFlow differentiates this one with.
+    dismiss(
+        "SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN SparseSegmentSumWithNumSegments \
+         SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments",
+        "sparse_gradient",
+    ),
+    // The indices of the maxima say all that the window would.
+    dismiss("MaxPoolGradWithArgmax", "ksize strides padding"),
+    // A note says that the numbers drawn are not TensorFlow's.
+    dismiss(
+        "RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal RandomShuffle Multinomial",
+        "seed seed2",
+    ),
+    // They count only in one mode, in which they are read.
+    dismiss("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 _FusedBatchNormEx", "exponential_avg_factor"),
+    dismiss("QuantizeV2 Dequantize", "narrow_range"),
+    dismiss("QuantizeAndDequantize", "input_min input_max"),
+    dismiss("_FusedMatMul _FusedConv2D _FusedConv3D _FusedDepthwiseConv2dNative", "epsilon leakyrelu_alpha"),
+    // It repeats the length of `TArgs`.
+    dismiss("_FusedConv2D", "num_args"),
+    // They bound inputs that are already quantized. Only an output is clamped.
+    dismiss("UniformDequantize UniformQuantizedClipByValue", "quantization_min_val quantization_max_val"),
+    dismiss("UniformRequantize", "input_quantization_min_val input_quantization_max_val"),
+    dismiss(
+        "UniformQuantizedAdd UniformQuantizedDot UniformQuantizedConvolution",
+        "lhs_quantization_min_val lhs_quantization_max_val rhs_quantization_min_val rhs_quantization_max_val",
+    ),
+    dismiss(
+        "UniformQuantizedDotHybrid UniformQuantizedConvolutionHybrid",
+        "rhs_quantization_min_val rhs_quantization_max_val",
+    ),
+];
+
+static BY_OP_AND_ATTRIBUTE: LazyLock<FxHashSet<(&str, &str)>> = LazyLock::new(|| {
+    let pairs = |dismissal: &'static Dismissal| {
+        let of_op = |op| dismissal.attributes.split_whitespace().map(move |attribute| (op, attribute));
+        dismissal.ops.split_whitespace().flat_map(of_op)
+    };
+    DISMISSALS.iter().flat_map(pairs).collect()
+});
+
+pub fn is_dismissed(op: &str, attribute: &str) -> bool {
+    BY_OP_AND_ATTRIBUTE.contains(&(op, attribute)) || BY_OP_AND_ATTRIBUTE.contains(&(ANY_OP, attribute))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+    use std::fs;
+
+    use super::*;
+    use crate::lower::ops::{FAMILIES, built_in};
+    use crate::tf::registered_op;
+
+    /// The text of each file of rules, by its module's name.
+    fn sources() -> BTreeMap<String, String> {
+        let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/lower/ops")).unwrap();
+        let files = folder.map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
+        let named =
+            files.map(|path| (path.file_stem().unwrap().display().to_string(), fs::read_to_string(path).unwrap()));
+        named.filter(|(module, _)| !["mod", "dismissed"].contains(&module.as_str())).collect()
+    }
+
+    /// The files that name `op`, and those that they use.
+    fn sources_behind<'a>(op: &str, sources: &'a BTreeMap<String, String>) -> Vec<&'a str> {
+        let names_op = |text: &str| text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == op);
+        let mut found: Vec<&str> = sources.values().map(String::as_str).filter(|text| names_op(text)).collect();
+        let mut visited = 0;
+        while let Some(&user) = found.get(visited) {
+            for (module, text) in sources {
+                if user.contains(&format!("{module}::")) && !found.contains(&text.as_str()) {
+                    found.push(text);
+                }
+            }
+            visited += 1;
+        }
+        found
+    }
+
+    /// Finds before a user does that a new rule, or a newer registry, has an attribute that would be refused.
+    #[test]
+    fn each_attribute_is_dismissed_or_named_by_its_rule() {
+        let sources = sources();
+        let rules = FAMILIES.iter().flat_map(|family| family.1.iter().copied().flatten());
+        let mut overlooked = vec![];
+        for op in rules.flat_map(|rule| rule.ops.split_whitespace()) {
+            let def = registered_op(op).unwrap();
+            for name in def.attr.iter().map(|attr| &attr.name) {
+                // The quantized ops spell `lhs_quantization_axis` as `"{side}quantization_axis"`.
+                let spelled =
+                    name.find("quantization_").map_or(format!("\"{name}\""), |at| format!("{}\"", &name[at..]));
+                let is_named = || sources_behind(op, &sources).iter().any(|text| text.contains(&spelled));
+                if !(name == "T" || def.describes_arguments_by(name) || is_dismissed(op, name) || is_named()) {
+                    overlooked.push(format!("{op}.{name}"));
+                }
+            }
+        }
+        assert_eq!(overlooked, [""; 0]);
+    }
+
+    #[test]
+    fn dismissals_name_real_ops_and_attributes() {
+        for Dismissal { ops, attributes } in DISMISSALS.iter().filter(|dismissal| dismissal.ops != ANY_OP) {
+            assert!(ops.split_whitespace().all(|op| built_in(op).is_some()), "{ops}");
+            let declared: Vec<_> = ops.split_whitespace().flat_map(|op| registered_op(op).unwrap().attr).collect();
+            for name in attributes.split_whitespace() {
+                assert!(declared.iter().any(|attr| attr.name == name), "{ops}: {name}");
+            }
+        }
+    }
+}
