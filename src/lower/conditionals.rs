@@ -2,10 +2,11 @@
 //!
 //! A `Merge` with one live input passes it on. Otherwise one of its predicates is decided: by its
 //! constant value, or by opening a region for each branch and asking the `Merge` again in there.
+//! A `ControlTrigger` is treated alike: it runs those of its control inputs that are in a branch that is taken.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::dataflow::{Guard, input_from, predicate};
+use super::dataflow::{Guard, input_from, is_trigger, predicate};
 use super::item::Item;
 use super::obstacles::Cause;
 use super::site::Site;
@@ -41,14 +42,19 @@ fn port_taken(selector: i64, count: usize) -> usize {
 /// The inputs of a `Merge` that no decision rules out, each with its position and its undecided guards.
 fn candidates(activation: &Activation, merge: usize) -> Vec<(usize, Edge, Vec<Guard>)> {
     let dataflow = &activation.dataflow;
-    let candidate = |(position, &edge)| {
-        let mut guards = dataflow.guards_of(activation, edge);
+    let node = &activation.graph.nodes[merge];
+    let waited_for = activation.controls(merge).filter(|_| is_trigger(node)).map(|node| Edge::Node { node, port: 0 });
+    let candidate = |(position, edge): (usize, Edge)| {
+        let mut guards = match edge.node().filter(|_| is_trigger(node)) {
+            Some(control) => dataflow.node_guards(control).to_vec(),
+            None => dataflow.guards_of(activation, edge),
+        };
         (!dataflow.is_dead(&guards)).then(|| {
             guards.retain(|guard| !dataflow.is_taken(guard));
             (position, edge, guards)
         })
     };
-    activation.graph.nodes[merge].inputs.iter().enumerate().filter_map(candidate).collect()
+    node.inputs.iter().copied().chain(waited_for).enumerate().filter_map(candidate).collect()
 }
 
 /// The outermost undecided predicate of a `Merge`: one that can be computed here, and guards most inputs.
@@ -158,6 +164,13 @@ impl<'a> Walker<'a> {
             return refuse(activation, &[merge], error!(Unsupported, "a tensor inside a loop is needed outside it"));
         }
         let Some(predicate) = next_predicate(activation, merge) else {
+            let controls: Vec<usize> = activation.controls(merge).filter(|&node| activation.dataflow.is_live(node)).collect();
+            if is_trigger(&activation.graph.nodes[merge]) {
+                return Ok(activation.unfinished(controls).unwrap_or_else(|| {
+                    activation.set(merge, [Item::Absent, Item::Absent]);
+                    Step::Done
+                }));
+            }
             let [(position, edge, _)] = candidates(activation, merge)[..] else {
                 return refuse(
                     activation,
@@ -165,7 +178,6 @@ impl<'a> Walker<'a> {
                     error!(Unsupported, "no predicate chooses exactly one of its inputs"),
                 );
             };
-            let controls = activation.controls(merge).filter(|&node| activation.dataflow.is_live(node));
             if let Some(step) = activation.unfinished(activation.producer(edge).into_iter().chain(controls)) {
                 return Ok(step);
             }

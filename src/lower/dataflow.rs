@@ -57,6 +57,11 @@ pub fn role(node: &Node) -> &str {
     }
 }
 
+/// Whether the node runs even if the nodes that it waits for are in a branch that is not taken.
+pub fn is_trigger(node: &Node) -> bool {
+    node.op == "ControlTrigger"
+}
+
 /// The first input of `node` that comes from an op of this role.
 pub fn input_from(graph: &Graph, node: usize, wanted: &str) -> Option<usize> {
     graph.nodes[node].inputs.iter().filter_map(|edge| edge.node()).find(|&input| role(&graph.nodes[input]) == wanted)
@@ -150,7 +155,8 @@ impl Dataflow {
                     self.conditionals.entry(predicate).or_default().merges.push(node);
                 }
             }
-            for guard in activation.controls(node).flat_map(|control| self.guards[control].iter()) {
+            let controls = activation.controls(node).filter(|_| !is_trigger(&graph.nodes[node]));
+            for guard in controls.flat_map(|control| self.guards[control].iter()) {
                 if guards.len() <= MAX_NESTING && !guards.contains(guard) {
                     guards.push(*guard);
                 }

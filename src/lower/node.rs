@@ -31,6 +31,7 @@ impl<'a> Walker<'a> {
             .enumerate()
             .map(|(at, item)| if keeps_refs(at) { item.clone() } else { self.dereferenced(item.clone()) })
             .collect();
+        let rule = ops::rule_for_items(node, &inputs, |id| self.variables.is_gradient(id)).or(rule);
         let sources: Vec<Blocked> = inputs.iter().filter_map(Item::blocked).collect();
 
         let attributes_read = &AttributesRead::default();

@@ -81,7 +81,8 @@ impl Walker<'_> {
         let prepared = self.variables.mark();
         let result = inside(&state);
         let region = self.b.leave();
-        let assigned = self.variables.undo(prepared);
+        let mut assigned = self.variables.undo(prepared);
+        assigned.retain(|&id, _| self.variables.outlives(id, self.b.depth()));
         self.variables.undo(outside);
         Ok(Attempt { region, result: result?, assigned })
     }

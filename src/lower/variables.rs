@@ -15,6 +15,9 @@ use crate::limits::MAX_RANK;
 use crate::tensor::Tensor;
 use crate::tf::{Node, VARIABLE_OPS};
 
+/// The ids from here on are those of stacks and TensorArrays, which live for one call.
+const FIRST_LOCAL: VariableId = VariableId::MAX / 2;
+
 pub type State = BTreeMap<VariableId, Item>;
 
 /// Whether it is a resource, its container, and its name there.
@@ -38,12 +41,46 @@ pub struct Variables {
     shared: OnceCell<FxHashMap<SharedName, VariableId>>,
     /// The weights that became arguments, by name.
     pub arguments: RefCell<Vec<(String, Tensor)>>,
+    /// For each local variable, how many regions were open when it was made.
+    local_depths: RefCell<Vec<usize>>,
+    /// The gradient of each TensorArray, for each `tf.gradients` call that has one.
+    gradients: RefCell<BTreeMap<(VariableId, String), VariableId>>,
 }
 
 impl Variables {
     pub fn write(&self, id: VariableId, item: Item) {
         let replaced = self.assigned.borrow_mut().insert(id, item);
         self.trail.borrow_mut().push((id, replaced));
+    }
+
+    /// A variable that holds `item`, and that ends with the region at `depth`.
+    pub fn add_local(&self, item: Item, depth: usize) -> VariableId {
+        let mut depths = self.local_depths.borrow_mut();
+        let id = FIRST_LOCAL + depths.len();
+        depths.push(depth);
+        self.initial.borrow_mut().insert(id, item);
+        id
+    }
+
+    fn local_depth(&self, id: VariableId) -> Option<usize> {
+        self.local_depths.borrow().get(id.checked_sub(FIRST_LOCAL)?).copied()
+    }
+
+    /// Whether the variable is still there when only `depth` regions are open.
+    pub fn outlives(&self, id: VariableId, depth: usize) -> bool {
+        self.local_depth(id).is_none_or(|own| own <= depth)
+    }
+
+    /// The gradient of a TensorArray, which starts as that did.
+    pub fn gradient_of(&self, array: VariableId, source: &str) -> Result<VariableId> {
+        let depth = self.local_depth(array).ok_or_else(|| error!(Invalid, "the handle is not a TensorArray's"))?;
+        let empty = self.initial.borrow()[&array].clone();
+        let mut gradients = self.gradients.borrow_mut();
+        Ok(*gradients.entry((array, source.to_owned())).or_insert_with(|| self.add_local(empty, depth)))
+    }
+
+    pub fn is_gradient(&self, id: VariableId) -> bool {
+        self.gradients.borrow().values().any(|&gradient| gradient == id)
     }
 
     /// A moment to go back to with [`Variables::undo`].
@@ -74,7 +111,7 @@ impl Variables {
     /// The variables whose values now differ from those at the start.
     pub fn changed(&self) -> Vec<VariableId> {
         let initial = self.initial.borrow();
-        self.assigned.borrow().iter().filter(|(id, item)| initial.get(id) != Some(item)).map(|(id, _)| *id).collect()
+        self.assigned.borrow().range(..FIRST_LOCAL).filter(|(id, item)| initial.get(id) != Some(item)).map(|(id, _)| *id).collect()
     }
 }
 

@@ -214,7 +214,7 @@ impl<'a> Walker<'a> {
 
     fn step(&self, activation: &mut Activation<'a>, node: usize) -> Result<Step> {
         match &*activation.graph.nodes[node].op {
-            "Merge" | "RefMerge" => return self.merge(activation, node),
+            "Merge" | "RefMerge" | "ControlTrigger" => return self.merge(activation, node),
             "Exit" | "RefExit" => return self.exit(activation, node),
             _ => {}
         }

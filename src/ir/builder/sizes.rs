@@ -3,7 +3,8 @@
 use super::symbolic::{MOST_TRACKED, is_tracked};
 use super::{Builder, Expr, State};
 use crate::error::Result;
-use crate::ir::{Atom, Attrs, Dim, Op, OpKind, Symbol, Type, Value};
+use crate::ir::{Atom, Attrs, Bounds, Dim, Op, OpKind, Symbol, Type, Value};
+use crate::limits::MAX_DIM_EXPRESSION;
 use crate::tensor::DType;
 
 /// Where a symbol's value can be read at run time.
@@ -174,6 +175,22 @@ impl Builder {
         let symbol = known.unwrap_or_else(|| state.new_symbol(Source::Computed(value)));
         state.abbreviations.insert(value, symbol.clone());
         symbol
+    }
+
+    /// `size`, or a symbol for it if it depends on values and is so long that a few more steps would pass the limit.
+    pub fn shortened(&self, size: &Dim) -> Dim {
+        const LONG: usize = MAX_DIM_EXPRESSION / 20;
+        if size.weight() < LONG || !size.depends_on_values() || !self.can_compute(size) {
+            return size.clone();
+        }
+        let value = self.size(size, DType::I64).value;
+        let mut state = self.state.borrow_mut();
+        let known = state.abbreviations.get(&value).cloned();
+        let symbol = known.unwrap_or_else(|| state.new_symbol(Source::Element(value, 0)));
+        state.abbreviations.insert(value, symbol.clone());
+        let Bounds { low, high } = size.bounds(&|symbol| !symbol.is_size);
+        let at_least = low.map_or(symbol.clone(), |low| symbol.greater(low));
+        high.map_or(at_least.clone(), |high| at_least.lesser(high))
     }
 
     pub fn broadcast_shapes(&self, a: &[Dim], b: &[Dim]) -> Result<Vec<Dim>> {

@@ -145,7 +145,8 @@ impl Dim {
         }
     }
 
-    fn weight(&self) -> usize {
+    /// The number of nodes of the expression.
+    pub fn weight(&self) -> usize {
         if let Dim::Symbolic(polynomial) = self { polynomial.weight } else { 1 }
     }
 

@@ -9,7 +9,7 @@ pub const RULES: &[Rule] = &[
     one("Size", |n| Ok(n.b.size(&n.input(0).count(), n.dtype("out_type")?))),
     one("Rank", |n| Ok(n.b.int(DType::I32, n.input(0).rank() as i64))),
     one("EnsureShape", ensure_shape),
-    one("Reshape", |n| Ok(n.input(0).reshape(&resolve_shape(n, &n.input(0).shape(), n.dims(1)?)?))),
+    one("Reshape", |n| reshaped(n, n.input(0))),
     one("ExpandDims", |n| Ok(n.input(0).unsqueeze(n.const_axis(1, n.input(0).rank() + 1)?))),
     one("Squeeze", squeeze).limits("without `squeeze_dims`, the shape is static"),
     one("Transpose", |n| Ok(n.input(0).transpose(&n.const_axes(1, n.input(0).rank())?))),
@@ -20,7 +20,6 @@ pub const RULES: &[Rule] = &[
     }),
     one("BroadcastTo", |n| Ok(n.input(0).broadcast_to(&n.sizes(1)?))),
     one("BroadcastArgs", |n| Ok(n.b.sizes(&n.b.broadcast_shapes(&n.sizes(0)?, &n.sizes(1)?)?, n.input(0).dtype()))),
-    many("BroadcastGradientArgs", broadcast_gradient_args).limits("which axes were broadcast is known from the shapes"),
     one("Fill", |n| Ok(n.input(1).reshape(&[]).broadcast_to(&n.sizes(0)?))),
     one("Empty", |n| Ok(n.b.full(n.dtype("dtype")?, &n.sizes(0)?, 0.0))),
     one("ZerosLike", |n| Ok(n.input(0).full_like(0))),
@@ -37,11 +36,7 @@ pub const RULES: &[Rule] = &[
     one("Pack", |n| Ok(n.b.stack(&n.inputs_from(0), resolve_axis(n.int("axis")?, n.input(0).rank() + 1)?))),
     many("Unpack", |n| {
         let (axis, count) = (n.input(0).axis(n.int("axis")?)?, n.output_types()?.len() as i64);
-        ensure!(
-            n.input(0).dim(axis).meet(&count.into()).is_some(),
-            "`num` is {count}, but the axis has {}",
-            n.input(0).dim(axis)
-        );
+        n.require_equal(&count.into(), &n.input(0).dim(axis), "`num` is not the size of the axis")?;
         Ok((0..count).map(|index| n.input(0).at(axis, index)).collect())
     }),
     many("Split", split_evenly),
@@ -72,9 +67,21 @@ fn ensure_shape(n: Site) -> Result<Expr> {
     let wanted: Vec<Dim> = wanted.into_iter().map(|size| size.map_or(Dim::Unknown, Dim::Static)).collect();
     let shape: Option<Vec<Dim>> = wanted.iter().zip(x.shape()).map(|(wanted, own)| wanted.meet(&own)).collect();
     match shape.filter(|_| wanted.len() == x.rank()) {
-        Some(shape) => Ok(x.reshape(&shape)),
+        Some(shape) => {
+            for (axis, (own, size)) in x.shape().iter().zip(&shape).enumerate() {
+                n.require_equal(own, size, &format!("axis {axis} does not have {size} elements"))?;
+            }
+            Ok(x.reshape(&shape))
+        }
         None => bail!(CheckFailed, "the shape is {:?}, not {wanted:?}", x.shape()),
     }
+}
+
+/// `x` in the shape that the node's second input gives.
+pub fn reshaped<'a>(n: Site<'a>, x: Expr<'a>) -> Result<Expr<'a>> {
+    let shape = resolve_shape(n, &x.shape(), n.dims(1)?)?;
+    n.require_equal(&x.count(), &Dim::product(&shape), "the new shape has another number of elements")?;
+    Ok(x.reshape(&shape))
 }
 
 /// `wanted` with its -1 replaced by the size that makes as many elements as `own`.
@@ -85,6 +92,16 @@ pub fn resolve_shape(n: Site, own: &[Dim], wanted: Vec<Dim>) -> Result<Vec<Dim>>
     ensure!(wanted.iter().all(|size| size.range().1 >= -1), "the shape {wanted:?} has a negative size");
     let has_free = wanted.iter().filter(|size| size.is(-1)).count();
     ensure!(has_free <= 1, "the shape {wanted:?} has more than one -1");
+    // A size that stands alone among fixed ones has only one possible value, whether it is given as that or as -1.
+    let mut unfixed = wanted.iter().enumerate().filter(|(_, size)| size.range().0 <= 0);
+    if let (Some((axis, size)), None) = (unfixed.next(), unfixed.next())
+        && has_free == 0
+        && may_be_free(size)
+    {
+        let shape = resolve_shape(n, own, [&wanted[..axis], &[Dim::Static(-1)], &wanted[axis + 1..]].concat())?;
+        n.require_equal(&size.if_negative(&shape[axis], size), &shape[axis], "a size does not fit the elements")?;
+        return Ok(shape);
+    }
     let is_free = |size: &Dim| size.is(-1) || (has_free == 0 && may_be_free(size));
     let given: Vec<Dim> =
         wanted.iter().map(|size| if is_free(size) { size.if_negative(1, size) } else { size.clone() }).collect();
@@ -99,9 +116,9 @@ pub fn resolve_shape(n: Site, own: &[Dim], wanted: Vec<Dim>) -> Result<Vec<Dim>>
         .iter()
         .map(|size| {
             if size.is(-1) {
-                Ok(free.clone())
+                Ok(n.b.shortened(&free))
             } else {
-                n.as_size(&if is_free(size) { size.if_negative(&free, size) } else { size.clone() })
+                n.as_size(&if is_free(size) { n.b.shortened(&size.if_negative(&free, size)) } else { size.clone() })
             }
         })
         .collect()
@@ -117,29 +134,13 @@ fn squeeze(n: Site) -> Result<Expr> {
                 bail!(Unsupported, "the result's rank depends on whether a dynamic size is 1; fix it with --shape")
             }
             (true, Some(true)) => {}
-            (false, is_one) if axes.contains(&axis) => {
-                ensure!(is_one != Some(false), "axis {axis} has {size} elements, not 1")
+            (false, _) if axes.contains(&axis) => {
+                n.require_equal(&size, &Dim::ONE, &format!("axis {axis} does not have one element"))?
             }
             _ => shape.push(size),
         }
     }
     Ok(x.reshape(&shape))
-}
-
-fn broadcast_gradient_args(n: Site) -> Result<Vec<Expr>> {
-    let mut shapes = [n.sizes(0)?, n.sizes(1)?];
-    n.b.broadcast_shapes(&shapes[0], &shapes[1])?;
-    let (rank, are_equal) = (shapes[0].len().max(shapes[1].len()), shapes[0] == shapes[1]);
-    shapes.iter_mut().for_each(|shape| drop(shape.splice(..0, vec![Dim::ONE; rank - shape.len()])));
-    // A size that both sides share is never summed over to any effect, even if it turns out to be 1.
-    let is_unclear = |own: &Dim, other: &Dim| own != other && !own.is_static() && !other.is(1);
-    if shapes[0].iter().zip(&shapes[1]).any(|(a, b)| is_unclear(a, b) || is_unclear(b, a)) {
-        bail!(Unsupported, "which axes were broadcast depends on dynamic sizes; fix or tie them with --shape");
-    }
-    let summed = |shape: &Vec<Dim>| {
-        (0..rank).filter(|&axis| !are_equal && shape[axis].is(1)).map(|axis| axis as i64).collect::<Vec<_>>()
-    };
-    Ok(shapes.iter().map(|shape| n.b.ints(n.input(0).dtype(), &summed(shape))).collect())
 }
 
 fn range(n: Site) -> Result<Expr> {
@@ -194,12 +195,9 @@ fn concat_offset(n: Site) -> Result<Vec<Expr>> {
 fn split_evenly(n: Site) -> Result<Vec<Expr>> {
     let (x, count) = (n.input(1), n.output_types()?.len() as i64);
     let axis = n.const_axis(0, x.rank())?;
-    ensure!(
-        x.dim(axis).floor_mod(count).range().0 <= 0 && count > 0,
-        "{} elements do not split into {count} parts",
-        x.dim(axis)
-    );
+    ensure!(count > 0, "`num_split` is {count}");
     let size = x.dim(axis).floor_div(count);
+    n.require_equal(&x.dim(axis), &(&size * count), &format!("the axis does not split evenly into {count} parts"))?;
     Ok((0..count).map(|part| x.narrow(axis, &size * part, &size)).collect())
 }
 
@@ -213,7 +211,7 @@ fn split(n: Site) -> Result<Vec<Expr>> {
         parts.push(x.narrow(axis, &start, &size));
         start = start + size;
     }
-    ensure!(start.meet(&x.dim(axis)).is_some(), "the parts have {start} elements, and the axis has {}", x.dim(axis));
+    n.require_equal(&start, &x.dim(axis), "the parts do not add up to the axis")?;
     Ok(parts)
 }
 

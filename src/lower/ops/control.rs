@@ -4,7 +4,7 @@ use super::common::*;
 use super::tensors;
 use crate::lower::conditionals::switch;
 use crate::lower::demand::{Demand, origin};
-use crate::lower::item::Item;
+use crate::lower::item::{Contents, Item};
 use crate::lower::regions::{Loop, truth};
 use crate::tf::{DataType, Edge};
 
@@ -17,9 +17,9 @@ pub const RULES: &[Rule] = &[
     flow("PlaceholderWithDefault _ListToArray _ArrayToList _EagerConst LoopCond NextIteration", pass_on),
     flow("Enter RefEnter RefIdentity RefNextIteration DebugGradientRefIdentity", pass_on).writes(1),
     flow("Switch RefSwitch _SwitchN", switch).writes(1),
-    flow("Merge RefMerge Exit RefExit", |_| bail!(Internal, "the walk rebuilds this op as a region"))
+    flow("Merge RefMerge Exit RefExit ControlTrigger", |_| bail!(Internal, "the walk rebuilds this op as a region"))
         .limits("a tensor inside a branch or loop cannot be an output"),
-    flow("NoOp ControlTrigger", |_| Ok(vec![])),
+    flow("NoOp", |_| Ok(vec![])),
     flow("Print DebugIdentity DebugIdentityV2 DebugIdentityV3 CheckNumericsV2 CheckNumerics", observe)
         .limits("nothing is printed"),
     flow("Assert", assert).limits("fires in `run`; dropped by conversion"),
@@ -35,6 +35,9 @@ pub const RULES: &[Rule] = &[
     flow("FakeParam OptionalNone", |_| Ok(vec![Item::Absent])),
     items("OptionalFromValue", |n| match n.items {
         [Item::Absent] => Ok(vec![Item::Absent]),
+        &[Item::Tensor(value)] if let Contents::Sizes(sizes) = Contents::of(n.input(0)) => {
+            Ok(vec![Item::Optional([Item::Sizes(value, sizes)].into())])
+        }
         [_] => Ok(vec![Item::Optional(n.items.into())]),
         _ => bail!(Unsupported, "the optional holds {} values", n.items.len()),
     })
@@ -59,6 +62,7 @@ fn optional_value(n: Site) -> Result<Vec<Item>> {
         (_, _, variable) => data_type == if variable.is_some() { DataType::RESOURCE } else { DataType::VARIANT },
     };
     match held.iter().filter(fits).collect::<Vec<_>>()[..] {
+        [Item::Sizes(value, sizes)] => Ok(tensors([Contents::Sizes(sizes.clone()).restored(n.b.expr(*value))])),
         [only] => Ok(vec![only.clone()]),
         _ => bail!(Unsupported, "which value the optional holds depends on the path taken"),
     }

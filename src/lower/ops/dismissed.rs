@@ -56,6 +56,8 @@ const DISMISSALS: &[Dismissal] = &[
     dismiss("DebugIdentityV2", "tfdbg_context_id tfdbg_run_id op_name output_slot tensor_debug_mode"),
     dismiss("DebugIdentityV2", "debug_urls circular_buffer_size"),
     dismiss("TensorArrayV3", "tensor_array_name"),
+    dismiss("Stack StackV2", "stack_name"),
+    dismiss("StackPush StackPushV2", "swap_memory"),
     // The walk reads them, where it ties variables to the checkpoint and rebuilds loops.
     dismiss("Variable VariableV2 VarHandleOp", "container shared_name shape dtype debug_name allowed_devices"),
     dismiss("Enter RefEnter", "frame_name is_constant"),

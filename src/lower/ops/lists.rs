@@ -4,41 +4,38 @@ use std::rc::Rc;
 
 use super::common::*;
 use crate::ir::builder::Padding;
-use crate::lower::item::{Item, List, element_shape};
+use crate::lower::item::{Contents, Item, List, element_shape};
 
 const SAME_SHAPE: &str = "elements differ only in their first size, and then are not stacked or gathered";
 
 pub const RULES: &[Rule] = &[
     items("TensorListReserve", |n| Ok(vec![new(n, declared_shape(n, 0)?, n.size(1)?)?.into()])).limits(SAME_SHAPE),
-    items("EmptyTensorList", empty).limits(SAME_SHAPE),
     items("TensorListFromTensor", |n| Ok(vec![holding(n.input(0))?.into()])),
-    items("TensorListStack", |n| tensor(list(n, 0)?.used(n, declared_shape(n, 1)?)?)),
-    items("TensorListGetItem", |n| tensor(list(n, 0)?.get(n, n.input(1), declared_shape(n, 2)?)?)),
-    items("TensorListGather", |n| tensor(list(n, 0)?.get(n, n.input(1), declared_shape(n, 2)?)?)),
+    items("TensorListStack", |n| tensor(list(&n.items[0])?.used(n, declared_shape(n, 1)?)?)),
+    items("TensorListGetItem", |n| tensor(list(&n.items[0])?.get(n, n.input(1), declared_shape(n, 2)?)?)),
+    items("TensorListGather", |n| tensor(list(&n.items[0])?.get(n, n.input(1), declared_shape(n, 2)?)?)),
     items("TensorListSetItem", |n| {
         let grows = n.bool("resize_if_index_out_of_bounds")?;
-        Ok(vec![List { grows, ..list(n, 0)? }.set(n, n.input(1), n.input(2))?.into()])
+        Ok(vec![List { grows, ..list(&n.items[0])? }.set(n, n.input(1), n.input(2))?.into()])
     }),
     items("TensorListScatter TensorListScatterV2", |n| {
         let slots = if n.items.len() > 3 { n.input(3).to_dim()?.greater(0) } else { Dim::ZERO };
         Ok(vec![List { grows: true, ..new(n, declared_shape(n, 2)?, slots)? }.set(n, n.input(1), n.input(0))?.into()])
     }),
     items("TensorListScatterIntoExistingList", |n| {
-        Ok(vec![List { grows: true, ..list(n, 0)? }.set(n, n.input(2), n.input(1))?.into()])
+        Ok(vec![List { grows: true, ..list(&n.items[0])? }.set(n, n.input(2), n.input(1))?.into()])
     }),
-    items("TensorListLength", |n| tensor(n.b.size(&list(n, 0)?.len(n)?, DType::I32))),
+    items("TensorListLength", |n| tensor(n.b.size(&list(&n.items[0])?.len(n)?, DType::I32))),
     items("TensorListElementShape", known_shape),
-    items("TensorListPushBack", push_back),
-    items("TensorListPopBack", pop_back),
-    items("TensorListResize", |n| Ok(vec![list(n, 0)?.resized(n, n.size(1)?)?.into()])),
+    items("TensorListResize", |n| Ok(vec![list(&n.items[0])?.resized(n, n.size(1)?)?.into()])),
     items("TensorListSplit", |n| Ok(vec![split(n, n.input(0), n.input(2))?.into()])),
-    items("TensorListConcat TensorListConcatV2", |n| concat(n, &list(n, 0)?)),
+    items("TensorListConcat TensorListConcatV2", |n| concat(n, &list(&n.items[0])?)),
     items("TensorArrayV3", array).limits(SAME_SHAPE),
-    items("TensorArrayReadV3 TensorArrayGatherV3", |n| tensor(list(n, 2)?.get(n, n.input(1), attribute_shape(n)?)?)),
-    items("TensorArrayWriteV3 TensorArrayScatterV3", |n| Ok(vec![list(n, 3)?.set(n, n.input(1), n.input(2))?.into()])),
-    items("TensorArraySizeV3", |n| tensor(n.b.size(&list(n, 1)?.len(n)?, DType::I32))),
+    items("TensorArrayReadV3 TensorArrayGatherV3", |n| tensor(list(&n.items[2])?.get(n, n.input(1), attribute_shape(n)?)?)),
+    items("TensorArrayWriteV3 TensorArrayScatterV3", |n| Ok(vec![list(&n.items[3])?.set(n, n.input(1), n.input(2))?.into()])),
+    items("TensorArraySizeV3", |n| tensor(n.b.size(&list(&n.items[1])?.len(n)?, DType::I32))),
     items("TensorArraySplitV3", |n| Ok(vec![split(n, n.input(1), n.input(2))?.into()])),
-    items("TensorArrayConcatV3", |n| concat(n, &list(n, 1)?)),
+    items("TensorArrayConcatV3", |n| concat(n, &list(&n.items[1])?)),
     flow("TensorArrayCloseV3", |_| Ok(vec![])),
 ];
 
@@ -54,15 +51,16 @@ fn tensor(x: Expr) -> Result<Vec<Item>> {
     Ok(super::tensors([x]))
 }
 
-fn list(n: Site, position: usize) -> Result<List> {
-    match &n.items[position] {
+pub fn list(item: &Item) -> Result<List> {
+    match item {
         Item::List(list) => Ok(List::clone(list)),
+        Item::Pile(_) => bail!(Unsupported, "a list of lists can only be pushed and popped"),
         _ => bail!(Unsupported, "the list is not one that this graph made"),
     }
 }
 
 /// An `element_shape` input: the scalar -1 for an unknown rank, and -1 for an unknown size.
-fn declared_shape(n: Site, position: usize) -> Result<PartialShape> {
+pub fn declared_shape(n: Site, position: usize) -> Result<PartialShape> {
     let shape = n.input(position);
     if shape.rank() != 1 || !shape.dim(0).is_static() {
         return Ok(None);
@@ -70,43 +68,25 @@ fn declared_shape(n: Site, position: usize) -> Result<PartialShape> {
     Ok(Some(shape.to_dims()?.into_iter().map(|size| if size.range().0 < 0 { Dim::Unknown } else { size }).collect()))
 }
 
-fn attribute_shape(n: Site) -> Result<PartialShape> {
+pub fn attribute_shape(n: Site) -> Result<PartialShape> {
     let shape = if n.has("element_shape") { n.shape("element_shape")? } else { None };
     Ok(shape.map(|sizes| sizes.into_iter().map(|size| size.map_or(Dim::Unknown, Dim::Static)).collect()))
 }
 
 fn new(n: Site, element_shape: PartialShape, slots: Dim) -> Result<List> {
     let dtype = n.dtype(if n.has("element_dtype") { "element_dtype" } else { "dtype" })?;
-    Ok(List { dtype, stack: None, slots, element_shape, length: None, rows: None, depth: n.b.depth(), grows: false })
+    Ok(List::unset(dtype, slots, element_shape, n.b.depth()))
 }
 
 fn holding(stack: Expr) -> Result<List> {
     ensure!(stack.rank() > 0, "a scalar cannot be split into a list");
-    let (dtype, depth) = (stack.dtype(), stack.b.depth());
-    Ok(List {
-        dtype,
-        stack: Some(stack.value),
-        slots: Dim::ZERO,
-        element_shape: None,
-        length: None,
-        rows: None,
-        depth,
-        grows: false,
-    })
-}
-
-fn empty(n: Site) -> Result<Vec<Item>> {
-    let capacity = n.input(1).to_dim()?;
-    let list = new(n, declared_shape(n, 0)?, Dim::ZERO)?;
-    let is_bounded = capacity.range().0 >= 0;
-    Ok(vec![
-        if is_bounded { List { slots: capacity, length: Some(n.b.int(DType::I32, 0).value), ..list } } else { list }
-            .into(),
-    ])
+    Ok(List { stack: Some(stack.value), ..List::unset(stack.dtype(), Dim::ZERO, None, stack.b.depth()) })
 }
 
 fn array(n: Site) -> Result<Vec<Item>> {
-    Ok(vec![Item::Absent, List { grows: n.bool("dynamic_size")?, ..new(n, attribute_shape(n)?, n.size(0)?)? }.into()])
+    let array: Item = List { grows: n.bool("dynamic_size")?, ..new(n, attribute_shape(n)?, n.size(0)?)? }.into();
+    // Only a gradient looks at the handle.
+    Ok(vec![Item::Resource(n.walker.variables.add_local(array.clone(), n.b.depth())), array])
 }
 
 impl List {
@@ -114,12 +94,12 @@ impl List {
         self.rows.or(self.stack).map_or(self.slots.clone(), |stack| n.b.expr(stack).dim(0))
     }
 
-    fn len(&self, n: Site) -> Result<Dim> {
+    pub fn len(&self, n: Site) -> Result<Dim> {
         self.length.map_or_else(|| Ok(self.capacity(n)), |length| Ok(n.b.expr(length).to_dim()?.within(&self.capacity(n))))
     }
 
     /// All the slots as one tensor. Before any is set, the declared shapes must say what zeros to make.
-    fn stacked<'a>(&self, n: Site<'a>, asked: PartialShape) -> Result<Expr<'a>> {
+    pub fn stacked<'a>(&self, n: Site<'a>, asked: PartialShape) -> Result<Expr<'a>> {
         if self.rows.is_some() {
             bail!(Unsupported, "the list's elements may differ in size, so they cannot be stacked");
         }
@@ -138,12 +118,12 @@ impl List {
         Ok(n.b.full(self.dtype, &[vec![self.slots.clone()], shape].concat(), 0.0))
     }
 
-    fn used<'a>(&self, n: Site<'a>, asked: PartialShape) -> Result<Expr<'a>> {
+    pub fn used<'a>(&self, n: Site<'a>, asked: PartialShape) -> Result<Expr<'a>> {
         Ok(self.stacked(n, asked)?.narrow(0, 0, self.len(n)?))
     }
 
     /// The stack to write `items` into, and `items`, after its first `outer` axes, in the elements' shape.
-    fn fitting<'a>(&self, n: Site<'a>, items: Expr<'a>, outer: usize) -> Result<(Expr<'a>, Expr<'a>)> {
+    pub fn fitting<'a>(&self, n: Site<'a>, items: Expr<'a>, outer: usize) -> Result<(Expr<'a>, Expr<'a>)> {
         ensure!(
             items.rank() >= outer && items.dtype() == self.dtype,
             "{} does not fit a list of {}",
@@ -156,10 +136,13 @@ impl List {
         if own.len() != shape.len() || own.iter().zip(&shape).any(|(own, new)| may_differ(own, new)) {
             bail!(Unsupported, "the list would hold elements of the shapes {own:?} and {shape:?}");
         }
+        for (own, new) in own.iter().zip(&shape) {
+            n.require_equal(own, new, "the list's elements differ in shape")?;
+        }
         Ok((stack, items.reshape_axes(outer..items.rank(), &own)))
     }
 
-    fn get<'a>(&self, n: Site<'a>, indices: Expr<'a>, asked: PartialShape) -> Result<Expr<'a>> {
+    pub fn get<'a>(&self, n: Site<'a>, indices: Expr<'a>, asked: PartialShape) -> Result<Expr<'a>> {
         n.check_range(indices, &self.len(n)?);
         if let (Some(joined), Some(rows), 0) = (self.stack, self.rows, indices.rank()) {
             let (start, count) = span(n.b.expr(rows), indices)?;
@@ -177,16 +160,44 @@ impl List {
         }
     }
 
-    fn set<'a>(self, n: Site<'a>, indices: Expr<'a>, items: Expr<'a>) -> Result<List> {
-        let mut list = self;
-        if list.grows {
-            let end = match indices.as_range() {
-                Some(count) => count,
-                None if indices.count().is(0) => Dim::ZERO,
-                None => indices.reduce_all(Reducer::Max).to_dim()? + 1,
-            };
-            list = list.resized(n, list.len(n)?.greater(end))?;
+    /// The list with room for `indices`, if it is one that grows.
+    pub fn reaching(self, n: Site, indices: Expr) -> Result<List> {
+        if !self.grows {
+            return Ok(self);
         }
+        let end = match indices.as_range() {
+            Some(count) => count,
+            None if indices.count().is(0) => Dim::ZERO,
+            None => indices.reduce_all(Reducer::Max).to_dim()? + 1,
+        };
+        let size = self.len(n)?.greater(end);
+        self.resized(n, size)
+    }
+
+    /// Adds `items` to the elements at `indices`.
+    pub fn add<'a>(self, n: Site<'a>, indices: Expr<'a>, items: Expr<'a>) -> Result<List> {
+        let list = self.reaching(n, indices)?;
+        n.check_range(indices, &list.len(n)?);
+        let (stack, items) = list.fitting(n, items, indices.rank())?;
+        Ok(List { stack: Some(stack.put(0, indices, items, Some(Reducer::Sum)).value), ..list })
+    }
+
+    /// `items`, after its first `outer` axes, with the static sizes that the list declares for its elements.
+    fn as_declared<'a>(&self, n: Site<'a>, items: Expr<'a>, outer: usize) -> Result<Expr<'a>> {
+        let mut shape = items.shape();
+        let declared = self.element_shape.iter().filter(|declared| declared.len() + outer == items.rank()).flatten();
+        for (size, declared) in shape.iter_mut().skip(outer).zip(declared) {
+            if declared.is_static() && !size.is_static() {
+                n.require_equal(size, declared, "an element does not have the list's declared shape")?;
+                *size = declared.clone();
+            }
+        }
+        Ok(items.reshape(&shape))
+    }
+
+    fn set<'a>(self, n: Site<'a>, indices: Expr<'a>, items: Expr<'a>) -> Result<List> {
+        let list = List { contents: Contents::Various, ..self.reaching(n, indices)? };
+        let items = list.as_declared(n, items, indices.rank())?;
         n.check_range(indices, &list.len(n)?);
         if indices.rank() == 0 && list.needs_rows(n, items) {
             return list.ragged(items)?.splice(n, indices, items);
@@ -221,7 +232,8 @@ impl List {
         Ok(List { stack: Some(stack.value), rows: Some(rows.value), ..self })
     }
 
-    fn resized(&self, n: Site, size: Dim) -> Result<List> {
+    fn resized(mut self, n: Site, size: Dim) -> Result<List> {
+        self.contents = Contents::Various;
         if let Some(rows) = self.rows.map(|rows| n.b.expr(rows)) {
             let rows = rows.pad_axis(0, 0, Padding::edges(0, size - rows.dim(0)));
             let kept = rows.sum(&[0]).to_dim()?.greater(0);
@@ -242,7 +254,7 @@ impl List {
 }
 
 /// Sizes that only look different come from shapes that the graph takes to be equal.
-fn may_differ(a: &Dim, b: &Dim) -> bool {
+pub fn may_differ(a: &Dim, b: &Dim) -> bool {
     a.equals(b) == Some(false) || (a - b).depends_on_values()
 }
 
@@ -259,7 +271,7 @@ fn clamped(index: &Dim, size: &Dim) -> Dim {
 }
 
 fn known_shape(n: Site) -> Result<Vec<Item>> {
-    let (list, dtype) = (list(n, 0)?, n.dtype("shape_type")?);
+    let (list, dtype) = (list(&n.items[0])?, n.dtype("shape_type")?);
     let stack = list.stack.filter(|_| list.rows.is_none());
     tensor(match stack.map(|stack| element_shape(n.b.expr(stack))).or(list.element_shape) {
         Some(shape) => n.b.sizes(
@@ -270,35 +282,7 @@ fn known_shape(n: Site) -> Result<Vec<Item>> {
     })
 }
 
-fn push_back(n: Site) -> Result<Vec<Item>> {
-    let list = list(n, 0)?;
-    let (stack, item) = list.fitting(n, n.input(1), 0)?;
-    let Some(length) = list.length.map(|length| n.b.expr(length)) else {
-        return Ok(vec![List { stack: Some(n.b.concat(&[stack, item.unsqueeze(0)], 0).value), ..list }.into()]);
-    };
-    n.check(length.lt(stack.dim(0)), "the list is full");
-    Ok(vec![
-        List {
-            stack: Some(stack.update_at(0, length.to_dim()?, item).value),
-            length: Some((length + 1).value),
-            ..list
-        }
-        .into(),
-    ])
-}
-
-fn pop_back(n: Site) -> Result<Vec<Item>> {
-    let list = list(n, 0)?;
-    let (stack, last) = (list.stacked(n, declared_shape(n, 1)?)?, list.len(n)? - 1);
-    let item = list.get(n, n.b.size(&last, DType::I32), declared_shape(n, 1)?)?;
-    let rest = match list.length {
-        Some(length) => List { length: Some((n.b.expr(length) - 1).value), ..list },
-        None => List { stack: Some(stack.narrow(0, 0, last.greater(0)).value), ..list },
-    };
-    Ok(vec![rest.into(), Item::Tensor(item.value)])
-}
-
-fn split(n: Site, x: Expr, lengths: Expr) -> Result<List> {
+pub fn split(n: Site, x: Expr, lengths: Expr) -> Result<List> {
     match lengths.to_dims().ok().filter(|sizes| sizes.iter().all(|size| *size == sizes[0])) {
         Some(sizes) => {
             holding(x.reshape_axes(0..1, &[lengths.count(), n.as_size(sizes.first().unwrap_or(&Dim::ZERO))?]))
@@ -307,7 +291,7 @@ fn split(n: Site, x: Expr, lengths: Expr) -> Result<List> {
     }
 }
 
-fn concat(n: Site, list: &List) -> Result<Vec<Item>> {
+pub fn concat(n: Site, list: &List) -> Result<Vec<Item>> {
     if let (Some(joined), Some(rows)) = (list.stack, list.rows) {
         return Ok(vec![Item::Tensor(joined), Item::Tensor(rows)]);
     }

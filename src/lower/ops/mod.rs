@@ -15,6 +15,7 @@ mod fake_quant;
 mod fused;
 mod gather;
 mod gelu;
+mod gradients;
 mod image;
 mod linalg;
 mod lists;
@@ -36,6 +37,7 @@ mod signal;
 mod slice;
 mod special;
 mod spectral;
+mod stacks;
 mod state;
 mod suppression;
 mod uniform_quant;
@@ -47,6 +49,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 pub use dismissed::is_dismissed;
+pub use gradients::rule_for_items;
 
 use super::item::Item;
 use super::site::Site;
@@ -153,7 +156,8 @@ pub const FAMILIES: &[(&str, &[&[Rule]])] = &[
     ("Quantization", &[fake_quant::RULES, quantize::RULES, uniform_quant::RULES]),
     ("XLA", &[xla::RULES, call_module::RULES]),
     ("Control flow", &[control::RULES]),
-    ("Tensor lists and arrays", &[lists::RULES]),
+    ("Tensor lists and arrays", &[lists::RULES, stacks::RULES]),
+    ("Gradients", &[gradients::RULES]),
     ("Variables", &[state::RULES, optimizers::RULES]),
 ];
 

@@ -1,0 +1,143 @@
+//! What TensorFlow's gradients do beyond arithmetic: undoing broadcasts, and adding up lists and TensorArrays.
+
+use super::common::*;
+use super::lists::{self, list};
+use super::math::in_float32;
+use super::{array, tensors};
+use crate::ir::builder::Padding;
+use crate::lower::item::{Contents, Item, List, VariableId};
+use crate::tf::{DataType, Node};
+
+pub const RULES: &[Rule] = &[
+    items("BroadcastGradientArgs", broadcast_axes)
+        .limits("where dynamic sizes decide the axes, they go to a `Sum` that keeps its axes or is reshaped"),
+    items("TensorArrayGradV3", |n| {
+        let gradient = n.walker.variables.gradient_of(super::state::id(n, 0)?, n.string("source")?)?;
+        Ok(vec![Item::Resource(gradient), no_flow(n)])
+    }),
+];
+
+/// The rule for an ordinary op whose inputs are not all tensors.
+pub fn rule_for_items(node: &Node, inputs: &[Item], is_gradient: impl Fn(VariableId) -> bool) -> Option<&'static Rule> {
+    const SUM: Rule = items("", sum_where_broadcast);
+    const NEGATE: Rule = items("", |n| Ok(vec![Item::Unshaped((-unshaped(n)).value)]));
+    const RESHAPE: Rule = items("", |n| Ok(tensors([array::reshaped(n, unshaped(n))?])));
+    const ADD_LISTS: Rule = items("", add_lists);
+    const ZEROS: Rule = items("", zeros_like);
+    const ON_GRADIENT_ARRAY: Rule = items("", on_gradient_array);
+    let is_container = |item: &Item| matches!(item, Item::List(_) | Item::Optional(_) | Item::Pile(_) | Item::Absent);
+    Some(match (inputs, &*node.op) {
+        ([_, Item::BroadcastAxes(_)], "Sum") => &SUM,
+        ([Item::Unshaped(_)], "Neg") => &NEGATE,
+        ([Item::Unshaped(_), _], "Reshape") => &RESHAPE,
+        ([Item::List(_), ..], "AddN") => &ADD_LISTS,
+        ([item], "ZerosLike") if is_container(item) => &ZEROS,
+        ([Item::Resource(id), ..], op) if op.starts_with("TensorArray") && is_gradient(*id) => match op {
+            "TensorArrayGradV3" | "TensorArrayCloseV3" => return None,
+            _ => &ON_GRADIENT_ARRAY,
+        },
+        _ => return None,
+    })
+}
+
+/// A TensorArray's flow as TensorFlow has it: a float that only orders the ops.
+pub fn no_flow(n: Site) -> Item {
+    Item::Tensor(n.b.scalar(DType::F32, 0.0).value)
+}
+
+fn unshaped(n: Site) -> Expr {
+    if let Item::Unshaped(value) = n.items[0] { n.b.expr(value) } else { n.input(0) }
+}
+
+fn broadcast_axes(n: Site) -> Result<Vec<Item>> {
+    let mut shapes = [n.sizes(0)?, n.sizes(1)?];
+    n.b.broadcast_shapes(&shapes[0], &shapes[1])?;
+    let rank = shapes[0].len().max(shapes[1].len());
+    let are_equal = shapes[0] == shapes[1];
+    shapes.iter_mut().for_each(|shape| drop(shape.splice(..0, vec![Dim::ONE; rank - shape.len()])));
+    let axes_of = |own: &Vec<Dim>, other: &Vec<Dim>| {
+        // A size that both sides share is never summed over to any effect, even if it turns out to be 1.
+        let is_unclear = |(own, other): (&Dim, &Dim)| own != other && !own.is_static() && !other.is(1);
+        if own.iter().zip(other).any(is_unclear) {
+            return Item::BroadcastAxes(own[..].into());
+        }
+        let summed: Vec<i64> = (0..rank).filter(|&axis| !are_equal && own[axis].is(1)).map(|axis| axis as i64).collect();
+        Item::Tensor(n.b.ints(n.input(0).dtype(), &summed).value)
+    };
+    Ok(vec![axes_of(&shapes[0], &shapes[1]), axes_of(&shapes[1], &shapes[0])])
+}
+
+/// Sums each axis along which the operand had one element.
+fn sum_where_broadcast(n: Site) -> Result<Vec<Item>> {
+    let Item::BroadcastAxes(sizes) = &n.items[1] else { bail!(Internal, "the axes are not those of a broadcast") };
+    ensure!(sizes.len() == n.input(0).rank(), "{} was not broadcast from rank {}", n.input(0).ty(), sizes.len());
+    let summed = in_float32(n.input(0), |gradient| {
+        sizes.iter().enumerate().fold(gradient, |x, (axis, size)| {
+            if *size == x.dim(axis) {
+                return x;
+            }
+            let kept = x.pad_axis(0, axis, Padding::edges(0, size - x.dim(axis)));
+            n.b.size(size, DType::I64).eq(1).select(x.reduce_keep(Reducer::Sum, &[axis]), kept)
+        })
+    });
+    Ok(vec![if n.bool("keep_dims")? { Item::Tensor(summed.value) } else { Item::Unshaped(summed.value) }])
+}
+
+fn zeros_like(n: Site) -> Result<Vec<Item>> {
+    fn zeroed(n: Site, item: &Item) -> Result<Item> {
+        Ok(match item {
+            Item::List(list) => {
+                let stack = list.stack.map(|stack| n.b.expr(stack).full_like(0).value);
+                List { stack, contents: Contents::Various, ..List::clone(list) }.into()
+            }
+            Item::Tensor(value) | Item::Sizes(value, _) => Item::Tensor(n.b.expr(*value).full_like(0).value),
+            Item::Optional(items) => Item::Optional(items.iter().map(|item| zeroed(n, item)).collect::<Result<_>>()?),
+            Item::Absent => Item::Absent,
+            _ => bail!(Unsupported, "the input is a list of lists"),
+        })
+    }
+    Ok(vec![if n.data_type("T")? == DataType::VARIANT { zeroed(n, &n.items[0])? } else { no_flow(n) }])
+}
+
+fn add_lists(n: Site) -> Result<Vec<Item>> {
+    if n.data_type("T")? != DataType::VARIANT {
+        return Ok(vec![no_flow(n)]);
+    }
+    let mut sum = list(&n.items[0])?;
+    for item in &n.items[1..] {
+        let other = list(item)?;
+        n.require_equal(&sum.len(n)?, &other.len(n)?, "the lists differ in length")?;
+        sum = match (sum.stack, other.stack) {
+            (None, _) => other,
+            (_, None) => sum,
+            _ => {
+                let [a, b] = [sum.used(n, None)?, other.used(n, None)?];
+                List { stack: Some((a + b.reshape(&a.shape())).value), length: None, contents: Contents::Various, ..sum }
+            }
+        };
+    }
+    Ok(vec![sum.into()])
+}
+
+/// A gradient's TensorArray is a variable, since many flows lead to it. Writes add up, and unwritten slots are zeros.
+fn on_gradient_array(n: Site) -> Result<Vec<Item>> {
+    let id = super::state::id(n, 0)?;
+    let array = match n.walker.read(id) {
+        blocked @ Item::Blocked(_) => return Ok(vec![blocked; n.output_types()?.len()]),
+        item => list(&item)?,
+    };
+    let added = match &*n.op {
+        "TensorArrayReadV3" | "TensorArrayGatherV3" => {
+            return Ok(tensors([array.reaching(n, n.input(1))?.get(n, n.input(1), lists::attribute_shape(n)?)?]));
+        }
+        "TensorArraySizeV3" => return Ok(tensors([n.b.size(&array.len(n)?, DType::I32)])),
+        "TensorArrayConcatV3" => return lists::concat(n, &array),
+        "TensorArraySplitV3" => {
+            let parts = lists::split(n, n.input(1), n.input(2))?.used(n, None)?;
+            array.add(n, n.b.range(DType::I32, &parts.dim(0)), parts)?
+        }
+        _ => array.add(n, n.input(1), n.input(2))?,
+    };
+    n.walker.variables.write(id, added.into());
+    Ok(vec![no_flow(n)])
+}
