@@ -301,8 +301,24 @@ impl<'b> Expr<'b> {
         let padded =
             |(size, axis): (&Dim, &Padding)| size + &axis.low + &axis.high + (size - 1).greater(0) * &axis.interior;
         let ty = self.ty().with_shape(self.shape().iter().zip(padding).map(padded).collect::<Vec<_>>());
+        // Shape refinement cannot see that edges which depend on values add up to a size that does not.
+        let is_shifted = |&axis: &usize| low[axis].depends_on_values() && !ty.shape[axis].depends_on_values();
+        if let Some(axis) = (0..ty.rank()).find(is_shifted).filter(|_| padding.len() == self.rank()) {
+            let mut others = padding.to_vec();
+            others[axis] = Padding::NONE;
+            return self.pad_by_gathering(value, axis, &padding[axis], &ty.shape[axis]).pad(value, &others);
+        }
         let [low, high, interior] = [low, high, interior].map(|dims| self.b.sizes(&dims, DType::I64));
         self.b.op(OpKind::DynamicPad, &[self, value, low, high, interior], Attrs::new(), Some(ty))
+    }
+
+    /// Pads one axis to `size` without a dynamic pad. The high edge is whatever remains.
+    pub fn pad_by_gathering(self, value: Self, axis: usize, edges: &Padding, size: &Dim) -> Self {
+        let offsets = self.b.range(DType::I64, size) - &edges.low;
+        let step = &edges.interior + 1;
+        let is_copied = if step.is(1) { offsets.ge(0) } else { offsets.ge(0) & (offsets % &step).eq(0) };
+        // A place past the end is clamped to the value that is put there.
+        self.pad_axis(value, axis, Padding::edges(0, 1)).take(axis, is_copied.select(offsets / &step, self.dim(axis)))
     }
 
     pub fn pad_axis(self, value: impl super::Operand<'b>, axis: usize, padding: Padding) -> Self {

@@ -71,6 +71,15 @@ impl<'b> Expr<'b> {
         }
     }
 
+    /// The one integer that all elements are known to be.
+    pub fn as_repeated_size(self) -> Option<Dim> {
+        if let Some(Origin::Broadcast(source, _)) = self.facts().origin {
+            return self.b.expr(source).as_repeated_size();
+        }
+        let sizes = self.to_dims().ok()?;
+        sizes.iter().all(|size| *size == sizes[0]).then(|| sizes.first().cloned().unwrap_or(Dim::ZERO))
+    }
+
     /// The length, if this is known to be the vector `0, 1, 2, ..`.
     pub fn as_range(self) -> Option<Dim> {
         let is_counting =

@@ -116,6 +116,29 @@ impl Dim {
         sum
     }
 
+    /// Whether `self >= other` can be shown. Unlike [`Dim::at_least`], this tries both sides of minima and maxima.
+    pub fn covers(&self, other: &Dim) -> bool {
+        /// Each step may double the work.
+        const MOST_STEPS: usize = 8;
+        (self - other).is_shown_natural(MOST_STEPS)
+    }
+
+    fn is_shown_natural(&self, steps: usize) -> bool {
+        if self.range().0 >= 0 || steps == 0 {
+            return self.range().0 >= 0;
+        }
+        let choice = self.terms().into_iter().rev().find_map(|(atoms, coefficient)| match &atoms[..] {
+            [atom @ (Atom::Min(..) | Atom::Max(..))] => Some((atom.clone(), coefficient)),
+            _ => None,
+        });
+        let Some((atom, coefficient)) = choice else { return false };
+        let rest = self - Dim::atom(atom.clone()) * coefficient;
+        let mut sides = atom.parts().into_iter().map(|side| (&rest + side * coefficient).is_shown_natural(steps - 1));
+        // The sum is the greater of its two forms, or the lesser.
+        let is_greater = matches!(atom, Atom::Max(..)) == (coefficient > 0);
+        if is_greater { sides.any(|holds| holds) } else { sides.all(|holds| holds) }
+    }
+
     /// Whether the value is read from a tensor's elements, and does not follow from shapes alone.
     pub fn depends_on_values(&self) -> bool {
         self.mentions(&|symbol| !symbol.is_size)

@@ -112,7 +112,7 @@ fn add_lists(n: Site) -> Result<Vec<Item>> {
             (_, None) => sum,
             _ => {
                 let [a, b] = [sum.used(n, None)?, other.used(n, None)?];
-                List { stack: Some((a + b.reshape(&a.shape())).value), length: None, contents: Contents::Various, ..sum }
+                List { stack: Some((a + b.reshape(&a.shape())).value), length: None, rows: None, contents: Contents::Various, ..sum }
             }
         };
     }

@@ -6,7 +6,7 @@ use super::common::*;
 use crate::ir::builder::Padding;
 use crate::lower::item::{Contents, Item, List, element_shape};
 
-const SAME_SHAPE: &str = "elements differ only in their first size, and then are not stacked or gathered";
+const SAME_SHAPE: &str = "elements differ only in their first size";
 
 pub const RULES: &[Rule] = &[
     items("TensorListReserve", |n| Ok(vec![new(n, declared_shape(n, 0)?, n.size(1)?)?.into()])).limits(SAME_SHAPE),
@@ -100,8 +100,12 @@ impl List {
 
     /// All the slots as one tensor. Before any is set, the declared shapes must say what zeros to make.
     pub fn stacked<'a>(&self, n: Site<'a>, asked: PartialShape) -> Result<Expr<'a>> {
-        if self.rows.is_some() {
-            bail!(Unsupported, "the list's elements may differ in size, so they cannot be stacked");
+        if let (Some(joined), Some(rows)) = (self.stack, self.rows) {
+            let (joined, rows) = (n.b.expr(joined), n.b.expr(rows));
+            let declared = asked.and_then(|shape| shape.into_iter().next()).filter(Dim::is_static);
+            let size = declared.unwrap_or_else(|| joined.dim(0).floor_div(rows.dim(0).greater(1)));
+            n.check(rows.eq(&size), "the list's elements differ in shape");
+            return Ok(joined.reshape_axes(0..1, &[rows.dim(0), size]));
         }
         if let Some(stack) = self.stack {
             return Ok(n.b.expr(stack));
@@ -130,6 +134,9 @@ impl List {
             items.ty(),
             self.dtype
         );
+        if self.rows.is_some() {
+            bail!(Unsupported, "the list's elements may differ in size, so only one at a time can be set");
+        }
         let shape = items.shape().split_off(outer);
         let stack = List { element_shape: None, ..self.clone() }.stacked(n, Some(shape.clone()))?;
         let own = element_shape(stack);
@@ -147,6 +154,9 @@ impl List {
         if let (Some(joined), Some(rows), 0) = (self.stack, self.rows, indices.rank()) {
             let (start, count) = span(n.b.expr(rows), indices)?;
             return Ok(n.b.expr(joined).narrow(0, start, count));
+        }
+        if self.rows.is_some() && indices.as_range() != Some(self.capacity(n)) {
+            bail!(Unsupported, "the list's elements may differ in size, so some of them cannot be gathered");
         }
         let stack = self.stacked(n, asked)?;
         match (indices.rank(), stack.dim(0).is(0)) {
@@ -226,8 +236,11 @@ impl List {
         let (Some(joined), Some(rows)) = (self.stack, self.rows) else { bail!(Internal, "the list is not ragged") };
         let (joined, rows) = (n.b.expr(joined), n.b.expr(rows));
         let (start, count) = span(rows, index)?;
-        let end = &start + count;
-        let stack = n.b.concat(&[joined.narrow(0, 0, start), item, joined.narrow(0, &end, joined.dim(0) - &end)], 0);
+        // A gather, unlike a concatenation of slices, has a size in which the growth is plain to see.
+        let count = count.within(&joined.dim(0));
+        let places = n.b.range(DType::I64, &(joined.dim(0) - &count + item.dim(0)).greater(0));
+        let later = places.lt(&start + item.dim(0)).select(places + (joined.dim(0) - &start), places + (count - item.dim(0)));
+        let stack = n.b.concat(&[joined, item], 0).take(0, places.lt(start).select(places, later));
         let rows = rows.replace_where(n.b.range(index.dtype(), &rows.dim(0)).eq(index), item.dim(0));
         Ok(List { stack: Some(stack.value), rows: Some(rows.value), ..self })
     }
@@ -283,10 +296,8 @@ fn known_shape(n: Site) -> Result<Vec<Item>> {
 }
 
 pub fn split(n: Site, x: Expr, lengths: Expr) -> Result<List> {
-    match lengths.to_dims().ok().filter(|sizes| sizes.iter().all(|size| *size == sizes[0])) {
-        Some(sizes) => {
-            holding(x.reshape_axes(0..1, &[lengths.count(), n.as_size(sizes.first().unwrap_or(&Dim::ZERO))?]))
-        }
+    match lengths.as_repeated_size() {
+        Some(size) => holding(x.reshape_axes(0..1, &[lengths.count(), n.as_size(&size)?])),
         None => Ok(List { rows: Some(lengths.value), ..holding(x)? }),
     }
 }

@@ -49,6 +49,8 @@ fn unique(n: Site) -> Result<Vec<Expr>> {
     let first = all.put(0, order, order.take(0, run_start), None);
     let (is_first, kept) = (first.eq(all), positions(first.eq(all))?);
     let slots = (is_first.convert(DType::I32).cumsum(0) - 1).take(0, first);
+    // The clamp changes nothing, but gives a bound to a size that is computed from the slots.
+    let slots = slots.clamp(0, (x.dim(0) - 1).greater(0));
     let mut outputs = vec![x.take(0, kept), slots.convert(dtype)];
     if n.op.contains("Counts") {
         outputs.push(kept.full_like(0).put(0, slots, slots.full_like(1), Some(Reducer::Sum)).convert(dtype));

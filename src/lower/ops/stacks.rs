@@ -78,6 +78,9 @@ fn popped(n: Site, container: &Item, asked: Option<Vec<Dim>>) -> Result<[Item; 2
         return Ok(unpiled(n, pile));
     }
     let list = list(container)?;
+    if list.rows.is_some() {
+        bail!(Unsupported, "the list's elements may differ in size");
+    }
     let stack = list.stacked(n, asked.clone())?;
     let last = list.len(n)? - 1;
     let item = list.contents.restored(list.get(n, n.b.size(&last, DType::I32), asked)?);

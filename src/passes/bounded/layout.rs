@@ -148,7 +148,7 @@ fn sliced<'b>(x: &Padded<'b>, ranges: &[SliceRange]) -> Padded<'b> {
 
 fn updated<'b>(x: &Padded<'b>, update: &Padded<'b>, mut starts: Vec<Dim>) -> Padded<'b> {
     let shape = x.stored.shape();
-    let fits = |axis: usize| shape[axis].at_least(&update.sizes[axis]) == Some(true);
+    let fits = |axis: usize| shape[axis].covers(&update.sizes[axis]);
     let mut patch = update.stored;
     let mut is_covered = x.b().int(DType::Bool, 1);
     for axis in 0..shape.len() {
@@ -180,15 +180,12 @@ fn with_edges<'b>(x: &Padded<'b>, value: Expr<'b>, axis: usize, edges: &Padding,
     sizes[axis] =
         if declared.is_static() { declared.clone() } else { own + low + high + (own - 1).greater(0) * interior };
     let room = capacity(b, &sizes[axis])?;
-    if low.is(0) && interior.is(0) {
-        let filler = Padding::edges(0, room - x.stored.dim(axis));
-        return Ok(Padded::new(x.masked(&[axis], value).pad_axis(value, axis, filler), sizes));
-    }
-    let offsets = b.range(DType::I64, &room) - low;
-    let sources = offsets / (interior + 1);
-    let is_copied = offsets.ge(0) & (offsets % (interior + 1)).eq(0) & sources.lt(own);
-    let moved = x.stored.take(axis, sources);
-    Ok(Padded::new(is_copied.along(&moved.shape(), axis).select(moved, value), sizes))
+    let masked = x.masked(&[axis], value);
+    let stored = match low.is(0) && interior.is(0) {
+        true => masked.pad_axis(value, axis, Padding::edges(0, room - masked.dim(axis))),
+        false => masked.pad_by_gathering(value, axis, edges, &room),
+    };
+    Ok(Padded::new(stored, sizes))
 }
 
 fn joined(mut parts: Vec<Padded>, axis: usize) -> Result<Padded> {

@@ -1,10 +1,10 @@
 //! Loops whose values change in size. One that grows gets room for as many iterations as the loop can take.
 
 use super::branches::really_differ;
-use super::padded::{Padded, bounds, capacity, is_data, resized};
+use super::padded::{Padded, bounds, capacity, resized};
 use super::{Pass, no_bound};
 use crate::error::Result;
-use crate::ir::builder::OpenRegion;
+use crate::ir::builder::{Expr, OpenRegion};
 use crate::ir::{Dim, Op, OpKind, Region, TensorType, Type, Value};
 use crate::tensor::DType;
 
@@ -199,7 +199,7 @@ impl<'b> Pass<'b> {
             if !needs.iter().all(|need| self.b.can_compute(need)) {
                 return Err(no_bound());
             }
-            if rooms.iter().zip(&needs).all(|(room, need)| room.at_least(need) == Some(true)) {
+            if rooms.iter().zip(&needs).all(|(room, need)| room.covers(need)) {
                 return Ok(trial);
             }
             if rounds < ROUNDS_TO_SETTLE {
@@ -227,7 +227,7 @@ impl<'b> Pass<'b> {
         carried.set_rooms(before.iter().cloned().map(Room::new));
         let needs = self.body(carried).and_then(|trial| carried.needs(&trial));
         self.b.leave();
-        let holds = |((need, before), growth): ((Dim, &Dim), &Dim)| (before + growth).at_least(&need) == Some(true);
+        let holds = |((need, before), growth): ((Dim, &Dim), &Dim)| (before + growth).covers(&need);
         if needs?.into_iter().zip(&before).zip(growths).all(holds) { Ok(()) } else { Err(no_bound()) }
     }
 
@@ -268,16 +268,16 @@ impl<'b> Pass<'b> {
         let condition = &carried.op.regions[0];
         let types: Vec<Type> = condition.args.iter().map(|&arg| self.source.ty(arg).clone()).collect();
         let args = self.b.exprs(&self.b.enter(&types, false));
-        let replayed = self.region(condition, args.into_iter().map(Padded::whole).collect());
+        let replayed = self.region(condition, args.iter().copied().map(Padded::whole).collect());
         self.b.leave();
         replayed?;
 
         let mut found = vec![];
         let mut conjuncts = condition.results.clone();
         while let Some(conjunct) = conjuncts.pop() {
-            let Some(op) = self.definitions.get(&self.unconverted(conjunct)) else { continue };
+            let Some(op) = self.definitions.get(&conjunct) else { continue };
             let (small, large, gap) = match (op.kind, op.attrs.str("comparison_direction")) {
-                (OpKind::And, _) => {
+                (OpKind::And | OpKind::Reshape, _) => {
                     conjuncts.extend(&op.operands);
                     continue;
                 }
@@ -287,25 +287,25 @@ impl<'b> Pass<'b> {
                 (OpKind::Compare, Some("GE")) => (op.operands[1], op.operands[0], 0),
                 _ => continue,
             };
-            let limit = self.values[&large].stored.tracked_elements().and_then(|mut elements| elements.pop());
-            let limit = limit.and_then(|limit| bounds(self.b, &limit).high).filter(|limit| self.b.can_compute(limit));
-            found.extend(limit.and_then(|limit| self.rising(carried, self.unconverted(small), limit - gap)));
+            let [Some(small), Some(large)] = [small, large].map(|side| only_element(self.values[&side].stored)) else {
+                continue;
+            };
+            let limit = bounds(self.b, &large).high.filter(|limit| self.b.can_compute(limit));
+            found.extend(limit.and_then(|limit| self.rising(carried, &args, &small, limit - gap)));
         }
         Ok(found)
     }
 
-    /// `value`, of the loop's condition, as a counter or as the size of one of the loop's values.
-    fn rising(&self, carried: &Loop<'b>, value: Value, last: Dim) -> Option<Progress> {
-        let [condition, body] = &carried.op.regions[..] else { return None };
-        let slot_of = |value: Value| condition.args.iter().position(|&arg| arg == value);
-        if let Some(op) = self.definitions.get(&value).filter(|op| op.kind == OpKind::GetDimensionSize) {
-            let slot = slot_of(op.operands[0])?;
-            let axis = op.attrs.int("dimension")? as usize;
-            let size = &carried.inits[slot].sizes[axis];
-            let first = if is_data(self.b, size) { Dim::ZERO } else { size.clone() };
-            return Some(Progress { slot, axis: Some(axis), first, last });
+    /// `quantity`, of the loop's condition on `args`, as the size of one of the loop's values or as a counter.
+    fn rising(&self, carried: &Loop<'b>, args: &[Expr<'b>], quantity: &Dim, last: Dim) -> Option<Progress> {
+        for (slot, &arg) in args.iter().enumerate() {
+            if let Some(axis) = Padded::whole(arg).sizes.iter().position(|size| size == quantity && !size.is_static()) {
+                let first = bounds(self.b, &carried.inits[slot].sizes[axis]).low?;
+                return Some(Progress { slot, axis: Some(axis), first, last });
+            }
         }
-        let slot = slot_of(value)?;
+        let slot = args.iter().position(|&arg| only_element(arg).as_ref() == Some(quantity))?;
+        let body = &carried.op.regions[1];
         let step = self.definitions.get(&body.results[slot]).filter(|op| op.kind == OpKind::Add)?;
         let own = step.operands.iter().position(|&operand| operand == body.args[slot])?;
         let added = step.operands[1 - own];
@@ -313,21 +313,13 @@ impl<'b> Pass<'b> {
         // A counter near the end of its type could wrap around.
         const MOST: i64 = 1 << 30;
         let is_modest = matches!(added[..], [1..MOST]) && last.as_static().is_none_or(|last| last < MOST);
-        let first = carried.inits[slot].stored.tracked_elements()?.pop()?;
+        let first = only_element(carried.inits[slot].stored)?;
         is_modest.then_some(Progress { slot, axis: None, first: bounds(self.b, &first).low?, last })
     }
+}
 
-    /// What `value` was before it was reshaped or widened.
-    fn unconverted(&self, mut value: Value) -> Value {
-        let dtype = |value: Value| self.source.ty(value).as_tensor().map(|ty| ty.dtype);
-        while let Some(op) = self.definitions.get(&value) {
-            let is_widening = op.kind == OpKind::Convert
-                && (dtype(op.operands[0]), dtype(value)) == (Some(DType::I32), Some(DType::I64));
-            if !is_widening && op.kind != OpKind::Reshape {
-                break;
-            }
-            value = op.operands[0];
-        }
-        value
-    }
+/// The value of an integer tensor that has one element.
+fn only_element(x: Expr) -> Option<Dim> {
+    let [only] = x.tracked_elements()?.try_into().ok()?;
+    Some(only)
 }

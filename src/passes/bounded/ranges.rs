@@ -14,27 +14,30 @@ fn reducer(region: &Region) -> Option<OpKind> {
     }
 }
 
-/// Whether a bound is so far out that arithmetic near it may have wrapped around.
-fn is_extreme(bound: &Dim) -> bool {
+/// The bounds, unless they are so far out that arithmetic within them may have wrapped around.
+fn unwrapped(range: Bounds) -> Option<Bounds> {
     const MODEST: u64 = 1 << 24;
-    bound.terms().iter().any(|(_, coefficient)| coefficient.unsigned_abs() >= MODEST)
+    let is_modest = |bound: &Dim| bound.terms().iter().all(|(_, coefficient)| coefficient.unsigned_abs() < MODEST);
+    [&range.low, &range.high].iter().all(|bound| bound.as_ref().is_some_and(is_modest)).then_some(range)
 }
 
 impl<'b> Pass<'b> {
-    /// Notes the bounds of a result's elements. A reduction that could serve as a size is clamped to them, which changes
-    /// no value, but shows the bounds to the arithmetic on sizes.
+    /// Notes the bounds of a result's elements. A number whose own expression shows none is clamped to them, which changes
+    /// no value, but hands the bounds to the arithmetic on sizes.
     pub(super) fn with_range(&mut self, op: &Op, value: Value, result: Padded<'b>) -> Padded<'b> {
         let dtype = self.source.ty(value).as_tensor().map(|ty| ty.dtype);
         if !matches!(dtype, Some(DType::I32 | DType::I64)) {
             return result;
         }
-        let range = self.range_of(op, value, &result).unwrap_or_default();
+        let of_sizes = result.stored.tracked_elements().and_then(|elements| {
+            unwrapped(elements.iter().map(|element| bounds(self.b, element)).reduce(|a, b| a.union(&b))?)
+        });
+        let needs_clamp = of_sizes.is_none() && result.stored.count().is(1);
+        let range = of_sizes.or_else(|| self.range_of(op, value, &result)).unwrap_or_default();
         self.ranges.insert(value, range.clone());
         match range {
             Bounds { low: Some(low), high: Some(high) }
-                if op.kind == OpKind::Reduce
-                    && result.stored.tracked_elements().is_some()
-                    && [&low, &high].iter().all(|bound| self.b.can_compute(bound)) =>
+                if needs_clamp && self.b.can_compute(&low) && self.b.can_compute(&high) =>
             {
                 Padded { stored: result.stored.max(low).min(high), ..result }
             }
@@ -53,21 +56,11 @@ impl<'b> Pass<'b> {
         use OpKind::*;
         let operand = |position: usize| self.range(op.operands[position]);
         let union = |values: &[Value]| values.iter().map(|&value| self.range(value)).reduce(|a, b| a.union(&b));
-        // Arithmetic has bounds only where it cannot wrap around.
-        let unwrapped = |range: Bounds| {
-            [&range.low, &range.high].iter().all(|end| end.as_ref().is_some_and(|end| !is_extreme(end))).then_some(range)
-        };
         let sum = |init: Bounds, terms: Bounds, count: &Dim| {
             unwrapped(init.plus(&terms.union(&Bounds::exactly(&Dim::ZERO)).scaled(count)))
         };
+        let has_positive_divisor = || operand(1).low.is_some_and(|low| low.range().0 > 0);
         let stored_shape = |position: usize| self.values[&op.operands[position]].stored.shape();
-        let as_sizes = || {
-            let elements = result.stored.tracked_elements()?;
-            unwrapped(elements.iter().map(|element| bounds(self.b, element)).reduce(|a, b| a.union(&b))?)
-        };
-        if let Some(known) = as_sizes() {
-            return Some(known);
-        }
         match op.kind {
             Constant => {
                 let elements = op.attrs.dense("value")?.data.to_ints();
@@ -87,9 +80,12 @@ impl<'b> Pass<'b> {
             Add => unwrapped(operand(0).plus(&operand(1))),
             Subtract => unwrapped(operand(0).plus(&operand(1).negated())),
             Multiply => unwrapped(operand(0).times(&operand(1))),
-            Divide | Remainder if operand(0).is_natural() && operand(1).low?.range().0 > 0 => {
+            Divide | Remainder if operand(0).is_natural() && has_positive_divisor() => {
                 Some(Bounds { low: Some(Dim::ZERO), high: operand(0).high })
             }
+            Divide | Remainder if has_positive_divisor() => unwrapped(operand(0).union(&Bounds::exactly(&Dim::ZERO))),
+            Abs => unwrapped(operand(0).union(&operand(0).negated())),
+            Negate => unwrapped(operand(0).negated()),
             Minimum => Some(operand(0).minimum(&operand(1))),
             Maximum => Some(operand(0).maximum(&operand(1))),
             Clamp => Some(operand(1).maximum(&operand(0)).minimum(&operand(2))),

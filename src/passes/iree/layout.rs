@@ -53,14 +53,10 @@ pub fn pad<'b>(x: Expr<'b>, value: Expr<'b>, padding: &[Padding], shape: &[Dim])
     if padding.iter().all(is_plain) {
         return None;
     }
-    // An axis that is gathered gets the value once, after its end.
-    let first_step = |edges: &Padding| if is_plain(edges) { edges.clone() } else { Padding::edges(0, 1) };
-    let mut padded = x.pad(value, &padding.iter().map(first_step).collect::<Vec<_>>());
+    let plain: Vec<Padding> = padding.iter().map(|edges| if is_plain(edges) { edges.clone() } else { Padding::NONE }).collect();
+    let mut padded = x.pad(value, &plain);
     for (axis, edges) in padding.iter().enumerate().filter(|(_, edges)| !is_plain(edges)) {
-        let offsets = x.b.range(DType::I64, &shape[axis]) - &edges.low;
-        let step = &edges.interior + 1;
-        let is_copied = if step.is(1) { offsets.ge(0) } else { offsets.ge(0) & (offsets % &step).eq(0) };
-        padded = padded.take(axis, is_copied.select(offsets / &step, x.dim(axis)));
+        padded = padded.pad_by_gathering(value, axis, edges, &shape[axis]);
     }
     Some(padded)
 }
