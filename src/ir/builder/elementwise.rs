@@ -1,6 +1,6 @@
 //! Element-wise ops, which broadcast as NumPy does.
 
-use super::symbolic::{cannot_wrap, may_have_wrapped};
+use super::symbolic::{are_sizes, may_have_wrapped};
 use super::{Builder, Expr, Origin};
 use crate::ir::{Attr, Attrs, Dim, OpKind};
 use crate::tensor::DType;
@@ -192,8 +192,8 @@ impl<'b> Expr<'b> {
     fn on_sizes(self, other: Self, rule: fn(&Dim, &Dim) -> Dim) -> Option<Self> {
         let [lhs, rhs] = self.b.broadcast_together([self, other]);
         let (a, b) = (lhs.tracked_elements()?, rhs.tracked_elements()?);
-        let is_whole = |dim: &Dim| cannot_wrap(dim) && !may_have_wrapped(dim, lhs.dtype());
-        let sound = a.iter().chain(&b).all(is_whole) && b.iter().all(|dim| dim.range().0 >= 0);
+        let is_whole = |dim: &Dim| !may_have_wrapped(dim, lhs.dtype());
+        let sound = are_sizes(&a) && are_sizes(&b) && a.iter().chain(&b).all(is_whole) && b.iter().all(|dim| dim.range().0 >= 0);
         let results: Vec<Dim> = a.iter().zip(&b).map(|(a, b)| rule(a, b)).collect();
         (sound && lhs.dtype() == rhs.dtype() && !results.iter().any(Dim::is_unknown)).then(|| match &results[..] {
             [one] => self.b.size(one, lhs.dtype()).reshape(&lhs.shape()),

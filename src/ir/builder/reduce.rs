@@ -1,6 +1,6 @@
 //! Reductions, over axes and over windows.
 
-use super::symbolic::{cannot_wrap, may_have_wrapped};
+use super::symbolic::{are_sizes, may_have_wrapped};
 use super::{Builder, Direction, Expr, Padding, values};
 use crate::ir::axes::{other_axes, pick};
 use crate::ir::{Attr, Attrs, Dim, Op, OpKind, Region};
@@ -105,7 +105,7 @@ impl<'b> Expr<'b> {
     /// Reduces a short list of sizes symbolically, since upstream refinement cannot fold `reduce`.
     fn reduce_sizes(self, reducer: Reducer) -> Option<Self> {
         self.facts().elements?;
-        let elements = self.tracked_elements().filter(|elements| elements.iter().all(cannot_wrap))?;
+        let elements = self.tracked_elements().filter(|elements| are_sizes(elements))?;
         let combine: fn(Dim, Dim) -> Dim = match (reducer, self.dtype() == DType::Bool) {
             (Reducer::Sum, false) => |a, b| a + b,
             (Reducer::Product, false) => |a, b| a * b,

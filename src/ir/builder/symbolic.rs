@@ -26,6 +26,12 @@ pub fn cannot_wrap(dim: &Dim) -> bool {
     is_modest(dim) && [low, high].iter().all(|bound| bound.as_ref().is_some_and(is_modest))
 }
 
+/// Whether arithmetic on these is best done one by one, as expressions. A longer list of data is no shape.
+pub fn are_sizes(elements: &[Dim]) -> bool {
+    const MOST_FROM_DATA: usize = 4;
+    elements.iter().all(cannot_wrap) && elements.iter().filter(|size| size.depends_on_values()).count() <= MOST_FROM_DATA
+}
+
 /// Whether a size was scaled so far that its type may not hold it, as in a hash. Sums and products of it are still
 /// right once wrapped, but its order, quotient and remainder are not those of the whole number.
 pub fn may_have_wrapped(dim: &Dim, dtype: DType) -> bool {

@@ -92,10 +92,10 @@ impl Strided {
             if index.depends_on_values() {
                 return index.if_negative(&index + size, &index).within(size);
             }
-            index.if_negative((&index + size).greater(0), index.lesser(size))
+            index.if_negative(size - size.lesser(-&index), index.lesser(size))
         };
         let start = begin.map_or(Dim::ZERO, position);
-        let limit = end.map_or(size.clone(), position).greater(&start);
+        let limit = end.map_or(size.clone(), |end| position(end).greater(&start));
         self.reversed.extend((stride < 0).then_some(self.ranges.len()));
         let range = SliceRange::strided(start, limit, stride.saturating_abs().min(FAR));
         self.shape.push(range.count.clone());
