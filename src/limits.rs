@@ -38,6 +38,9 @@ pub const MAX_ARCHIVE_ENTRIES: usize = 1_000_000;
 /// Bytes of one block of a checkpoint's index, and of all its keys together.
 pub const MAX_INDEX_BYTES: usize = 1 << 30;
 
+/// Arguments of a function that JAX exported. Its format numbers them in 16 bits.
+pub const MAX_EXPORTED_ARGUMENTS: usize = 1 << 16;
+
 /// Outputs of one TensorFlow node.
 pub const MAX_NODE_OUTPUTS: usize = 1_000_000;
 

@@ -32,7 +32,8 @@ fn folder(files: &[(&str, &[u8])]) -> Folder {
 }
 
 fn model(data: &[u8]) -> Result<Model> {
-    Model::from_source(Path::new("input"), source::recognise(file(data), "input", folder(&[]), &mut vec![])?)
+    let source = source::recognise(file(data), "input", folder(&[]), &mut vec![])?;
+    Model::from_source(Path::new("input"), source, None, &mut vec![])
 }
 
 /// Whatever is written of a valid module, as text or as bytecode, must be read back as one.
@@ -64,7 +65,7 @@ pub fn module(data: &[u8]) {
     attempt(|| {
         let model = Model { path: "input".into(), contents: Contents::StableHlo(mlir::read(&file(data).data)?) };
         allow_refusal(inspect::variables::weights(&model, None));
-        write_and_read_back(&crate::export::transcribe(&model, false)?.converted.program.module);
+        write_and_read_back(&crate::export::transcribe(&model, None, false)?.converted.program.module);
         convert_and_run(&model)
     });
 }

@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    let (model, platform) = (args.model.open()?, args.selection.platform.as_deref());
+    let (model, platform) = (args.model.open_for(&args.selection)?, args.selection.platform.as_deref());
     let report = cost(&model, &args.selection.selection(), platform, args.depth.map(NonZero::get))?;
     terminal::notes(&report.notes);
     args.format.print(&report, text)?;

@@ -20,6 +20,11 @@ impl ModelPath {
     pub fn open(&self) -> Result<Model> {
         terminal::with_notes(|notes| Model::open(&self.path, notes))
     }
+
+    /// Opens the model for the platform that these flags choose.
+    pub fn open_for(&self, selection: &SelectionFlags) -> Result<Model> {
+        terminal::with_notes(|notes| Model::open_for(&self.path, selection.platform.as_deref(), notes))
+    }
 }
 
 #[derive(clap::Args)]

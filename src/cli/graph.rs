@@ -52,7 +52,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    let (model, selection, depth) = (args.model.open()?, args.selection.selection(), args.depth.map(NonZero::get));
+    let (model, selection, depth) =
+        (args.model.open_for(&args.selection)?, args.selection.selection(), args.depth.map(NonZero::get));
     let by_extension = || clap::ValueEnum::from_str(args.output.as_ref()?.extension()?.to_str()?, true).ok();
     let text = match args.format.or_else(by_extension).unwrap_or(Format::Table) {
         Format::Table => text(&tree(&model, &selection, depth)?),

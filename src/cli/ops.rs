@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    args.format.print(&ops(&args.model.open()?, &args.selection.selection(), args.all)?, table)?;
+    args.format.print(&ops(&args.model.open_for(&args.selection)?, &args.selection.selection(), args.all)?, table)?;
     Ok(Answer::Yes)
 }
 

@@ -94,7 +94,7 @@ struct OutputRow {
 
 pub fn run(args: &Args) -> Result<Answer> {
     args.engine.start_threads()?;
-    let model = args.model.open()?;
+    let model = args.model.open_for(&args.selection)?;
     let mut protected = args.values.files_with(&args.model);
     protected.extend(args.debug.bisect.iter().chain(&args.custom_ops.op_library).map(PathBuf::as_path));
     if args.output.as_ref().is_some_and(|path| path == "-") {

@@ -72,10 +72,10 @@ pub enum Opened {
 }
 
 impl Opened {
-    pub fn open(path: &Path, notes: &mut Vec<String>) -> Result<Self> {
+    pub fn open(path: &Path, platform: Option<&str>, notes: &mut Vec<String>) -> Result<Self> {
         match source::open(path, notes)? {
             Source::Snapshot(file) => Snapshot::read(&file).map(Self::Snapshot),
-            source => Model::from_source(path, source).map(Self::Model),
+            source => Model::from_source(path, source, platform, notes).map(Self::Model),
         }
     }
 

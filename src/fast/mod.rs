@@ -115,6 +115,7 @@ fn flattened<'m>(module: &'m Module, entry: &str, inputs: &[Tensor]) -> Option<(
     }
     let actual = |(ty, input): (&Type, &Tensor)| Some(ty.as_tensor()?.with_shape(TensorType::of(input).shape).into());
     let types: Vec<Type> = function.arg_types().zip(inputs).map(actual).collect::<Option<_>>()?;
-    let specialized = passes::specialize(module, entry, &types, &passes::Options::default()).ok()?;
+    let options = passes::Options { keep_newer_ops: true, ..Default::default() };
+    let specialized = passes::specialize(module, entry, &types, &options).ok()?;
     Some((Cow::Owned(specialized.module), 0))
 }

@@ -176,6 +176,10 @@ impl Attrs {
         self.0.iter().map(|(name, value)| (&**name, value))
     }
 
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Attr> {
+        self.0.iter_mut().map(|(_, value)| value)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -53,6 +53,6 @@ impl Op {
             || matches!(self.kind, IsFinite | Log | LogPlusOne | Logistic | Maximum | Minimum | Multiply | Negate)
             || matches!(self.kind, Not | Or | Popcnt | Power | Real | ReducePrecision | Remainder | RoundNearestAfz)
             || matches!(self.kind, RoundNearestEven | Rsqrt | Select | ShiftLeft | ShiftRightArithmetic | Sign | Sine)
-            || matches!(self.kind, ShiftRightLogical | Sqrt | Subtract | Tan | Tanh | Xor)
+            || matches!(self.kind, ShiftRightLogical | Sqrt | Subtract | Tan | Tanh | Xor | Exp2 | Log2 | Fma)
     }
 }

@@ -4,6 +4,7 @@ mod attr;
 pub mod axes;
 pub mod builder;
 mod dim;
+pub mod dot_operands;
 mod effects;
 pub mod infer;
 mod module;

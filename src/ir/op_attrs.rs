@@ -6,7 +6,7 @@ use crate::tensor::DType;
 /// StableHLO's enums. A case's position is its number in VHLO; an empty name is an unused number.
 pub const ENUMS: &[(&str, &[&str])] = &[
     ("comparison_direction", &["EQ", "NE", "GE", "GT", "LE", "LT"]),
-    ("comparison_type", &["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"]),
+    ("comparison_type", &["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED", "WEAKORDER"]),
     ("fft_type", &["FFT", "IFFT", "RFFT", "IRFFT"]),
     ("precision", &["DEFAULT", "HIGH", "HIGHEST"]),
     ("result_accuracy_mode", &["DEFAULT", "HIGHEST", "TOLERANCE"]),
@@ -200,8 +200,11 @@ const fn axes(name: &'static str) -> AttrSpec {
     ints(name).or(Absent::NoAxes)
 }
 
+/// The version of `dot_general` that gained the attributes of an algorithm.
+pub const WITH_ALGORITHM: usize = 2;
+
 const fn algorithm(name: &'static str, kind: Kind) -> AttrSpec {
-    attr(name, kind).or(Absent::Unset).since(2)
+    attr(name, kind).or(Absent::Unset).since(WITH_ALGORITHM)
 }
 
 pub const VALUE: AttrSpec = attr("value", Kind::Dense);
@@ -275,6 +278,8 @@ pub const DOT_GENERAL: &[AttrSpec] = &[
     algorithm("rhs_component_count", Kind::Int(DType::I64)),
     algorithm("num_primitive_operations", Kind::Int(DType::I64)),
     algorithm("allow_imprecise_accumulation", Kind::Bool),
+    attr("block_scaling_config", Kind::Record("stablehlo.block_scaling_config")).or(Absent::Unset).since(3),
+    attr("sparsity_config", Kind::Record("stablehlo.sparsity_config")).or(Absent::Unset).since(3),
 ];
 pub const RAGGED_DOT: &[AttrSpec] = &[
     DOT_GENERAL[0],

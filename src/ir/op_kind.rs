@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::op_attrs::*;
 use super::op_spec::Syntax::{ComplexParts, Functional, Pairwise, Predicated, ResultOnly, Same, TupleParts};
 use super::op_spec::element::{ANY, BOOL, COMPLEX, FLOAT, INEXACT, INTEGER, PER_AXIS, QUANTIZED, SIGNED};
-use super::op_spec::{FIRST, OpSpec, approximate, binary, check, fixed, plain, unary, variadic};
+use super::op_spec::{FIRST, OpSpec, approximate, binary, check, fixed, plain, ternary, unary, variadic};
 
 macro_rules! ops {
     ($($(#[$doc:meta])* $variant:ident $name:literal $spec:expr;)*) => {
@@ -99,7 +99,8 @@ ops! {
         .attrs(CUSTOM_CALL).versions(&[FIRST, (1, 18)]);
     Divide "stablehlo.divide" binary(INTEGER | INEXACT);
     Dot "stablehlo.dot" plain(2).attrs(&[PRECISION.keyword("precision")]);
-    DotGeneral "stablehlo.dot_general" plain(2).attrs(DOT_GENERAL).versions(&[FIRST, (1, 6)]);
+    DotGeneral "stablehlo.dot_general" variadic(2).syntax(Functional)
+        .attrs(DOT_GENERAL).versions(&[FIRST, (1, 6), (1, 26)]);
     DynamicBroadcastInDim "stablehlo.dynamic_broadcast_in_dim" plain(2).attrs(DYNAMIC_BROADCAST);
     DynamicConv "stablehlo.dynamic_conv" fixed(3).attrs(CONVOLUTION.split_at(1).1).versions(&[FIRST, (0, 20)]);
     DynamicGather "stablehlo.dynamic_gather" fixed(3).attrs(GATHER.split_at(1).1).versions(&[FIRST, (1, 1)]);
@@ -110,11 +111,13 @@ ops! {
         .attrs(&[ints("slice_sizes").keyword("sizes")]);
     DynamicUpdateSlice "stablehlo.dynamic_update_slice" variadic(2).syntax(Functional);
     Einsum "stablehlo.einsum" plain(2).attrs(&[string("einsum_config").keyword("config")]);
+    Exp2 "stablehlo.exp2" unary(INEXACT).attrs(&[ACCURACY.since(1)]).versions(&[(1, 23)]);
     Exponential "stablehlo.exponential" approximate(&[FIRST, (1, 9)]);
     ExponentialMinusOne "stablehlo.exponential_minus_one" approximate(&[FIRST, (1, 10)]);
     Fft "stablehlo.fft" plain(1)
         .attrs(&[choice("fft_type", "fft_type").keyword("type"), ints("fft_length").keyword("length")]);
     Floor "stablehlo.floor" unary(FLOAT | QUANTIZED);
+    Fma "stablehlo.fma" ternary(FLOAT | QUANTIZED).versions(&[(1, 24)]);
     Gather "stablehlo.gather" fixed(2).attrs(GATHER).versions(&[FIRST, (1, 1)]);
     GetDimensionSize "stablehlo.get_dimension_size" plain(1).attrs(&[int("dimension").keyword("dim")]);
     GetTupleElement "stablehlo.get_tuple_element" plain(1).attrs(&[int32("index")]);
@@ -125,6 +128,7 @@ ops! {
     Iota "stablehlo.iota" fixed(0).syntax(ResultOnly).attrs(&[int("iota_dimension").keyword("dim")]);
     IsFinite "stablehlo.is_finite" unary(FLOAT | QUANTIZED).syntax(Functional);
     Log "stablehlo.log" approximate(&[FIRST, (1, 10)]);
+    Log2 "stablehlo.log2" unary(INEXACT).attrs(&[ACCURACY.since(1)]).versions(&[(1, 23)]);
     LogPlusOne "stablehlo.log_plus_one" approximate(&[FIRST, (1, 10)]);
     Logistic "stablehlo.logistic" approximate(&[FIRST, (1, 10)]);
     Map "stablehlo.map" variadic(1).regions(1).attrs(&[ints("dimensions")]);

@@ -11,6 +11,9 @@ pub type Opset = (u32, u32);
 /// The first opset with a compatibility guarantee.
 pub const FIRST: Opset = (0, 9);
 
+/// The opset that introduced the comparison type `WEAKORDER`.
+pub const WEAK_ORDER: Opset = (1, 22);
+
 /// Sets of element types, as bits.
 pub mod element {
     pub const BOOL: u8 = 1;
@@ -113,6 +116,10 @@ pub const fn binary(elements: u8) -> OpSpec {
     OpSpec { operands: 2, ..unary(elements) }
 }
 
+pub const fn ternary(elements: u8) -> OpSpec {
+    OpSpec { operands: 3, ..unary(elements) }
+}
+
 /// A function whose second version gained `result_accuracy`.
 pub const fn approximate(versions: &'static [Opset]) -> OpSpec {
     unary(element::INEXACT).attrs(&[ACCURACY]).versions(versions)
@@ -166,5 +173,12 @@ impl OpSpec {
             }
         }
         Ok(())
+    }
+}
+
+impl Op {
+    /// Whether this compares with all NaNs equal and greatest, and with both zeros equal.
+    pub fn compares_weakly(&self) -> bool {
+        self.attrs.str("compare_type") == Some("WEAKORDER")
     }
 }

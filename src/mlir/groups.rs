@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::dot_configs;
 use crate::error::Result;
 use crate::ir::op_attrs::{AttrSpec, Kind};
 use crate::ir::{Attr, Attrs, Commas, Function, Op, OpKind, Type};
@@ -19,6 +20,10 @@ pub const AXIS_REF: &str = "stablehlo.axis_ref";
 pub const MESH_AXES: &str = "stablehlo.replica_group_mesh_axes";
 pub const MESH_AXIS: &str = "stablehlo.mesh_axis";
 pub const MESH: &str = "stablehlo.mesh";
+pub const BLOCK_SCALING: &str = "stablehlo.block_scaling_config";
+pub const TENSOR_BLOCK_SCALING: &str = "stablehlo.tensor_block_scaling_config";
+pub const SPARSITY: &str = "stablehlo.sparsity_config";
+pub const TENSOR_SPARSITY: &str = "stablehlo.tensor_sparsity_config";
 const CHANNEL: &str = "stablehlo.channel_handle";
 const GATHER: &str = "stablehlo.gather";
 const SCATTER: &str = "stablehlo.scatter";
@@ -61,6 +66,10 @@ const RECORDS: &[(&str, &str)] = &[
     (MESH_AXES, "mesh axes"),
     (MESH_AXIS, "name size"),
     (MESH, "axes device_ids"),
+    (BLOCK_SCALING, "lhs rhs"),
+    (TENSOR_BLOCK_SCALING, "scale_idx zero_idx strides steps block_sizes"),
+    (SPARSITY, "lhs rhs"),
+    (TENSOR_SPARSITY, "num_non_zero block_size dimension stride idx"),
 ];
 
 /// A convolution's input, kernel and output: the letter and field of two dimensions, and the spatial field.
@@ -108,6 +117,10 @@ pub fn check_record(attr: &Attr) -> Result<()> {
             "mesh" => matches!(value, Attr::Symbol(_) | Attr::Record(MESH, _) | Attr::Opaque(_)),
             "axes" => matches!(value, Attr::Array(axes) if axes.iter().all(is_axis)),
             "device_ids" => matches!(value, Attr::Ints(_) | Attr::Dense(_)),
+            "lhs" | "rhs" => {
+                matches!(value, Attr::Record(side, _) if dot_configs::record_of_side(record) == Some(side))
+            }
+            "strides" | "steps" | "block_sizes" => matches!(value, Attr::Ints(_)),
             "allow_imprecise_accumulation" => matches!(value, Attr::Bool(_)),
             _ if field.ends_with("_type") => matches!(value, Attr::Type(_)),
             _ if is_list => matches!(value, Attr::Ints(_)),
@@ -187,6 +200,9 @@ pub fn in_ir_form(spec: &AttrSpec, value: Attr) -> Attr {
             list(&value, true).map_or(value, |flags| Attr::Bools(flags.iter().map(|&flag| flag != 0).collect()))
         }
         (Kind::Unit, Attr::Unit) => Attr::Bool(true),
+        (Kind::Record(record), Attr::Dict(entries)) if dot_configs::is_config(record) => {
+            dot_configs::from_dictionary(record, &entries).unwrap_or(Attr::Dict(entries))
+        }
         (_, value) => value,
     }
 }

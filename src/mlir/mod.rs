@@ -1,12 +1,14 @@
 //! StableHLO as text and as portable bytecode.
 
 mod bytecode;
+mod dot_configs;
 mod elements;
 mod groups;
 mod parse;
 mod print;
 #[cfg(test)]
 mod random_tests;
+mod scopes;
 #[cfg(test)]
 mod tests;
 mod version;

@@ -120,7 +120,7 @@ fn a_newer_artifact_is_read_until_it_uses_something_unknown() {
     let newer = replaced(&fixture("sample.1.17.0.mlirbc"), b"v1.17.0", b"v1.99.0");
     assert_eq!(read(&newer).unwrap().functions.len(), 2);
     let message = read(&replaced(&newer, b"reshape_v1", b"reshape_v7")).unwrap_err().to_string();
-    assert!(["reshape_v7", "1.99.0", "1.20.0"].iter().all(|part| message.contains(part)), "{message}");
+    assert!(["reshape_v7", "1.99.0", "1.27.0"].iter().all(|part| message.contains(part)), "{message}");
 }
 
 #[test]

@@ -11,7 +11,11 @@ pub struct Version(pub u32, pub u32, pub u32);
 
 impl Version {
     pub const OLDEST: Version = Version(0, 9, 0);
-    pub const NEWEST: Version = Version(1, 20, 0);
+    pub const NEWEST: Version = Version(1, 27, 0);
+
+    pub fn opset(self) -> Opset {
+        (self.0, self.1)
+    }
 
     /// The version of the MLIR container that artifacts of this opset use.
     pub(super) fn container(self) -> u64 {

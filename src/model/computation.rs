@@ -158,6 +158,12 @@ impl Computation<'_> {
         if let Origin::Function(_, function) = self.origin { function.name.to_string() } else { "main".into() }
     }
 
+    /// The function as the engines take it, if this is a StableHLO module.
+    pub fn source_program(&self) -> Result<Option<Program>> {
+        let Origin::Function(module, function) = self.origin else { return Ok(None) };
+        decomposed(module, function).map(Some).map_err(|error| error.in_file(&self.model.path))
+    }
+
     /// Imports the computation for these inputs, with TensorFlow's checks on values in place.
     pub fn prepare(&self, inputs: &[Tensor], platform: Option<&str>, notes: &mut Vec<String>) -> Result<Program> {
         let mut prepare = || {
@@ -191,6 +197,7 @@ impl Computation<'_> {
                     keep_composites: self.options.composites,
                     avoid_dynamic_reshape: self.options.avoid_dynamic_reshape,
                     store_quantized: self.options.store_quantized,
+                    keep_newer_ops: false,
                 };
                 let rewritten = passes::specialize(module, &function.name, &self.argument_types(function), &options)?;
                 let (program, original) = (Program::main(rewritten.module), decomposed(module, function)?);

@@ -1,6 +1,7 @@
 //! Opening any input, selecting a computation in it, and importing that to the IR.
 
 mod computation;
+mod exported;
 mod ports;
 mod select;
 mod shape;
@@ -33,10 +34,15 @@ pub enum Contents {
 impl Model {
     /// Opens any form of model. What was chosen on the user's behalf is added to `notes`.
     pub fn open(path: &Path, notes: &mut Vec<String>) -> Result<Self> {
-        Self::from_source(path, source::open(path, notes)?)
+        Self::open_for(path, None, notes)
     }
 
-    pub(crate) fn from_source(path: &Path, source: Source) -> Result<Self> {
+    /// Like [`Model::open`], taking `platform` from a function that JAX exported for several.
+    pub fn open_for(path: &Path, platform: Option<&str>, notes: &mut Vec<String>) -> Result<Self> {
+        Self::from_source(path, source::open(path, notes)?, platform, notes)
+    }
+
+    pub fn from_source(path: &Path, source: Source, platform: Option<&str>, notes: &mut Vec<String>) -> Result<Self> {
         let contents = match source {
             Source::Snapshot(_) => {
                 let error = error!(Usage, "this is a snapshot, which only describes a model").in_file(path);
@@ -46,6 +52,9 @@ impl Model {
             Source::Checkpoint(files) => Contents::Checkpoint(Box::new(Bundle::open(&files)?)),
             Source::Module(file) => {
                 Contents::StableHlo(crate::mlir::read(&file.data).map_err(|error| error.in_file(&file.path))?)
+            }
+            Source::Exported(exported) => {
+                Contents::StableHlo(exported::module(&exported, platform, notes).map_err(|error| error.in_file(path))?)
             }
         };
         Ok(Self { path: path.to_owned(), contents })

@@ -28,10 +28,33 @@ const ANNOTATION_CALLS: &[&str] = &[
 /// XLA's limit on the values that a shape assertion's message may quote.
 const MOST_QUOTED_VALUES: usize = 32;
 
+/// Shardy's ops. Each gives its operands, or what its region makes of them: it only says where the parts are.
+const SHARDY_OPS: &[&str] = &[
+    "sdy.all_gather",
+    "sdy.all_reduce",
+    "sdy.all_slice",
+    "sdy.all_to_all",
+    "sdy.collective_permute",
+    "sdy.data_flow_edge",
+    "sdy.func_data_flow_edge",
+    "sdy.manual_computation",
+    "sdy.named_computation",
+    "sdy.propagation_barrier",
+    "sdy.reduce_scatter",
+    "sdy.replicated_to_unreduced",
+    "sdy.reshard",
+    "sdy.sharded_to_unreduced",
+    "sdy.sharding_constraint",
+    "sdy.sharding_group",
+];
+
 pub fn is_annotation_op(op: &Op) -> bool {
-    let name = op.name();
-    matches!(name, "builtin.unrealized_conversion_cast" | "sdy.sharding_constraint" | "sdy.reshard")
-        || matches!(name, "sdy.propagation_barrier" | "sdy.sharding_group" | "sdy.manual_computation")
+    op.kind == OpKind::Foreign && (op.name() == "builtin.unrealized_conversion_cast" || SHARDY_OPS.contains(&op.name()))
+}
+
+/// Whether this is a custom call that places or allocates a value, and computes nothing.
+pub fn is_placement_call(op: &Op) -> bool {
+    op.call_target().is_some_and(|target| ANNOTATION_CALLS.contains(&target) || target == "AllocateBuffer")
 }
 
 /// The CHLO op that an `@mhlo.*` call stands for.

@@ -1,24 +1,44 @@
-//! Replaces the ops of other dialects by StableHLO, in place.
+//! Replaces some of a module's ops by plain StableHLO, in place.
 
 use rustc_hash::FxHashMap;
 
-use super::{Inliner, Linked, builder, custom_calls, remove_dead_code};
+use super::{Inliner, Linked, builder, custom_calls, newer_ops, remove_dead_code};
 use crate::error::Result;
 use crate::ir::builder::Builder;
+use crate::ir::op_spec::Opset;
 use crate::ir::{Attrs, Function, Module, Op, OpKind, Region, Type, Value};
 
 fn is_foreign(op: &Op) -> bool {
     op.name().starts_with("chlo.") || custom_calls::chlo_twin(op).is_some() || custom_calls::is_annotation_op(op)
 }
 
-/// Rewrites the ops of other dialects into StableHLO, and leaves all else as it is.
+/// Rewrites the ops that the engines lack, and leaves all else as it is.
 pub fn decompose(module: &Module) -> Result<Module> {
+    let is_lacking = |op: &Op| is_foreign(op) || custom_calls::is_placement_call(op) || op.is_scaled_or_sparse_dot();
+    replace(module, &is_lacking, true)
+}
+
+/// Rewrites the ops of other dialects, and those that are newer than `target` and have an older form.
+pub fn transcribe(module: &Module, target: Option<Opset>) -> Result<Module> {
+    let is_too_new = |op: &Op| newer_ops::introduced_in(op).zip(target).is_some_and(|(needed, target)| needed > target);
+    replace(module, &|op| is_foreign(op) || is_too_new(op), target.is_none())
+}
+
+/// `keep_newer_ops` is for the ops that are replaced, and those in their regions.
+fn replace(module: &Module, is_replaced: &dyn Fn(&Op) -> bool, keep_newer_ops: bool) -> Result<Module> {
     let (mut rewritten, budget) = (module.clone(), builder());
     rewritten.globals.retain(|op| op.name() != "sdy.mesh");
     for (function, source) in rewritten.functions.iter_mut().zip(&module.functions) {
         function.arg_attrs.iter_mut().chain(&mut function.result_attrs).for_each(without_shardy);
-        let mut splicer =
-            Splicer { module, source, budget: &budget, types: &mut function.types, replaced: FxHashMap::default() };
+        let mut splicer = Splicer {
+            module,
+            source,
+            is_replaced,
+            keep_newer_ops,
+            budget: &budget,
+            types: &mut function.types,
+            replaced: FxHashMap::default(),
+        };
         splicer.region(&mut function.body).map_err(|error| error.context(format_args!("@{}", source.name)))?;
     }
     Ok(rewritten)
@@ -32,6 +52,8 @@ fn without_shardy(attrs: &mut Attrs) {
 struct Splicer<'a> {
     module: &'a Module,
     source: &'a Function,
+    is_replaced: &'a dyn Fn(&Op) -> bool,
+    keep_newer_ops: bool,
     /// Each op is built by a sibling of this, so that the limit on expansion holds for them all.
     budget: &'a Builder,
     types: &'a mut Vec<Type>,
@@ -66,7 +88,7 @@ impl Splicer<'_> {
 
     fn region(&mut self, region: &mut Region) -> Result<()> {
         for mut op in std::mem::take(&mut region.ops) {
-            if is_foreign(&op) {
+            if (self.is_replaced)(&op) {
                 self.splice(&op, &mut region.ops)?;
                 continue;
             }
@@ -84,7 +106,9 @@ impl Splicer<'_> {
         let (b, linked, inputs) = (self.budget.sibling(), Linked::default(), inputs(op));
         let args: Vec<Value> = inputs.iter().map(|&input| b.argument(self.source.ty(input).clone())).collect();
         let alone = Region { args: inputs.clone(), ops: vec![op.clone()], results: op.results.clone() };
-        let results = Inliner::new(&b, self.module, &linked).inline_region(self.source, &alone, &args)?;
+        let mut inliner = Inliner::new(&b, self.module, &linked);
+        inliner.keep_newer_ops = self.keep_newer_ops;
+        let results = inliner.inline_region(self.source, &alone, &args)?;
         let mut built = b.finish("", &results)?;
         remove_dead_code(&mut built);
 

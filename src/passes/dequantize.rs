@@ -1,6 +1,7 @@
 //! Quantized ops as plain arithmetic on the stored integers, which is the form that compilers take.
 
 use super::inline::{Frame, Inliner};
+use super::newer_ops;
 use crate::error::Result;
 use crate::ir::builder::{Expr, values};
 use crate::ir::{Elements, Op, OpKind, Quantization, Type, Value};
@@ -73,6 +74,7 @@ impl Inliner<'_> {
         let operands = b.exprs(operands);
         let result = outputs[0].tensor()?;
         if op.is_contraction()
+            && !op.is_scaled_or_sparse_dot()
             && let [Some(lhs), Some(rhs), Some(out)] = [inputs[0], inputs[1], outputs[0]].map(quantization)
             && (rhs.axis.is_none() || out.axis.is_some())
         {
@@ -95,6 +97,9 @@ impl Inliner<'_> {
         };
         let results = match op.kind {
             UniformQuantize | UniformDequantize => real,
+            _ if newer_ops::introduced_in(op).is_some() => {
+                vec![newer_ops::older_form(op, &real, &real_type(&outputs[0])?)?]
+            }
             _ => b.exprs(&b.emit(
                 self.rebuilt(frame, op, &values(&real))?,
                 &outputs.iter().map(real_type).collect::<Result<Vec<_>>>()?,

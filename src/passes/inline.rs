@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::simplify::simplified;
-use super::{Linked, chlo, dequantize};
+use super::{Linked, chlo, dequantize, dot_operands, newer_ops};
 use crate::error::Result;
 use crate::ir::builder::Builder;
 use crate::ir::{Attr, Dim, Function, FunctionIndex, Loc, Module, Op, OpKind, Region, Type, Value};
@@ -26,6 +26,8 @@ pub struct Inliner<'a> {
     pub keep_composites: bool,
     /// Turn quantized types into their stored integers, as TensorFlow's own tensors have them.
     pub store_quantized: bool,
+    /// Keep the ops that older consumers lack, where the default is to spell them with older ones.
+    pub keep_newer_ops: bool,
     /// Put before the module's own location names.
     pub scope: Option<Arc<str>>,
 }
@@ -62,6 +64,7 @@ impl<'a> Inliner<'a> {
             drop_shape_assertions: false,
             keep_composites: false,
             store_quantized: false,
+            keep_newer_ops: false,
             scope: None,
         }
     }
@@ -162,6 +165,13 @@ impl<'a> Inliner<'a> {
                 let dtype = frame.function.ty(op.results[0]).tensor()?.dtype;
                 let [lhs, rhs] = [0, 1].map(|index| self.b.expr(operands[index]).convert(dtype).value);
                 chlo::decompose(self.b, op, &[lhs, rhs, operands[2]])
+            }
+            _ if op.is_scaled_or_sparse_dot() => {
+                let product = dot_operands::plain_product(op, &self.b.exprs(operands), &frame.types(&op.results)[0])?;
+                Ok(vec![product.value])
+            }
+            _ if !self.keep_newer_ops && newer_ops::introduced_in(op).is_some() => {
+                Ok(vec![newer_ops::older_form(op, &self.b.exprs(operands), &frame.types(&op.results)[0])?.value])
             }
             _ if op.name().starts_with("chlo.") => {
                 let op = self.rebuilt(frame, op, operands)?;

@@ -5,14 +5,16 @@ mod custom_calls;
 mod dead_code;
 mod decompose;
 mod dequantize;
+mod dot_operands;
 mod inline;
 mod linked;
+mod newer_ops;
 mod simplify;
 #[cfg(test)]
 mod tests;
 
 pub use dead_code::remove_dead_code;
-pub use decompose::decompose;
+pub use decompose::{decompose, transcribe};
 pub use inline::Inliner;
 pub use linked::Linked;
 
@@ -27,6 +29,8 @@ pub struct Options {
     pub avoid_dynamic_reshape: bool,
     /// Turn quantized types into their stored integers.
     pub store_quantized: bool,
+    /// For a module that is run and not written: keep the ops that older consumers lack.
+    pub keep_newer_ops: bool,
 }
 
 /// A rewritten module, and what its user should know.
@@ -49,6 +53,7 @@ pub fn specialize(module: &Module, function: &str, args: &[Type], options: &Opti
     let args = arguments(&b, if options.store_quantized { &stored } else { args });
     let mut inliner = Inliner::new(&b, module, &linked);
     (inliner.keep_composites, inliner.store_quantized) = (options.keep_composites, options.store_quantized);
+    inliner.keep_newer_ops = options.keep_newer_ops;
     let results = inliner.call(function, &args).map_err(refusing_the_shapes)?;
     let mut main = b.finish("main", &results)?;
     remove_dead_code(&mut main);

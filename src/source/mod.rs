@@ -2,7 +2,9 @@
 
 mod archive;
 mod compression;
+mod exported;
 mod file;
+mod flatbuffer;
 mod folder;
 mod folder_output;
 mod foreign;
@@ -14,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 pub use archive::{Archive, Format as ArchiveFormat};
 pub use compression::{Allowance, decompressed};
+pub use exported::{Exported, ExportedArgument};
 pub use file::File;
 pub use folder::Folder;
 pub use folder_output::FolderOutput;
@@ -58,6 +61,7 @@ pub enum Source {
     Checkpoint(CheckpointFiles),
     /// StableHLO bytecode, or text as UTF-8.
     Module(File),
+    Exported(Exported),
     /// What `tfinspect snapshot` wrote, as UTF-8.
     Snapshot(File),
 }
@@ -130,6 +134,7 @@ pub fn recognise(file: File, name: &str, folder: Folder, notes: &mut Vec<String>
     let (message, is_text) = match sniff::content(&file.data) {
         Content::Module { is_text: true } => return Ok(Source::Module(file.with_line_feeds())),
         Content::Module { is_text: false } => return Ok(Source::Module(file)),
+        Content::Exported => return Exported::read(&file).map(Source::Exported),
         Content::Snapshot => return Ok(Source::Snapshot(file)),
         Content::CheckpointIndex => return Ok(Source::Checkpoint(CheckpointFiles { folder, prefix: stem })),
         // Only a file of the user's may be an archive, so that archives cannot nest without end.

@@ -4,6 +4,8 @@ use prost::encoding::decode_varint;
 
 use super::archive::Format;
 
+pub(super) const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
+
 /// The last eight bytes of a checkpoint's index.
 const TABLE_MAGIC: [u8; 8] = 0xdb47_7524_8b80_fb57_u64.to_le_bytes();
 
@@ -19,6 +21,7 @@ pub enum Message {
 pub enum Content {
     Protobuf { message: Message, is_text: bool },
     Module { is_text: bool },
+    Exported,
     Snapshot,
     CheckpointIndex,
     Archive(Format),
@@ -27,8 +30,10 @@ pub enum Content {
 
 pub fn content(data: &[u8]) -> Content {
     let is_control = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
-    if data.starts_with(b"ML\xefR") {
+    if data.starts_with(BYTECODE_MAGIC) {
         Content::Module { is_text: false }
+    } else if super::exported::module_bytes(data).is_some() {
+        Content::Exported
     } else if data.starts_with(b"PK\x03\x04") || data.starts_with(b"PK\x05\x06") {
         Content::Archive(Format::Zip)
     } else if data.get(257..262) == Some(b"ustar") {

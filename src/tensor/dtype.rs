@@ -79,6 +79,9 @@ dtypes! {
     F64 "float64" "f64" Float 64;
     C64 "complex64" "complex<f32>" Complex 64;
     C128 "complex128" "complex<f64>" Complex 128;
+    F8E5M3FNU "float8_e5m3fnu" "f8E5M3FNU" Float 8;
+    C32 "complex32" "complex<f16>" Complex 32;
+    BC32 "bcomplex32" "complex<bf16>" Complex 32;
 }
 
 impl DType {
@@ -111,6 +114,8 @@ impl DType {
     /// The type of a complex number's parts; any other type is its own.
     pub(crate) fn real(self) -> DType {
         match self {
+            Self::C32 => Self::F16,
+            Self::BC32 => Self::BF16,
             Self::C64 => Self::F32,
             Self::C128 => Self::F64,
             other => other,
@@ -120,6 +125,8 @@ impl DType {
     /// The complex type whose parts have this type.
     pub(crate) fn complex(self) -> Option<DType> {
         match self {
+            Self::F16 => Some(Self::C32),
+            Self::BF16 => Some(Self::BC32),
             Self::F32 => Some(Self::C64),
             Self::F64 => Some(Self::C128),
             _ => None,

@@ -20,6 +20,7 @@ pub struct FloatFormat {
     pub mantissa_bits: u32,
     bias: i32,
     specials: Specials,
+    is_signed: bool,
 }
 
 impl FloatFormat {
@@ -37,6 +38,7 @@ impl FloatFormat {
             DType::F8E4M3B11FNUZ => (4, 3, 11, NegativeZeroNan),
             DType::F8E5M2 => (5, 2, 15, Ieee),
             DType::F8E5M2FNUZ => (5, 2, 16, NegativeZeroNan),
+            DType::F8E5M3FNU => (5, 3, 15, AllOnesNan),
             DType::F8E8M0FNU => (8, 0, 127, AllOnesNan),
             DType::BF16 => (8, 7, 127, Ieee),
             DType::F16 => (5, 10, 15, Ieee),
@@ -44,7 +46,8 @@ impl FloatFormat {
             DType::F32 => (8, 23, 127, Ieee),
             _ => (11, 52, 1023, Ieee),
         };
-        Self { exponent_bits, mantissa_bits, bias, specials }
+        let is_signed = !matches!(dtype, DType::F8E5M3FNU | DType::F8E8M0FNU);
+        Self { exponent_bits, mantissa_bits, bias, specials, is_signed }
     }
 
     /// `f8E8M0FNU` is a bare exponent: no sign, no zero and no subnormals.
@@ -85,7 +88,7 @@ impl FloatFormat {
 
     pub fn decode(self, bits: u64) -> f64 {
         let magnitude = bits & (self.sign_bit() - 1);
-        let negative = bits & self.sign_bit() != 0 && !self.is_exponent_only();
+        let negative = bits & self.sign_bit() != 0 && self.is_signed;
         let (exponent, mantissa) = ((magnitude >> self.mantissa_bits) as i32, bits & ((1 << self.mantissa_bits) - 1));
         let value = if magnitude > self.largest_magnitude() {
             if self.has_infinity() && mantissa == 0 { f64::INFINITY } else { f64::NAN }
@@ -102,14 +105,14 @@ impl FloatFormat {
 
     /// Rounds to nearest, ties to even. Overflow gives infinity, else NaN, else the largest value.
     pub fn encode(self, value: f64) -> u64 {
-        let sign = if value.is_sign_negative() && !self.is_exponent_only() { self.sign_bit() } else { 0 };
+        let sign = if value.is_sign_negative() && self.is_signed { self.sign_bit() } else { 0 };
         let nan = match self.specials {
             Specials::Ieee => sign | (self.largest_magnitude() + 1) | 1 << (self.mantissa_bits - 1),
             Specials::AllOnesNan => sign | (self.sign_bit() - 1),
             Specials::NegativeZeroNan => self.sign_bit(),
             Specials::FiniteOnly => self.sign_bit(),
         };
-        if value.is_nan() || (self.is_exponent_only() && value <= 0.0) {
+        if value.is_nan() || (!self.is_signed && value < 0.0) || (self.is_exponent_only() && value == 0.0) {
             return nan;
         }
         let magnitude = if value.is_infinite() { u64::MAX } else { self.round_magnitude(value.abs()) };
@@ -155,6 +158,7 @@ mod tests {
             (DType::F8E4M3FN, 448.0),
             (DType::F8E4M3FNUZ, 240.0),
             (DType::F8E5M2, 57344.0),
+            (DType::F8E5M3FNU, 114688.0),
             (DType::F16, 65504.0),
             (DType::F32, f64::from(f32::MAX)),
             (DType::F64, f64::MAX),

@@ -131,7 +131,10 @@ impl Tensor {
             DType::F64 => Self::from_pods(dtype, shape, values.to_vec()),
             DType::C64 => Self::from_pods(dtype, shape, values.iter().map(|&x| [x as f32, 0.0]).collect()),
             DType::C128 => Self::from_pods(dtype, shape, values.iter().map(|&x| [x, 0.0]).collect()),
-            _ if dtype.is_float() => Self::from_words(dtype, shape.into(), values.iter().map(|&x| format.encode(x))),
+            // A narrow complex number has its real part in the low half of its word.
+            _ if dtype.real().is_float() => {
+                Self::from_words(dtype, shape.into(), values.iter().map(|&x| format.encode(x)))
+            }
             _ => Self::from_ints(dtype, shape, &values.iter().map(|&x| x as i64).collect::<Vec<_>>()),
         }
     }
@@ -233,6 +236,10 @@ impl Tensor {
                 self.pods::<[f32; 2]>().iter().map(|&[re, im]| Complex64::new(re.into(), im.into())).collect()
             }
             DType::C128 => self.pods::<[f64; 2]>().iter().map(|&[re, im]| Complex64::new(re, im)).collect(),
+            DType::C32 | DType::BC32 => {
+                let part = |bits: u16| FloatFormat::of(self.dtype).decode(bits.into());
+                self.pods::<[u16; 2]>().iter().map(|&[re, im]| Complex64::new(part(re), part(im))).collect()
+            }
             _ => self.to_floats().into_iter().map(Complex64::from).collect(),
         }
     }

@@ -23,7 +23,7 @@ use crate::verify::{self, Written};
 
 pub fn run(args: &Args) -> Result<Answer> {
     let target = args.target()?;
-    let model = args.model.open()?;
+    let model = args.model.open_for(&args.selection)?;
     match target {
         Target::Stablehlo | Target::StablehloBytecode => to_module(args, target, &model),
         Target::Savedmodel => to_saved_model(args, &model),
@@ -59,8 +59,11 @@ fn to_module(args: &Args, target: Target, model: &Model) -> Result<Answer> {
         return Err(error!(Usage, "the module and the weights need a file each").hint("give --weights another path"));
     }
     let is_transcribed = matches!(model.contents, Contents::StableHlo(_)) && !args.rewrites();
-    let mut entries =
-        if is_transcribed { vec![export::transcribe(model, args.verify)?] } else { convert(args, target, model)? };
+    let mut entries = if is_transcribed {
+        vec![export::transcribe(model, args.target_version, args.verify)?]
+    } else {
+        convert(args, target, model)?
+    };
     if let (Some(output), Some(path)) = (&mut weights_output, &args.weights) {
         let mut weights = Weights::default();
         entries.iter_mut().for_each(|entry| drop(weights.separate(&mut entry.converted)));

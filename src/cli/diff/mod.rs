@@ -89,7 +89,7 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    let open = |path| terminal::with_notes(|notes| Opened::open(path, notes));
+    let open = |path| terminal::with_notes(|notes| Opened::open(path, args.selection.platform.as_deref(), notes));
     let (options, a, b) = (args.options()?, open(&args.a)?, open(&args.b)?);
     // Status 1 says that the models differ, which a model that rejects its inputs leaves unanswered.
     let report = diff(a.side(), b.side(), &options).map_err(|error| match error.kind() {

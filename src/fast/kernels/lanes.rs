@@ -66,13 +66,13 @@ impl Operation {
         let has_narrow_float = is_narrow_float(operand) || is_narrow_float(result);
         let lane = |dtype| if is_narrow_float(dtype) { F32 } else { dtype };
         Some(match (op.kind, lane(operand), lane(result)) {
-            // The lanes have other bits, and an integer would be rounded twice.
-            (BitcastConvert, ..) | (Convert, I32, _) if has_narrow_float => return None,
+            // The lanes have other bits, and an integer or a fused sum would be rounded twice.
+            (BitcastConvert | Fma, ..) | (Convert, I32, _) if has_narrow_float => return None,
             (Select, F32 | I32 | Bool, _) => Self::Select,
             (Convert, I32 | Bool | U8, F32) => Self::IntToFloat,
             (Convert, F32, I32) => Self::FloatToInt,
             (Convert, Bool | U8, I32) | (Convert, F32, F32) | (BitcastConvert, F32 | I32, F32 | I32) => Self::Copy,
-            (Compare, F32, _) if op.attrs.str("compare_type") != Some("TOTALORDER") => {
+            (Compare, F32, _) if !matches!(op.attrs.str("compare_type"), Some("TOTALORDER" | "WEAKORDER")) => {
                 Self::CompareFloats(Direction::of(op)?)
             }
             (Compare, I32 | Bool, _) => Self::CompareInts(Direction::of(op)?),
@@ -81,7 +81,9 @@ impl Operation {
             (Add | Subtract | Multiply | Maximum | Minimum | Negate | Clamp, I32, _) => Self::Int(op.kind),
             (Add | Subtract | Multiply | Divide | Maximum | Minimum | Negate | Clamp | Abs | Sign, F32, _)
             | (Floor | Ceil | RoundNearestEven | RoundNearestAfz | Sqrt | Rsqrt | Power | IsFinite, F32, _)
-            | (Exponential | ExponentialMinusOne | Logistic | Tanh, F32, _) => Self::Float(op.kind),
+            | (Exponential | ExponentialMinusOne | Logistic | Tanh | Fma, F32, _) => Self::Float(op.kind),
+            (Exp2, F32, _) => Self::Scalar(f64::exp2),
+            (Log2, F32, _) => Self::Scalar(f64::log2),
             (Log, F32, _) => Self::Scalar(f64::ln),
             (LogPlusOne, F32, _) => Self::Scalar(f64::ln_1p),
             (Sine, F32, _) => Self::Scalar(f64::sin),
@@ -181,6 +183,7 @@ impl Operation {
             Self::Float(Maximum) => each!(f32, |x, y| math::maximum(x, y)),
             Self::Float(Minimum) => each!(f32, |x, y| math::minimum(x, y)),
             Self::Float(Clamp) => each!(f32, |low, x, high| math::minimum(math::maximum(x, low), high)),
+            Self::Float(Fma) => each!(f32, |a, b, c| a.mul_add(b, c)),
             Self::Float(Negate) => each!(f32, |x| -x),
             Self::Float(Abs) => each!(f32, |x| x.abs()),
             Self::Float(Sign) => each!(f32, |x| if x == 0.0 { x } else { x.signum() }),

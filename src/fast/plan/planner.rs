@@ -195,6 +195,7 @@ impl<'f> Planner<'f> {
         let is_arithmetic =
             reducer.is_some() || matches!(op.kind, OpKind::Dot | OpKind::DotGeneral | OpKind::Convolution);
         if !is_arithmetic
+            || op.is_scaled_or_sparse_dot()
             || rounds_each_step
             || !is_float(result.dtype)
             || !operands.iter().all(|view| is_float(view.dtype))

@@ -69,9 +69,10 @@ pub fn broadcasting(s: &Site) -> Result<TensorType> {
     }
     Ok(match s.op.kind {
         OpKind::ChloBroadcastCompare => TensorType::new(DType::Bool, shape),
-        OpKind::ChloBroadcastComplex => {
-            TensorType::new(lhs.dtype.complex().ok_or_else(|| error!(Invalid, "parts must be f32 or f64"))?, shape)
-        }
+        OpKind::ChloBroadcastComplex => TensorType::new(
+            lhs.dtype.complex().ok_or_else(|| error!(Invalid, "parts must be f16, bf16, f32 or f64"))?,
+            shape,
+        ),
         OpKind::ChloBroadcastSelect => s.tensor_in(0, BOOL).map(|_| lhs.with_shape(shape))?,
         _ => lhs.with_shape(shape),
     })

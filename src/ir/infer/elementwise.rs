@@ -21,12 +21,12 @@ pub fn map(s: &Site, elements: u8) -> Result<TensorType> {
     if s.op.kind == K::Add && [first, last, s.result_or(first)].iter().any(|tensor| tensor.quantization.is_some()) {
         return quantized_add(first, last, s.result_or(first)).map(|result| result.with_shape(shape));
     }
-    require_same_element(1, first, last)?;
+    operands.iter().try_for_each(|operand| require_same_element(1, first, operand))?;
     check_accuracy(s)?;
     let dtype = match s.op.kind {
         K::Abs | K::Real | K::Imag if first.dtype.is_complex() => first.dtype.real(),
         K::IsFinite | K::ChloIsInf | K::ChloIsNegInf | K::ChloIsPosInf | K::Compare => DType::Bool,
-        K::Complex => first.dtype.complex().ok_or_else(|| error!(Invalid, "parts must be f32 or f64, not {first}"))?,
+        K::Complex => first.dtype.complex().ok_or_else(|| error!(Invalid, "no complex type has the parts {first}"))?,
         K::Convert => return Ok(s.result()?.with_shape(shape)),
         K::UniformQuantize => {
             let (result, source) = (s.result()?, first.quantization.as_ref().map_or(first.dtype, |q| q.expressed));

@@ -1,10 +1,12 @@
 //! Products, convolutions, factorisations, transforms and normalisation.
 
 use super::compatible::{common_shape, may_divide, may_equal, meet_shapes, require_same_element};
+use super::dot_operands::dense_factors;
 use super::reduction::{factors, padding, window_count};
 use super::{Site, unique};
 use crate::error::Result;
 use crate::ir::axes::{other_axes, pick};
+use crate::ir::op_attrs::WITH_ALGORITHM;
 use crate::ir::op_spec::element::{ANY, COMPLEX, FLOAT, INEXACT, INTEGER, QUANTIZED};
 use crate::ir::{Attr, Dim, OpKind, TensorType, Type};
 use crate::tensor::DType;
@@ -40,7 +42,8 @@ pub fn dot(s: &Site) -> Result<TensorType> {
 }
 
 pub fn dot_general(s: &Site) -> Result<TensorType> {
-    let (lhs, rhs) = (s.tensor_in(0, ANY)?, s.tensor(1)?);
+    s.tensor_in(0, ANY)?;
+    let [lhs, rhs] = &dense_factors(s)?;
     let lhs_batch = s.axes(5, "lhs_batching_dimensions", lhs.rank())?;
     let lhs_inner = s.axes(6, "lhs_contracting_dimensions", lhs.rank())?;
     let rhs_batch = s.axes(7, "rhs_batching_dimensions", rhs.rank())?;
@@ -65,9 +68,9 @@ pub fn dot_general(s: &Site) -> Result<TensorType> {
 }
 
 fn check_algorithm(s: &Site) -> Result<()> {
-    use DType::{BF16, F16, F32, F64, TF32};
+    use DType::{BF16, F8E4M3FN, F16, F32, F64, TF32};
     let precisions = precisions(s, 11)?;
-    if s.op.kind.spec().attrs.iter().all(|attr| attr.since == 1 || s.op.attrs.get(attr.name).is_none()) {
+    if s.op.kind.spec().attrs.iter().all(|attr| attr.since != WITH_ALGORITHM || s.op.attrs.get(attr.name).is_none()) {
         return Ok(());
     }
     let are_default = precisions.iter().all(|precision| precision.as_str() == Some("DEFAULT"));
@@ -86,7 +89,7 @@ fn check_algorithm(s: &Site) -> Result<()> {
         (_, F32, 1) if lhs.bits() == 8 && rhs.bits() == 8 => true,
         _ if lhs != rhs || s.op.attrs.flag("allow_imprecise_accumulation") => false,
         (F16, F16 | F32, 1) | (BF16, BF16, 1) | (BF16, F32, 1 | 3 | 6 | 9) | (TF32, F32, 1 | 3) => true,
-        (F32, F32, 1) | (F64, F64, 1) => true,
+        (F8E4M3FN, F32, 3 | 4) | (F32, F32, 1) | (F64, F64, 1) => true,
         _ => false,
     };
     let is_whole = s.int("lhs_component_count") == 1 && s.int("rhs_component_count") == 1;

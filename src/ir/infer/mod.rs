@@ -13,6 +13,7 @@ mod chlo;
 mod collective;
 mod compatible;
 mod control;
+mod dot_operands;
 mod elementwise;
 mod indexing;
 mod linear;

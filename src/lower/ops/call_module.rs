@@ -79,6 +79,7 @@ fn call_module(n: Site) -> Result<Vec<Expr>> {
     inliner.drop_shape_assertions = version < 7 || n.strings("disabled_checks")?.contains(&"shape_assertions");
     inliner.keep_composites = n.walker.options.composites;
     inliner.store_quantized = true;
+    inliner.keep_newer_ops = n.walker.options.keep_checks;
     inliner.scope = Some(n.name());
     let mut results = inliner.call("main", &args)?;
     results.retain(|&result| n.b.ty(result) != Type::Token);

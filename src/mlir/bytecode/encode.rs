@@ -7,14 +7,14 @@ use rustc_hash::FxHashMap;
 use super::builtin::code;
 use super::decode::UNDECODED;
 use super::pool::{Dialect, Entry, Pool, Sink};
-use super::vhlo::{DYNAMIC, ENUM_CODES, SCALARS, attr_code, none_type, type_code};
+use super::vhlo::{DYNAMIC, ENUM_CODES, NARROW_COMPLEX, SCALARS, attr_code, none_type, type_code};
 use crate::error::Result;
 use crate::ir::op_attrs::enum_cases;
 use crate::ir::op_spec::Opset;
 use crate::ir::{Attr, Attrs, Elements, Loc, TensorType, Type};
 use crate::mlir::elements::to_raw;
 use crate::mlir::print::Style;
-use crate::mlir::{Version, groups};
+use crate::mlir::{Version, dot_configs, groups};
 use crate::tensor::{DType, FloatFormat, Tensor};
 
 /// The opset from which an artifact may hold attributes that VHLO lacks.
@@ -134,6 +134,9 @@ impl Encoder {
                 let (code, number) = both.ok_or_else(|| error!(Invalid, "{case} is not a {name}"))?;
                 Sink::code(code).varint(number as u64)
             }
+            Attr::Record(record, members) if dot_configs::is_config(record) => {
+                return self.attr(&dot_configs::to_dictionary(members));
+            }
             Attr::Record(record, members) => self.record(record, members)?,
             Attr::Opaque(text) if let Some((dialect, _)) = text.split_once(UNDECODED) => {
                 bail!(Unsupported, "an attribute of {dialect} has an unknown encoding, and cannot be written back");
@@ -199,7 +202,10 @@ impl Encoder {
         let (encoded, since) = match ty {
             Type::Scalar(dtype) => match SCALARS.iter().find(|(known, ..)| known == dtype) {
                 Some(&(_, code, since)) => (Sink::code(code), Some(since)),
-                None => (Sink::code(type_code::COMPLEX).varint(self.ty(&Type::Scalar(dtype.real()))?), None),
+                None => {
+                    let part = self.ty(&Type::Scalar(dtype.real()))?;
+                    (Sink::code(type_code::COMPLEX).varint(part), (dtype.real().bits() == 16).then_some(NARROW_COMPLEX))
+                }
             },
             Type::Tensor(tensor) if tensor.bounds.is_empty() => {
                 (self.shaped(Sink::code(type_code::TENSOR), tensor)?, None)

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::ir::op_attrs::{Absent, Kind};
 use crate::ir::{Attr, Attrs, Function, Module, Op, OpKind, Region, Type, Value};
 use crate::mlir::groups::{in_ir_form, joined, take_function_attrs};
+use crate::mlir::scopes::Scopes;
 
 /// What an op's name means to the reader.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +29,8 @@ fn role(op: &OpName) -> Result<Role> {
         ("builtin", "unrealized_conversion_cast") => Role::Cast,
         ("vhlo", "func_v1") => Role::Function,
         ("vhlo", "return_v1") | ("sdy" | "stablehlo" | "func", "return") => Role::Return,
+        // Shardy has a constant of its own only so that it is not folded.
+        ("sdy", "constant") => Role::Versioned(OpKind::Constant, 1),
         ("vhlo", name) => {
             let versioned = name.rsplit_once("_v").and_then(|(mnemonic, version)| {
                 let dialect = if mnemonic == "call" { "func" } else { "stablehlo" };
@@ -44,6 +47,7 @@ struct Reader<'a> {
     decoder: Decoder<'a>,
     roles: Vec<Role>,
     module: Module,
+    scopes: Scopes,
     /// The types of the current function's values.
     types: Vec<Type>,
     /// The values that operands may name: each open region has a stretch, filled as it is read.
@@ -59,6 +63,7 @@ pub fn module(container: Container) -> Result<Module> {
         decoder: Decoder::new(&container),
         roles: container.op_names.iter().map(role).collect::<Result<_>>()?,
         module: Module::default(),
+        scopes: Scopes::default(),
         types: Vec::new(),
         slots: Vec::new(),
         next_slot: 0,
@@ -70,6 +75,7 @@ pub fn module(container: Container) -> Result<Module> {
     reader.module.globals.extend(top.ops);
     let is_free = |op: &Op| op.kind == OpKind::Foreign && op.operands.is_empty() && op.regions.is_empty();
     ensure!(reader.module.globals.iter().all(is_free), "an op that computes is outside every function");
+    reader.scopes.qualify(&mut reader.module.functions);
     Ok(reader.module)
 }
 
@@ -174,6 +180,9 @@ impl Reader<'_> {
             ensure!(!self.is_in_function, "a function holds a module or another function");
             self.is_in_function = role == Role::Function;
         }
+        if role == Role::Module {
+            self.scopes.enter_module();
+        }
         let regions = if mask & has::REGIONS != 0 { self.regions(c)? } else { Vec::new() };
         match role {
             Role::Module | Role::Function => return self.declare(role, op, regions).map(|()| None),
@@ -209,6 +218,7 @@ impl Reader<'_> {
         if role == Role::Module {
             self.module.name = op.attrs.remove("sym_name").and_then(|name| name.as_str().map(Into::into));
             self.module.attrs = op.attrs;
+            self.scopes.leave_module(self.module.name.clone());
             self.module.globals.extend(body.unwrap_or_default().ops);
             return Ok(());
         }
@@ -217,6 +227,7 @@ impl Reader<'_> {
         let mut function = Function { types, body, is_declaration, loc: op.loc, ..Function::default() };
         take_function_attrs(&mut function, op.attrs)?;
         self.module.functions.push(function);
+        self.scopes.add_function();
         self.is_in_function = false;
         Ok(())
     }

@@ -91,7 +91,11 @@ pub const SCALARS: &[(DType, u64, Opset)] = &[
     (DType::F6E2M3FN, 38, (1, 8)),
     (DType::F6E3M2FN, 39, (1, 8)),
     (DType::F8E8M0FNU, 40, (1, 8)),
+    (DType::F8E5M3FNU, 43, (1, 25)),
 ];
+
+/// The opset that introduced complex numbers whose parts have 16 bits.
+pub const NARROW_COMPLEX: Opset = (1, 27);
 
 pub fn none_type() -> Type {
     Type::Opaque("none".into())

@@ -6,9 +6,11 @@ use super::encode::Encoder;
 use super::pool::{Dialect, Sink};
 use super::{has, section, since, vhlo};
 use crate::error::Result;
+use crate::ir::op_spec::WEAK_ORDER;
 use crate::ir::{Attr, Attrs, Function, Loc, Module, Op, OpKind, Region, Type, Value};
 use crate::mlir::Version;
 use crate::mlir::groups::in_declared_type;
+use crate::tensor::DType;
 
 /// Writes a portable artifact. Without a target, it is for the oldest opset from 1.0.0 on that can hold the module.
 pub fn write_bytecode(
@@ -35,6 +37,11 @@ pub fn write_bytecode(
             }
         }
     }
+}
+
+fn splits_eight_bit_floats(dot: &Op) -> bool {
+    dot.attrs.get("lhs_precision_type") == Some(&Attr::Type(Type::Scalar(DType::F8E4M3FN)))
+        && dot.attrs.int("num_primitive_operations") > Some(1)
 }
 
 /// An op whose parts are already encoded.
@@ -191,6 +198,10 @@ impl<'a> Writer<'a> {
         match op.kind {
             K::AllGather | K::AllReduce | K::AllToAll | K::CollectiveBroadcast if op.operands.len() > 1 => {
                 self.encoder.need(spec.versions[1], format_args!("{name} with several operands"));
+            }
+            K::Compare if op.compares_weakly() => self.encoder.need(WEAK_ORDER, "a comparison in WEAKORDER"),
+            K::DotGeneral if splits_eight_bit_floats(op) => {
+                self.encoder.need((1, 21), "an algorithm with several products of 8-bit floats");
             }
             K::Composite if !op.regions.is_empty() => self.encoder.need(spec.versions[1], "a composite with regions"),
             K::CustomCall if self.types_of(&op.operands).any(|ty| matches!(ty, Type::Future(_))) => {

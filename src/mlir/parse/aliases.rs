@@ -10,7 +10,7 @@ use crate::ir::Loc;
 use crate::mlir::elements::left_out;
 
 /// Finds the lines that start with `#name =` or `!name =`. Locations are defined after their uses.
-fn find_aliases(text: &str) -> FxHashMap<&str, usize> {
+fn find_aliases(text: &str) -> FxHashMap<&str, Vec<usize>> {
     let definitions = text.lines().filter_map(|line| {
         let line = line.trim_start();
         line.strip_prefix(['#', '!'])?;
@@ -19,7 +19,9 @@ fn find_aliases(text: &str) -> FxHashMap<&str, usize> {
         let is_name = name.bytes().skip(1).all(|byte| is_word_byte(byte) || byte == b'-');
         is_name.then(|| (name, value.as_ptr().addr() - text.as_ptr().addr()))
     });
-    definitions.collect()
+    let mut aliases = FxHashMap::<&str, Vec<usize>>::default();
+    definitions.for_each(|(name, pos)| aliases.entry(name).or_default().push(pos));
+    aliases
 }
 
 impl<'a> Parser<'a> {
@@ -32,9 +34,17 @@ impl<'a> Parser<'a> {
         Ok(parsed)
     }
 
-    pub fn through_alias<T>(&mut self, name: &str, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    /// Each module of a file may define the name anew.
+    fn definitions(&mut self, name: &str) -> &[usize] {
         let text = self.text;
-        let pos = self.aliases.get_or_insert_with(|| find_aliases(text)).get(name).copied();
+        self.aliases.get_or_insert_with(|| find_aliases(text)).get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn through_alias<T>(&mut self, name: &str, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let here = self.pos;
+        let definitions = self.definitions(name);
+        let latest = definitions.partition_point(|&pos| pos < here).saturating_sub(1);
+        let pos = definitions.get(latest).copied();
         let pos = pos.ok_or_else(|| error!(Invalid, "the alias {name} is not defined"))?;
         self.detour(pos, |p| {
             let parsed = parse(p)?;
@@ -76,6 +86,10 @@ impl<'a> Parser<'a> {
         }
         if self.peek() == b'#' {
             let name = self.sigil_name(b'#')?;
+            if self.definitions(name).len() > 1 {
+                // A location is defined before or after its use, so nothing says which module's is meant.
+                return Ok(Loc::Unknown);
+            }
             if !self.locations.contains_key(name) {
                 let loc = self.through_alias(name, Self::location)?.unwrap_or_default();
                 self.locations.insert(name, loc);
@@ -113,16 +127,26 @@ impl<'a> Parser<'a> {
         entries.map(drop)
     }
 
+    /// The resources of the module that is being read, which follow it.
+    fn resources_here(&mut self) -> Result<Option<&FxHashMap<String, usize>>> {
+        let text = self.text;
+        let starts = self.metadata_starts.get_or_insert_with(|| text.match_indices("{-#").map(|(at, _)| at).collect());
+        let next = starts.get(starts.partition_point(|&start| start < self.pos));
+        let Some(&start) = next.or(starts.last()) else { return Ok(None) };
+        if !self.resources.contains_key(&start) {
+            let resources = self.detour(start, Self::metadata)?;
+            self.resources.insert(start, resources);
+        }
+        Ok(self.resources.get(&start))
+    }
+
     /// The data of a `dense_resource`.
     pub fn resource(&mut self, key: &str) -> Result<Bytes> {
         const ALIGNMENT_BYTES: usize = 4;
         if key == "__elided__" {
             return Err(left_out());
         }
-        if let Some(start) = self.resources.is_none().then(|| self.text.rfind("{-#")).flatten() {
-            self.resources = Some(self.detour(start, Self::metadata)?);
-        }
-        let pos = self.resources.as_ref().and_then(|resources| resources.get(key).copied());
+        let pos = self.resources_here()?.and_then(|resources| resources.get(key).copied());
         let pos = pos.ok_or_else(|| error!(Invalid, "the resource {key:?} is not in the file"))?;
         if !self.blobs.contains_key(&pos) {
             let blob = self.detour(pos, Self::hex_string)?;

@@ -4,6 +4,7 @@ use super::Parser;
 use crate::error::Result;
 use crate::ir::op_attrs::ENUMS;
 use crate::ir::{Attr, Attrs};
+use crate::mlir::dot_configs;
 use crate::mlir::groups::{self, CONV, CONV_LAYOUTS, MESH_AXIS, SUB_AXIS};
 use crate::tensor::{DType, FloatFormat};
 
@@ -132,19 +133,20 @@ impl Parser<'_> {
                 return p.expected(&format!("a new field of #{record}"));
             };
             p.word().and_then(|_| p.expect("="))?;
-            members.set(field, p.nested(|p| p.field_value(field))?);
+            members.set(field, p.nested(|p| p.field_value(record, field))?);
             Ok(())
         })?;
         let attr = Attr::Record(record, members);
         groups::check_record(&attr).map(|()| attr)
     }
 
-    fn field_value(&mut self, field: &str) -> Result<Attr> {
+    fn field_value(&mut self, record: &str, field: &str) -> Result<Attr> {
         match (field, self.peek()) {
             ("axes", _) => {
                 let axis = |p: &mut Self| if p.peek() == b'<' { p.record(MESH_AXIS) } else { p.attr() };
                 self.list("[]", axis).map(Attr::Array)
             }
+            (_, b'<') if let Some(side) = dot_configs::record_of_side(record) => self.record(side),
             ("sub_axis_info", b'(') => self.record(SUB_AXIS),
             ("atol" | "rtol", _) => self.number_of(DType::F64),
             (_, b'[') => self.ints().map(Attr::Ints),

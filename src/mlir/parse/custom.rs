@@ -2,7 +2,7 @@
 
 use super::Parser;
 use super::ops::empty_op;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ir::op_attrs::Kind;
 use crate::ir::op_spec::Syntax;
 use crate::ir::{Attr, Attrs, Commas, Op, OpKind, Region, Type};
@@ -11,6 +11,11 @@ use crate::tensor::{DType, Tensor};
 
 /// The types of an op's operands and results.
 type Signature = (Vec<Type>, Vec<Type>);
+
+pub fn unknown_form(name: &str) -> Error {
+    let error = error!(Unsupported, "the readable form of {name} is not known");
+    error.hint("convert the module to StableHLO, or print it in MLIR's generic form")
+}
 
 impl Parser<'_> {
     /// What follows an op's name in its readable form.
@@ -98,6 +103,8 @@ impl Parser<'_> {
         while is_first || self.eat(",") {
             if self.peek() == b'%' {
                 op.operands.push(self.operand()?);
+            } else if op.kind == OpKind::DotGeneral && self.peek() == b'[' {
+                op.operands.extend(self.list("[]", Self::operand)?);
             } else if !is_first || !matches!(self.peek_word(), "" | "loc") {
                 self.clause(op)?;
             }
@@ -145,7 +152,7 @@ impl Parser<'_> {
     }
 
     /// Takes `keyword =`.
-    fn assigned(&mut self, keyword: &str) -> Result<&mut Self> {
+    pub fn assigned(&mut self, keyword: &str) -> Result<&mut Self> {
         self.expect_word(keyword)?;
         self.expect("=").map(|()| self)
     }
@@ -288,47 +295,26 @@ impl Parser<'_> {
     /// The readable forms of terminators, and of the other dialects' ops that exported modules hold.
     fn foreign(&mut self, op: &mut Op) -> Result<Signature> {
         let name = op.foreign_name.clone().unwrap_or_default();
-        let opaque = |prefix: &str, text: &str, suffix: &str| Attr::Opaque(format!("{prefix}{text}{suffix}").into());
+        if let Some(mnemonic) = name.strip_prefix("sdy.").filter(|mnemonic| *mnemonic != "return") {
+            let syntax = self.shardy_op(mnemonic, op)?;
+            return self.foreign_signature(op, syntax);
+        }
         while self.peek() == b'%' {
             op.operands.push(self.operand()?);
             self.eat(",");
         }
         let syntax = match &*name {
             "return" | "func.return" | "stablehlo.return" | "sdy.return" | "interpreter.print" => Syntax::OperandsOnly,
-            "sdy.sharding_constraint" | "sdy.reshard" => {
-                op.attrs.set("sharding", opaque("#sdy.sharding", self.bracketed()?, ""));
-                Syntax::Same
-            }
-            "sdy.sharding_group" => {
-                op.attrs.set("group_id", self.assigned("group_id")?.integer::<i64>()?);
-                Syntax::OperandsOnly
-            }
             "interpreter.probe" => {
                 op.attrs.set("probe_id", self.assigned("probe_id")?.attr()?);
                 Syntax::Same
             }
-            "sdy.mesh" => {
-                op.attrs.set("sym_name", &*self.symbol()?);
-                self.expect("=")?;
-                op.attrs.set("mesh", opaque("#sdy.mesh", self.bracketed()?, ""));
-                Syntax::OperandsOnly
-            }
-            "sdy.manual_computation" => {
-                op.operands = self.list("()", Self::operand)?;
-                for key in ["in_shardings", "out_shardings"] {
-                    op.attrs.set(key, opaque("#sdy.sharding_per_value<", self.assigned(key)?.bracketed()?, ">"));
-                }
-                op.attrs
-                    .set("manual_axes", opaque("#sdy<manual_axes", self.assigned("manual_axes")?.bracketed()?, ">"));
-                let args = self.list("()", Self::arg)?;
-                op.regions.push(self.region(args, false)?);
-                Syntax::Functional
-            }
-            _ => {
-                let error = error!(Unsupported, "the readable form of {name} is not known");
-                return Err(error.hint("convert the module to StableHLO, or print it in MLIR's generic form"));
-            }
+            _ => return Err(unknown_form(&name)),
         };
+        self.foreign_signature(op, syntax)
+    }
+
+    fn foreign_signature(&mut self, op: &mut Op, syntax: Syntax) -> Result<Signature> {
         self.dict_into(&mut op.attrs)?;
         if op.operands.is_empty() && syntax == Syntax::OperandsOnly {
             return Ok(Signature::default());

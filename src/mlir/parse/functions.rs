@@ -6,17 +6,27 @@ use crate::error::Result;
 use crate::ir::{Attr, Attrs, Function, Module, Type};
 use crate::mlir::groups::take_function_attrs;
 
+/// Where the lines are at which MLIR's tools split a file into modules.
+fn find_separators(text: &str) -> impl Iterator<Item = usize> {
+    text.lines().filter(|line| line.trim() == "// -----").map(|line| line.as_ptr().addr() - text.as_ptr().addr())
+}
+
 impl<'a> Parser<'a> {
     pub fn file(&mut self) -> Result<Module> {
         let mut module = Module::default();
         ensure!(!self.rest().is_empty(), "there is no module in the text");
+        let mut separators = find_separators(self.text).peekable();
         while !self.rest().is_empty() {
+            while separators.next_if(|&separator| separator < self.pos).is_some() {
+                self.modules.separate();
+            }
             match self.peek() {
                 b'#' | b'!' => self.alias_definition()?,
                 b'{' => self.metadata().map(drop)?,
                 _ => self.item(&mut module)?,
             }
         }
+        self.modules.qualify(&mut module.functions);
         Ok(module)
     }
 
@@ -27,6 +37,7 @@ impl<'a> Parser<'a> {
             let attrs = if self.eat_word("attributes") { self.dict()? } else { Attrs::new() };
             self.module_body(module)?;
             (module.name, module.attrs) = (name, attrs);
+            self.modules.leave_module(module.name.clone());
         } else if self.eat("\"builtin.module\"") {
             let mut attrs = self.generic_head()?;
             self.expect("(")?;
@@ -35,10 +46,13 @@ impl<'a> Parser<'a> {
             self.generic_tail(&mut attrs)?;
             module.name = attrs.remove("sym_name").and_then(|name| name.as_str().map(Into::into));
             module.attrs = attrs;
+            self.modules.leave_module(module.name.clone());
         } else if self.eat_word("func.func") {
             module.functions.push(self.function()?);
+            self.modules.add_function();
         } else if self.eat("\"func.func\"") {
             module.functions.push(self.generic_function()?);
+            self.modules.add_function();
         } else {
             module.globals.push(self.global()?);
         }
@@ -47,6 +61,7 @@ impl<'a> Parser<'a> {
 
     fn module_body(&mut self, module: &mut Module) -> Result<()> {
         self.expect("{")?;
+        self.modules.enter_module();
         if self.peek() == b'^' {
             self.sigil_name(b'^').and_then(|_| self.expect(":"))?;
         }

@@ -7,6 +7,7 @@ mod dense;
 mod functions;
 mod ops;
 mod scan;
+mod shardy;
 mod types;
 
 use std::borrow::Cow;
@@ -15,6 +16,7 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::Budget;
+use super::scopes::Scopes;
 use crate::error::Result;
 use crate::ir::{Attr, Loc, Module, Type, Value};
 
@@ -25,12 +27,15 @@ struct Parser<'a> {
     budget: Budget,
     /// An offset and its line, so that ops' lines are counted once.
     line_mark: (usize, u32),
-    /// Where the value of each `#name` and `!name` starts; found on first use.
-    aliases: Option<FxHashMap<&'a str, usize>>,
-    /// Where each resource's hexadecimal string starts; found on first use.
-    resources: Option<FxHashMap<String, usize>>,
+    /// Where each value of each `#name` and `!name` starts; found on first use.
+    aliases: Option<FxHashMap<&'a str, Vec<usize>>>,
+    /// Where each `{-#` is; found on first use.
+    metadata_starts: Option<Vec<usize>>,
+    /// For each of those that was needed, where the hexadecimal string of each resource starts.
+    resources: FxHashMap<usize, FxHashMap<String, usize>>,
     blobs: FxHashMap<usize, Bytes>,
     locations: FxHashMap<&'a str, Loc>,
+    modules: Scopes,
     /// The types of the current function's values.
     types: Vec<Type>,
     /// For each open region, the first value and the number of values under each name.
@@ -46,7 +51,9 @@ impl<'a> Parser<'a> {
             budget: Budget::allowing(text.len()),
             line_mark: (0, 1),
             aliases: None,
-            resources: None,
+            metadata_starts: None,
+            resources: FxHashMap::default(),
+            modules: Scopes::default(),
             blobs: FxHashMap::default(),
             locations: FxHashMap::default(),
             types: Vec::new(),
@@ -61,7 +68,8 @@ impl<'a> Parser<'a> {
 
     /// Allows no aliases or resources, so that what is parsed grows in proportion to its text.
     fn self_contained(&mut self) -> &mut Self {
-        (self.aliases, self.resources) = (Some(FxHashMap::default()), Some(FxHashMap::default()));
+        self.aliases = Some(FxHashMap::default());
+        self.metadata_starts = Some(Vec::new());
         self
     }
 

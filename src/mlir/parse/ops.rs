@@ -14,7 +14,12 @@ fn is_terminator(name: &str) -> bool {
 
 /// An op of this name with nothing in it yet.
 pub fn empty_op(name: &str) -> Result<Op> {
-    let kind = OpKind::named(if name == "call" { "func.call" } else { name });
+    let kind = match name {
+        "call" => Some(OpKind::Call),
+        // Shardy has a constant of its own only so that it is not folded.
+        "sdy.constant" => Some(OpKind::Constant),
+        _ => OpKind::named(name),
+    };
     let mut op = Op::new(kind.unwrap_or(OpKind::Foreign), [], Attrs::new());
     if kind.is_none() {
         let is_known = is_terminator(name) || !name.starts_with("stablehlo.");

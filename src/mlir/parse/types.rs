@@ -48,7 +48,7 @@ impl Parser<'_> {
         if self.eat_word("complex") {
             self.expect("<")?;
             let Some(dtype) = dtype_named(self.peek_word()).and_then(DType::complex) else {
-                return self.expected("f32 or f64");
+                return self.expected("f16, bf16, f32 or f64");
             };
             return self.word().and_then(|_| self.expect(">")).map(|()| dtype);
         }

@@ -108,6 +108,10 @@ impl Printer<'_> {
             }
             OpKind::DotGeneral => {
                 take("dot_dimension_numbers");
+                if op.is_scaled_or_sparse_dot() {
+                    let further = parts.split_off(2);
+                    parts.push(format!("[{}]", Commas(further)));
+                }
                 let (lhs, rhs) = (list("lhs_batching_dimensions"), list("rhs_batching_dimensions"));
                 if !lhs.is_empty() || !rhs.is_empty() {
                     parts.push(format!("batching_dims = {lhs:?} x {rhs:?}"));

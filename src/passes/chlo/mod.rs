@@ -70,16 +70,23 @@ fn binary<'b>(op: &Op, [x, y]: [Expr<'b>; 2]) -> Option<Expr<'b>> {
         K::ChloZeta | K::ChloBroadcastZeta => widened([x, y], |[x, q]| gamma::zeta(x, q)),
         K::ChloPolygamma | K::ChloBroadcastPolygamma => widened([x, y], |[n, x]| gamma::polygamma(n, x)),
         K::ChloBroadcastCompare => {
-            use Direction::{Eq, Ge, Gt, Le, Lt, Ne};
-            let directions = [("EQ", Eq), ("NE", Ne), ("LT", Lt), ("LE", Le), ("GT", Gt), ("GE", Ge)];
-            let (_, direction) =
-                directions.into_iter().find(|row| Some(row.0) == op.attrs.str("comparison_direction"))?;
-            let is_total = op.attrs.str("compare_type") == Some("TOTALORDER");
-            if is_total { x.compare_total(direction, y) } else { x.compare(direction, y) }
+            let direction = direction(op)?;
+            match op.attrs.str("compare_type") {
+                Some("TOTALORDER") => x.compare_total(direction, y),
+                Some("WEAKORDER") => super::newer_ops::compare_weakly(direction, x, y),
+                _ => x.compare(direction, y),
+            }
         }
         // Each remaining `chlo.broadcast_NAME` is `stablehlo.NAME`.
         _ => x.binary(K::named(&format!("stablehlo.{}", op.name().strip_prefix("chlo.broadcast_")?))?, y),
     })
+}
+
+pub(super) fn direction(comparison: &Op) -> Option<Direction> {
+    use Direction::{Eq, Ge, Gt, Le, Lt, Ne};
+    let directions = [("EQ", Eq), ("NE", Ne), ("LT", Lt), ("LE", Le), ("GT", Gt), ("GE", Ge)];
+    let written = comparison.attrs.str("comparison_direction")?;
+    directions.into_iter().find_map(|(name, direction)| (name == written).then_some(direction))
 }
 
 /// Lays the operand of lower rank along `broadcast_dimensions`, if the op has them.
@@ -99,7 +106,8 @@ fn scalar<'b>(b: &'b Builder, value: Option<&Attr>) -> Result<Expr<'b>> {
     // A complex number is not modelled, and reads `#complex.number<:f32 1.0, 2.0>`.
     let complex = |text: &str| {
         let (part, numbers) = text.strip_prefix("#complex.number<:")?.split_once('>')?.0.split_once(' ')?;
-        let (dtype, (re, im)) = (if part == "f64" { DType::F64 } else { DType::F32 }, numbers.split_once(',')?);
+        let dtype = DType::ALL.iter().copied().find(|dtype| dtype.mlir_name() == part)?;
+        let (re, im) = numbers.split_once(',')?;
         Some(b.scalar(dtype, re.trim().parse().ok()?).complex(b.scalar(dtype, im.trim().parse().ok()?)))
     };
     match value {
@@ -112,8 +120,12 @@ fn scalar<'b>(b: &'b Builder, value: Option<&Attr>) -> Result<Expr<'b>> {
 }
 
 /// Computes in `f32` for narrower floats, for which no approximation is fitted.
-fn widened<'b, const N: usize>(operands: [Expr<'b>; N], compute: impl FnOnce([Expr<'b>; N]) -> Expr<'b>) -> Expr<'b> {
+pub(super) fn widened<'b, const N: usize>(
+    operands: [Expr<'b>; N],
+    compute: impl FnOnce([Expr<'b>; N]) -> Expr<'b>,
+) -> Expr<'b> {
     match operands[0].dtype() {
+        narrow @ (DType::C32 | DType::BC32) => compute(operands.map(|z| z.convert(DType::C64))).convert(narrow),
         narrow if narrow.bits() < 32 => compute(operands.map(|operand| operand.convert(DType::F32))).convert(narrow),
         _ => compute(operands),
     }

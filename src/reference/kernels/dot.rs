@@ -106,7 +106,7 @@ fn real<T: Copy + From<f32> + Mul<Output = T> + AddAssign>(gemm: Gemm<T>, a: &[T
 }
 
 pub fn dot_general(call: &Call<'_>) -> Result<Tensor> {
-    let (lhs, rhs) = (&call.operands[0], &call.operands[1]);
+    let [lhs, rhs] = &call.operands[..] else { bail!(Internal, "a scaled or sparse product was not decomposed") };
     let (lhs_batching, rhs_batching) = (call.axes("lhs_batching_dimensions"), call.axes("rhs_batching_dimensions"));
     let (lhs_contracting, rhs_contracting) = match call.kind {
         OpKind::Dot => (vec![lhs.shape().len() - 1], vec![0]),

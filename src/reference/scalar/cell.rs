@@ -71,6 +71,10 @@ impl Codec {
         match (self.dtype, self.class) {
             (DType::F32, _) => single(bits).into(),
             (DType::C64, _) => Complex64::new(single(bits), single(bits >> 32)).into(),
+            (DType::C32 | DType::BC32, _) => {
+                let [re, im] = [bits, bits >> 16].map(|part| self.format.decode((part as u16).into()));
+                Complex64::new(re, im).into()
+            }
             (DType::F64, _) | (_, Class::Bool | Class::Unsigned | Class::Complex) => {
                 Cell((bits << unused >> unused) as i128)
             }
@@ -86,6 +90,9 @@ impl Codec {
         match (self.dtype, self.class) {
             (DType::F32, _) => single(cell.real()),
             (DType::C64, _) => single(cell.real()) | single(cell.complex().im) << 32,
+            (DType::C32 | DType::BC32, _) => {
+                (self.format.encode(cell.real()) | self.format.encode(cell.complex().im) << 16).into()
+            }
             (DType::F64, _) | (_, Class::Bool | Class::Signed | Class::Unsigned | Class::Complex) => {
                 self.decode(cell.0 as u128).0 as u128
             }

@@ -1,6 +1,7 @@
 //! What each element-wise op does to one element.
 
 use std::cmp::Ordering;
+use std::f64::consts::LN_2;
 
 use num_complex::Complex64 as C;
 
@@ -45,6 +46,10 @@ impl Rule {
                 Self::Cells(|low, x, high| least(greatest(x.complex(), low.complex()), high.complex()).into())
             }
             (OpKind::Clamp, _) => Self::Cells(|low, x, high| Cell(x.0.max(low.0).min(high.0))),
+            (OpKind::Fma, Class::Float) if operand == DType::F64 => {
+                Self::Cells(|a, b, c| a.real().mul_add(b.real(), c.real()).into())
+            }
+            (OpKind::Fma, Class::Float) => Self::Cells(|a, b, c| sum_to_odd(a.real() * b.real(), c.real()).into()),
             (OpKind::IsFinite, Class::Float) => Self::Cells(|x, _, _| x.real().is_finite().into()),
             (OpKind::Complex, Class::Float) => Self::Complex(|re, im| C::new(re.re, im.re)),
             (OpKind::ReducePrecision, Class::Float) => Self::ReducePrecision {
@@ -135,11 +140,13 @@ fn real_rule(kind: OpKind) -> Option<fn(f64, f64) -> f64> {
         OpKind::Ceil => |x, _| x.ceil(),
         OpKind::Cosine => |x, _| x.cos(),
         OpKind::Divide => |x, y| x / y,
+        OpKind::Exp2 => |x, _| x.exp2(),
         OpKind::Exponential => |x, _| x.exp(),
         OpKind::ExponentialMinusOne => |x, _| x.exp_m1(),
         OpKind::Floor => |x, _| x.floor(),
         OpKind::Imag => |_, _| 0.0,
         OpKind::Log => |x, _| x.ln(),
+        OpKind::Log2 => |x, _| x.log2(),
         OpKind::LogPlusOne => |x, _| x.ln_1p(),
         OpKind::Logistic => |x, _| 1.0 / (1.0 + (-x).exp()),
         OpKind::Maximum => maximum,
@@ -170,10 +177,12 @@ fn complex_rule(kind: OpKind) -> Option<fn(C, C) -> C> {
         OpKind::Cbrt => |z, _| C::from_polar(z.norm().cbrt(), z.arg() / 3.0),
         OpKind::Cosine => |z, _| z.cos(),
         OpKind::Divide => complex::divide,
+        OpKind::Exp2 => |z, _| complex::exp(z * LN_2),
         OpKind::Exponential => |z, _| complex::exp(z),
         OpKind::ExponentialMinusOne => |z, _| complex::exp_m1(z),
         OpKind::Imag => |z, _| z.im.into(),
         OpKind::Log => |z, _| z.ln(),
+        OpKind::Log2 => |z, _| z.ln() / LN_2,
         OpKind::LogPlusOne => |z, _| complex::ln_1p(z),
         OpKind::Logistic => |z, _| complex::divide(C::ONE, complex::exp(-z) + 1.0),
         OpKind::Maximum => greatest,
@@ -191,6 +200,19 @@ fn complex_rule(kind: OpKind) -> Option<fn(C, C) -> C> {
         OpKind::Tanh => |z, _| complex::tanh(z),
         _ => return None,
     })
+}
+
+/// `x + y`, with its last bit set if it is inexact, so that rounding it to a narrower type rounds only once.
+fn sum_to_odd(x: f64, y: f64) -> f64 {
+    let sum = x + y;
+    let from_y = sum - x;
+    let lost = (x - (sum - from_y)) + (y - from_y);
+    match lost.partial_cmp(&0.0) {
+        _ if sum.to_bits() & 1 == 1 => sum,
+        Some(Ordering::Greater) => sum.next_up(),
+        Some(Ordering::Less) => sum.next_down(),
+        _ => sum,
+    }
 }
 
 /// IEEE 754's `maximum`: NaN wins, and +0 is greater than -0.
@@ -219,6 +241,10 @@ pub fn total_order_key(value: f64) -> i64 {
 fn comparison(attrs: &Attrs, class: Class) -> Option<Rule> {
     let order: fn(Cell, Cell) -> Option<Ordering> = match class {
         Class::Float if attrs.str("compare_type") == Some("TOTALORDER") => |x, y| Some(x.real().total_cmp(&y.real())),
+        Class::Float if attrs.str("compare_type") == Some("WEAKORDER") => |x, y| {
+            let (x, y) = (x.real(), y.real());
+            x.partial_cmp(&y).or(Some(x.is_nan().cmp(&y.is_nan())))
+        },
         Class::Float => |x, y| x.real().partial_cmp(&y.real()),
         Class::Complex => |x, y| (x.real(), x.complex().im).partial_cmp(&(y.real(), y.complex().im)),
         _ => |x, y| Some(x.0.cmp(&y.0)),

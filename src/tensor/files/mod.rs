@@ -63,6 +63,10 @@ fn widened(tensor: &Tensor) -> Tensor {
             let wide = DType::integer(dtype.is_signed(), dtype.bits().max(8)).unwrap_or(DType::I64);
             Tensor::from_ints(wide, tensor.shape(), &tensor.to_ints())
         }
+        DType::C32 | DType::BC32 => {
+            let parts = tensor.to_complex().iter().map(|z| [z.re as f32, z.im as f32]).collect();
+            Tensor::from_pods(DType::C64, tensor.shape(), parts)
+        }
         _ => tensor.clone(),
     }
 }
