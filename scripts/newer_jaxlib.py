@@ -63,7 +63,7 @@ def lacking_ops_and_attributes() -> Iterator[str]:
         if mnemonic not in STRUCTURE and f'"{op.OPERATION_NAME}"' not in text:
             yield f"the op {op.OPERATION_NAME}"
         elif dialect == "stablehlo":
-            attributes = set(re.findall(r'attributes\["(\w+)"\]', inspect.getsource(op.__init__)))
+            attributes = set(re.findall(r'attributes\["(\w+)"\]', inspect.getsource(op)))
             yield from (f"the attribute {name} of {op.OPERATION_NAME}" for name in attributes if f'"{name}"' not in text)
 
 
