@@ -117,14 +117,16 @@ def first_export(function: Function) -> tuple[Any, list[np.ndarray]] | None:
 def forms(exported: Any, function: Function, arrays: list[np.ndarray]) -> dict[str, bytes]:
     """An export is for an older opset than JAX compiles for, so the two hold different ops."""
     lowered = flattened(function).lower(*arrays)
+    text = lowered.as_text(debug_info=True).encode()  # Before serializing, which rewrites the module in place.
     newest = stablehlo.serialize_portable_artifact(lowered.compiler_ir(), stablehlo.get_current_version(), True)
-    return {"text": lowered.as_text(debug_info=True).encode(), "bytecode": newest, "export": exported.serialize()}
+    return {"text": text, "bytecode": newest, "export": exported.serialize()}
 
 
 def failure(programs: Path, function: Function, exported: Any, arrays: list[np.ndarray], folder: Path) -> str | None:
     """What the first command that does not give JAX's results says."""
     np.savez(folder / "inputs.npz", *arrays)
-    np.savez(folder / "outputs.npz", *exported.call(*arrays))
+    outputs = [array.astype(np.float32) if array.dtype == "bfloat16" else array for array in exported.call(*arrays)]
+    np.savez(folder / "outputs.npz", *outputs)
     recorded = ["--feed", "inputs.npz", "--expect", "outputs.npz"]
     commands = [
         ["tfinspect", "run", "text"],

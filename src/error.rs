@@ -68,6 +68,12 @@ impl Error {
         &self.0.message
     }
 
+    /// For a thread that could not be started with a stack of this size.
+    pub(crate) fn no_thread(cause: &std::io::Error, stack_bytes: usize) -> Self {
+        let message = format!("cannot start a thread with a stack of {} MiB: {cause}", stack_bytes >> 20);
+        Self::new(ErrorKind::Io, message).hint("raise the limit on memory or on processes")
+    }
+
     pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self

@@ -17,6 +17,12 @@ pub const MAX_CALL_DEPTH: usize = 200;
 /// Ops that inlining and unrolling may expand one computation to.
 pub const MAX_EXPANDED_OPS: usize = if cfg!(fuzzing) { 50_000 } else { 5_000_000 };
 
+/// Memory that a report may spend on the copies of functions that are called more than once.
+pub const MAX_COPIED_BYTES: usize = if cfg!(fuzzing) { 1 << 24 } else { 384 << 20 };
+
+/// What each op of the model adds to that, so that a large model is not refused for its size.
+pub const COPIED_BYTES_PER_OP: usize = 64 << 10;
+
 /// Boxes in one SVG picture of a graph.
 pub const MAX_PICTURE_BOXES: usize = 2000;
 
@@ -67,3 +73,6 @@ pub const MAX_THREADS: usize = 1024;
 
 /// The stack that work runs on. Parsers and interpreters recurse as deep as the nesting and call limits allow.
 pub const STACK_BYTES: usize = 256 << 20;
+
+/// The stack of a thread that only reads a model, and so recurses only as deep as the nesting limit allows.
+pub const READING_STACK_BYTES: usize = 16 << 20;

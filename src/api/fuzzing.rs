@@ -51,7 +51,12 @@ fn write_and_read_back(module: &ir::Module) {
 fn convert_and_run(model: &Model) -> Result<()> {
     let computation = model.select(&Selection::default())?;
     allow_refusal(computation.convert(None).map(|converted| write_and_read_back(&converted.program.module)));
-    let inputs = verify::complete_inputs(&computation.inputs, &vec![None; computation.inputs.len()], Some(0), 2)?;
+    let inputs = verify::complete_inputs(
+        &computation.inputs,
+        &vec![None; computation.inputs.len()],
+        Some(0),
+        Default::default(),
+    )?;
     let program = computation.prepare(&inputs, None, &mut vec![])?;
     for reference_only in [true, false] {
         let options = fast::Options { reference_only, ..Default::default() };

@@ -17,7 +17,7 @@ pub use module::Module;
 pub use reports::{Signature, TensorSpec};
 pub use selection::Selection;
 
-use crate::error::{Result, choices};
+use crate::error::{Error, Result, choices};
 use crate::limits::STACK_BYTES;
 use crate::tensor::Tensor;
 use crate::tensor::files::position_of;
@@ -29,7 +29,8 @@ pub struct Model(model::Model);
 /// Parsers and interpreters recurse as deep as the limits allow, which a caller's stack may not hold.
 fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     std::thread::scope(|scope| {
-        let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work)?;
+        let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        let worker = worker.map_err(|error| Error::no_thread(&error, STACK_BYTES))?;
         worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
@@ -87,7 +88,7 @@ impl Model {
         on_large_stack(|| crate::diff::diff(&self.0, &newer.0, &crate::diff::Options::default()).map(Diff::new))
     }
 
-    /// Runs one computation on the CPU. Inputs and outputs go by key.
+    /// Runs one computation on the CPU. Inputs and outputs go by key, and an input with a default may be left out.
     ///
     /// ```
     /// use tfinspect::{Model, Selection, Tensor};
@@ -119,7 +120,8 @@ impl Model {
                 }
                 fed[position] = Some(value);
             }
-            let inputs = verify::complete_inputs(&computation.inputs, &fed, None, 0)?;
+            let fed = verify::with_defaults(&computation.inputs, fed)?;
+            let inputs = verify::complete_inputs(&computation.inputs, &fed, None, verify::Sizes::default())?;
             let results = computation.prepare(&inputs, None, &mut vec![])?.run(&inputs)?;
             Ok(computation.outputs.into_iter().map(|port| port.key).zip(results).collect())
         })

@@ -70,7 +70,7 @@ impl DebugFlags {
     }
 
     /// The extra `--feed` of each run; one run with none if there are no samples.
-    pub fn samples(&self) -> Result<Vec<Option<String>>> {
+    pub fn samples(&self) -> Result<Vec<Option<PathBuf>>> {
         let mut paths = vec![];
         for path in &self.samples {
             let mut inside: Vec<PathBuf> = match path.read_dir() {
@@ -85,7 +85,7 @@ impl DebugFlags {
                 return Err(error!(Usage, "the folder holds no samples").in_file(path));
             }
             inside.sort();
-            paths.extend(inside.iter().map(|file| Some(file.to_string_lossy().into_owned())));
+            paths.extend(inside.into_iter().map(Some));
         }
         Ok(if paths.is_empty() { vec![None] } else { paths })
     }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::recordings::Recordings;
 use super::terminal;
 use crate::error::Result;
 use crate::model::{Model, Selection, ShapeRequest};
@@ -36,13 +37,13 @@ pub struct SelectionFlags {
     /// The signature or StableHLO function [default: the only one, else serving_default or main]
     #[arg(long, value_name = "NAME")]
     signature: Option<String>,
-    /// Feed these tensors instead of the signature's inputs
+    /// Feed these tensors, or these of the signature's keys, instead of all its inputs
     #[arg(long, value_delimiter = ',', value_name = "X:0,Y:0")]
     inputs: Option<Vec<String>>,
-    /// Fetch these tensors instead of the signature's outputs
+    /// Fetch these tensors, or these of the signature's keys, instead of all its outputs
     #[arg(long, value_delimiter = ',', value_name = "Z:0")]
     outputs: Option<Vec<String>>,
-    /// Fix an input's shape; `?` stays dynamic, a name ties dimensions together, and `KEY=` is a scalar
+    /// Fix an input's shape; `?` stays dynamic, a name ties dimensions together, `KEY=` is a scalar, and `*` in KEY matches several
     #[arg(long, value_name = "KEY=1,224,224,3")]
     shape: Vec<ShapeRequest>,
     /// The platform to take from a module that was exported for several [default: cpu]
@@ -76,12 +77,8 @@ impl SelectionFlags {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Inputs and expected outputs")]
 pub struct ValueFlags {
-    /// Inputs: an .npz, .safetensors or JSON file, KEY=FILE.npy, or a bare .npy for a single input
-    #[arg(long, value_name = "FILE")]
-    pub feed: Vec<String>,
-    /// Compare the outputs with these recorded ones
-    #[arg(long, value_name = "WANT.npz")]
-    pub expect: Option<String>,
+    #[command(flatten)]
+    pub recordings: Recordings,
     /// The seed of random inputs
     #[arg(long, default_value_t = 0, value_name = "N")]
     pub seed: u64,
@@ -94,10 +91,11 @@ pub struct ValueFlags {
 }
 
 /// Whatever may be the file in each `FILE` or `KEY=FILE`.
-pub fn feed_files<'a>(arguments: impl Iterator<Item = &'a String>) -> impl Iterator<Item = &'a Path> {
-    let tails =
-        |argument: &'a String| argument.match_indices('=').map(|(at, _)| &argument[at + 1..]).chain([&**argument]);
-    arguments.flat_map(tails).map(Path::new)
+pub fn feed_files<'a>(arguments: impl Iterator<Item = &'a PathBuf>) -> impl Iterator<Item = &'a Path> {
+    arguments.flat_map(|argument| {
+        let text = argument.to_str().unwrap_or_default();
+        text.match_indices('=').map(|(at, _)| Path::new(&text[at + 1..])).chain([argument.as_path()])
+    })
 }
 
 impl ValueFlags {
@@ -107,7 +105,7 @@ impl ValueFlags {
 
     /// The model and every file that these flags may name, none of which an output may replace.
     pub fn files_with<'a>(&'a self, model: &'a ModelPath) -> Vec<&'a Path> {
-        feed_files(self.feed.iter().chain(&self.expect)).chain([model.path.as_path()]).collect()
+        feed_files(self.recordings.arguments()).chain([model.path.as_path()]).collect()
     }
 }
 

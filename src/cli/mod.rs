@@ -15,6 +15,7 @@ mod modules;
 mod ops;
 mod picture;
 mod progress;
+mod recordings;
 mod render;
 mod run;
 mod show;
@@ -32,7 +33,7 @@ use std::{panic, thread};
 
 use clap::{Parser, Subcommand};
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::STACK_BYTES;
 
 const NEGATIVE: u8 = 1;
@@ -137,7 +138,7 @@ fn supervise(command: fn() -> Result<Answer>) -> ExitCode {
     }));
     let outcome = match thread::Builder::new().stack_size(STACK_BYTES).spawn(command) {
         Ok(worker) => worker.join(),
-        Err(error) => Ok(Err(error.into())),
+        Err(error) => Ok(Err(Error::no_thread(&error, STACK_BYTES))),
     };
     match outcome {
         Ok(Ok(Answer::Yes)) => ExitCode::SUCCESS,

@@ -24,11 +24,20 @@ pub struct FormatFlag {
 impl FormatFlag {
     /// Prints a report to standard output. `for_people` makes the text of the table format.
     pub fn print<R: Serialize, T: Into<Styled>>(&self, report: &R, for_people: impl FnOnce(&R) -> T) -> Result<()> {
-        match self.format {
-            Format::Table => print(for_people(report)),
-            Format::Json => print(json(report)?),
-            Format::Yaml => print(crate::yaml::write(report)?),
-        }
+        print(self.render(report, for_people)?)
+    }
+
+    /// What [`FormatFlag::print`] prints.
+    pub fn render<R: Serialize, T: Into<Styled>>(
+        &self,
+        report: &R,
+        for_people: impl FnOnce(&R) -> T,
+    ) -> Result<Styled> {
+        Ok(match self.format {
+            Format::Table => for_people(report).into(),
+            Format::Json => json(report)?.into(),
+            Format::Yaml => crate::yaml::write(report)?.into(),
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! `tfinspect run`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Instant;
@@ -19,9 +19,9 @@ use super::terminal::{self, Styled};
 use crate::error::Result;
 use crate::fast::{NodeTime, Runner};
 use crate::model::{Computation, Port, Program};
-use crate::source::Output;
+use crate::source::{Output, is_stdout};
 use crate::tensor::{Tensor, files};
-use crate::verify::{self, Bisection, Calibration, Comparison, TensorStats};
+use crate::verify::{self, Bisection, Calibration, Comparison, Recording, Sizes, TensorStats};
 
 const SHOWN_VALUES: usize = 6;
 
@@ -93,6 +93,11 @@ struct OutputRow {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
+    let recording = match args.values.recordings.all() {
+        [] => &Recording::default(),
+        [only] => only,
+        _ => return Err(error!(Usage, "a run has one --expect").hint("run once for each")),
+    };
     args.engine.start_threads()?;
     let model = args.model.open_for(&args.selection)?;
     let mut protected = args.values.files_with(&args.model);
@@ -108,16 +113,17 @@ pub fn run(args: &Args) -> Result<Answer> {
         // No feed could help, and converting names every obstacle rather than only the input's type.
         computation.convert(args.selection.platform.as_deref())?;
     }
+    let fed = verify::read_inputs(&recording.feeds, &computation.inputs, computation.signature())?;
     if args.debug.stats.is_some() {
-        return calibrate(args, &computation).map_err(|error| error.in_file(&model.path));
+        return calibrate(args, &computation, &fed).map_err(|error| error.in_file(&model.path));
     }
-    let (program, inputs, notes) = prepare(args, &computation, &args.values.feed)?;
+    let (program, inputs, notes) = prepare(args, &computation, fed)?;
     terminal::notes(&notes);
     let (mut ports, own) = (program.ports()?.1, computation.outputs.len());
     if ports.len() == own && !args.debug.dump.is_empty() {
         return Err(no_such_node());
     }
-    let expected = args.values.expect.as_deref().map(|path| verify::read_expected(path, &ports[..own])).transpose()?;
+    let expected = recording.expect.as_deref().map(|path| verify::read_expected(path, &ports[..own])).transpose()?;
     let Ran { mut results, median_ms, profile } =
         execute(args, &program, &inputs).map_err(|error| error.in_file(&model.path))?;
 
@@ -138,7 +144,11 @@ pub fn run(args: &Args) -> Result<Answer> {
         profile,
         bisection,
     };
-    args.format.print(&report, Report::for_people)?;
+    if args.output.as_deref().is_some_and(is_stdout) {
+        terminal::aside(args.format.render(&report, Report::for_people)?);
+    } else {
+        args.format.print(&report, Report::for_people)?;
+    }
     let bisects_clean = report.bisection.is_none_or(|bisection| bisection.first_mismatch.is_none());
     Ok((bisects_clean && report.comparisons.iter().flatten().all(|comparison| comparison.matches)).into())
 }
@@ -147,11 +157,15 @@ fn no_such_node() -> crate::Error {
     error!(Usage, "no node outside loops and branches matches the pattern").hint("`tfinspect graph` lists the names")
 }
 
-/// The program for the shapes of `feeds`, its inputs, and the notes of its import.
-fn prepare(args: &Args, computation: &Computation, feeds: &[String]) -> Result<(Program, Vec<Tensor>, Vec<String>)> {
-    let fed = verify::read_inputs(feeds, &computation.inputs, computation.signature())?;
+/// The program for the shapes of `fed`, its inputs, and the notes of its import.
+fn prepare(
+    args: &Args,
+    computation: &Computation,
+    fed: Vec<Option<Tensor>>,
+) -> Result<(Program, Vec<Tensor>, Vec<String>)> {
+    let fed = verify::with_defaults(&computation.inputs, fed)?;
     let seed = args.random.then_some(args.values.seed);
-    let mut inputs = verify::complete_inputs(&computation.inputs, &fed, seed, verify::FIRST_DYNAMIC_SIZE)?;
+    let mut inputs = verify::complete_inputs(&computation.inputs, &fed, seed, Sizes::default())?;
     let (_importing, mut notes) = (Progress::spinner("importing"), Vec::new());
     let program = computation.prepare(&inputs, args.selection.platform.as_deref(), &mut notes)?;
     if let Some(seed) = seed {
@@ -161,11 +175,21 @@ fn prepare(args: &Args, computation: &Computation, feeds: &[String]) -> Result<(
 }
 
 /// Runs every sample twice: for the ranges, and then for the histograms.
-fn calibrate(args: &Args, computation: &Computation) -> Result<Answer> {
+fn calibrate(args: &Args, computation: &Computation, fed: &[Option<Tensor>]) -> Result<Answer> {
     let (samples, mut calibration) = (args.debug.samples()?, Calibration::default());
+    // A pipe can be read only once.
+    let mut from_pipes = BTreeMap::new();
     for (round, sample) in samples.iter().chain(&samples).enumerate() {
-        let (program, inputs, notes) =
-            prepare(args, computation, &args.values.feed.iter().chain(sample).cloned().collect::<Vec<_>>())?;
+        let fed = match from_pipes.remove(sample) {
+            Some(fed) => fed,
+            None => {
+                verify::read_more_inputs(sample.as_slice(), &computation.inputs, computation.signature(), fed.to_vec())?
+            }
+        };
+        if sample.as_ref().is_some_and(|path| !path.is_file()) {
+            from_pipes.insert(sample, fed.clone());
+        }
+        let (program, inputs, notes) = prepare(args, computation, fed)?;
         if round == 0 {
             terminal::notes(&notes);
         }
@@ -244,7 +268,10 @@ impl Report {
         let mut rest = String::new();
         if let Some(comparisons) = &self.comparisons {
             for comparison in comparisons {
-                text = text.verdict(comparison.matches, &comparison.to_string());
+                text = match comparison.vacuous {
+                    Some(_) => text.then(terminal::escaped(&comparison.to_string()) + "\n"),
+                    None => text.verdict(comparison.matches, &comparison.to_string()),
+                };
             }
             let compared: BTreeSet<&String> = comparisons.iter().map(|comparison| &comparison.key).collect();
             for row in self.outputs.iter().filter(|row| !compared.contains(&row.key)) {

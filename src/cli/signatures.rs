@@ -51,5 +51,6 @@ pub fn table(signature: &Signature, most: usize) -> String {
 
 fn row(side: &str, key: &str, spec: &Spec) -> [String; 5] {
     let tensor = spec.tensor.clone().unwrap_or_else(|| spec.components.join(", "));
-    [side.into(), key.into(), spec.type_name(), spec.shape_text().unwrap_or("unknown".into()), tensor]
+    let key = spec.default.as_ref().map_or(key.to_owned(), |default| format!("{key} = {default}"));
+    [side.into(), key, spec.type_name(), spec.shape_text().unwrap_or("unknown".into()), tensor]
 }

@@ -5,11 +5,13 @@ use super::render::{self, FormatFlag, plural};
 use super::terminal::{self, escaped};
 use super::{Answer, signatures};
 use crate::error::Result;
+use crate::inspect::list_tally;
 use crate::inspect::summary::{Summary, Total, foremost_first, summary};
 
 /// What fits on one screen.
 const SHOWN_SIGNATURES: usize = 3;
 const SHOWN_PORTS: usize = 6;
+const SHOWN_FUNCTIONS: usize = 6;
 const SHOWN_REASONS: usize = 6;
 
 /// Describe a model on one screen; plain `tfinspect MODEL` does the same
@@ -25,8 +27,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    args.format.print(&summary(&args.model.open()?, args.tags.tags())?, text)?;
-    Ok(Answer::Yes)
+    let report = summary(&args.model.open()?, args.tags.tags())?;
+    args.format.print(&report, text)?;
+    report.weights_error.map_or(Ok(Answer::Yes), Err)
 }
 
 fn total(total: &Total) -> Option<String> {
@@ -55,6 +58,7 @@ fn text(report: &Summary) -> String {
         ("tags", listed(report.tags.clone(), ",")),
         ("other tags", listed(others.collect(), "; ")),
         ("graph", (report.nodes > 0).then_some(graph)),
+        ("weights", report.weights_error.as_ref().map(|_| "could not be read".to_owned())),
         ("variables", total(&report.variables)),
         ("optimizer", total(&report.optimizer_slots)),
         ("constants", total(&report.constants)),
@@ -80,6 +84,10 @@ fn text(report: &Summary) -> String {
     }
     if ordered.is_empty() && report.kind == "saved_model" {
         text += "\nno signatures\n";
+    }
+    if !report.callable_from_python.is_empty() {
+        let callable: Vec<_> = report.callable_from_python.iter().map(|path| (path, 1)).collect();
+        text += &format!("Python can call {}\n", escaped(&list_tally(&callable, SHOWN_FUNCTIONS)));
     }
     text
 }

@@ -25,6 +25,8 @@ pub struct Description<'m> {
     /// One for each record; empty for a snapshot.
     pub weights: Vec<Weight<'m>>,
     pub assets: Vec<Asset>,
+    /// Whether it is a snapshot from before they had a revision.
+    pub is_early_snapshot: bool,
     by_key: FxHashMap<String, usize>,
 }
 
@@ -50,6 +52,9 @@ pub struct Record {
     /// Only a snapshot has them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stats: Option<Stats>,
+    /// Whether it is known to be the model's own, and no optimizer's state, whatever its key says.
+    #[serde(skip)]
+    pub is_models_own: bool,
 }
 
 impl Record {
@@ -73,6 +78,7 @@ impl<'m> Description<'m> {
                 records: Cow::Borrowed(&snapshot.records),
                 weights: Vec::new(),
                 assets: snapshot.assets.clone(),
+                is_early_snapshot: snapshot.is_early,
                 by_key: FxHashMap::default(),
             },
         };
@@ -104,6 +110,7 @@ impl<'m> Description<'m> {
                 shape: weight.shape.clone(),
                 hash: weight.digest()?,
                 stats: None,
+                is_models_own: !weight.naming.is_slot,
             })
         };
         let records: Vec<Result<Record>> = weights.par_iter().map(record).collect();
@@ -114,6 +121,7 @@ impl<'m> Description<'m> {
             records: records.into_iter().collect::<Result<_>>()?,
             weights,
             assets,
+            is_early_snapshot: false,
             by_key: FxHashMap::default(),
         })
     }

@@ -14,14 +14,15 @@ mod signatures;
 mod snapshot;
 mod weights;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use policy::{FailOn, Policy};
 pub use report::{Category, Change, Diff, Kind};
 pub use snapshot::{Snapshot, snapshot};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::inspect::assets::Asset;
+use crate::limits::READING_STACK_BYTES;
 use crate::model::{Model, Selection};
 use crate::source::{self, Source};
 use description::Description;
@@ -41,7 +42,7 @@ pub struct Options {
 #[derive(Clone, Debug, Default)]
 pub struct Run {
     /// As `--feed` takes them. An input that is not fed is made from the seed.
-    pub feeds: Vec<String>,
+    pub feeds: Vec<PathBuf>,
     pub seed: u64,
     pub platform: Option<String>,
 }
@@ -92,10 +93,11 @@ pub fn diff<'m>(a: impl Into<Side<'m>>, b: impl Into<Side<'m>>, options: &Option
     let (sides, policy) = ([a.into(), b.into()], &options.policy);
     // One side's graph is decoded while the other's weights are read.
     let (a, b) = std::thread::scope(|scope| {
-        let other = std::thread::Builder::new().stack_size(crate::limits::STACK_BYTES);
-        let other = other.spawn_scoped(scope, || Description::of(sides[1]))?;
+        let other = std::thread::Builder::new().stack_size(READING_STACK_BYTES);
+        let other = other.spawn_scoped(scope, || Description::of(sides[1]));
+        let other = other.map_err(|error| Error::no_thread(&error, READING_STACK_BYTES))?;
         let a = Description::of(sides[0]);
-        Ok::<_, crate::Error>((a?, other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
+        Ok::<_, Error>((a?, other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
     })?;
     let mut report = Diff::new(&a.path, &b.path, comparable(&a, &b, options)?);
     let mut changes = Vec::new();
@@ -117,7 +119,14 @@ pub fn diff<'m>(a: impl Into<Side<'m>>, b: impl Into<Side<'m>>, options: &Option
             return Err(error!(Usage, "a snapshot cannot be run").hint("give both models, or leave out --run"));
         };
         let runner = outputs::Runner::new([first, second], options, run)?;
-        let differing = runner.changes(policy, &mut report.notes)?;
+        let outputs::Findings { differing, shows_nothing } = runner.compare(policy, &mut report.notes)?;
+        if shows_nothing {
+            if policy.fail_on.contains(&FailOn::Outputs) || !report.compared.contains(&Category::Weights) {
+                let error = error!(Usage, "the run shows nothing: every output of both is empty or all NaN");
+                return Err(error.hint("give inputs that lead to numbers, with --feed"));
+            }
+            report.compared.retain(|category| *category != Category::Outputs);
+        }
         if differing.iter().any(|change| !policy.ignores(change)) {
             match divergence::first(&runner, [&a, &b], &pairs, options) {
                 Ok(found) => report.divergence = found,

@@ -5,13 +5,19 @@ use super::{Category, Change, Kind, Options, Policy, Run};
 use crate::error::Result;
 use crate::model::{Computation, Contents, Model, Port, Program, Selection};
 use crate::tensor::Tensor;
-use crate::verify::{self, Tolerance};
+use crate::verify::{self, Sizes, Tolerance, Vacuity};
 
 pub struct Runner<'m> {
     pub models: [&'m Model; 2],
     pub computations: [Computation<'m>; 2],
     pub inputs: [Vec<Tensor>; 2],
     platform: Option<String>,
+}
+
+pub struct Findings {
+    pub differing: Vec<Change>,
+    /// Whether all outputs agree only in being empty or all NaN.
+    pub shows_nothing: bool,
 }
 
 /// The position among `others` of the port with this one's key; of the only port, if each side has just one.
@@ -38,19 +44,24 @@ impl<'m> Runner<'m> {
         let [old, new] = computations.each_ref().map(|computation| &computation.inputs);
         let mut shared = old.clone();
         for port in &mut shared {
+            let Some(theirs) = counterpart(port, old, new).map(|index| &new[index]) else { continue };
+            if port.default.is_none() && port.dtype == theirs.dtype {
+                port.default = theirs.default.clone();
+            }
             // A seeded input has to suit both.
-            let Some(theirs) = counterpart(port, old, new).and_then(|index| new[index].shape.as_ref()) else {
-                continue;
-            };
+            let Some(theirs) = &theirs.shape else { continue };
             let both = port.shape.as_ref().and_then(|own| crate::model::narrowed(own, theirs));
             port.shape = both.or(port.shape.take()).or(Some(theirs.clone()));
         }
         let complete = |ports: &[Port], fed: &[Option<Tensor>]| {
-            verify::complete_inputs(ports, fed, Some(run.seed), verify::FIRST_DYNAMIC_SIZE)
+            verify::complete_inputs(ports, fed, Some(run.seed), Sizes::default())
         };
-        let first = complete(&shared, &verify::read_inputs(&run.feeds, old, computations[0].signature())?)?;
+        let fed = verify::read_inputs(&run.feeds, old, computations[0].signature())?;
+        let first = complete(&shared, &verify::with_defaults(&shared, fed.clone())?)?;
         let passed = |port: &Port| {
-            let Some(value) = counterpart(port, new, old).map(|index| &first[index]) else { return Ok(None) };
+            // A caller who leaves an input out gets each model's own default.
+            let position = counterpart(port, new, old).filter(|&index| fed[index].is_some() || port.default.is_none());
+            let Some(value) = position.map(|index| &first[index]) else { return port.default_value() };
             Ok(Some(match port.slot()?.dtype {
                 dtype if dtype == value.dtype() => value.clone(),
                 dtype => Tensor::from_floats(dtype, value.shape(), &value.to_floats()),
@@ -70,7 +81,7 @@ impl<'m> Runner<'m> {
         Ok((program.ports()?.1, results))
     }
 
-    pub fn changes(&self, policy: &Policy, notes: &mut Vec<String>) -> Result<Vec<Change>> {
+    pub fn compare(&self, policy: &Policy, notes: &mut Vec<String>) -> Result<Findings> {
         let ((old, before), (new, after)) = (self.results(0, notes)?, self.results(1, notes)?);
         notes.dedup();
         let common =
@@ -80,11 +91,23 @@ impl<'m> Runner<'m> {
             let error = error!(Usage, "the two have no output in common to compare");
             return Err(error.hint("choose the same tensors in both with --outputs, or leave out --run"));
         }
-        let change = |(port, a, b): (&Port, &Tensor, &Tensor)| {
-            let (kind, detail, delta) = disagreement(a, b, policy)?;
-            Some(Change { delta, ..Change::new(Category::Outputs, kind, &port.key, detail) })
-        };
-        Ok(common.into_iter().filter_map(change).collect())
+        let mut findings = Findings { differing: vec![], shows_nothing: true };
+        for (port, a, b) in common {
+            match (disagreement(a, b, policy), Vacuity::of(a)) {
+                (None, Some(vacuity)) => {
+                    notes.push(format!("warning: the output `{}` is {vacuity} in both, which shows nothing", port.key));
+                    continue;
+                }
+                (None, None) => {}
+                (Some((kind, detail, delta)), _) => {
+                    findings
+                        .differing
+                        .push(Change { delta, ..Change::new(Category::Outputs, kind, &port.key, detail) });
+                }
+            }
+            findings.shows_nothing = false;
+        }
+        Ok(findings)
     }
 }
 

@@ -76,7 +76,12 @@ impl Policy {
     pub(super) fn ignores(&self, change: &Change) -> bool {
         // An empty pattern, as from an unset shell variable, must not hide everything.
         let mut patterns = self.ignore.iter().filter(|pattern| !pattern.is_empty());
-        patterns.any(|pattern| change.key.iter().chain([&change.name]).any(|text| matches(pattern, text)))
+        let is_named = |pattern: &str, text: &str| match text.strip_prefix("optimizer/") {
+            // Keras 3 keys a model's weights by a path through its optimizer, and a pattern for that is not for them.
+            Some(rest) if change.is_models_own => pattern == text || matches(pattern, rest),
+            _ => matches(pattern, text),
+        };
+        patterns.any(|pattern| change.key.iter().chain([&change.name]).any(|text| is_named(pattern, text)))
     }
 
     pub(super) fn fails_on(&self, change: &Change) -> bool {

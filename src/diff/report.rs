@@ -75,6 +75,9 @@ pub struct Change {
     /// A weight's checkpoint key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
+    /// Whether it is to a weight that is no optimizer's state.
+    #[serde(skip)]
+    pub(super) is_models_own: bool,
     /// The signatures that it is in.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub signatures: BTreeSet<String>,
@@ -88,7 +91,7 @@ pub struct Change {
 impl Change {
     pub(super) fn new(category: Category, kind: Kind, name: &str, detail: String) -> Self {
         let (name, (breaking, key, signatures, places, delta)) = (name.to_owned(), Default::default());
-        Self { category, kind, name, detail, breaking, key, signatures, places, delta }
+        Self { category, kind, name, detail, breaking, key, is_models_own: false, signatures, places, delta }
     }
 
     pub(super) fn within(self, signature: &str) -> Self {

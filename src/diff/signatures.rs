@@ -56,7 +56,8 @@ pub fn compare<'d>(
         for [old, new] in names {
             let signatures = [parts[0].signatures.get(old), parts[1].signatures.get(new)];
             if let [Some(before), Some(after)] = signatures {
-                changes.extend(of_signature(before, after, is_one_kind).into_iter().map(|change| change.within(new)));
+                let (before, after) = (as_far_as_known(before, b, after), as_far_as_known(after, a, before));
+                changes.extend(of_signature(&before, &after, is_one_kind).into_iter().map(|change| change.within(new)));
             }
             pairs.push(Pair {
                 name: new,
@@ -122,6 +123,23 @@ fn principal<'d>(side: &Description, part: &'d Part, selection: &Selection) -> R
     })
 }
 
+/// `own` without what the other side, which has the signature `theirs`, could not have recorded.
+fn as_far_as_known(own: &Signature, other_side: &Description, theirs: &Signature) -> Signature {
+    let mut known = own.clone();
+    if other_side.is_early_snapshot || other_side.kind == "stablehlo" {
+        known.inputs.values_mut().for_each(|spec| spec.default = None);
+    }
+    if other_side.is_early_snapshot {
+        // It has a scalar where a signature states no shape, and for an old placeholder's empty one.
+        for (specs, recorded) in [(&mut known.inputs, &theirs.inputs), (&mut known.outputs, &theirs.outputs)] {
+            for (key, spec) in specs.iter_mut().filter(|(_, spec)| spec.shape.is_none()) {
+                spec.shape = recorded.get(key).and_then(|spec| spec.shape.clone()).filter(Vec::is_empty);
+            }
+        }
+    }
+    known
+}
+
 /// Whether the shapes have one rank, and `holds` for each pair of sizes. `None` if a rank is unknown.
 fn all_sizes(old: &Shape, new: &Shape, holds: fn(Option<i64>, Option<i64>) -> bool) -> Option<bool> {
     let (old, new) = (old.as_ref()?, new.as_ref()?);
@@ -163,6 +181,14 @@ fn of_ports(
                 ..compatible(Kind::Reshaped, key, detail)
             });
         }
+        match (&before.default, &after.default) {
+            (Some(old), Some(new)) if old != new => {
+                changes.push(compatible(Kind::Changed, key, format!("default {old} → {new}")));
+            }
+            (Some(old), None) => changes.push(breaking(Kind::Removed, key, format!("default {old}"))),
+            (None, Some(new)) => changes.push(compatible(Kind::Added, key, format!("default {new}"))),
+            _ => {}
+        }
     }
     let removed: Vec<_> = old.iter().filter(|(key, _)| !new.contains_key(*key)).collect();
     let added: Vec<_> = new.iter().filter(|(key, _)| !old.contains_key(*key)).collect();
@@ -174,8 +200,10 @@ fn of_ports(
     }
     changes
         .extend(removed.iter().map(|(key, spec)| breaking(Kind::Removed, key, format!("{side} {}", described(spec)))));
-    // A caller has to give a new input, and can overlook a new output.
-    let addition = if side == "input" { breaking } else { compatible };
-    changes.extend(added.iter().map(|(key, spec)| addition(Kind::Added, key, format!("{side} {}", described(spec)))));
+    for (key, spec) in added {
+        // A caller has to give a new input unless it has a default, and can overlook a new output.
+        let addition = if side == "input" && spec.default.is_none() { breaking } else { compatible };
+        changes.push(addition(Kind::Added, key, format!("{side} {}", described(spec))));
+    }
     changes
 }

@@ -6,21 +6,25 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::description::{Description, Part, Record};
 use crate::error::Result;
-use crate::inspect::assets::Asset;
+use crate::inspect::assets::{Asset, is_clutter};
 use crate::inspect::flow::{Flow, Link, Step};
 use crate::inspect::signatures::Signature;
 use crate::inspect::stats::{Number, Stats, stats};
 use crate::model::Model;
 use crate::source::File;
-use crate::yaml;
+use crate::tf::VARIABLE_OPS;
+use crate::yaml::{self, scalar};
 
 const VERSION: u64 = 1;
+/// Counts the additions that an earlier reader can pass over. Revision 1 has defaults, tells an unknown shape from a
+/// scalar's, and knows the weights that are restored through a cast or through the object graph.
+const REVISION: u64 = 1;
 const WRITE_AGAIN: &str = "write it again with `tfinspect snapshot`";
 
 /// A snapshot that was read from a file.
@@ -30,6 +34,8 @@ pub struct Snapshot {
     pub(super) parts: Vec<Part>,
     pub(super) records: Vec<Record>,
     pub(super) assets: Vec<Asset>,
+    /// Whether it is from before the first revision.
+    pub(super) is_early: bool,
 }
 
 #[derive(Deserialize)]
@@ -37,10 +43,12 @@ struct Header {
     tfinspect_snapshot: u64,
 }
 
-/// Every field is required, and `assets` is last, so that a file that is cut short is refused.
+/// Every field but `revision` is required, and `assets` is last, so that a file that is cut short is refused.
 #[derive(Serialize, Deserialize)]
 struct Document {
     tfinspect_snapshot: u64,
+    #[serde(default)]
+    revision: u64,
     kind: String,
     meta_graphs: Vec<MetaGraph>,
     weights: Vec<Record>,
@@ -80,6 +88,7 @@ pub fn snapshot(model: &Model) -> Result<String> {
     };
     let document = Document {
         tfinspect_snapshot: VERSION,
+        revision: REVISION,
         kind: description.kind.clone(),
         meta_graphs: description.parts.iter().map(meta_graph).collect(),
         weights: description.records.par_iter().zip(&description.weights).map(recorded).collect::<Result<_>>()?,
@@ -164,25 +173,6 @@ fn inline(value: &Value) -> String {
     }
 }
 
-/// Bare if no YAML reader could take it for anything but text, else quoted in ASCII.
-fn scalar(text: &str) -> String {
-    const KEYWORDS: [&str; 12] =
-        ["true", "false", "null", "yes", "no", "on", "off", "y", "n", "nan", "inf", "infinity"];
-    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_/.-".contains(c))
-        && !KEYWORDS.iter().any(|keyword| text.eq_ignore_ascii_case(keyword));
-    if is_plain {
-        return text.to_owned();
-    }
-    let escaped = text.chars().map(|character| match character {
-        '"' | '\\' => format!("\\{character}"),
-        ' '..='~' => character.to_string(),
-        ..='\u{ffff}' => format!("\\u{:04x}", u32::from(character)),
-        _ => format!("\\U{:08x}", u32::from(character)),
-    });
-    format!("\"{}\"", escaped.collect::<String>())
-}
-
 impl Snapshot {
     /// Reads decoded text.
     pub fn read(file: &File) -> Result<Self> {
@@ -195,7 +185,7 @@ impl Snapshot {
             let error = error!(Unsupported, "this snapshot has version {version}, and the newest known is {VERSION}");
             return Err(error.in_file(&file.path).hint("upgrade tfinspect"));
         }
-        let Document { kind, meta_graphs, weights, mut assets, .. } = document?;
+        let Document { revision, kind, meta_graphs, mut weights, mut assets, .. } = document?;
         let part = |MetaGraph { tags, signatures, graphs, same_graph_as }| {
             let flows = graphs.into_iter().map(|(name, nodes)| Ok((name, linked(nodes)?)));
             let mut flows: BTreeMap<String, Flow> = flows.collect::<Result<_>>()?;
@@ -210,7 +200,35 @@ impl Snapshot {
         let mut parts = parts.map_err(|error| error.in_file(&file.path).hint(WRITE_AGAIN))?;
         parts.sort_by(|a, b| a.tags.cmp(&b.tags));
         assets.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(Self { path: file.path.display().to_string(), kind, parts, records: weights, assets })
+        assets.retain(|asset| !is_clutter(&asset.path));
+        let is_early = revision == 0;
+        if is_early {
+            tie_by_name(&mut parts, &weights);
+        }
+        let used = used_keys(&parts);
+        weights.iter_mut().for_each(|record| record.is_models_own = used.contains(&record.key));
+        Ok(Self { path: file.path.display().to_string(), kind, parts, records: weights, assets, is_early })
+    }
+}
+
+fn used_keys(parts: &[Part]) -> FxHashSet<String> {
+    let steps = parts.iter().flat_map(|part| part.flows.values()).flat_map(|flow| &flow.nodes);
+    steps.filter_map(|step| step.weight.clone()).collect()
+}
+
+/// An early snapshot has no weight on a variable that is restored through a cast or through the object graph.
+fn tie_by_name(parts: &mut [Part], records: &[Record]) {
+    let used = used_keys(parts);
+    let unused = records.iter().filter(|record| !used.contains(&record.key));
+    let keys: FxHashMap<&str, &String> = unused.map(|record| (record.name.as_str(), &record.key)).collect();
+    for step in parts.iter_mut().flat_map(|part| part.flows.values_mut()).flat_map(|flow| &mut flow.nodes) {
+        if step.weight.is_none()
+            && VARIABLE_OPS.contains(&step.op.as_str())
+            && let Some(&key) = keys.get(step.name.as_str())
+        {
+            step.weight = Some(key.clone());
+            step.attrs.clear();
+        }
     }
 }
 
@@ -229,17 +247,4 @@ fn linked(nodes: Vec<Node>) -> Result<Flow> {
         Ok(Step { name, op, attrs, inputs: links(inputs)?, after: links(after)?, weight, ..Step::default() })
     };
     Ok(Flow { nodes: nodes.into_iter().map(step).collect::<Result<_>>()? })
-}
-
-#[cfg(test)]
-mod tests {
-    proptest::proptest! {
-        #![proptest_config(super::super::properties::seeded())]
-
-        #[test]
-        fn any_text_reads_back(text in "(?s).{0,12}|[a-z_~0-9:. #-]{0,5}|True|null|1e3") {
-            let read: serde_json::Value = serde_yaml::from_str(&format!("[{}]", super::scalar(&text))).unwrap();
-            proptest::prop_assert_eq!(read, serde_json::json!([text]));
-        }
-    }
 }

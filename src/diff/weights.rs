@@ -161,7 +161,11 @@ impl<'d> Pairing<'d> {
 }
 
 fn change(kind: Kind, record: &Record, detail: String) -> Change {
-    Change { key: Some(record.key.clone()), ..Change::new(Category::Weights, kind, &record.name, detail) }
+    Change {
+        key: Some(record.key.clone()),
+        is_models_own: record.is_models_own,
+        ..Change::new(Category::Weights, kind, &record.name, detail)
+    }
 }
 
 /// A key without the numbers that TensorFlow and Keras make up: `dense_2/kernel`, `layer-2/kernel`, `variables/2`.

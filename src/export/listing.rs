@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use super::Weights;
 use crate::error::Result;
 use crate::inspect::variables;
-use crate::model::Model;
+use crate::model::{Contents, Model};
+use crate::tf::VARIABLE_OPS;
 
 /// Weights that share a name also get their keys. Optimizer slots and strings are left out, with a note.
 pub fn all_weights(model: &Model, tags: Option<&[String]>, notes: &mut Vec<String>) -> Result<Weights> {
@@ -24,6 +25,23 @@ pub fn all_weights(model: &Model, tags: Option<&[String]>, notes: &mut Vec<Strin
     }
     if !slots.is_empty() {
         notes.push(format!("{} optimizer slots are left out", slots.len()));
+    }
+    Ok(weights)
+}
+
+/// Like [`all_weights`], but a file that would be empty, or lack the model's variables, is an error.
+pub fn weights_to_write(model: &Model, tags: Option<&[String]>, notes: &mut Vec<String>) -> Result<Weights> {
+    if let Contents::TensorFlow(graphs) = &model.contents {
+        let graph = variables::any_meta_graph(model, graphs, tags)?;
+        if graph.proto.saver_def.is_some() && graph.graph()?.nodes.iter().any(|node| VARIABLE_OPS.contains(&&*node.op))
+        {
+            graph.checkpoint()?;
+        }
+    }
+    let weights = all_weights(model, tags, notes)?;
+    if weights.tensors.is_empty() {
+        let error = error!(Usage, "the model has no numeric weights to write").in_file(&model.path);
+        return Err(error.hint("`tfinspect variables` lists what it holds"));
     }
     Ok(weights)
 }

@@ -5,7 +5,7 @@ mod saved_model;
 mod signatures;
 mod weights;
 
-pub use listing::all_weights;
+pub use listing::{all_weights, weights_to_write};
 pub use saved_model::{SAVED_MODEL_FILES, write_saved_model};
 pub use signatures::merge;
 pub use weights::Weights;

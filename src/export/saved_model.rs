@@ -38,7 +38,16 @@ pub fn write_saved_model(
         module.attrs.set("jax.uses_shape_polymorphism", inputs.iter().any(|(_, ty)| !ty.is_static()));
         let mut bytecode = vec![];
         mlir::write_bytecode(&module, version, strip_locations, &mut bytecode)?;
-        signatures.push(WrappedSignature { name: name.clone(), module: bytecode.into(), inputs, variables, outputs });
+        let defaults =
+            converted.inputs.iter().filter_map(|port| Some((port.key.clone(), port.default.clone()?))).collect();
+        signatures.push(WrappedSignature {
+            name: name.clone(),
+            module: bytecode.into(),
+            inputs,
+            defaults,
+            variables,
+            outputs,
+        });
     }
     let [graph, index, shard] = SAVED_MODEL_FILES;
     output.write(graph, |out| Ok(out.write_all(&tf::saved_model(&signatures, &weights.tensors)?)?))?;

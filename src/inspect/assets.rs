@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stats::digest;
 use crate::error::Result;
-use crate::limits::MAX_NESTING;
-use crate::source::{Folder, Message};
+use crate::source::{File, Message};
 use crate::tf::MetaGraph;
 use crate::tf::proto::{self, AssetFileDef, collection_def, tensor_info};
 
@@ -25,22 +24,20 @@ struct Any {
     value: Bytes,
 }
 
+/// Whether a file is one that macOS leaves in folders and archives.
+pub fn is_clutter(path: &str) -> bool {
+    path.rsplit('/').next().is_some_and(|name| name.starts_with("._") || name == ".DS_Store")
+}
+
 /// Every file under `assets` and `assets.extra`, sorted by path.
 pub fn assets(model: &MetaGraph) -> Result<Vec<Asset>> {
     let mut found = Vec::new();
-    let roots = ["assets", "assets.extra"].into_iter().filter(|_| model.message == Message::SavedModel);
-    let mut pending: Vec<(Folder, String, usize)> =
-        roots.map(|name| (model.folder.child(name), name.to_owned(), 0)).collect();
-    while let Some((folder, path, depth)) = pending.pop() {
-        for name in folder.names()?.into_iter().filter(|name| !name.is_empty()) {
-            let path = format!("{path}/{name}");
-            if folder.contains(&name) {
-                let data = folder.read(&name)?.data;
-                found.push(Asset { path, bytes: data.len() as u64, hash: digest(&data) });
-            } else if depth < MAX_NESTING && !folder.path_of(&name).is_symlink() {
-                pending.push((folder.child(&name), path, depth + 1));
+    for root in ["assets", "assets.extra"].into_iter().filter(|_| model.message == Message::SavedModel) {
+        model.folder.child(root).visit_files(|name, File { data, .. }| {
+            if !is_clutter(name) {
+                found.push(Asset { path: format!("{root}/{name}"), bytes: data.len() as u64, hash: digest(&data) });
             }
-        }
+        })?;
     }
     found.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(found)

@@ -93,9 +93,8 @@ struct Routes<'m> {
 impl<'m> Routes<'m> {
     fn new(model: &'m MetaGraph) -> Result<Self> {
         let top = model.graph()?;
-        let from = |node: Option<usize>, functions: &[&str]| {
-            Reached::new(model, Cut::default().needed(top, node.as_slice()), functions)
-        };
+        let from =
+            |nodes: &[usize], functions: &[&str]| Reached::new(model, Cut::default().needed(top, nodes), functions);
         let exported = exported_functions(model)?;
         let exported_where = |test: fn(&str) -> bool| -> Vec<&str> {
             exported.iter().filter(|(path, _)| test(path)).map(|(_, function)| function.as_str()).collect()
@@ -111,9 +110,9 @@ impl<'m> Routes<'m> {
             signatures.push(("default", Reached::from_cut(model, &Cut::selected(model, &Selection::default())?)?));
         }
         Ok(Self {
-            init: from(model.init_op(), &run_by_python)?,
-            restore: from(restore, &[])?,
-            callable: from(None, &exported_where(|path| !path.starts_with("signatures.")))?,
+            init: from(&model.init_ops(), &run_by_python)?,
+            restore: from(restore.as_slice(), &[])?,
+            callable: from(&[], &exported_where(|path| !path.starts_with("signatures.")))?,
             signatures,
         })
     }

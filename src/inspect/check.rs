@@ -110,6 +110,7 @@ impl Check {
         for file in files.iter().filter(|_| model.message == Message::SavedModel) {
             self.record(model.folder.child("assets").read(file));
         }
+        self.serving(model, top);
         let (damaged, bundle) = (damaged?, model.checkpoint().ok()?);
         for (index, node) in top.nodes.iter().enumerate().filter(|(_, node)| VARIABLE_OPS.contains(&&*node.op)) {
             match self.record(model.variable_key(index))? {
@@ -125,6 +126,23 @@ impl Check {
                 _ => {}
             }
         }
+        Some(())
+    }
+
+    /// Finds the variables that a signature reads and TF Serving leaves without a value.
+    fn serving(&mut self, model: &MetaGraph, top: &Graph) -> Option<()> {
+        let mut unset = self.record(model.variables_that_need_python())?;
+        let needed = Cut::of_all_signatures(model).needed(top, &[]);
+        unset.retain(|&node| needed[node]);
+        let first = &top.nodes[*unset.first()?].name;
+        let others = if unset.len() > 1 { format!(" and {} more", unset.len() - 1) } else { String::new() };
+        let remedy = match model.proto.object_graph_def.is_empty() {
+            true => "save it with a main_op that initializes local variables",
+            false => "write it with Keras's model.export",
+        };
+        self.problems.push(format!(
+            "TF Serving cannot load this model: its signatures read `{first}`{others}, which only Python's loader gives a value; {remedy}"
+        ));
         Some(())
     }
 

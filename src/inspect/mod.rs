@@ -4,6 +4,7 @@ pub mod assets;
 pub mod audit;
 pub mod check;
 pub mod cost;
+mod defaults;
 mod effects;
 pub mod flow;
 pub mod layout;

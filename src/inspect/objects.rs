@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
+use super::reach::Cut;
 use crate::error::Result;
 use crate::tf::proto::{self, SavedObjectGraph, TrackableObjectGraph, saved_object};
 use crate::tf::{Bundle, MetaGraph, VARIABLE_OPS};
@@ -29,6 +30,35 @@ fn saved_objects(model: &MetaGraph) -> Result<SavedObjectGraph> {
     proto::decode(&model.proto.object_graph_def).map_err(|error| error.in_file(&model.path))
 }
 
+/// The checkpoint keys of the variables that some signature needs.
+fn keys_read_by_signatures(model: &MetaGraph) -> Result<Vec<&str>> {
+    let mut keys = vec![];
+    for (node, is_needed) in Cut::of_all_signatures(model).needed(model.graph()?, &[]).into_iter().enumerate() {
+        if is_needed && let Some((key, _)) = model.variable_key(node)? {
+            keys.push(key);
+        }
+    }
+    Ok(keys)
+}
+
+/// The keys of what the root object holds other than through an optimizer.
+///
+/// A key is the shortest path to its tensor, which for a weight of Keras 3 leads through the optimizer.
+fn keys_outside_optimizers(saved: &TrackableObjectGraph) -> Vec<&str> {
+    let mut keys = vec![];
+    let mut seen = vec![false; saved.nodes.len()];
+    let mut pending = vec![0];
+    while let Some(index) = pending.pop() {
+        let Some(object) = saved.nodes.get(index).filter(|_| !std::mem::replace(&mut seen[index], true)) else {
+            continue;
+        };
+        keys.extend(object.attributes.iter().map(|tensor| tensor.checkpoint_key.as_str()));
+        let children = object.children.iter().filter(|child| !child.local_name.ends_with("optimizer"));
+        pending.extend(children.map(|child| child.node_id as usize));
+    }
+    keys
+}
+
 /// The naming of every tensor of a checkpoint, by key.
 pub fn namings<'b>(bundle: &'b Bundle, model: Option<&MetaGraph>) -> Result<FxHashMap<&'b str, Naming>> {
     let plain = |key: &str| {
@@ -41,7 +71,14 @@ pub fn namings<'b>(bundle: &'b Bundle, model: Option<&MetaGraph>) -> Result<FxHa
         Naming { name, trainable: None, is_slot: is_tf1_slot || is_optimizers || key.contains(SLOT_MARK) }
     };
     let mut namings: FxHashMap<&str, Naming> = bundle.entries().map(|(key, _)| (key, plain(key))).collect();
+    for key in model.map(keys_read_by_signatures).transpose()?.into_iter().flatten() {
+        namings.get_mut(key).into_iter().for_each(|naming| naming.is_slot = false);
+    }
     let Some(encoded) = bundle.object_graph()? else { return Ok(namings) };
+    let saved: TrackableObjectGraph = proto::decode(&encoded).map_err(|error| error.in_file(bundle.path()))?;
+    for key in keys_outside_optimizers(&saved) {
+        namings.get_mut(key).into_iter().for_each(|naming| naming.is_slot = false);
+    }
     let mut rename = |key: &str, name: &str, trainable: Option<bool>| {
         let Some(naming) = namings.get_mut(key) else { return };
         // TensorFlow calls an unnamed variable `Variable`, which says less than its key.
@@ -61,7 +98,6 @@ pub fn namings<'b>(bundle: &'b Bundle, model: Option<&MetaGraph>) -> Result<FxHa
             }
         }
     }
-    let saved: TrackableObjectGraph = proto::decode(&encoded).map_err(|error| error.in_file(bundle.path()))?;
     for (index, object) in saved.nodes.iter().enumerate() {
         for tensor in &object.attributes {
             rename(&tensor.checkpoint_key, &tensor.full_name, None);

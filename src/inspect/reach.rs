@@ -35,6 +35,12 @@ impl Cut {
         Ok(Self { inputs: edges(&signature.inputs)?, outputs: edges(&signature.outputs)? })
     }
 
+    /// The outputs of every signature that is well formed, with nothing fed.
+    pub fn of_all_signatures(model: &MetaGraph) -> Self {
+        let cuts = model.signatures.values().filter_map(|signature| Self::of_signature(model, signature).ok());
+        Self { inputs: vec![], outputs: cuts.flat_map(|cut| cut.outputs).collect() }
+    }
+
     /// The selected signature or tensors; without signatures, the placeholders and unconsumed nodes.
     pub fn selected(model: &MetaGraph, selection: &Selection) -> Result<Self> {
         let select = || {

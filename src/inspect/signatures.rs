@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use super::defaults;
 use super::reach::Cut;
 use crate::error::Result;
 use crate::lower::Extent;
-use crate::model::{Contents, Model, Port, Selection, describe_shape, function_ports, graph_ports};
+use crate::model::{Contents, Model, Port, Selection, ShapeSource, describe_shape, function_ports, graph_ports};
 use crate::source::Message;
 use crate::tf::{self, MetaGraph};
 
@@ -44,6 +46,9 @@ pub struct Spec {
     /// For a composite value: `sparse`, `ragged` or `composite`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub encoding: Option<String>,
+    /// What an input is if it is not fed: nested lists or, for a large value, a text with its shape and hash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default: Option<Value>,
 }
 
 impl Spec {
@@ -75,9 +80,13 @@ pub fn signatures(model: &Model) -> Result<Signatures> {
 
 pub fn from_meta_graph(graph: &MetaGraph) -> Result<TagSet> {
     let spec = |(key, spec): (&String, &tf::TensorSpec)| {
-        let tf::TensorSpec { tensor, components, encoding, data_type, shape } = spec.clone();
+        let tf::TensorSpec { tensor, components, encoding, data_type, shape, default, .. } = spec.clone();
         let dtype = if data_type == tf::DataType::INVALID && tensor.is_none() { "composite" } else { data_type.name() };
-        (key.clone(), Spec { dtype: dtype.into(), shape, tensor, components, encoding: encoding.map(str::to_owned) })
+        let default = default.as_ref().map(defaults::shown);
+        (
+            key.clone(),
+            Spec { dtype: dtype.into(), shape, tensor, components, encoding: encoding.map(str::to_owned), default },
+        )
     };
     let mut signatures = BTreeMap::new();
     for (name, tf::Signature { inputs, outputs, method }) in &graph.signatures {
@@ -100,7 +109,8 @@ pub fn from_meta_graph(graph: &MetaGraph) -> Result<TagSet> {
 fn from_ports((inputs, outputs): (Vec<Port>, Vec<Port>)) -> Signature {
     let size = |extent: Extent| if let Extent::Fixed(size) = extent { Some(size) } else { None };
     let spec = |port: Port| {
-        let shape = port.shape.map(|extents| extents.into_iter().map(size).collect());
+        let known = port.shape.filter(|_| port.shape_source != ShapeSource::ScalarOrUnknown);
+        let shape = known.map(|extents| extents.into_iter().map(size).collect());
         (
             port.key,
             Spec {
@@ -109,6 +119,7 @@ fn from_ports((inputs, outputs): (Vec<Port>, Vec<Port>)) -> Signature {
                 tensor: Some(port.tensor),
                 components: Vec::new(),
                 encoding: None,
+                default: None,
             },
         )
     };

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::assets::{Asset, assets};
 use super::modules::module_nodes;
+use super::objects::exported_functions;
 use super::reach::{all_graphs, ops_of};
 use super::signatures::{Signature, from_meta_graph, signatures};
 use super::variables::{Row, any_meta_graph, variables};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::mlir;
 use crate::model::{Contents, Model, Selection};
 use crate::source::Message;
@@ -30,6 +31,9 @@ pub struct Summary {
     /// Of the MetaGraph that the rest describes.
     pub tags: Vec<String>,
     pub signatures: BTreeMap<String, Signature>,
+    /// Without signatures: the attributes that Python can call after loading.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub callable_from_python: Vec<String>,
     /// Of the first [`MOST_CONVERTED`] signatures.
     pub conversion: BTreeMap<String, Conversion>,
     pub nodes: usize,
@@ -43,6 +47,13 @@ pub struct Summary {
     pub fingerprint: Option<String>,
     /// How many embedded modules there are of each StableHLO version.
     pub modules: BTreeMap<String, usize>,
+    /// Why the weights could not be counted. Their totals are then zero.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_text")]
+    pub weights_error: Option<Error>,
+}
+
+fn as_text<S: Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok, S::Error> {
+    error.as_ref().map(Error::to_string).serialize(serializer)
 }
 
 #[derive(Default, Serialize)]
@@ -87,14 +98,16 @@ fn total<'a>(rows: impl Iterator<Item = &'a Row>) -> Total {
 }
 
 pub fn summary(model: &Model, tags: Option<&[String]>) -> Result<Summary> {
-    let weights = variables(model, tags, &[], false)?;
-    let mut summary = Summary {
-        kind: kind(model),
-        variables: total(weights.variables.iter().filter(|row| !row.optimizer_slot)),
-        optimizer_slots: total(weights.variables.iter().filter(|row| row.optimizer_slot)),
-        constants: total(weights.constants.iter()),
-        ..Summary::default()
-    };
+    let mut summary = Summary { kind: kind(model), ..Summary::default() };
+    match variables(model, tags, &[], false) {
+        Ok(weights) => {
+            summary.variables = total(weights.variables.iter().filter(|row| !row.optimizer_slot));
+            summary.optimizer_slots = total(weights.variables.iter().filter(|row| row.optimizer_slot));
+            summary.constants = total(weights.constants.iter());
+        }
+        // A clone without its large files still has a graph and signatures to show.
+        Err(error) => summary.weights_error = Some(error),
+    }
     let (mut selection, mut has_names) = (Selection::default(), true);
     match &model.contents {
         Contents::Checkpoint(_) => {}
@@ -129,6 +142,13 @@ impl Summary {
         self.producer = Some(graph.producer()?);
         self.tags = graph.tags.clone();
         self.signatures = from_meta_graph(graph)?.signatures;
+        if self.signatures.is_empty() {
+            let exported = exported_functions(graph)?;
+            // Each trace of a function is also listed, as `f#1` or `f.trace_1`.
+            let is_trace =
+                |path: &str| path.rsplit_once(['#', '.']).is_some_and(|(owner, _)| exported.contains_key(owner));
+            self.callable_from_python = exported.keys().filter(|path| !is_trace(path)).cloned().collect();
+        }
         self.nodes = graphs.iter().map(|graph| graph.nodes.len()).sum();
         self.functions = graphs.len() - 1;
         self.assets = assets(graph)?;

@@ -212,8 +212,7 @@ pub fn values(model: &Model, tags: Option<&[String]>, name: &str, most: usize) -
     };
     let values = match (&weight.store, weight.tensor()?) {
         (_, Some(tensor)) => {
-            let value = |text: String| serde_json::from_str(&text).unwrap_or(serde_json::Value::String(text));
-            (0..tensor.len().min(most)).map(|index| value(tensor.show(index))).collect()
+            (0..tensor.len().min(most)).map(|index| super::defaults::element(&tensor, index)).collect()
         }
         (Store::Checkpoint(bundle, DataType::STRING), _) => {
             bundle.strings(&weight.key)?.iter().take(most).map(|text| String::from_utf8_lossy(text).into()).collect()

@@ -3,6 +3,7 @@
 mod attr;
 pub mod axes;
 pub mod builder;
+pub mod calls;
 mod dim;
 pub mod dot_operands;
 mod effects;

@@ -97,10 +97,11 @@ impl Walker<'_> {
         Ok(())
     }
 
-    /// Runs the op that a loader runs, since it may give variables their values.
+    /// Runs the ops that a loader runs, since they may give variables their values.
     pub(super) fn initialize(&self) -> Result<()> {
-        if let Some(init) = self.model.init_op() {
-            self.run(self.model.graph()?, CallPath::top_level(), vec![], &[], &[init])?;
+        let init_ops = self.model.init_ops();
+        if !init_ops.is_empty() {
+            self.run(self.model.graph()?, CallPath::top_level(), vec![], &[], &init_ops)?;
             self.dropped_effects.take();
             self.dropped_checks.take();
             self.tapped.take();
@@ -136,9 +137,9 @@ impl Walker<'_> {
                 let error = error!(Usage, "the input `{}` has an unknown rank, and StableHLO needs one", input.key);
                 return Err(error.hint(format!("give it with --shape '{}=?,3'; a ? stays dynamic", input.key)));
             };
-            let argument = self
-                .b
-                .expr(self.b.argument(TensorType::new(dtype, extents.iter().map(Extent::size).collect::<Vec<_>>()).into()));
+            let argument = self.b.expr(
+                self.b.argument(TensorType::new(dtype, extents.iter().map(Extent::size).collect::<Vec<_>>()).into()),
+            );
             self.b.status().map_err(|error| error.context(format_args!("the input `{}`", input.key)))?;
             for (axis, extent) in extents.iter().enumerate() {
                 if let Extent::Named(name) = extent {

@@ -1,31 +1,17 @@
 //! A selected computation: its inputs and outputs, and its import to the IR.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::shape::{ShapeRequest, describe_shape, narrowed};
-use super::{Model, function_ports};
+use super::shape::ShapeRequest;
+use super::{Model, Port, ShapeSource, function_ports};
 use crate::error::{Result, choices};
-use crate::ir::{Dim, Function, Module, Symbol, Type};
+use crate::ir::{Dim, Function, FunctionIndex, Module, Symbol, Type};
 use crate::lower::{self, Extent};
-use crate::tensor::files::{Slot, position_of};
-use crate::tensor::{DType, Tensor};
+use crate::tensor::Tensor;
+use crate::tensor::files::position_of;
 use crate::tf::MetaGraph;
 use crate::{fast, passes};
-
-/// An input or an output.
-#[derive(Clone, Debug)]
-pub struct Port {
-    pub key: String,
-    pub tensor: String,
-    /// `None` for what is not a number.
-    pub dtype: Option<DType>,
-    pub type_name: &'static str,
-    /// `None` for an unknown rank.
-    pub shape: Option<Vec<Extent>>,
-    /// False if the shape is only the model's guess, which a feed or a request may override.
-    pub shape_is_binding: bool,
-}
 
 #[derive(Clone, Copy)]
 pub(super) enum Origin<'m> {
@@ -72,6 +58,11 @@ impl Program {
         Self { module, entry: "main".into() }
     }
 
+    /// A function and those that it needs, as the engines take them. `index` is of `module`.
+    pub fn of_function(module: &Module, index: &FunctionIndex, function: &Function) -> Result<Self> {
+        Ok(Self { module: passes::decompose(&module.needed_by(function, index))?, entry: function.name.to_string() })
+    }
+
     /// The entry's inputs and outputs.
     pub fn ports(&self) -> Result<(Vec<Port>, Vec<Port>)> {
         let entry = self.module.function(&self.entry);
@@ -92,56 +83,44 @@ impl Program {
     }
 }
 
-impl Port {
-    pub fn slot(&self) -> Result<Slot> {
-        let unsupported =
-            || error!(Unsupported, "`{}` has the type {}, which StableHLO lacks", self.key, self.type_name);
-        Ok(Slot { key: self.key.clone(), dtype: self.dtype.ok_or_else(unsupported)? })
-    }
-
-    fn narrow(&mut self, requested: &[Extent]) -> Result<()> {
-        let shape = match (&self.shape, self.shape.as_ref().and_then(|declared| narrowed(declared, requested))) {
-            (Some(declared), None) if self.shape_is_binding => {
-                let hint = match declared.len() == requested.len() + 1 {
-                    true => "one dimension is missing: even a single example needs its batch dimension",
-                    false => "`tfinspect signatures` shows what each input takes",
-                };
-                let (declared, requested) = (describe_shape(declared), describe_shape(requested));
-                return Err(
-                    error!(Usage, "the input `{}` has the shape {declared}, not {requested}", self.key).hint(hint)
-                );
+impl Computation<'_> {
+    /// An input that one request names is left alone by the patterns of others.
+    pub(super) fn request_shapes(&mut self, requests: &[ShapeRequest]) -> Result<()> {
+        let keys: Vec<String> = self.inputs.iter().map(|port| port.key.clone()).collect();
+        let keys = keys.iter().map(String::as_str);
+        let named: Vec<_> = requests.iter().map(|request| position_of(&request.key, keys.clone())).collect();
+        for (request, own) in requests.iter().zip(&named) {
+            let mut positions = request.positions(keys.clone());
+            if positions.is_empty() {
+                return Err(error!(Usage, "there is no input `{}`", request.key).hint(choices(&request.key, keys)));
             }
-            (_, Some(both)) if self.shape_is_binding => both,
-            _ => requested.to_vec(),
-        };
-        (self.shape, self.shape_is_binding) = (Some(shape), true);
-        Ok(())
-    }
-
-    /// Fixes the ports' shapes to those of their values. Dimensions of one name must agree.
-    pub fn fit_all(ports: &mut [Port], values: &[Tensor]) -> Result<()> {
-        let mut named = BTreeMap::new();
-        for (port, value) in ports.iter_mut().zip(values) {
-            for (extent, &size) in port.shape.iter().flatten().zip(value.shape()) {
-                if let Extent::Named(name) = extent
-                    && let Some(other) = named.insert(name.clone(), size).filter(|&other| other != size)
-                {
-                    bail!(Usage, "the dimension `{name}` is {size} in `{}`, but {other} elsewhere", port.key);
-                }
-            }
-            port.narrow(&value.shape().iter().map(|&size| Extent::Fixed(size as i64)).collect::<Vec<_>>())?;
+            positions.retain(|&position| own.is_some() || !named.contains(&Some(position)));
+            positions.into_iter().try_for_each(|position| self.inputs[position].narrow(&request.extents))?;
         }
         Ok(())
     }
-}
 
-impl Computation<'_> {
-    pub(super) fn request_shape(&mut self, request: &ShapeRequest) -> Result<()> {
-        let keys = self.inputs.iter().map(|port| port.key.as_str());
-        let Some(index) = position_of(&request.key, keys.clone()) else {
-            return Err(error!(Usage, "there is no input `{}`", request.key).hint(choices(&request.key, keys)));
-        };
-        self.inputs[index].narrow(&request.extents)
+    /// Refuses an old placeholder that may have any shape. A graph without a version may as well be new, so there
+    /// it is taken for a scalar, with a note.
+    fn assumed_scalars(&self, graph: &MetaGraph) -> Result<Vec<String>> {
+        let mut notes = vec![];
+        for Port { key, .. } in self.inputs.iter().filter(|port| port.shape_source == ShapeSource::ScalarOrUnknown) {
+            let hint = format!("give it with --shape '{key}=?,3', or --shape '{key}=' for a scalar");
+            if graph.producer()? > 0 {
+                return Err(error!(Usage, "the input `{key}` has an unknown rank, and StableHLO needs one").hint(hint));
+            }
+            notes.push(format!(
+                "the input `{key}` is taken for a scalar, but its empty shape may mean an unknown one; {hint}"
+            ));
+        }
+        Ok(notes)
+    }
+
+    /// Gives the ports of a converted program the defaults of this computation's inputs.
+    fn pass_defaults_to(&self, ports: &mut [Port]) {
+        for own in self.inputs.iter().filter(|own| own.default.is_some()) {
+            ports.iter_mut().filter(|port| port.key == own.key).for_each(|port| port.default = own.default.clone());
+        }
     }
 
     /// The graph, if this is a TensorFlow model.
@@ -186,11 +165,14 @@ impl Computation<'_> {
     pub fn convert(&self, platform: Option<&str>) -> Result<Converted> {
         let convert = || match self.origin {
             Origin::Graph(graph) => {
-                let lower::Imported { module, unoptimized, state, weights, notes, .. } =
+                let assumed = self.assumed_scalars(graph)?;
+                let lower::Imported { module, unoptimized, state, weights, mut notes, .. } =
                     self.lower(graph, false, platform)?;
+                notes.extend(assumed);
                 let (program, original) = (Program::main(module), Program::main(unoptimized));
                 let mut inputs = program.ports()?.0;
                 inputs.truncate(inputs.len() - weights.len());
+                self.pass_defaults_to(&mut inputs);
                 Ok(Converted { program, original, inputs, state, weights, notes })
             }
             Origin::Function(module, function) => {
@@ -281,5 +263,5 @@ impl Computation<'_> {
 }
 
 fn decomposed(module: &Module, function: &Function) -> Result<Program> {
-    Ok(Program { module: passes::decompose(module)?, entry: function.name.to_string() })
+    Program::of_function(module, &FunctionIndex::default(), function)
 }

@@ -2,13 +2,15 @@
 
 mod computation;
 mod exported;
+mod port;
 mod ports;
 mod select;
 mod shape;
 
 use std::path::{Path, PathBuf};
 
-pub use computation::{Computation, Converted, Port, Program};
+pub use computation::{Computation, Converted, Program};
+pub use port::{Port, ShapeSource};
 pub use ports::{function_ports, graph_ports};
 pub use select::{Selection, function, meta_graph, signature, with_tags};
 pub use shape::{ShapeRequest, describe_shape, narrowed};

@@ -2,14 +2,30 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Port, Selection, signature};
+use super::{Port, Selection, ShapeSource, signature};
 use crate::error::{Result, choices};
 use crate::ir::{Attr, Attrs, Function, Type};
 use crate::lower::Extent;
 use crate::lower::names::{self, Place};
-use crate::tf::{Edge, Graph, MetaGraph, Node, Shape, TensorSpec};
+use crate::tf::{DataType, Edge, Graph, MetaGraph, Node, Shape, Signature, TensorSpec};
 
 const PLACEHOLDER_OPS: [&str; 2] = ["Placeholder", "PlaceholderV2"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    Inputs,
+    Outputs,
+}
+
+impl Side {
+    fn of(self, signature: &Signature) -> &BTreeMap<String, TensorSpec> {
+        if self == Self::Inputs { &signature.inputs } else { &signature.outputs }
+    }
+
+    fn flag(self) -> &'static str {
+        if self == Self::Inputs { "--inputs" } else { "--outputs" }
+    }
+}
 
 /// The inputs and outputs of a function. Tuples are flattened, and tokens left out.
 pub fn function_ports(function: &Function) -> (Vec<Port>, Vec<Port>) {
@@ -29,7 +45,8 @@ pub fn function_ports(function: &Function) -> (Vec<Port>, Vec<Port>) {
                     dtype: Some(leaf.dtype),
                     type_name: leaf.dtype.name(),
                     shape: Some(extents.collect()),
-                    shape_is_binding: true,
+                    shape_source: ShapeSource::Declared,
+                    default: None,
                 });
             }
         }
@@ -43,29 +60,35 @@ pub fn function_ports(function: &Function) -> (Vec<Port>, Vec<Port>) {
 pub fn graph_ports(model: &MetaGraph, selection: &Selection) -> Result<(Vec<Port>, Vec<Port>)> {
     let is_cut = selection.inputs.is_some() && selection.outputs.is_some();
     let needs_signature = selection.signature.is_some() || !(is_cut || model.signatures.is_empty());
-    let signature = needs_signature.then(|| signature(model, selection.signature.as_deref())).transpose()?;
+    let signature = match signature(model, selection.signature.as_deref()) {
+        Err(error) if needs_signature => return Err(error),
+        chosen => chosen.ok(),
+    };
     let graph = model.graph()?;
     let anchors = anchors(model, selection);
-    let cut = |names: &[String]| {
+    let named = |names: &[String], side: Side| {
         let mut seen = BTreeSet::new();
         if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
             bail!(Usage, "`{name}` is named twice");
         }
-        names
-            .iter()
-            .filter(|name| !name.is_empty())
-            .map(|name| cut_port(model, name, &anchors))
-            .collect::<Result<Vec<_>>>()
+        let port = |name: &String| match signature.and_then(|signature| side.of(signature).get(name)) {
+            Some(spec) => signature_port(model, name, spec, side),
+            None => cut_port(model, name, &anchors),
+        };
+        names.iter().filter(|name| !name.is_empty()).map(port).collect::<Result<Vec<_>>>()
+    };
+    let all = |signature: &Signature, side: Side| {
+        side.of(signature).iter().map(|(key, spec)| signature_port(model, key, spec, side)).collect::<Result<Vec<_>>>()
     };
     let outputs = match (&selection.outputs, signature) {
-        (Some(names), _) => cut(names)?,
-        (None, Some(signature)) => signature_ports(model, &signature.outputs, "--outputs")?,
-        (None, None) => cut(&first_tensors(unconsumed(graph)))?,
+        (Some(names), _) => named(names, Side::Outputs)?,
+        (None, Some(signature)) => all(signature, Side::Outputs)?,
+        (None, None) => named(&first_tensors(unconsumed(graph)), Side::Outputs)?,
     };
     let inputs = match (&selection.inputs, signature) {
-        (Some(names), _) => cut(names)?,
-        (None, Some(signature)) => signature_ports(model, &signature.inputs, "--inputs")?,
-        (None, None) => cut(&first_tensors(placeholders(graph, &outputs)))?,
+        (Some(names), _) => named(names, Side::Inputs)?,
+        (None, Some(signature)) => all(signature, Side::Inputs)?,
+        (None, None) => named(&first_tensors(placeholders(graph, &outputs)), Side::Inputs)?,
     };
     Ok((inputs, outputs))
 }
@@ -109,10 +132,12 @@ fn locate(graph: &Graph, name: &str) -> Result<(usize, usize)> {
     }
 }
 
-fn extents(model: &MetaGraph, shape: Shape) -> Result<(Option<Vec<Extent>>, bool)> {
-    let is_doubtful = shape.as_ref().is_some_and(Vec::is_empty) && model.empty_shape_may_be_unknown()?;
-    let extents = shape.map(|dims| dims.into_iter().map(|dim| dim.map_or(Extent::Dynamic, Extent::Fixed)).collect());
-    Ok((extents, !is_doubtful))
+fn extents(shape: Shape) -> Option<Vec<Extent>> {
+    shape.map(|dims| dims.into_iter().map(|dim| dim.map_or(Extent::Dynamic, Extent::Fixed)).collect())
+}
+
+fn may_be_unknown(model: &MetaGraph, shape: &Shape) -> Result<bool> {
+    Ok(shape.as_ref().is_some_and(Vec::is_empty) && model.empty_shape_may_be_unknown()?)
 }
 
 /// The outputs of the chosen signature, in whose functions a cut may lie.
@@ -135,29 +160,44 @@ fn cut_port(model: &MetaGraph, name: &str, anchors: &[String]) -> Result<Port> {
     let is_placeholder = node.op.starts_with("Placeholder");
     let declared = node.shape("shape").ok().flatten().filter(|_| is_placeholder);
     let inferred = || node.shapes("_output_shapes").ok()?.get(port)?.clone();
-    let is_declared = declared.is_some();
-    let (shape, is_certain) = extents(model, declared.or_else(inferred))?;
+    let shape_source = match declared {
+        Some(_) if !may_be_unknown(model, &declared)? => ShapeSource::Declared,
+        Some(_) if node.op == "Placeholder" => ShapeSource::ScalarOrUnknown,
+        _ => ShapeSource::Inferred,
+    };
     Ok(Port {
         key: name.to_owned(),
         tensor: if name.ends_with(&format!(":{port}")) { name.to_owned() } else { format!("{name}:{port}") },
         dtype: data_type.and_then(|data_type| data_type.storage()),
         type_name: data_type.map_or("unknown", |data_type| data_type.name()),
-        shape,
-        shape_is_binding: is_declared && is_certain,
+        shape: extents(declared.or_else(inferred)),
+        shape_source,
+        default: None,
     })
 }
 
-fn signature_ports(model: &MetaGraph, specs: &BTreeMap<String, TensorSpec>, flag: &str) -> Result<Vec<Port>> {
-    let port = |(key, spec): (&String, &TensorSpec)| {
-        let Some(tensor) = spec.tensor.clone() else {
-            let error = error!(Unsupported, "`{key}` is a sparse or ragged tensor, which StableHLO has no type for");
-            return Err(error.hint(format!("name its parts: {flag} {}", spec.components.join(","))));
-        };
-        let (shape, shape_is_binding) = extents(model, spec.shape.clone())?;
-        let (dtype, type_name) = (spec.data_type.storage(), spec.data_type.name());
-        Ok(Port { key: key.clone(), tensor, dtype, type_name, shape, shape_is_binding })
+fn signature_port(model: &MetaGraph, key: &str, spec: &TensorSpec, side: Side) -> Result<Port> {
+    let Some(tensor) = spec.tensor.clone() else {
+        let error = error!(Unsupported, "`{key}` is a sparse or ragged tensor, which StableHLO has no type for");
+        return Err(error.hint(format!("name its parts: {} {}", side.flag(), spec.components.join(","))));
     };
-    specs.iter().map(port).collect()
+    let mut port = Port {
+        key: key.to_owned(),
+        tensor,
+        dtype: spec.data_type.storage(),
+        type_name: spec.data_type.name(),
+        shape: extents(spec.shape.clone()),
+        shape_source: if may_be_unknown(model, &spec.shape)? { ShapeSource::Inferred } else { ShapeSource::Declared },
+        default: spec.default.clone(),
+    };
+    // A hand-written signature may give no more than the tensor's name.
+    if spec.data_type == DataType::INVALID {
+        Port { dtype: port.dtype, type_name: port.type_name, .. } = cut_port(model, &port.tensor, &[])?;
+    }
+    if !spec.states_shape && side == Side::Inputs {
+        Port { shape: port.shape, shape_source: port.shape_source, .. } = cut_port(model, &port.tensor, &[])?;
+    }
+    Ok(port)
 }
 
 #[cfg(test)]

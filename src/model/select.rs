@@ -6,6 +6,7 @@ use super::{Contents, Model, ShapeRequest};
 use crate::error::{Result, choices};
 use crate::ir::{self, Function, Module};
 use crate::lower;
+use crate::source::Message;
 use crate::tf::{MetaGraph, Signature};
 
 /// What the user asked for. Whatever is absent has its default.
@@ -20,7 +21,7 @@ pub struct Selection {
 
 impl Model {
     /// The names of the selected MetaGraph's signatures, or of a module's public functions.
-    pub fn entry_names(&self, selection: &Selection) -> Result<Vec<String>> {
+    fn entry_names(&self, selection: &Selection) -> Result<Vec<String>> {
         Ok(match &self.contents {
             Contents::TensorFlow(graphs) => {
                 meta_graph(graphs, selection.tags.as_deref())?.signatures.keys().cloned().collect()
@@ -36,32 +37,79 @@ impl Model {
     }
 
     pub fn select(&self, selection: &Selection) -> Result<Computation<'_>> {
+        self.verify().and_then(|()| self.select_verified(selection)).map_err(|error| error.in_file(&self.path))
+    }
+
+    /// Every signature or public function, each with those of the requested shapes that are for its inputs.
+    pub fn select_all(&self, selection: &Selection) -> Result<Vec<Computation<'_>>> {
         let select = || {
-            let (origin, (inputs, outputs)) = match &self.contents {
-                Contents::TensorFlow(graphs) => {
-                    let graph = meta_graph(graphs, selection.tags.as_deref())?;
-                    (Origin::Graph(graph), graph_ports(graph, selection)?)
+            self.verify()?;
+            let mut unused: Vec<&str> = selection.shapes.iter().map(|shape| &*shape.key).collect();
+            let mut computations = vec![];
+            for name in self.entry_names(selection)? {
+                let own = Selection { signature: Some(name), shapes: vec![], ..selection.clone() };
+                let mut computation = self.select_verified(&own)?;
+                let keys = computation.inputs.iter().map(|port| port.key.as_str());
+                let mut shapes = selection.shapes.clone();
+                shapes.retain(|shape| !shape.positions(keys.clone()).is_empty());
+                unused.retain(|key| shapes.iter().all(|shape| shape.key != *key));
+                computation.request_shapes(&shapes)?;
+                computations.push(computation);
+            }
+            if computations.is_empty() {
+                return Err(error!(Usage, "the model has no signature").hint("drop --all-signatures"));
+            }
+            match unused.first() {
+                Some(key) => {
+                    Err(error!(Usage, "no signature has an input `{key}`").hint("`tfinspect signatures` lists them"))
                 }
-                Contents::StableHlo(module) => {
-                    if selection.tags.is_some() || selection.inputs.is_some() || selection.outputs.is_some() {
-                        let error = error!(Usage, "--tags, --inputs and --outputs are for TensorFlow models");
-                        return Err(error.hint("choose a StableHLO function with --signature"));
-                    }
-                    ir::verify::module(module)?;
-                    let function = function(module, selection.signature.as_deref())?;
-                    (Origin::Function(module, function), function_ports(function))
-                }
-                Contents::Checkpoint(_) => return Err(self.has_no_graph()),
-            };
-            let anchors = if let Origin::Graph(graph) = origin { anchors(graph, selection) } else { vec![] };
-            let options = lower::Options { anchors, ..lower::Options::default() };
-            let mut computation =
-                Computation { model: self, origin, inputs, outputs, name: name_of(origin, selection), options };
-            selection.shapes.iter().try_for_each(|request| computation.request_shape(request))?;
-            Ok(computation)
+                None => Ok(computations),
+            }
         };
         select().map_err(|error: crate::Error| error.in_file(&self.path))
     }
+
+    fn verify(&self) -> Result<()> {
+        if let Contents::StableHlo(module) = &self.contents { ir::verify::module(module) } else { Ok(()) }
+    }
+
+    fn select_verified(&self, selection: &Selection) -> Result<Computation<'_>> {
+        let (origin, (inputs, outputs)) = match &self.contents {
+            Contents::TensorFlow(graphs) => {
+                let graph = meta_graph(graphs, selection.tags.as_deref())?;
+                require_outputs(graph, selection)?;
+                (Origin::Graph(graph), graph_ports(graph, selection)?)
+            }
+            Contents::StableHlo(module) => {
+                if selection.tags.is_some() || selection.inputs.is_some() || selection.outputs.is_some() {
+                    let error = error!(Usage, "--tags, --inputs and --outputs are for TensorFlow models");
+                    return Err(error.hint("choose a StableHLO function with --signature"));
+                }
+                let function = function(module, selection.signature.as_deref())?;
+                (Origin::Function(module, function), function_ports(function))
+            }
+            Contents::Checkpoint(_) => return Err(self.has_no_graph()),
+        };
+        let anchors = if let Origin::Graph(graph) = origin { anchors(graph, selection) } else { vec![] };
+        let options = lower::Options { anchors, ..lower::Options::default() };
+        let mut computation =
+            Computation { model: self, origin, inputs, outputs, name: name_of(origin, selection), options };
+        computation.request_shapes(&selection.shapes)?;
+        Ok(computation)
+    }
+}
+
+/// Without signatures, the unconsumed nodes of a SavedModel are its saver's, which nobody means to run.
+fn require_outputs(graph: &MetaGraph, selection: &Selection) -> Result<()> {
+    let has_saver = graph.message == Message::SavedModel && graph.proto.saver_def.is_some();
+    if !has_saver || !graph.signatures.is_empty() || selection.outputs.is_some() {
+        return Ok(());
+    }
+    let hint = match graph.proto.object_graph_def.is_empty() {
+        true => "choose tensors with --inputs and --outputs",
+        false => "load it in Python, and save it again with tf.saved_model.save(model, path, signatures=FUNCTION)",
+    };
+    Err(error!(Usage, "the model was saved without signatures").hint(hint))
 }
 
 fn name_of(origin: Origin, selection: &Selection) -> Option<String> {

@@ -2,15 +2,32 @@
 
 use std::str::FromStr;
 
+use wildmatch::WildMatch;
+
 use crate::error::{Error, Result};
 use crate::limits::MAX_RANK;
 use crate::lower::Extent;
+use crate::tensor::files::position_of;
 
 /// One `--shape KEY=1,?,batch`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ShapeRequest {
     pub key: String,
     pub extents: Vec<Extent>,
+}
+
+impl ShapeRequest {
+    /// The position of the key that this names or, if it has a `*`, of each that it matches.
+    pub fn positions<'a>(&self, keys: impl Iterator<Item = &'a str> + Clone) -> Vec<usize> {
+        let named = position_of(&self.key, keys.clone());
+        if named.is_some() || !self.key.contains('*') {
+            return named.into_iter().collect();
+        }
+        let pattern = WildMatch::new(&self.key);
+        let matches =
+            |key: &str| pattern.matches(key) || key.strip_suffix(":0").is_some_and(|node| pattern.matches(node));
+        keys.enumerate().filter(|(_, key)| matches(key)).map(|(position, _)| position).collect()
+    }
 }
 
 impl FromStr for ShapeRequest {

@@ -57,10 +57,14 @@ pub fn is_placement_call(op: &Op) -> bool {
     op.call_target().is_some_and(|target| ANNOTATION_CALLS.contains(&target) || target == "AllocateBuffer")
 }
 
-/// The CHLO op that an `@mhlo.*` call stands for.
+/// The CHLO op that an `@mhlo.*` call stands for, or a call to one of jaxlib's own kernels.
 pub fn chlo_twin(op: &Op) -> Option<OpKind> {
-    let name = op.call_target()?.strip_prefix("mhlo.")?;
-    let name = if name == "topk" { "top_k" } else { name };
+    let name = match op.call_target()? {
+        "cpu_lgamma_ffi" | "cu_lgamma_ffi" | "hip_lgamma_ffi" => "lgamma",
+        "cpu_digamma_ffi" | "cu_digamma_ffi" | "hip_digamma_ffi" => "digamma",
+        "mhlo.topk" => "top_k",
+        target => target.strip_prefix("mhlo.")?,
+    };
     OpKind::ALL.iter().copied().find(|kind| kind.name().strip_prefix("chlo.") == Some(name))
 }
 

@@ -9,8 +9,10 @@ use super::simplify::simplified;
 use super::{Linked, chlo, dequantize, dot_operands, newer_ops};
 use crate::error::Result;
 use crate::ir::builder::Builder;
+use crate::ir::calls::{CallCounter, Counted};
 use crate::ir::{Attr, Dim, Function, FunctionIndex, Loc, Module, Op, OpKind, Region, Type, Value};
 use crate::limits::MAX_CALL_DEPTH;
+use crate::limits::MAX_EXPANDED_OPS;
 
 /// Calls the TensorFlow function at an index of an `XlaCallModule`'s `function_list`.
 pub type Callback<'a> = &'a mut dyn FnMut(usize, &[Value]) -> Result<Vec<Value>>;
@@ -19,6 +21,7 @@ pub struct Inliner<'a> {
     pub(super) b: &'a Builder,
     module: &'a Module,
     functions: Rc<FunctionIndex>,
+    calls: Rc<CallCounter>,
     linked: &'a Linked,
     pub callback: Option<Callback<'a>>,
     pub drop_shape_assertions: bool,
@@ -59,6 +62,7 @@ impl<'a> Inliner<'a> {
             b,
             module,
             functions: Rc::default(),
+            calls: Rc::new(CallCounter::new(Counted::Written)),
             linked,
             callback: None,
             drop_shape_assertions: false,
@@ -76,6 +80,9 @@ impl<'a> Inliner<'a> {
     /// Inlines a function of the module, which must be verified.
     pub fn call(&mut self, name: &str, args: &[Value]) -> Result<Vec<Value>> {
         let function = self.function(Some(name))?;
+        if self.calls.calls_of(self.module, function) > MAX_EXPANDED_OPS as u64 {
+            bail!(Limit, "the calls of @{name} expand past the limit of {MAX_EXPANDED_OPS} ops");
+        }
         ensure!(
             args.len() == function.body.args.len(),
             "@{name} takes {} arguments, not {}",

@@ -9,6 +9,7 @@ use super::call::Call;
 use super::grid::{self, Process};
 use super::{collective, kernels};
 use crate::error::{Error, Result};
+use crate::ir::calls::{CallCounter, Counted};
 use crate::ir::{Function, FunctionIndex, Loc, Module, Op, OpKind, Region, TensorType, Type, Value};
 use crate::limits::{MAX_CALL_DEPTH, MAX_CALLS, MAX_FOLDED_ITERATIONS, MAX_LOOP_ITERATIONS};
 use crate::tensor::Tensor;
@@ -171,6 +172,7 @@ pub struct Machine<'m> {
     iterations_left: Cell<u64>,
     /// Functions that each call others twice take as long as any loop.
     calls: Cell<u64>,
+    calls_ahead: CallCounter,
     functions: FunctionIndex,
     /// By the region's address.
     lifetimes: RefCell<FxHashMap<*const Region, Rc<Lifetimes>>>,
@@ -185,6 +187,7 @@ impl<'m> Machine<'m> {
             draws: Cell::new(0),
             iterations_left: Cell::new(if module.is_some() { MAX_LOOP_ITERATIONS } else { MAX_FOLDED_ITERATIONS }),
             calls: Cell::new(0),
+            calls_ahead: CallCounter::new(Counted::Certain),
             functions: FunctionIndex::default(),
             lifetimes: RefCell::default(),
         }
@@ -195,8 +198,10 @@ impl<'m> Machine<'m> {
     }
 
     pub fn call(&self, function: &Function, args: Vec<Datum>) -> Result<Vec<Datum>> {
-        if self.calls.replace(self.calls.get() + 1) == MAX_CALLS {
-            bail!(Limit, "the run is over the limit of {MAX_CALLS} calls; @{} may be recursive", function.name);
+        self.calls.update(|calls| calls + 1);
+        let ahead = self.module.map_or(0, |module| self.calls_ahead.calls_of(module, function));
+        if self.calls.get().saturating_add(ahead) > MAX_CALLS {
+            bail!(Limit, "with @{}, the run is over the limit of {MAX_CALLS} calls", function.name);
         }
         self.region(&function.body, args, &mut Frame::new(&function.types))
     }

@@ -1,7 +1,7 @@
 //! Tar and zip archives, read in place. Nothing is extracted, so no entry can reach the file system.
 
 use std::collections::BTreeMap;
-use std::io::Cursor;
+use std::io::{Cursor, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use zip::ZipArchive;
 use zip::result::ZipError;
 
 use super::compression::{Allowance, inflate};
+use super::sparse::PaxSparse;
 use super::{CHUNKED_FILE, File, Folder, SAVED_MODEL_FILES, foreign};
 use crate::error::{Error, Result};
 use crate::limits::MAX_ARCHIVE_ENTRIES;
@@ -71,16 +72,28 @@ impl Archive {
 
     fn list_tar(&mut self) -> Result<()> {
         let data = self.file.data.clone();
+        let mut allowance_left = self.allowance.0;
         for entry in tar::Archive::new(Cursor::new(&*data)).entries_with_seek().map_err(damaged)? {
-            let entry = entry.map_err(damaged)?;
+            let mut entry = entry.map_err(damaged)?;
             let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
             let kind = entry.header().entry_type();
-            if kind.is_file() {
+            if kind.is_gnu_sparse() {
+                let size = entry.size();
+                self.add_sparse(&name, entry, size, &mut allowance_left)?;
+            } else if kind.is_file() {
                 let (start, end) = (entry.raw_file_position(), entry.raw_file_position().saturating_add(entry.size()));
                 if end > data.len() as u64 {
                     return Err(damaged(format_args!("{name} is cut short")));
                 }
-                self.add(&name, Entry::Stored(data.slice(start as usize..end as usize)))?;
+                let stored = data.slice(start as usize..end as usize);
+                if let Some(sparse) = PaxSparse::of(&mut entry)? {
+                    let content = sparse.content(&stored);
+                    let content =
+                        content.ok_or_else(|| damaged(format_args!("{} has a bad map of holes", sparse.name)))?;
+                    self.add_sparse(&sparse.name, content, sparse.size, &mut allowance_left)?;
+                } else {
+                    self.add(&name, Entry::Stored(stored))?;
+                }
             } else if kind.is_hard_link()
                 && let Some(target) = entry.link_name_bytes()
                 && let Some(Entry::Stored(data)) = self.entries.get(&normalised(&String::from_utf8_lossy(&target)))
@@ -89,6 +102,13 @@ impl Archive {
             }
         }
         Ok(())
+    }
+
+    /// Holes are a kind of compression, so they come out of the allowance.
+    fn add_sparse(&mut self, name: &str, content: impl Read, size: u64, allowance_left: &mut u64) -> Result<()> {
+        *allowance_left = allowance_left.checked_sub(size).ok_or_else(|| self.allowance.exceeded())?;
+        let data = inflate(content, size)?.filter(|data| data.len() as u64 == size);
+        self.add(name, Entry::Stored(data.ok_or_else(|| damaged(format_args!("{name} is cut short")))?))
     }
 
     fn list_zip(&mut self) -> Result<()> {

@@ -10,6 +10,8 @@ use crate::error::{Error, Result};
 use crate::limits::{ALWAYS_ALLOWED_DECOMPRESSED_BYTES, MAX_COMPRESSION_RATIO};
 
 const KEPT_IN_MEMORY: usize = 64 << 20;
+/// As `zstd --long=31` writes it. Only as much of the window is touched as the data fills.
+const LARGEST_WINDOW_LOG: u32 = if usize::BITS > 32 { 31 } else { 30 };
 
 /// How many bytes a user's file may expand to. What is nested in it shares this, so that layers do not multiply it.
 #[derive(Clone, Copy)]
@@ -34,7 +36,12 @@ pub fn decompressed(file: File) -> Result<File> {
 
 pub(super) fn decompressed_within(file: File, allowance: Allowance) -> Result<File> {
     let data = match *file.data {
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => inflate(zstd::Decoder::with_buffer(&*file.data)?, allowance.0),
+        // The second form is a skippable frame, which pzstd starts with.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            let mut decoder = zstd::Decoder::with_buffer(&*file.data)?;
+            decoder.window_log_max(LARGEST_WINDOW_LOG)?;
+            inflate(decoder, allowance.0)
+        }
         [0x1f, 0x8b, 8, ..] => inflate(flate2::bufread::MultiGzDecoder::new(&*file.data), allowance.0),
         _ => return Ok(file),
     };

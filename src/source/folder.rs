@@ -1,11 +1,14 @@
 //! A folder on disk or inside an archive.
 
+use std::ffi::OsString;
+use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::File;
 use super::archive::Archive;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::limits::MAX_NESTING;
 
 #[derive(Clone)]
 pub enum Folder {
@@ -18,6 +21,20 @@ pub enum Folder {
 fn leads_outside(name: &str) -> bool {
     let is_rooted = matches!(Path::new(name).components().next(), Some(Component::Prefix(_) | Component::RootDir));
     is_rooted || name.starts_with('\\') || name.split(['/', '\\']).any(|part| part == "..")
+}
+
+/// Whether nothing is there, as opposed to something that cannot be reached.
+fn is_absence(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// The names in a folder on disk. One that does not exist has none.
+fn listed(folder: &Path) -> Result<Vec<OsString>> {
+    let names = folder.join(".").read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+    match names {
+        Err(error) if is_absence(&error) => Ok(vec![]),
+        names => names.map_err(|error| Error::from(error).context("cannot read the folder").in_file(folder)),
+    }
 }
 
 impl Folder {
@@ -48,6 +65,12 @@ impl Folder {
     pub fn read(&self, name: &str) -> Result<File> {
         ensure!(!leads_outside(name), "the file name `{name}` leads outside the model's folder");
         let path = self.path_of(name);
+        if let Self::Disk(_) = self
+            && let Err(error) = path.metadata()
+            && !is_absence(&error)
+        {
+            return Err(Error::from(error).in_file(path));
+        }
         if !self.contains(name) {
             return Err(error!(Io, "the file is missing").in_file(path).hint("copy the model's whole folder"));
         }
@@ -64,12 +87,7 @@ impl Folder {
     pub fn names(&self) -> Result<Vec<String>> {
         let mut names = Vec::new();
         match self {
-            Self::Disk(path) if !path.join(".").is_dir() => {}
-            Self::Disk(path) => {
-                for entry in path.join(".").read_dir()? {
-                    names.push(entry?.file_name().to_string_lossy().into_owned());
-                }
-            }
+            Self::Disk(path) => names.extend(listed(path)?.iter().map(|name| name.to_string_lossy().into_owned())),
             Self::Archived(archive, prefix) => {
                 let inside = archive.names().filter_map(|name| name.strip_prefix(prefix.as_str())?.split('/').next());
                 names.extend(inside.map(str::to_owned));
@@ -78,6 +96,34 @@ impl Folder {
         names.sort();
         names.dedup();
         Ok(names)
+    }
+
+    /// Shows `visit` each file at any depth, with its path from here. A link to a folder is not followed.
+    pub fn visit_files(&self, mut visit: impl FnMut(&str, File)) -> Result<()> {
+        let mut pending = match self {
+            Self::Disk(path) => vec![(path.clone(), String::new(), 0)],
+            Self::Archived(archive, prefix) => {
+                for name in archive.names().filter_map(|name| name.strip_prefix(prefix.as_str())) {
+                    if !leads_outside(name) {
+                        visit(name, self.read(name)?);
+                    }
+                }
+                return Ok(());
+            }
+        };
+        while let Some((folder, prefix, depth)) = pending.pop() {
+            for name in listed(&folder)? {
+                // A name need not be UTF-8, so the text is only for showing.
+                let shown = format!("{prefix}{}", name.to_string_lossy());
+                let path = folder.join(name);
+                if path.is_file() {
+                    visit(&shown, File::open(&path)?);
+                } else if depth < MAX_NESTING && !path.is_symlink() {
+                    pending.push((path, shown + "/", depth + 1));
+                }
+            }
+        }
+        Ok(())
     }
 }
 

@@ -13,6 +13,8 @@ use crate::error::{Error, Result};
 pub struct FolderOutput {
     destination: PathBuf,
     files: Vec<(&'static str, Output)>,
+    /// Whether the commit waits for the disk before it names each file.
+    pub syncs: bool,
 }
 
 /// Whether every file under `folder` is one of `names`.
@@ -42,13 +44,14 @@ impl FolderOutput {
         {
             "the output exists, and holds files that this would not write"
         } else {
-            return Ok(Self { destination, files: vec![] });
+            return Ok(Self { destination, files: vec![], syncs: false });
         };
         Err(error!(Usage, "{problem}").hint("give -o a new folder").in_file(path))
     }
 
     pub fn write(&mut self, name: &'static str, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         let mut output = Output::beside(&self.destination)?;
+        output.syncs = self.syncs;
         output.write(content)?;
         self.files.push((name, output));
         Ok(())
@@ -64,7 +67,7 @@ impl FolderOutput {
     }
 
     pub fn commit(self) -> Result<()> {
-        let Self { destination, files } = self;
+        let Self { destination, files, .. } = self;
         let publish = || {
             let staging = temporary_names().tempdir_in(folder_of(&destination))?;
             let (new, old) = (staging.path().join("new"), staging.path().join("old"));

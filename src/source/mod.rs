@@ -11,6 +11,7 @@ mod foreign;
 mod nameless;
 mod output;
 mod sniff;
+mod sparse;
 
 use std::path::{Path, PathBuf};
 
@@ -21,7 +22,7 @@ pub use file::File;
 pub use folder::Folder;
 pub use folder_output::FolderOutput;
 pub use foreign::refuse_placeholder;
-pub use output::{Output, extension};
+pub use output::{Output, extension, is_stdout};
 pub use sniff::Message;
 
 use crate::error::{FETCH_AGAIN, Result};

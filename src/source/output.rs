@@ -10,6 +10,8 @@ use super::{File, Folder, compression, nameless};
 use crate::error::{Error, ErrorKind, Result};
 
 const BUFFER_BYTES: usize = 1 << 20;
+/// As many links in a row as Linux follows.
+const MOST_LINKS: usize = 40;
 
 /// A file being written. Its destination is untouched until [`Output::commit`].
 pub struct Output {
@@ -19,17 +21,22 @@ pub struct Output {
     /// `None` while the file has no name, in which case even a killed process leaves nothing behind.
     temporary_name: Option<TempPath>,
     compress: bool,
+    /// Whether the commit waits for the disk before it names the file.
+    pub syncs: bool,
 }
 
 impl Output {
     /// Starts the file at `path`, which may not be one of `inputs` or a file of a model among them.
     pub fn create(path: &Path, inputs: &[&Path]) -> Result<Self> {
+        if is_stdout(path) {
+            return Self::for_stdout();
+        }
         Self::start(path, inputs).map_err(|error| error.in_file(path))
     }
 
     /// Starts an output that is held back from standard output until it is committed.
     pub fn for_stdout() -> Result<Self> {
-        Ok(Self { destination: None, file: tempfile::tempfile()?, temporary_name: None, compress: false })
+        Ok(Self { destination: None, file: holding_file()?, temporary_name: None, compress: false, syncs: false })
     }
 
     /// Starts a file in the folder of `path`, to be named by [`Output::commit_as`].
@@ -49,7 +56,7 @@ impl Output {
 
     fn start(path: &Path, inputs: &[&Path]) -> Result<Self> {
         // Writing through a link replaces what it points to, and keeps the link.
-        let destination = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let destination = link_target(path);
         if destination.is_dir() {
             return Err(error!(Usage, "the output is a folder").hint("give -o a file name"));
         }
@@ -58,7 +65,7 @@ impl Output {
         }
         let folder = folder_of(&destination);
         let (file, temporary_name) = if is_stream(&destination) {
-            (tempfile::tempfile()?, None)
+            (holding_file()?, None)
         } else if let Some(file) = nameless::create(folder) {
             (file, None)
         } else {
@@ -75,13 +82,13 @@ impl Output {
             (file, Some(name))
         };
         let compress = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zst"));
-        Ok(Self { destination: Some(destination), file, temporary_name, compress })
+        Ok(Self { destination: Some(destination), file, temporary_name, compress, syncs: false })
     }
 
     /// Whether both would end up as one file.
     pub fn collides_with(&self, other: &Self) -> bool {
         let place = |output: &Self| located(output.destination.as_ref()?);
-        place(self).is_some_and(|own| Some(own) == place(other))
+        self.destination == other.destination || place(self).is_some_and(|own| Some(own) == place(other))
     }
 
     fn path(&self) -> &Path {
@@ -126,7 +133,10 @@ impl Output {
             return io::copy(&mut self.file, &mut io::stdout().lock()).map(drop);
         };
         if is_stream(&destination) {
-            return io::copy(&mut self.file, &mut fs::File::create(destination)?).map(drop);
+            return io::copy(&mut self.file, &mut fs::File::options().append(true).open(destination)?).map(drop);
+        }
+        if self.syncs {
+            self.file.sync_all()?;
         }
         if let Ok(existing) = destination.metadata() {
             self.file.set_permissions(existing.permissions())?;
@@ -176,9 +186,40 @@ pub(super) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// A device or a pipe, which has to be written to and not replaced.
+/// Where an output waits that cannot be renamed into its place.
+fn holding_file() -> Result<fs::File> {
+    tempfile::tempfile().map_err(|error| {
+        let error = error!(Io, "cannot make a temporary file: {}", error.kind()).in_file(std::env::temp_dir());
+        error.hint("point TMPDIR at a folder with room")
+    })
+}
+
+/// The number of the open file that a path such as `/dev/fd/3` stands for.
+fn descriptor(path: &Path) -> Option<u32> {
+    let is_descriptor = folder_of(path).canonicalize().ok()? == Path::new("/dev/fd").canonicalize().ok()?;
+    path.file_name()?.to_str()?.parse().ok().filter(|_| is_descriptor)
+}
+
+/// Where a chain of links ends, whether or not a file is there yet. A descriptor ends it.
+fn link_target(path: &Path) -> PathBuf {
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        match path.read_link() {
+            Ok(target) if descriptor(&path).is_none() => path = folder_of(&path).join(target),
+            _ => break,
+        }
+    }
+    path
+}
+
+/// Whether a path, such as `/dev/stdout`, leads to standard output.
+pub fn is_stdout(path: &Path) -> bool {
+    descriptor(&link_target(path)) == Some(1)
+}
+
+/// A device, a pipe or a file that the caller holds open, which has to be written to and not replaced.
 fn is_stream(path: &Path) -> bool {
-    path.exists() && !path.is_file()
+    (path.exists() && !path.is_file()) || descriptor(path).is_some()
 }
 
 /// A path's folder without links, and its own name, which may be a link.
@@ -189,6 +230,9 @@ fn located(path: &Path) -> Option<PathBuf> {
 /// Whether the existing `file` is `input`, or belongs to the model or the checkpoint there.
 fn is_part_of(file: &Path, input: &Path) -> bool {
     let resolved = |path: &Path| path.canonicalize().ok();
+    if input == Path::new("-") {
+        return resolved(file).is_some_and(|file| Some(file) == resolved(Path::new("/dev/stdin")));
+    }
     if resolved(file).is_some_and(|file| Some(file) == resolved(input)) {
         return true;
     }

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use super::library::Library;
-use super::proto::{self, GraphDef, MetaGraphDef, collection_def};
+use super::proto::{self, GraphDef, MetaGraphDef};
 use super::variables::{self, Restores, Variable};
 use super::{Bundle, Graph, Signature};
 use crate::error::{Error, Result};
 use crate::source::{CheckpointFiles, Folder, GraphFile, Message};
 
-const INIT_SIGNATURE: &str = "__saved_model_init_op";
+pub(super) const INIT_SIGNATURE: &str = "__saved_model_init_op";
 const TRAIN_SIGNATURE: &str = "__saved_model_train_op";
 
 pub struct MetaGraph {
@@ -108,20 +108,6 @@ impl MetaGraph {
         Ok(self.body()?.library.names())
     }
 
-    /// The top-level node that a loader runs after restoring, to fill tables and unsaved variables.
-    pub fn init_op(&self) -> Option<usize> {
-        let from_signature = || {
-            let signature = Signature::new(self.proto.signature_def.get(INIT_SIGNATURE)?);
-            signature.outputs.get(INIT_SIGNATURE)?.tensor.clone()
-        };
-        let from_collection = |key| match &self.proto.collection_def.get(key)?.value {
-            Some(collection_def::Value::NodeList(nodes)) => nodes.value.first().cloned(),
-            _ => None,
-        };
-        let name = from_signature().or(from_collection("saved_model_main_op")).or(from_collection("legacy_init_op"))?;
-        self.graph().ok()?.find(name.split(':').next()?)
-    }
-
     /// Whether a checkpoint is there. A model without variables may have none.
     pub fn has_checkpoint(&self) -> bool {
         self.checkpoint_files.exists()
@@ -131,7 +117,7 @@ impl MetaGraph {
         self.checkpoint.get_or_init(|| Bundle::open(&self.checkpoint_files)).as_ref().map_err(Error::clone)
     }
 
-    fn restores(&self) -> Result<&Restores> {
+    pub(super) fn restores(&self) -> Result<&Restores> {
         self.restores.get_or_init(|| variables::trace(self)).as_ref().map_err(|error| self.located(error))
     }
 
@@ -147,7 +133,7 @@ impl MetaGraph {
 
     /// The saved value of the top-level `VarHandleOp`, `VariableV2` or `Variable` node at this index.
     ///
-    /// `None` if loading the model does not restore it, as with a local variable that [`Self::init_op`] sets.
+    /// `None` if loading the model does not restore it, as with a local variable that one of [`Self::init_ops`] sets.
     pub fn variable(&self, node: usize) -> Result<Option<Variable>> {
         variables::read(self, self.restores()?, node)
     }

@@ -7,6 +7,7 @@ mod data_type;
 mod fingerprint;
 mod graph;
 mod library;
+mod loading;
 mod meta_graph;
 pub mod proto;
 mod registry;
@@ -19,7 +20,7 @@ mod wrap;
 use prost::Message as _;
 
 pub use bundle::{Bundle, checkpoint_index};
-pub use constant::elements as constant_elements;
+pub use constant::{elements as constant_elements, string_at as constant_string};
 pub use data_type::{DataType, Shape};
 pub use fingerprint::fingerprint64;
 pub use graph::{Edge, Graph, Node};

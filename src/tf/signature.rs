@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::data_type::{DataType, Shape, shape};
 use super::proto::tensor_info::Value;
-use super::proto::{self, SignatureDef, TensorInfo, TypeSpecClass, TypeSpecProto};
+use super::proto::{self, SignatureDef, TensorInfo, TensorProto, TypeSpecClass, TypeSpecProto};
 
 /// One input or output.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct TensorSpec {
     /// `node:port`; `None` for a sparse, ragged or other composite value.
     pub tensor: Option<String>,
@@ -17,10 +17,14 @@ pub struct TensorSpec {
     pub encoding: Option<&'static str>,
     pub data_type: DataType,
     pub shape: Shape,
+    /// False if the signature leaves the shape to the graph, as hand-written ones do.
+    pub states_shape: bool,
+    /// What an input is if a caller leaves it out.
+    pub default: Option<TensorProto>,
 }
 
 /// Inputs and outputs, sorted bytewise by key.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Signature {
     pub inputs: BTreeMap<String, TensorSpec>,
     pub outputs: BTreeMap<String, TensorSpec>,
@@ -29,10 +33,14 @@ pub struct Signature {
 
 impl Signature {
     pub(super) fn new(def: &SignatureDef) -> Self {
-        let specs = |infos: &BTreeMap<String, TensorInfo>| {
+        let specs = |infos: &BTreeMap<String, TensorInfo>| -> BTreeMap<String, TensorSpec> {
             infos.iter().map(|(key, info)| (key.clone(), TensorSpec::new(info))).collect()
         };
-        Self { inputs: specs(&def.inputs), outputs: specs(&def.outputs), method: def.method_name.clone() }
+        let mut inputs = specs(&def.inputs);
+        for (key, spec) in &mut inputs {
+            spec.default = def.defaults.get(key).cloned();
+        }
+        Self { inputs, outputs: specs(&def.outputs), method: def.method_name.clone() }
     }
 }
 
@@ -44,7 +52,9 @@ impl TensorSpec {
             encoding: matches!(info.value, Some(Value::CooSparse(_))).then_some("sparse"),
             tensor,
             data_type: DataType::new(info.dtype),
-            shape: info.tensor_shape.as_ref().map_or(Some(Vec::new()), shape),
+            shape: info.tensor_shape.as_ref().and_then(shape),
+            states_shape: info.tensor_shape.is_some(),
+            default: None,
         };
         if let Some(Value::CompositeTensor(composite)) = &info.value {
             spec.describe_composite(proto::decode(&composite.type_spec).unwrap_or_default());

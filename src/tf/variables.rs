@@ -9,9 +9,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::proto::{self, SavedObjectGraph, TrackableObjectGraph};
 use super::{Bundle, Edge, Graph, MetaGraph, Node, constant};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::limits::{MAX_CALL_DEPTH, MAX_EXPANDED_OPS, MAX_RANK};
-use crate::tensor::{Tensor, element_count};
+use crate::tensor::{DType, Tensor, element_count};
 
 pub const VARIABLE_OPS: [&str; 3] = ["VarHandleOp", "VariableV2", "Variable"];
 const CALL_OPS: [&str; 2] = ["StatefulPartitionedCall", "PartitionedCall"];
@@ -26,15 +26,22 @@ pub struct Variable {
     pub value: Tensor,
 }
 
+/// A tensor of the checkpoint.
+#[derive(Clone, Debug)]
+struct Saved {
+    key: String,
+    /// Empty for the whole.
+    slice: String,
+    /// The type that it is cast to, if the saver does that.
+    cast: Option<DType>,
+}
+
 /// What a tensor of the restore op is.
 #[derive(Clone, Debug)]
 enum Origin {
     /// The variable of this top-level node.
     Variable(usize),
-    Saved {
-        key: String,
-        slice: String,
-    },
+    Saved(Saved),
     /// Something that this op computes.
     Computed(String),
 }
@@ -45,11 +52,29 @@ pub struct Restores {
     by_node: FxHashMap<usize, Origin>,
     /// The restored node that has each container and shared name; `None` if several do.
     by_shared_name: FxHashMap<(String, String), Option<usize>>,
+    /// The nodes that the restore op passes over, and that the object graph ties to a key.
+    pub tied_through_objects: Vec<usize>,
+    /// Why the object graph, which may know of further nodes, could not be read.
+    unread_objects: Option<Error>,
 }
 
 impl Restores {
     pub fn saved(&self, node: usize) -> Option<(&str, &str)> {
-        if let Origin::Saved { key, slice } = self.by_node.get(&node)? { Some((key, slice)) } else { None }
+        if let Origin::Saved(saved) = self.by_node.get(&node)? { Some((&saved.key, &saved.slice)) } else { None }
+    }
+
+    /// Nodes with one shared name are one variable, so an unrestored node may have a restored twin.
+    fn origin_of(&self, graph: &Graph, index: usize) -> Option<&Origin> {
+        let node = &graph.nodes[index];
+        self.by_node.get(&index).or_else(|| {
+            let (container, name) =
+                node.shared_name().unwrap_or((node.string("container").unwrap_or_default(), &node.name));
+            self.by_node.get(self.by_shared_name.get(&(container.to_owned(), name.to_owned()))?.as_ref()?)
+        })
+    }
+
+    fn tie(&mut self, node: usize, key: &str) {
+        self.by_node.insert(node, Origin::Saved(Saved { key: key.into(), slice: String::new(), cast: None }));
     }
 }
 
@@ -67,7 +92,8 @@ pub fn trace(model: &MetaGraph) -> Result<Restores> {
         tracer.visit(graph, vec![node], None, 0)?;
     }
     let mut restores = tracer.restores;
-    if restores.by_node.is_empty() && model.has_checkpoint() {
+    let has_saver = !restores.by_node.is_empty();
+    if !has_saver && model.has_checkpoint() {
         match_without_saver(model, &mut restores)?;
     }
     for &index in restores.by_node.keys() {
@@ -76,6 +102,9 @@ pub fn trace(model: &MetaGraph) -> Result<Restores> {
             let entry = restores.by_shared_name.entry((container.to_owned(), name.to_owned()));
             entry.and_modify(|only| *only = None).or_insert(Some(index));
         }
+    }
+    if has_saver {
+        restores.unread_objects = tie_second_handles(model, &mut restores).err();
     }
     Ok(restores)
 }
@@ -127,6 +156,18 @@ fn through_copies(graph: &Graph, mut edge: Edge) -> Edge {
 }
 
 fn origin(graph: &Graph, edge: Edge, args: Option<&[Origin]>) -> Origin {
+    let producer = through_copies(graph, edge).node().map(|node| &graph.nodes[node]);
+    // Only rounding is followed, not the truncation that a cast may ask for.
+    if let Some(cast) = producer.filter(|node| node.op == "Cast" && !node.bool("Truncate").unwrap_or(false))
+        && let (&[operand], Ok(dtype)) = (cast.inputs.as_slice(), cast.dtype("DstT"))
+        && let Origin::Saved(saved @ Saved { cast: None, .. }) = plain_origin(graph, operand, args)
+    {
+        return Origin::Saved(Saved { cast: Some(dtype), ..saved });
+    }
+    plain_origin(graph, edge, args)
+}
+
+fn plain_origin(graph: &Graph, edge: Edge, args: Option<&[Origin]>) -> Origin {
     let (index, port) = match through_copies(graph, edge) {
         Edge::Node { node, port } => (node, port),
         Edge::Arg(index) => {
@@ -144,7 +185,7 @@ fn origin(graph: &Graph, edge: Edge, args: Option<&[Origin]>) -> Origin {
     } else if node.op == "RestoreV2"
         && let (Some(key), Some(slice)) = (listed(1), listed(2))
     {
-        Origin::Saved { key, slice }
+        Origin::Saved(Saved { key, slice, cast: None })
     } else {
         Origin::Computed(node.op.clone())
     }
@@ -152,44 +193,73 @@ fn origin(graph: &Graph, edge: Edge, args: Option<&[Origin]>) -> Origin {
 
 /// Without a restore op, a TF2 model ties variables to keys through its objects, and a TF1 graph by name.
 fn match_without_saver(model: &MetaGraph, restores: &mut Restores) -> Result<()> {
-    let (graph, checkpoint) = (model.graph()?, model.checkpoint()?);
-    let mut record =
-        |node, key: &str| restores.by_node.insert(node, Origin::Saved { key: key.into(), slice: String::new() });
-    let Some(encoded) = checkpoint.object_graph()? else {
-        for (index, node) in graph.nodes.iter().enumerate() {
-            if VARIABLE_OPS.contains(&&*node.op) && checkpoint.entry(&node.name).is_some() {
-                record(index, &node.name);
-            }
-        }
+    let checkpoint = model.checkpoint()?;
+    if checkpoint.object_graph()?.is_some() {
+        captured_variables(model)?.iter().for_each(|(node, key)| restores.tie(*node, key));
         return Ok(());
-    };
-    // Both object graphs number their objects alike.
-    let saved: TrackableObjectGraph = proto::decode(&encoded)?;
-    let objects: SavedObjectGraph = proto::decode(&model.proto.object_graph_def)?;
-    for call in graph.nodes.iter().filter(|node| CALL_OPS.contains(&&*node.op)) {
-        let Some(function) = objects.concrete_functions.get(call.func("f")?) else { continue };
-        for (&input, &object) in call.inputs.iter().rev().zip(function.bound_inputs.iter().rev()) {
-            if let Origin::Variable(node) = origin(graph, input, None)
-                && let Some(object) = saved.nodes.get(object as usize)
-                && let Some(value) = object.attributes.iter().find(|tensor| tensor.name == "VARIABLE_VALUE")
-            {
-                record(node, &value.checkpoint_key);
-            }
+    }
+    for (index, node) in model.graph()?.nodes.iter().enumerate() {
+        if VARIABLE_OPS.contains(&&*node.op) && checkpoint.entry(&node.name).is_some() {
+            restores.tie(index, &node.name);
         }
     }
     Ok(())
 }
 
+/// Keras 3 gives a variable two handles: its saver restores one, and its signatures read the other.
+fn tie_second_handles(model: &MetaGraph, restores: &mut Restores) -> Result<()> {
+    let graph = model.graph()?;
+    let mut passed =
+        top_level_calls(graph).flat_map(|call| &call.inputs).filter_map(|&input| variable_at(graph, input));
+    if model.proto.object_graph_def.is_empty() || passed.all(|node| restores.origin_of(graph, node).is_some()) {
+        return Ok(());
+    }
+    for (node, key) in captured_variables(model)? {
+        if restores.origin_of(graph, node).is_none() {
+            restores.tie(node, &key);
+            restores.tied_through_objects.push(node);
+        }
+    }
+    Ok(())
+}
+
+fn top_level_calls(graph: &Graph) -> impl Iterator<Item = &Node> {
+    graph.nodes.iter().filter(|node| CALL_OPS.contains(&&*node.op))
+}
+
+fn variable_at(top_level: &Graph, edge: Edge) -> Option<usize> {
+    if let Origin::Variable(node) = plain_origin(top_level, edge, None) { Some(node) } else { None }
+}
+
+/// Each variable node that a top-level call captures, with the key of the object that Python's loader passes there.
+fn captured_variables(model: &MetaGraph) -> Result<Vec<(usize, String)>> {
+    let graph = model.graph()?;
+    let Some(encoded) = model.checkpoint()?.object_graph()? else { return Ok(vec![]) };
+    // Both object graphs number their objects alike.
+    let saved: TrackableObjectGraph = proto::decode(&encoded)?;
+    let objects: SavedObjectGraph = proto::decode(&model.proto.object_graph_def)?;
+    let mut captured = vec![];
+    for call in top_level_calls(graph) {
+        let Some(function) = objects.concrete_functions.get(call.func("f")?) else { continue };
+        for (&input, &object) in call.inputs.iter().rev().zip(function.bound_inputs.iter().rev()) {
+            if let Some(node) = variable_at(graph, input)
+                && let Some(object) = saved.nodes.get(object as usize)
+                && let Some(value) = object.attributes.iter().find(|tensor| tensor.name == "VARIABLE_VALUE")
+            {
+                captured.push((node, value.checkpoint_key.clone()));
+            }
+        }
+    }
+    Ok(captured)
+}
+
 pub fn read(model: &MetaGraph, restores: &Restores, index: usize) -> Result<Option<Variable>> {
     let graph = model.graph()?;
     let node = &graph.nodes[index];
-    let (container, name) = node.shared_name().unwrap_or((node.string("container").unwrap_or_default(), &node.name));
-    let name = name.to_owned();
-    // Nodes with one shared name are one variable, so an unrestored node may have a restored twin.
-    let twin = || restores.by_node.get(restores.by_shared_name.get(&(container.to_owned(), name.clone()))?.as_ref()?);
-    let (key, slice) = match restores.by_node.get(&index).or_else(twin) {
-        None => return Ok(None),
-        Some(Origin::Saved { key, slice }) => (key, slice),
+    let name = node.shared_name().map_or(&*node.name, |(_, name)| name).to_owned();
+    let Saved { key, slice, cast } = match restores.origin_of(graph, index) {
+        None => return restores.unread_objects.clone().map_or(Ok(None), Err),
+        Some(Origin::Saved(saved)) => saved,
         Some(Origin::Computed(op)) if op.starts_with("Restore") && op != "RestoreV2" => {
             let error = error!(Unsupported, "the variable `{name}` is in a V1 checkpoint, from before TensorFlow 0.12");
             return Err(error.hint("restore it in TensorFlow and save it again"));
@@ -202,10 +272,29 @@ pub fn read(model: &MetaGraph, restores: &Restores, index: usize) -> Result<Opti
         "" => checkpoint.tensor(key)?,
         slice => read_slice(checkpoint, key, slice)?,
     };
-    let value = as_declared(node, value, model.empty_shape_may_be_unknown()?);
+    let empty_shape_may_be_unknown = model.empty_shape_may_be_unknown()?;
+    let value = casted(value, *cast).and_then(|value| as_declared(node, value, empty_shape_may_be_unknown));
     let value =
         value.map_err(|error| error.context(format_args!("the variable `{name}`")).in_file(checkpoint.path()))?;
     Ok(Some(Variable { name, key: key.clone(), value }))
+}
+
+fn casted(value: Tensor, target: Option<DType>) -> Result<Tensor> {
+    let saved = value.dtype();
+    match target.filter(|&target| target != saved) {
+        None => Ok(value),
+        // TensorFlow rounds a double twice on its way to a narrow type.
+        Some(target) if saved == DType::F64 && target.is_float() && target != DType::F32 => {
+            casted(casted(value, Some(DType::F32))?, Some(target))
+        }
+        Some(target) if saved.is_float() && target.is_float() => {
+            Ok(Tensor::from_floats(target, value.shape(), &value.to_floats()))
+        }
+        Some(target) if saved.is_integer() && target.is_integer() => {
+            Ok(Tensor::from_ints(target, value.shape(), &value.to_ints()))
+        }
+        Some(target) => bail!(Unsupported, "it is restored through a cast from {saved} to {target}"),
+    }
 }
 
 /// Checks a saved value against its node's type and shape.

@@ -26,6 +26,7 @@ pub struct WrappedSignature {
     /// A portable artifact whose `main` takes the inputs and then the variables.
     pub module: Bytes,
     pub inputs: Vec<(String, TensorType)>,
+    pub defaults: BTreeMap<String, proto::TensorProto>,
     /// Positions among the model's variables.
     pub variables: Vec<usize>,
     pub outputs: Vec<(String, TensorType)>,
@@ -211,7 +212,7 @@ impl GraphWriter {
             inputs,
             outputs: outputs.collect::<Result<_>>()?,
             method_name: "tensorflow/serving/predict".into(),
-            ..Default::default()
+            defaults: signature.defaults.clone(),
         })
     }
 }

@@ -1,73 +1,66 @@
-//! `tfconvert --verify`: choosing the evidence, and holding what was written against it.
+//! `tfconvert --verify`: choosing the inputs, and holding what was written against the outputs expected for them.
 
+use std::path::PathBuf;
+
+use super::evidence::{Evidence, Trial};
+use super::written::keyed;
 use super::{
-    Comparison, FIRST_DYNAMIC_SIZE, Tolerance, Written, compare_all, complete_inputs, read_expected, read_inputs,
-    spread_indices,
+    Sizes, Tolerance, Vacuity, Written, compare_all, complete_inputs, read_expected, read_inputs, spread_indices,
+    with_defaults,
 };
-use crate::error::{ErrorKind, Result};
-use crate::model::{Converted, Port};
+use crate::error::{Error, ErrorKind, Result};
+use crate::lower::Extent;
+use crate::model::{Computation, Converted, Port};
 use crate::tensor::Tensor;
 use crate::tf::Warmup;
 
-/// A model may assert things of its dynamic dimensions, so these sizes are tried in turn.
-const DYNAMIC_SIZES: [usize; 6] = [FIRST_DYNAMIC_SIZE, 8, 12, 32, 60, 1];
+/// Tried in turn. A batch that differs from the other sizes finds swapped axes, and 1 finds wrong broadcasts. The
+/// larger ones are for models that have windows, or that assert things of their sizes.
+const DYNAMIC_SIZES: [Sizes; 8] = [
+    Sizes { batch: 2, other: 2 },
+    Sizes { batch: 3, other: 5 },
+    Sizes { batch: 1, other: 1 },
+    Sizes { batch: 8, other: 8 },
+    Sizes { batch: 12, other: 12 },
+    Sizes { batch: 1, other: 32 },
+    Sizes { batch: 32, other: 32 },
+    Sizes { batch: 60, other: 60 },
+];
+/// How many of those sizes are enough, once the model has given outputs for them.
+const WANTED_SIZES: usize = 3;
 /// A warm-up file may hold a thousand requests.
 const MOST_WARMUP_REQUESTS: usize = 16;
 
-#[derive(Default)]
+/// The `--feed` arguments of one run, and its `--expect`.
+#[derive(Clone, Default)]
+pub struct Recording {
+    pub feeds: Vec<PathBuf>,
+    pub expect: Option<PathBuf>,
+}
+
 pub struct Request<'a> {
-    /// The TensorFlow signature that was converted.
-    pub signature: Option<&'a str>,
-    pub feeds: &'a [String],
-    pub expect: Option<&'a str>,
-    /// Used if there are no feeds.
+    /// The TensorFlow computation that was converted, with its weights inside. It is imported anew for each size.
+    pub source: Option<&'a Computation<'a>>,
+    pub platform: Option<&'a str>,
+    pub recordings: &'a [Recording],
+    /// Used if there are no recordings.
     pub warmup: Option<Warmup>,
     pub seed: u64,
     pub tolerance: Tolerance,
 }
 
-/// What was compared with what, and how it came out.
-pub struct Evidence {
-    trials: Vec<Trial>,
-    remark: Option<String>,
-}
-
-struct Trial {
-    /// Where the inputs came from.
-    inputs: String,
-    /// The file of recorded outputs; `None` if the IR before the passes stood in for it.
+/// The outputs that a trial expects.
+struct Expected {
+    values: Vec<Option<Tensor>>,
+    /// The file that they were recorded in.
     recorded: Option<String>,
-    comparisons: Vec<Comparison>,
-    uncompared: Vec<String>,
 }
 
-impl Evidence {
-    pub fn holds(&self) -> bool {
-        self.trials.iter().flat_map(|trial| &trial.comparisons).all(|comparison| comparison.matches)
-    }
-
-    /// The report, for people.
-    pub fn lines(&self) -> Vec<String> {
-        let mut lines = vec![];
-        for Trial { inputs, recorded, comparisons, uncompared } in &self.trials {
-            let verdict =
-                if comparisons.iter().all(|comparison| comparison.matches) { "verified" } else { "NOT verified" };
-            lines.push(format!("{verdict}: read the written module back, checked it, and ran it {inputs}"));
-            lines.push(match recorded {
-                Some(path) => format!("compared with the outputs recorded in {path}:"),
-                None => "compared only with this tool's own IR before passes and writing:".into(),
-            });
-            lines.extend(comparisons.iter().map(|comparison| format!("  {comparison}")));
-            lines.extend(uncompared.iter().map(|key| format!("  {key}: not compared, as nothing is recorded for it")));
-        }
-        lines.extend(self.remark.clone());
-        if self.trials.iter().all(|trial| trial.recorded.is_none()) {
-            lines.push(
-                "agreement with the original framework was not checked: give --feed and --expect for that".into(),
-            );
-        }
-        lines
-    }
+/// How a run on inputs of our own ended.
+enum Outcome {
+    Ran(Trial),
+    /// The model, or a condition that the module records, does not accept the inputs.
+    Rejected(Error),
 }
 
 struct Checker<'a> {
@@ -76,8 +69,9 @@ struct Checker<'a> {
     converted: &'a Converted,
     request: &'a Request<'a>,
     /// Without the weights.
-    inputs: Vec<Port>,
-    outputs: Vec<Port>,
+    inputs: &'a [Port],
+    outputs: &'a [Port],
+    evidence: Evidence,
 }
 
 pub fn check_artifact(
@@ -86,110 +80,215 @@ pub fn check_artifact(
     converted: &Converted,
     request: &Request<'_>,
 ) -> Result<Evidence> {
-    let (inputs, outputs) = (converted.inputs.clone(), converted.program.ports()?.1);
-    let checker = Checker { written, entry, converted, request, inputs, outputs };
-    let warmup = request.warmup.as_ref().filter(|_| request.feeds.is_empty() && request.expect.is_none());
-    let mut trials = warmup.map_or(Ok(vec![]), |warmup| checker.on_warmup(warmup))?;
-    let remark = warmup.filter(|warmup| trials.len() < warmup.exchanges.len() || trials.is_empty()).map(|warmup| {
-        format!("used {} of the {} warm-up requests for this signature", trials.len(), warmup.exchanges.len())
-    });
-    if trials.is_empty() {
-        trials.push(checker.on_feeds()?);
+    let outputs = converted.program.ports()?.1;
+    let can_have_elements =
+        outputs.iter().any(|port| port.shape.iter().flatten().all(|size| *size != Extent::Fixed(0)));
+    let evidence = Evidence { can_have_elements, ..Evidence::default() };
+    let mut checker =
+        Checker { written, entry, converted, request, inputs: &converted.inputs, outputs: &outputs, evidence };
+    for recording in request.recordings {
+        checker.try_recording(recording)?;
     }
-    Ok(Evidence { trials, remark })
+    if let Some(warmup) = request.warmup.as_ref().filter(|_| request.recordings.is_empty()) {
+        checker.try_warmup(warmup)?;
+    }
+    if checker.evidence.trials.is_empty() {
+        checker.try_recording(&Recording::default())?;
+    }
+    Ok(checker.evidence)
+}
+
+fn is_dynamic(port: &Port) -> bool {
+    port.shape.iter().flatten().any(|size| !matches!(size, Extent::Fixed(_)))
+}
+
+/// The inputs with those floats that were not `fed` made positive, as a logarithm or a root needs them.
+fn made_positive(inputs: &[Tensor], fed: &[Option<Tensor>]) -> Vec<Tensor> {
+    let positive = |(input, fed): (&Tensor, &Option<Tensor>)| {
+        if fed.is_some() || !input.dtype().is_float() {
+            return input.clone();
+        }
+        let magnitudes: Vec<f64> = input.to_floats().into_iter().map(f64::abs).collect();
+        Tensor::from_floats(input.dtype(), input.shape(), &magnitudes)
+    };
+    inputs.iter().zip(fed).map(positive).collect()
 }
 
 impl Checker<'_> {
-    fn on_feeds(&self) -> Result<Trial> {
-        let Request { feeds, signature, seed, .. } = *self.request;
-        let fed = self.with_saved_state(read_inputs(feeds, &self.inputs, signature)?);
+    fn try_recording(&mut self, Recording { feeds, expect }: &Recording) -> Result<()> {
+        let signature = self.request.source.and_then(Computation::signature);
+        let fed = self.with_saved_values(read_inputs(feeds, self.inputs, signature)?)?;
+        let seed = self.request.seed;
         let source = match (feeds.is_empty(), fed.iter().any(Option::is_none)) {
-            (true, false) => "with no inputs".to_owned(),
+            (true, false) if self.inputs.is_empty() => "with no inputs".to_owned(),
+            (true, false) => "on the values that the model has for its inputs".to_owned(),
             (false, false) => "on the fed inputs".to_owned(),
             (true, true) => format!("on random inputs (seed {seed})"),
             (false, true) => format!("on fed and random inputs (seed {seed})"),
         };
-        let recorded =
-            self.request.expect.map(|path| read_expected(path, &self.outputs).map(|values| (path.to_owned(), values)));
-        self.trial(source, &fed, recorded.transpose()?)
+        let Some(path) = expect else { return self.try_sizes(&source, &fed) };
+        let expected =
+            Expected { values: read_expected(path, self.outputs)?, recorded: Some(path.display().to_string()) };
+        let trial = self.trial(source, &complete_inputs(self.inputs, &fed, None, Sizes::default())?, expected)?;
+        self.evidence.trials.push(trial);
+        Ok(())
     }
 
     /// Passes over the requests that do not fit the converted inputs, as after `--shape`.
-    fn on_warmup(&self, warmup: &Warmup) -> Result<Vec<Trial>> {
-        let mut trials = vec![];
+    fn try_warmup(&mut self, warmup: &Warmup) -> Result<()> {
+        let mut used = 0;
         for (index, exchange) in warmup.exchanges.iter().enumerate() {
             let logged =
                 |port: &Port| exchange.inputs.get(&port.key).filter(|value| Some(value.dtype()) == port.dtype).cloned();
-            let fed = self.with_saved_state(self.inputs.iter().map(logged).collect());
-            let values: Option<Vec<Tensor>> = fed.iter().cloned().collect();
-            if trials.len() < MOST_WARMUP_REQUESTS
-                && values.is_some_and(|values| Port::fit_all(&mut self.inputs.clone(), &values).is_ok())
-            {
-                let expected: Vec<Option<Tensor>> =
-                    self.outputs.iter().map(|port| exchange.outputs.get(&port.key).cloned()).collect();
-                let recorded =
-                    expected.iter().any(Option::is_some).then(|| (warmup.path.display().to_string(), expected));
-                trials.push(self.trial(format!("on warm-up request {}", index + 1), &fed, recorded)?);
+            let fed = self.with_saved_values(self.inputs.iter().map(logged).collect())?;
+            let inputs: Option<Vec<Tensor>> = fed.iter().cloned().collect();
+            let Some(inputs) = inputs.filter(|inputs| self.check_shapes(inputs).is_ok()) else { continue };
+            let source = format!("on warm-up request {}", index + 1);
+            let values: Vec<_> = self.outputs.iter().map(|port| exchange.outputs.get(&port.key).cloned()).collect();
+            if values.iter().any(Option::is_some) {
+                let expected = Expected { values, recorded: Some(warmup.path.display().to_string()) };
+                let trial = self.trial(source, &inputs, expected)?;
+                self.evidence.trials.push(trial);
+            } else {
+                self.try_sizes(&source, &fed)?;
+            }
+            used += 1;
+            if used == MOST_WARMUP_REQUESTS {
+                break;
             }
         }
-        Ok(trials)
+        let logged = warmup.exchanges.len();
+        if used < logged || used == 0 {
+            self.evidence.remarks.push(format!("used {used} of the {logged} warm-up requests for this signature"));
+        }
+        Ok(())
     }
 
-    /// Explicit state that is not fed starts from the checkpoint.
-    fn with_saved_state(&self, mut fed: Vec<Option<Tensor>>) -> Vec<Option<Tensor>> {
+    /// An input that is not fed takes its default, and explicit state starts from the checkpoint.
+    fn with_saved_values(&self, mut fed: Vec<Option<Tensor>>) -> Result<Vec<Option<Tensor>>> {
         for (value, (_, saved)) in fed.iter_mut().rev().zip(self.converted.state.iter().rev()) {
             value.get_or_insert_with(|| saved.clone());
         }
-        fed
+        with_defaults(self.inputs, fed)
     }
 
-    fn trial(
-        &self,
-        source: String,
-        fed: &[Option<Tensor>],
-        recorded: Option<(String, Vec<Option<Tensor>>)>,
-    ) -> Result<Trial> {
-        let (recorded, (inputs, expected)) = match recorded {
-            Some((path, expected)) => (Some(path), (complete_inputs(&self.inputs, fed, None, 0)?, expected)),
-            None => (None, self.run_original(fed)?),
-        };
-        Port::fit_all(&mut self.inputs.clone(), &inputs)?;
-        let got = self.written.run(self.entry, [&self.inputs, &self.outputs], &inputs);
-        let got = got.map_err(|error| error.context("running the written module"))?;
-        if got.len() != expected.len() {
-            bail!(Internal, "the written module has {} results, not {}", got.len(), expected.len());
-        }
-        let uncompared = self.outputs.iter().zip(&expected).filter(|(_, expected)| expected.is_none());
-        let comparisons = compare_all(&self.outputs, &got, &expected, self.request.tolerance);
-        Ok(Trial {
-            inputs: source,
-            recorded,
-            comparisons,
-            uncompared: uncompared.map(|(port, _)| port.key.clone()).collect(),
-        })
+    fn check_shapes(&self, inputs: &[Tensor]) -> Result<()> {
+        Port::fit_all(&mut self.inputs.to_vec(), inputs)
     }
 
-    /// Inputs that the original accepts, and its results for them.
-    fn run_original(&self, fed: &[Option<Tensor>]) -> Result<(Vec<Tensor>, Vec<Option<Tensor>>)> {
-        let Converted { original, weights, .. } = self.converted;
-        let (mut last_inputs, mut first_error) = (None, None);
-        for size in DYNAMIC_SIZES {
-            let mut inputs = complete_inputs(&self.inputs, fed, Some(self.request.seed), size)?;
-            spread_indices(&mut inputs, fed, original, self.request.seed);
-            if last_inputs.as_ref() == Some(&inputs) {
+    /// Compares with the model's own outputs, at several sizes if an input that is not fed has a choice of them.
+    fn try_sizes(&mut self, source: &str, fed: &[Option<Tensor>]) -> Result<()> {
+        let seed = self.request.seed;
+        let earlier_trials = self.evidence.trials.len();
+        let mut tried_shapes = vec![];
+        let mut first_rejection = None;
+        let mut filled_sizes = 0;
+        for sizes in DYNAMIC_SIZES {
+            let mut inputs = complete_inputs(self.inputs, fed, Some(seed), sizes)?;
+            let shapes = self.dynamic_shapes(&inputs, fed);
+            if tried_shapes.contains(&shapes) {
+                continue;
+            }
+            spread_indices(&mut inputs, fed, &self.converted.original, seed);
+            self.check_shapes(&inputs)?;
+            let source = if shapes.is_empty() { source.to_owned() } else { format!("{source}, with {shapes}") };
+            match self.try_inputs_or_their_magnitudes(source, &inputs, fed)? {
+                Outcome::Ran(trial) => {
+                    let is_empty = trial.comparisons.iter().all(|output| output.vacuous == Some(Vacuity::Empty));
+                    filled_sizes += usize::from(!is_empty || !self.evidence.can_have_elements);
+                    self.evidence.trials.push(trial);
+                }
+                Outcome::Rejected(error) => {
+                    let cause = error.message().lines().next().unwrap_or_default();
+                    self.evidence.remarks.push(format!("skipped {shapes}: {cause}"));
+                    first_rejection.get_or_insert(error);
+                }
+            }
+            if filled_sizes == WANTED_SIZES || shapes.is_empty() {
                 break;
             }
-            Port::fit_all(&mut self.inputs.clone(), &inputs)?;
-            match original
-                .run(&inputs.iter().chain(weights.iter().map(|(_, value)| value)).cloned().collect::<Vec<_>>())
-            {
-                Ok(results) => return Ok((inputs, results.into_iter().map(Some).collect())),
-                Err(error) => first_error = first_error.or(Some(error)),
-            }
-            last_inputs = Some(inputs);
+            tried_shapes.push(shapes);
         }
-        let error = first_error.unwrap_or_else(|| error!(Internal, "no input was tried")).context("cannot verify");
+        let Some(error) = first_rejection.filter(|_| self.evidence.trials.len() == earlier_trials) else {
+            return Ok(());
+        };
         let kind = if error.kind() == ErrorKind::CheckFailed { ErrorKind::Usage } else { error.kind() };
-        Err(error.with_kind(kind).hint("give inputs that the model accepts, with --feed"))
+        Err(error.context("cannot verify").with_kind(kind).hint("give inputs that the model accepts, with --feed"))
+    }
+
+    /// `x [2, 3], y [2]`, of the inputs whose shapes are ours to choose.
+    fn dynamic_shapes(&self, inputs: &[Tensor], fed: &[Option<Tensor>]) -> String {
+        let chosen =
+            self.inputs.iter().zip(inputs).zip(fed).filter(|((port, _), fed)| fed.is_none() && is_dynamic(port));
+        chosen.map(|((port, input), _)| format!("{} {:?}", port.key, input.shape())).collect::<Vec<_>>().join(", ")
+    }
+
+    fn try_inputs_or_their_magnitudes(
+        &self,
+        source: String,
+        inputs: &[Tensor],
+        fed: &[Option<Tensor>],
+    ) -> Result<Outcome> {
+        let outcome = self.try_inputs(source, inputs)?;
+        if let Outcome::Ran(trial) = &outcome
+            && trial.holds()
+            && trial.comparisons.iter().any(|output| output.vacuous == Some(Vacuity::AllNan))
+            && let Outcome::Ran(again) =
+                self.try_inputs(format!("{}, made positive", trial.inputs), &made_positive(inputs, fed))?
+            && again.telling_outputs() > trial.telling_outputs()
+        {
+            return Ok(Outcome::Ran(again));
+        }
+        Ok(outcome)
+    }
+
+    fn try_inputs(&self, source: String, inputs: &[Tensor]) -> Result<Outcome> {
+        let values = match self.run_model(inputs) {
+            Ok(results) => results.into_iter().map(Some).collect(),
+            Err(error) if error.kind() == ErrorKind::Internal => return Err(error),
+            Err(error) => return Ok(Outcome::Rejected(error)),
+        };
+        match self.trial(source, inputs, Expected { values, recorded: None }) {
+            Err(error) if error.kind() == ErrorKind::CheckFailed && self.inputs.iter().any(is_dynamic) => {
+                Ok(Outcome::Rejected(error))
+            }
+            trial => trial.map(Outcome::Ran),
+        }
+    }
+
+    /// The outputs of the computation before passes and writing.
+    ///
+    /// A dynamic graph is imported for just these shapes, so that it shares no reasoning about sizes with the module.
+    fn run_model(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        let Converted { original, weights, state, .. } = self.converted;
+        let Some(source) = self.request.source.filter(|_| state.is_empty() && self.inputs.iter().any(is_dynamic))
+        else {
+            let weights = weights.iter().map(|(_, value)| value);
+            return original.run(&inputs.iter().chain(weights).cloned().collect::<Vec<_>>());
+        };
+        let given = keyed(self.inputs, inputs);
+        let mut fitted = source.clone();
+        for port in &mut fitted.inputs {
+            if let Some(value) = given.get(&port.key) {
+                Port::fit_all(std::slice::from_mut(port), std::slice::from_ref(value))?;
+            }
+        }
+        fitted.convert(self.request.platform)?.original.run(inputs)
+    }
+
+    fn trial(&self, source: String, inputs: &[Tensor], expected: Expected) -> Result<Trial> {
+        self.check_shapes(inputs)?;
+        let got = self.written.run(self.entry, [self.inputs, self.outputs], inputs);
+        let got = got.map_err(|error| error.context("running the written module"))?;
+        if got.len() != expected.values.len() {
+            bail!(Internal, "the written module has {} results, not {}", got.len(), expected.values.len());
+        }
+        let uncompared = self.outputs.iter().zip(&expected.values).filter(|(_, expected)| expected.is_none());
+        Ok(Trial {
+            inputs: source,
+            comparisons: compare_all(self.outputs, &got, &expected.values, self.request.tolerance),
+            uncompared: uncompared.map(|(port, _)| port.key.clone()).collect(),
+            recorded: expected.recorded,
+        })
     }
 }

@@ -70,13 +70,7 @@ pub fn bisect(
         return Ok(Bisection { agreeing: pairs.len(), compared: pairs.len(), first_mismatch: None });
     };
 
-    let (name, got, want) = &pairs[agreeing];
-    let errors = got
-        .to_complex()
-        .into_iter()
-        .zip(want.to_complex())
-        .map(|(a, b)| (a - b).norm())
-        .filter(|error| error.is_finite());
+    let name = &pairs[agreeing].0;
     let found = names::find(model, name, anchors).ok();
     let input = |found: &names::Found, edge: &Edge| {
         let tensor = found.path.name_of_edge(found.graph, *edge);
@@ -84,7 +78,7 @@ pub fn bisect(
     };
     let first_mismatch = Some(Mismatch {
         op: found.as_ref().map_or_else(String::new, |found| found.node.op.clone()),
-        max_abs_error: errors.reduce(f64::max).filter(|_| got.shape() == want.shape()),
+        max_abs_error: comparison.largest_error,
         inputs: found.iter().flat_map(|found| found.node.inputs.iter().map(|edge| input(found, edge))).collect(),
         comparison,
     });

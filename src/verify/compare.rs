@@ -1,13 +1,17 @@
 //! Comparing as `numpy.allclose` does, with NaN equal to NaN and integers exact.
 
 use std::fmt;
+use std::path::Path;
 
+use num_complex::Complex64;
 use serde::Serialize;
 
 use crate::error::Result;
 use crate::model::Port;
 use crate::tensor::files::{Role, read_feeds};
 use crate::tensor::{DType, FloatFormat, Tensor};
+
+const BLOCK_ELEMENTS: usize = 1 << 12;
 
 /// An element passes if `|got - wanted| <= atol + rtol * |wanted|`. What is absent suits the dtype.
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,6 +41,30 @@ impl Tolerance {
     }
 }
 
+/// Why agreeing on a tensor shows nothing about the computation that made it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Vacuity {
+    Empty,
+    AllNan,
+}
+
+impl Vacuity {
+    pub fn of(tensor: &Tensor) -> Option<Self> {
+        if tensor.is_empty() {
+            return Some(Self::Empty);
+        }
+        let is_all_nan = blocks(tensor).all(|block| block.to_complex().iter().all(|element| element.is_nan()));
+        is_all_nan.then_some(Self::AllNan)
+    }
+}
+
+impl fmt::Display for Vacuity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Empty { "empty" } else { "all NaN" })
+    }
+}
+
 /// How one output compares with its expected value.
 #[derive(Debug, Serialize)]
 pub struct Comparison {
@@ -50,6 +78,12 @@ pub struct Comparison {
     pub differing: usize,
     /// The element that is furthest outside the tolerance, or nearest to leaving it.
     pub worst: Option<Element>,
+    /// Set if the two match without showing anything.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vacuous: Option<Vacuity>,
+    /// The largest error among the finite elements.
+    #[serde(skip)]
+    pub largest_error: Option<f64>,
 }
 
 #[derive(Debug, Serialize)]
@@ -60,9 +94,10 @@ pub struct Element {
 }
 
 /// Reads recorded outputs, in the types of `outputs`. The file need not have them all.
-pub fn read_expected(argument: &str, outputs: &[Port]) -> Result<Vec<Option<Tensor>>> {
+pub fn read_expected(argument: &Path, outputs: &[Port]) -> Result<Vec<Option<Tensor>>> {
     let slots = outputs.iter().map(Port::slot).collect::<Result<Vec<_>>>()?;
-    let expected = read_feeds(&[argument.to_owned()], &slots, Role::Output)?;
+    let mut expected = vec![None; slots.len()];
+    read_feeds(&[argument.to_owned()], &slots, Role::Output, &mut expected)?;
     if !outputs.is_empty() && expected.iter().all(Option::is_none) {
         return Err(error!(Usage, "the file holds no array to compare with").in_file(argument));
     }
@@ -83,38 +118,82 @@ pub fn compare_all(
 pub(super) fn compare(key: &str, got: &Tensor, expected: &Tensor, tolerance: Tolerance) -> Comparison {
     let (rtol, atol) = tolerance.for_type(got.dtype());
     let comparable = got.shape() == expected.shape() && got.dtype() == expected.dtype();
-    let excesses = if comparable { excesses(got, expected, rtol, atol) } else { Vec::new() };
-    let differing = if comparable { excesses.iter().filter(|&&excess| excess > 1.0).count() } else { got.len() };
-    let worst = excesses.iter().enumerate().filter(|(_, excess)| **excess > 0.0).max_by(|a, b| a.1.total_cmp(b.1));
+    let errors = if comparable { Errors::between(got, expected, rtol, atol) } else { Errors::default() };
+    let matches = comparable && errors.differing == 0;
+    let element = |at| Element { index: got.index_of(at), got: got.show(at), expected: expected.show(at) };
     Comparison {
         key: key.to_owned(),
-        matches: comparable && differing == 0,
+        matches,
         rtol,
         atol,
         shape: got.shape().to_vec(),
         expected_shape: expected.shape().to_vec(),
         elements: got.len(),
-        differing,
-        worst: worst.map(|(at, _)| Element { index: got.index_of(at), got: got.show(at), expected: expected.show(at) }),
+        differing: if comparable { errors.differing } else { got.len() },
+        worst: errors.worst_position.map(element),
+        vacuous: if matches { Vacuity::of(got) } else { None },
+        largest_error: errors.largest,
     }
 }
 
-/// Each element's error over what is allowed for it, so that more than 1 is a mismatch.
-fn excesses(got: &Tensor, expected: &Tensor, rtol: f64, atol: f64) -> Vec<f64> {
-    if !got.dtype().is_float() && !got.dtype().is_complex() {
-        let excess = |(a, b): (i64, i64)| 2.0 * a.abs_diff(b) as f64;
-        return got.to_ints().into_iter().zip(expected.to_ints()).map(excess).collect();
-    }
-    let excess = |(a, b): (num_complex::Complex64, num_complex::Complex64)| {
-        if a == b || (a.is_nan() && b.is_nan()) {
-            0.0
-        } else if a.is_finite() && b.is_finite() {
-            (a - b).norm() / (atol + rtol * b.norm())
-        } else {
-            f64::INFINITY
+/// The elements in order, in flat pieces that are cheap to widen.
+fn blocks(tensor: &Tensor) -> impl Iterator<Item = Tensor> {
+    let dtype = tensor.dtype();
+    let block =
+        move |bytes: &[u8]| Tensor::new(dtype, [bytes.len() / dtype.size()], tensor.data().slice_ref(bytes)).ok();
+    tensor.as_bytes().chunks(BLOCK_ELEMENTS * dtype.size()).filter_map(block)
+}
+
+/// An element's excess is its error over what is allowed for it, so that more than 1 is a mismatch.
+#[derive(Default)]
+struct Errors {
+    seen: usize,
+    differing: usize,
+    worst_excess: f64,
+    worst_position: Option<usize>,
+    largest: Option<f64>,
+}
+
+impl Errors {
+    fn between(got: &Tensor, expected: &Tensor, rtol: f64, atol: f64) -> Self {
+        let mut errors = Self::default();
+        for (got, expected) in blocks(got).zip(blocks(expected)) {
+            if got.dtype().real().is_float() {
+                for (got, expected) in got.to_complex().into_iter().zip(expected.to_complex()) {
+                    errors.add_float(got, expected, rtol, atol);
+                }
+            } else {
+                for (got, expected) in got.to_ints().into_iter().zip(expected.to_ints()) {
+                    let error = got.abs_diff(expected) as f64;
+                    errors.add(error, 2.0 * error);
+                }
+            }
         }
-    };
-    got.to_complex().into_iter().zip(expected.to_complex()).map(excess).collect()
+        errors
+    }
+
+    fn add_float(&mut self, got: Complex64, expected: Complex64, rtol: f64, atol: f64) {
+        if got == expected || (got.is_nan() && expected.is_nan()) {
+            self.add(if got.is_finite() { 0.0 } else { f64::NAN }, 0.0);
+        } else if got.is_finite() && expected.is_finite() {
+            let error = (got - expected).norm();
+            self.add(error, error / (atol + rtol * expected.norm()));
+        } else {
+            self.add(f64::NAN, f64::INFINITY);
+        }
+    }
+
+    fn add(&mut self, error: f64, excess: f64) {
+        self.differing += usize::from(excess > 1.0);
+        if excess > 0.0 && excess >= self.worst_excess {
+            self.worst_excess = excess;
+            self.worst_position = Some(self.seen);
+        }
+        if error.is_finite() {
+            self.largest = Some(self.largest.map_or(error, |largest| largest.max(error)));
+        }
+        self.seen += 1;
+    }
 }
 
 impl fmt::Display for Comparison {
@@ -124,6 +203,7 @@ impl fmt::Display for Comparison {
             if (*rtol, *atol) == (0.0, 0.0) { "exact".into() } else { format!("rtol {rtol:e}, atol {atol:e}") };
         match &self.worst {
             _ if shape != expected_shape => write!(f, "{key}: the shape is {shape:?}, not {expected_shape:?}"),
+            _ if let Some(vacuity) = self.vacuous => write!(f, "{key}: {vacuity} on both sides, which shows nothing"),
             _ if self.matches => write!(f, "{key}: all {elements} elements match ({bounds})"),
             Some(Element { index, got, expected }) => write!(
                 f,
@@ -149,6 +229,27 @@ mod tests {
         assert!(!compared(DType::F32, &[1.0], &[f64::INFINITY]).matches);
         assert!(!compared(DType::F32, &[f64::NAN], &[1.0]).matches);
         assert!(!compared(DType::F32, &[1.0], &[1.0, 1.0]).matches);
+    }
+
+    #[test]
+    fn only_a_match_of_nothing_but_nan_or_of_nothing_is_vacuous() {
+        let mut values = vec![f64::NAN; BLOCK_ELEMENTS + 1];
+        assert_eq!(compared(DType::F32, &values, &values).vacuous, Some(Vacuity::AllNan));
+        values[BLOCK_ELEMENTS] = 1.0;
+        assert_eq!(compared(DType::F32, &values, &values).vacuous, None);
+        assert_eq!(compared(DType::I32, &[], &[]).vacuous, Some(Vacuity::Empty));
+        assert_eq!(compared(DType::F32, &[f64::NAN], &[1.0]).vacuous, None);
+    }
+
+    #[test]
+    fn the_worst_element_is_found_beyond_the_first_block() {
+        let expected = vec![1.0; 2 * BLOCK_ELEMENTS + 3];
+        let mut got = expected.clone();
+        got[5] = 2.0;
+        got[BLOCK_ELEMENTS + 7] = 4.0;
+        let comparison = compared(DType::F32, &got, &expected);
+        assert_eq!((comparison.differing, comparison.largest_error), (2, Some(3.0)));
+        assert_eq!(comparison.worst.unwrap().index, [0, BLOCK_ELEMENTS + 7]);
     }
 
     #[test]

@@ -1,19 +1,49 @@
 //! A computation's inputs: read from feeds, or made from a seed.
 
+use std::path::PathBuf;
+
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::error::Result;
 use crate::lower::Extent;
 use crate::model::{Port, describe_shape};
 use crate::tensor::files::{Role, read_feeds};
-use crate::tensor::{DType, Tensor, checked_size};
+use crate::tensor::{Tensor, checked_size, with_room};
 
-/// The size that a seeded input gives a dynamic dimension.
-pub const FIRST_DYNAMIC_SIZE: usize = 2;
+/// The sizes that seeded inputs give to dynamic dimensions.
+#[derive(Clone, Copy)]
+pub struct Sizes {
+    /// Of each input's first dimension.
+    pub batch: usize,
+    pub other: usize,
+}
+
+impl Default for Sizes {
+    fn default() -> Self {
+        Self { batch: 2, other: 2 }
+    }
+}
 
 /// The value that the `--feed` arguments give each input, if any.
-pub fn read_inputs(feeds: &[String], inputs: &[Port], signature: Option<&str>) -> Result<Vec<Option<Tensor>>> {
-    read_feeds(feeds, &inputs.iter().map(Port::slot).collect::<Result<Vec<_>>>()?, Role::Input { signature })
+pub fn read_inputs(feeds: &[PathBuf], inputs: &[Port], signature: Option<&str>) -> Result<Vec<Option<Tensor>>> {
+    read_more_inputs(feeds, inputs, signature, vec![None; inputs.len()])
+}
+
+/// Adds to what [`read_inputs`] gave.
+pub fn read_more_inputs(
+    feeds: &[PathBuf],
+    inputs: &[Port],
+    signature: Option<&str>,
+    mut fed: Vec<Option<Tensor>>,
+) -> Result<Vec<Option<Tensor>>> {
+    let slots = inputs.iter().map(Port::slot).collect::<Result<Vec<_>>>()?;
+    read_feeds(feeds, &slots, Role::Input { signature }, &mut fed)?;
+    Ok(fed)
+}
+
+/// Gives each input that is not fed its default, if it has one.
+pub fn with_defaults(inputs: &[Port], fed: Vec<Option<Tensor>>) -> Result<Vec<Option<Tensor>>> {
+    inputs.iter().zip(fed).map(|(port, fed)| if fed.is_some() { Ok(fed) } else { port.default_value() }).collect()
 }
 
 /// Fills in the inputs that were not fed. Without a seed, a missing input is an error.
@@ -21,15 +51,16 @@ pub fn complete_inputs(
     inputs: &[Port],
     fed: &[Option<Tensor>],
     seed: Option<u64>,
-    dynamic_size: usize,
+    sizes: Sizes,
 ) -> Result<Vec<Tensor>> {
     // The first dimension is usually the batch, which seeded inputs have to share with fed ones.
     let is_batched = |port: &Port| matches!(port.shape.as_deref(), Some([Extent::Dynamic | Extent::Named(_), ..]));
     let fed_batch =
         inputs.iter().zip(fed).find_map(|(port, value)| value.as_ref()?.shape().first().filter(|_| is_batched(port)));
+    let sizes = Sizes { batch: fed_batch.copied().unwrap_or(sizes.batch), ..sizes };
     let value = |(port, fed): (&Port, &Option<Tensor>)| match (fed, seed) {
         (Some(value), _) => Ok(value.clone()),
-        (None, Some(seed)) => seeded(port, seed, fed_batch.copied().unwrap_or(dynamic_size), dynamic_size),
+        (None, Some(seed)) => seeded(port, seed, sizes),
         (None, None) => {
             let shape = port.shape.as_deref().map_or("of any shape".into(), describe_shape);
             let error = error!(Usage, "the input `{}` ({} {shape}) has no value", port.key, port.type_name);
@@ -40,7 +71,9 @@ pub fn complete_inputs(
 }
 
 /// Floats are uniform in [-1, 1). Integers are 0 or 1, which suits indices and masks alike.
-fn seeded(port: &Port, seed: u64, batch: usize, dynamic_size: usize) -> Result<Tensor> {
+fn seeded(port: &Port, seed: u64, sizes: Sizes) -> Result<Tensor> {
+    /// Elements that are drawn at once, so that a large input needs little more memory than it takes.
+    const BLOCK: u64 = 1 << 14;
     let dtype = port.slot()?.dtype;
     let Some(extents) = &port.shape else {
         let error = error!(Usage, "the rank of the input `{}` is unknown", port.key);
@@ -48,30 +81,47 @@ fn seeded(port: &Port, seed: u64, batch: usize, dynamic_size: usize) -> Result<T
     };
     let size = |(axis, extent): (usize, &Extent)| match extent {
         Extent::Fixed(size) => *size as usize,
-        _ if axis == 0 => batch,
-        _ => dynamic_size,
+        _ if axis == 0 => sizes.batch,
+        _ => sizes.other,
     };
     let shape: Vec<usize> = extents.iter().enumerate().map(size).collect();
-    let count = checked_size(dtype, &shape)? / dtype.real().size();
+    let bytes = checked_size(dtype, &shape)?;
+    let count = (bytes / dtype.real().size()) as u64;
     let stream = xxh3_64_with_seed(port.key.as_bytes(), seed);
-    let mut values = crate::tensor::with_room(checked_size(DType::F64, &[count])? / size_of::<f64>())?;
-    values.extend((0..count as u64).map(|index| {
+    let draw = |index: u64| {
         let unit = (xxh3_64_with_seed(&index.to_le_bytes(), stream) >> 40) as f64 / f64::from(1 << 24);
         if dtype.real().is_float() { 2.0 * unit - 1.0 } else { unit.round() }
-    }));
-    Tensor::new(dtype, shape, Tensor::from_floats(dtype.real(), [count], &values).data().clone())
+    };
+    let mut data: Vec<u8> = with_room(bytes)?;
+    for start in (0..count).step_by(BLOCK as usize) {
+        let values: Vec<f64> = (start..count.min(start + BLOCK)).map(draw).collect();
+        data.extend_from_slice(Tensor::from_floats(dtype.real(), [values.len()], &values).as_bytes());
+    }
+    Tensor::new(dtype, shape, data)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::ShapeSource;
+    use crate::tensor::DType;
 
     #[test]
     fn a_seed_decides_the_values() {
         let shape = Some(vec![Extent::Dynamic, Extent::Fixed(50)]);
         let (key, tensor, dtype) = ("x".into(), "x:0".into(), Some(DType::F32));
-        let ports = [Port { key, tensor, dtype, type_name: "float32", shape, shape_is_binding: true }];
-        let made = |seed| complete_inputs(&ports, &[None], seed, 3).map(|mut values| values.remove(0));
+        let ports = [Port {
+            key,
+            tensor,
+            dtype,
+            type_name: "float32",
+            shape,
+            shape_source: ShapeSource::Declared,
+            default: None,
+        }];
+        let made = |seed| {
+            complete_inputs(&ports, &[None], seed, Sizes { batch: 3, other: 7 }).map(|mut values| values.remove(0))
+        };
         let first = made(Some(1)).unwrap();
         assert_eq!(first.shape(), [3, 50]);
         assert!(first.to_floats().iter().all(|value| (-1.0..1.0).contains(value)));

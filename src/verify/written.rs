@@ -1,18 +1,24 @@
 //! Reading an output back, as its user would, and running it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use bytes::Bytes;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::ir::FunctionIndex;
 use crate::model::{Contents, Model, Port, Program, Selection};
 use crate::source::{CheckpointFiles, Folder, GraphFile, Message};
 use crate::tensor::Tensor;
 use crate::{ir, mlir, tf};
 
 pub enum Written {
-    /// A module, and the weights that its functions take after their inputs.
-    Module(ir::Module, Vec<(String, Tensor)>),
+    Module {
+        module: ir::Module,
+        index: FunctionIndex,
+        /// What its functions take after their inputs, by key.
+        weights: BTreeMap<String, Tensor>,
+    },
     SavedModel(Model),
 }
 
@@ -21,25 +27,20 @@ fn ours(error: Error) -> Error {
 }
 
 /// For each of `wanted`, the value of the same key.
-fn by_key(wanted: &[Port], keys: &[&str], values: &[Tensor]) -> Result<Vec<Tensor>> {
-    let given: std::collections::BTreeMap<&str, &Tensor> = keys.iter().copied().zip(values).collect();
-    let value = |port: &Port| {
-        given
-            .get(&*port.key)
-            .map(|&value| value.clone())
-            .ok_or_else(|| ours(error!(Internal, "`{}` is missing", port.key)))
-    };
+fn by_key(wanted: &[Port], given: &BTreeMap<String, Tensor>) -> Result<Vec<Tensor>> {
+    let value =
+        |port: &Port| given.get(&port.key).cloned().ok_or_else(|| ours(error!(Internal, "`{}` is missing", port.key)));
     wanted.iter().map(value).collect()
 }
 
-fn keys(ports: &[Port]) -> Vec<&str> {
-    ports.iter().map(|port| &*port.key).collect()
+pub(super) fn keyed(ports: &[Port], values: &[Tensor]) -> BTreeMap<String, Tensor> {
+    ports.iter().map(|port| port.key.clone()).zip(values.iter().cloned()).collect()
 }
 
 impl Written {
     pub fn module(data: &Bytes, weights: Vec<(String, Tensor)>) -> Result<Self> {
         let module = mlir::read(data).and_then(|module| ir::verify::module(&module).map(|()| module)).map_err(ours)?;
-        Ok(Self::Module(module, weights))
+        Ok(Self::Module { module, index: FunctionIndex::default(), weights: weights.into_iter().collect() })
     }
 
     pub fn saved_model(folder: Folder, path: &Path) -> Result<Self> {
@@ -60,19 +61,17 @@ impl Written {
     /// Runs a function or signature. Inputs and results are in the order of the two lists of `ports`.
     pub fn run(&self, entry: &str, ports: [&[Port]; 2], inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         match self {
-            Self::Module(module, weights) => {
-                let program = Program { module: module.clone(), entry: entry.to_owned() };
-                let (names, values): (Vec<&str>, Vec<Tensor>) =
-                    weights.iter().map(|(name, value)| (&**name, value.clone())).unzip();
-                let weights = by_key(program.ports()?.0.get(inputs.len()..).unwrap_or_default(), &names, &values)?;
+            Self::Module { module, index, weights } => {
+                let program = Program::of_function(module, index, index.find(&module.functions, entry).map_err(ours)?)?;
+                let weights = by_key(program.ports()?.0.get(inputs.len()..).unwrap_or_default(), weights)?;
                 program.run(&[inputs, &weights].concat())
             }
             Self::SavedModel(model) => {
                 let computation =
                     model.select(&Selection { signature: Some(entry.to_owned()), ..Selection::default() })?;
-                let inputs = by_key(&computation.inputs, &keys(ports[0]), inputs)?;
+                let inputs = by_key(&computation.inputs, &keyed(ports[0], inputs))?;
                 let results = computation.prepare(&inputs, None, &mut vec![])?.run(&inputs)?;
-                by_key(ports[1], &keys(&computation.outputs), &results)
+                by_key(ports[1], &keyed(&computation.outputs, &results))
             }
         }
     }

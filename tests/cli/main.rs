@@ -1,6 +1,6 @@
 //! The two programs, run on the fixtures as a user would run them.
 //!
-//! Every expected output was recorded from TensorFlow by `fixtures/models/make.py`.
+//! Every expected output was recorded from TensorFlow or JAX by a recipe in `fixtures/models`.
 
 mod attributes;
 mod bad_programs;
@@ -9,10 +9,14 @@ mod convert;
 mod damage;
 mod debug;
 mod diff;
+mod evidence;
+mod files;
 mod forms;
 mod graphs;
 mod hand_on;
 mod inspect;
+mod jax;
+mod loading;
 mod ops;
 mod run;
 mod safety;

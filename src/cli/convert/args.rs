@@ -8,7 +8,7 @@ use crate::cli::flags::{EXIT_STATUSES, ModelPath, SelectionFlags, ValueFlags};
 use crate::error::Result;
 use crate::mlir::Version;
 use crate::passes::Consumer;
-use crate::source::extension;
+use crate::source::{extension, is_stdout};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Target {
@@ -89,6 +89,9 @@ pub struct Args {
     /// Read the result back and run it, and keep it only if its outputs are right
     #[arg(long)]
     pub verify: bool,
+    /// Wait until the output is on the disk before giving it its name, so that a power cut cannot leave a part of it
+    #[arg(long)]
+    pub sync: bool,
     #[command(flatten)]
     pub values: ValueFlags,
     #[command(flatten)]
@@ -100,7 +103,7 @@ pub struct Args {
 impl Args {
     /// `None` for standard output.
     pub fn path(&self) -> Option<&Path> {
-        self.output.as_deref().filter(|path| *path != Path::new("-"))
+        self.output.as_deref().filter(|path| *path != Path::new("-") && !is_stdout(path))
     }
 
     pub fn input_files(&self) -> Vec<&Path> {
@@ -137,7 +140,7 @@ impl Args {
         let is_weights = matches!(target, Target::Safetensors | Target::Npz);
         let is_module = matches!(target, Target::Stablehlo | Target::StablehloBytecode);
         let is_binary_file = !matches!(target, Target::Stablehlo | Target::Savedmodel);
-        let is_fed = !self.values.feed.is_empty() || self.values.expect.is_some();
+        let is_fed = !self.values.recordings.all().is_empty();
         let selection = self.selection.selection();
         let picks = selection.signature.is_some() || selection.inputs.is_some() || selection.outputs.is_some();
         let conflicts = [

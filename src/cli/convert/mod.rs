@@ -1,12 +1,14 @@
 //! `tfconvert`.
 
 mod args;
+mod evidence;
 
 use std::io::Write;
 use std::path::Path;
 
 pub use args::Args;
 use args::{State, Target};
+use evidence::{conclude, gather_evidence};
 
 use super::Answer;
 use super::progress::Progress;
@@ -15,12 +17,12 @@ use crate::error::Result;
 use crate::export::{self, Entry, SAVED_MODEL_FILES, Weights};
 use crate::ir::Module;
 use crate::mlir;
-use crate::model::{Computation, Contents, Model, Selection};
+use crate::model::{Computation, Contents, Model};
 use crate::passes::Consumer;
 use crate::source::{FolderOutput, Output, extension};
 use crate::tensor::Tensor;
 use crate::tensor::files::{self, Format};
-use crate::verify::{self, Written};
+use crate::verify::Written;
 
 pub fn run(args: &Args) -> Result<Answer> {
     let target = args.target()?;
@@ -31,7 +33,7 @@ pub fn run(args: &Args) -> Result<Answer> {
         Target::Safetensors | Target::Npz => {
             let mut output = start(args, args.path())?;
             let tags = args.selection.selection().tags;
-            let weights = terminal::with_notes(|notes| export::all_weights(&model, tags.as_deref(), notes))?;
+            let weights = terminal::with_notes(|notes| export::weights_to_write(&model, tags.as_deref(), notes))?;
             write_tensors(
                 if target == Target::Npz { Format::Npz } else { Format::Safetensors },
                 &weights.tensors,
@@ -43,7 +45,9 @@ pub fn run(args: &Args) -> Result<Answer> {
 }
 
 fn start(args: &Args, path: Option<&Path>) -> Result<Output> {
-    path.map_or_else(Output::for_stdout, |path| Output::create(path, &args.input_files()))
+    let mut output = path.map_or_else(Output::for_stdout, |path| Output::create(path, &args.input_files()))?;
+    output.syncs = args.sync;
+    Ok(output)
 }
 
 fn write_tensors(format: Format, tensors: &[(String, Tensor)], output: &mut Output) -> Result<()> {
@@ -99,6 +103,7 @@ fn write_module(args: &Args, target: Target, module: &Module, out: &mut dyn Writ
 fn to_saved_model(args: &Args, model: &Model) -> Result<Answer> {
     let path = args.path().ok_or_else(|| error!(Usage, "a SavedModel is a folder").hint("name it with -o"))?;
     let mut output = FolderOutput::create(path, &SAVED_MODEL_FILES, &args.input_files())?;
+    output.syncs = args.sync;
     let mut entries = convert(args, Target::Savedmodel, model)?;
     let writing = Progress::spinner("writing");
     export::write_saved_model(&mut entries, args.target_version, args.strip_locations, &mut output)?;
@@ -110,27 +115,7 @@ fn to_saved_model(args: &Args, model: &Model) -> Result<Answer> {
 /// The selected computation or, with `--all-signatures`, each of them.
 fn select<'m>(args: &Args, model: &'m Model) -> Result<Vec<Computation<'m>>> {
     let selection = args.selection.selection();
-    if !args.all_signatures {
-        return Ok(vec![model.select(&selection)?]);
-    }
-    let mut unused: Vec<&str> = selection.shapes.iter().map(|shape| &*shape.key).collect();
-    let mut computations = vec![];
-    for name in model.entry_names(&selection)? {
-        let mut own = Selection { signature: Some(name), shapes: vec![], ..selection.clone() };
-        let inputs = model.select(&own)?.inputs;
-        own.shapes =
-            selection.shapes.iter().filter(|shape| inputs.iter().any(|port| port.key == shape.key)).cloned().collect();
-        unused.retain(|key| own.shapes.iter().all(|shape| shape.key != *key));
-        computations.push(model.select(&own)?);
-    }
-    match (unused.first(), computations.is_empty()) {
-        (_, true) => Err(error!(Usage, "the model has no signature").hint("drop --all-signatures")),
-        (Some(key), _) => {
-            Err(error!(Usage, "no signature has an input `{key}`").hint("`tfinspect signatures` lists them"))
-        }
-        _ => Ok(computations),
-    }
-    .map_err(|error| error.in_file(&model.path))
+    if args.all_signatures { model.select_all(&selection) } else { Ok(vec![model.select(&selection)?]) }
 }
 
 fn convert(args: &Args, target: Target, model: &Model) -> Result<Vec<Entry>> {
@@ -165,65 +150,4 @@ fn convert(args: &Args, target: Target, model: &Model) -> Result<Vec<Entry>> {
     let notes: std::collections::BTreeSet<&String> = entries.iter().flat_map(|entry| &entry.converted.notes).collect();
     terminal::notes(&notes.into_iter().cloned().collect::<Vec<_>>());
     Ok(entries)
-}
-
-/// With `--verify`, the report and whether it is good. `by_name` if what was written keeps the entries' names.
-fn gather_evidence(
-    args: &Args,
-    model: &Model,
-    entries: &[Entry],
-    by_name: bool,
-    read_back: impl FnOnce() -> Result<Written>,
-) -> Result<Option<(String, bool)>> {
-    if !args.verify {
-        return Ok(None);
-    }
-    let _verifying = Progress::spinner("verifying");
-    let (written, selection, values) = (read_back()?, args.selection.selection(), &args.values);
-    let is_fed = !values.feed.is_empty() || values.expect.is_some();
-    let fed_name = if is_fed && entries.len() > 1 {
-        model.select(&Selection { shapes: vec![], ..selection.clone() })?.name
-    } else {
-        None
-    };
-    let (mut report, mut holds) = (String::new(), true);
-    for entry in entries {
-        let signature = entry.signature.as_deref();
-        let mut request =
-            verify::Request { signature, seed: values.seed, tolerance: values.tolerance(), ..Default::default() };
-        if is_fed
-            && fed_name
-                .as_ref()
-                .is_none_or(|name| *name == entry.name || (name == "main" && entry.name == "serving_default"))
-        {
-            (request.feeds, request.expect) = (&values.feed, values.expect.as_deref());
-        } else if let Some(signature) = &entry.signature {
-            let computation =
-                model.select(&Selection { signature: Some(signature.clone()), shapes: vec![], ..selection.clone() })?;
-            request.warmup = computation.graph().map_or(Ok(None), |graph| graph.warmup(signature))?;
-        }
-        let function = if by_name { &entry.name } else { &entry.converted.program.entry };
-        let evidence = verify::check_artifact(&written, function, &entry.converted, &request)?;
-        if entries.len() > 1 {
-            report += &format!("signature {}\n", terminal::escaped(&entry.name));
-        }
-        report.extend(evidence.lines().iter().map(|line| terminal::escaped(line) + "\n"));
-        holds &= evidence.holds();
-    }
-    Ok(Some((report, holds)))
-}
-
-/// Keeps the output unless the evidence is against it, and reports.
-fn conclude(args: &Args, evidence: Option<(String, bool)>, commit: impl FnOnce() -> Result<()>) -> Result<Answer> {
-    let Some((mut report, holds)) = evidence else { return commit().map(|()| Answer::Yes) };
-    if holds {
-        commit()?;
-    } else {
-        report += "nothing was written\n";
-    }
-    match args.path() {
-        Some(_) => terminal::print(report)?,
-        None => terminal::aside(report),
-    }
-    Ok(holds.into())
 }

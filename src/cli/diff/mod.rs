@@ -61,7 +61,7 @@ pub struct Args {
     run: bool,
     /// Inputs for the run, as `tfinspect run` takes them; the rest are made from the seed
     #[arg(long, value_name = "FILE", requires = "run")]
-    feed: Vec<String>,
+    feed: Vec<PathBuf>,
     /// The seed of the inputs that are not fed
     #[arg(long, default_value_t = 0, value_name = "N", requires = "run")]
     seed: u64,

@@ -21,7 +21,7 @@ use super::reach::{Cut, saver_nodes};
 use super::signatures::BARE_GRAPH;
 use crate::error::Result;
 use crate::ir::{Module, Value};
-use crate::limits::MAX_EXPANDED_OPS;
+use crate::limits::{COPIED_BYTES_PER_OP, MAX_COPIED_BYTES, MAX_EXPANDED_OPS};
 use crate::model::{self, Contents, Model, Selection};
 use crate::tensor::Tensor;
 use crate::tf::MetaGraph;
@@ -153,9 +153,29 @@ struct Draft {
     nodes: Vec<Step>,
     roles: Vec<Role>,
     roots: Vec<usize>,
+    /// The ops of the functions that were expanded, each function counted once.
+    distinct_ops: usize,
+    /// An estimate of the memory that further expansions of those functions take.
+    copied_bytes: usize,
 }
 
 impl Draft {
+    /// Accounts for a function of `ops` ops before it is expanded. The name of each node will start with `prefix`.
+    fn charge(&mut self, ops: usize, prefix: &str, is_first_use: bool) -> Result<()> {
+        /// A node with a few attributes and inputs.
+        const NODE_BYTES: usize = 1024;
+        if is_first_use {
+            self.distinct_ops += ops;
+            return Ok(());
+        }
+        self.copied_bytes += ops.max(1) * (NODE_BYTES + prefix.len());
+        let limit = MAX_COPIED_BYTES + self.distinct_ops * COPIED_BYTES_PER_OP;
+        if self.copied_bytes > limit {
+            bail!(Limit, "with its calls expanded, the graph is over the limit of {} MiB for its size", limit >> 20);
+        }
+        Ok(())
+    }
+
     /// Adds `count` blank nodes, and gives the index of the first.
     fn reserve(&mut self, count: usize) -> Result<usize> {
         let first = self.nodes.len();

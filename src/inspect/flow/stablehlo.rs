@@ -1,10 +1,10 @@
 //! The flow of a StableHLO function.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Draft, Flow, INPUT, Link, OUTPUT, RESULT_TYPE, RETURN, Role, Step, text};
 use crate::error::Result;
-use crate::inspect::reach::{functions_by_name, symbols};
+use crate::inspect::reach::{functions_by_name, ops_of, symbols};
 use crate::ir::{Function, Module, Op, OpKind, Region, Type, Value};
 use crate::limits::MAX_CALL_DEPTH;
 use crate::model::function_ports;
@@ -77,6 +77,7 @@ pub(super) fn embed(draft: &mut Draft, module: &Module, step: &mut Step, bodies:
 fn expand<'m>(draft: &mut Draft, functions: &Functions<'m>, first: Instance<'m>) -> Result<()> {
     let mut builder = Builder { draft, functions, pending: vec![Work::Enter(first)], links: Vec::new() };
     let mut active = FxHashMap::default();
+    let mut expanded = FxHashSet::default();
     while let Some(work) = builder.pending.pop() {
         let instance = match work {
             Work::Enter(instance) => instance,
@@ -97,6 +98,7 @@ fn expand<'m>(draft: &mut Draft, functions: &Functions<'m>, first: Instance<'m>)
             builder.draft.roles[instance.target] = Role::Guards;
             continue;
         }
+        builder.draft.charge(ops_of(function).len(), &instance.prefix, expanded.insert(&*function.name))?;
         active.insert(&*function.name, instance.calls);
         builder.pending.push(Work::Leave(&function.name));
         builder.links = vec![None; function.types.len()];

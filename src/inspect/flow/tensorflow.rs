@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Draft, Flow, INPUT, Link, ON_LOAD, OUTPUT, RETURN, Role, Step, stablehlo, text};
 use crate::error::Result;
@@ -55,6 +55,8 @@ struct Builder<'m> {
     pending: Vec<Work<'m>>,
     /// The functions that are being expanded, each with its depth.
     active: FxHashMap<&'m str, usize>,
+    /// The functions that were expanded at least once.
+    expanded: FxHashSet<&'m str>,
     /// The first node with each container and shared name.
     resources: FxHashMap<(&'m str, &'m str, &'m str), usize>,
 }
@@ -122,8 +124,8 @@ impl Instance<'_> {
 
 impl<'m> Builder<'m> {
     fn new(model: &'m MetaGraph) -> Self {
-        let (draft, pending, active, resources) = Default::default();
-        Self { model, draft, pending, active, resources }
+        let (draft, pending, active, expanded, resources) = Default::default();
+        Self { model, draft, pending, active, expanded, resources }
     }
 
     fn finish(mut self) -> Result<Flow> {
@@ -159,6 +161,7 @@ impl<'m> Builder<'m> {
             self.draft.roles[instance.target] = Role::Computes;
             return Ok(());
         }
+        self.draft.charge(graph.nodes.len(), &instance.prefix, self.expanded.insert(&graph.name))?;
         self.active.insert(&graph.name, instance.calls);
         self.pending.push(Work::Leave(&graph.name));
         let base = self.draft.reserve(graph.nodes.len())?;

@@ -31,6 +31,11 @@ fn role(op: &OpName) -> Result<Role> {
         ("vhlo", "return_v1") | ("sdy" | "stablehlo" | "func", "return") => Role::Return,
         // Shardy has a constant of its own only so that it is not folded.
         ("sdy", "constant") => Role::Versioned(OpKind::Constant, 1),
+        // A mixed artifact keeps CHLO's ops as they are. Their attributes would be in CHLO's own encoding.
+        ("chlo", name) => {
+            let kind = OpKind::named(&format!("chlo.{name}")).filter(|kind| kind.spec().attrs.is_empty());
+            kind.map_or(Role::Foreign, |kind| Role::Versioned(kind, 1))
+        }
         ("vhlo", name) => {
             let versioned = name.rsplit_once("_v").and_then(|(mnemonic, version)| {
                 let dialect = if mnemonic == "call" { "func" } else { "stablehlo" };

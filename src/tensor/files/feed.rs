@@ -1,7 +1,7 @@
 //! Matching the tensors of `--feed` and `--expect` files to a computation's keys and types.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{json, npy, npz, safetensors};
 use crate::error::{Result, choices};
@@ -44,16 +44,15 @@ pub fn position_of<'a>(name: &str, mut keys: impl Iterator<Item = &'a str> + Clo
         .or_else(|| keys.position(|key| key.strip_suffix(":0").unwrap_or(key) == bare))
 }
 
-/// Reads each `FILE` or `KEY=FILE`, giving a value of the slot's type, or none, for each slot.
-pub fn read_feeds(arguments: &[String], slots: &[Slot], role: Role) -> Result<Vec<Option<Tensor>>> {
-    let mut values = vec![None; slots.len()];
+/// Reads each `FILE` or `KEY=FILE` into `values`, which has a value of the slot's type, or none, for each slot.
+pub fn read_feeds(arguments: &[PathBuf], slots: &[Slot], role: Role, values: &mut [Option<Tensor>]) -> Result<()> {
     for argument in arguments {
         let (key, path) = split_argument(argument, slots);
         File::open(path)
-            .and_then(|file| fill_slots(file, key, slots, role, &mut values))
+            .and_then(|file| fill_slots(file, key, slots, role, values))
             .map_err(|error| error.in_file(path))?;
     }
-    Ok(values)
+    Ok(())
 }
 
 /// Puts one file's tensors into `values`. With a `key`, the file must hold just one.
@@ -93,12 +92,13 @@ pub fn fill_slots(
 }
 
 /// Keys and paths may both hold `=`, so an existing file and then a known key decide.
-fn split_argument<'a>(argument: &'a str, slots: &[Slot]) -> (Option<&'a str>, &'a Path) {
-    let mut splits = argument.match_indices('=').map(|(at, _)| (&argument[..at], &argument[at + 1..]));
+fn split_argument<'a>(argument: &'a Path, slots: &[Slot]) -> (Option<&'a str>, &'a Path) {
+    let text = argument.to_str().unwrap_or_default();
+    let mut splits = text.match_indices('=').map(|(at, _)| (&text[..at], &text[at + 1..]));
     let is_key = |key: &str| position_of(key, slots.iter().map(|slot| slot.key.as_str())).is_some();
     match splits.clone().find(|(key, _)| is_key(key)).or_else(|| splits.next()) {
-        Some((key, path)) if !Path::new(argument).exists() => (Some(key), Path::new(path)),
-        _ => (None, Path::new(argument)),
+        Some((key, path)) if !argument.exists() => (Some(key), Path::new(path)),
+        _ => (None, argument),
     }
 }
 
@@ -178,7 +178,9 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, content).unwrap();
         let slots: Vec<_> = slots.iter().map(|&(key, dtype)| Slot { key: key.into(), dtype }).collect();
-        read_feeds(&[file.path().display().to_string()], &slots, Role::Input { signature: Some("s") })
+        let mut values = vec![None; slots.len()];
+        read_feeds(&[file.path().to_owned()], &slots, Role::Input { signature: Some("s") }, &mut values)?;
+        Ok(values)
     }
 
     #[test]
@@ -189,6 +191,7 @@ mod tests {
             r#"{"x:0": ["1.0", "-Infinity"]}"#,
             r#"{"signature_name": "s", "instances": [1, -Infinity]}"#,
             r#"{"instances": [{"x": 1}, {"x": -Infinity}]}"#,
+            r#"{"id": "request 7", "instances": [1, -Infinity], "parameters": {}}"#,
             "\u{feff}{\"inputs\": {\"x\": [1.0, -Infinity]}}",
         ] {
             assert_eq!(fed(text.as_bytes(), &[("x", DType::F32)]).unwrap()[0], wanted, "{text}");
@@ -210,6 +213,8 @@ mod tests {
         assert!(refusal(r#"{"instances": [{"x": 1, "x": 2}]}"#).contains("`x` is given twice"));
         assert!(refusal(r#"{"signature_name": "t", "inputs": 1}"#).contains("--signature t"));
         assert!(refusal("[1,\n// two\n2]").contains(":2:1: bad JSON: expected value\n  | // two"));
+        assert!(refusal(r#"{"instances": [1], "inputs": [1]}"#).contains("no input `instances`"));
+        assert!(refusal(r#"{"instances": [1], "x": [2]}"#).contains("no input `instances`"));
         assert!(refusal(" \n").contains("empty"));
         assert!(refusal(r#"{"y": 1}"#).contains("choose from: x"));
     }

@@ -25,17 +25,29 @@ pub fn read(text: &str, slots: &[Slot], role: Role) -> Result<Vec<(Option<String
         let error = error!(Usage, "the request is for the signature `{named}`, and `{selected}` is selected");
         return Err(error.hint(format!("give --signature {named}, or remove signature_name")));
     }
-    let only = root.iter().next().filter(|_| root.len() == 1);
-    Ok(match only.map(|(name, value)| (name.as_str(), value)) {
+    let only = root.keys().next().filter(|_| root.len() == 1);
+    let body = only.or_else(|| body_key(&root, slots, role)).map(|name| (name.as_str(), &root[name]));
+    Ok(match body {
         Some(("instances" | "predictions", Value::Array(rows))) if rows.first().is_some_and(Value::is_object) => {
             keyed(columns(rows)?)
         }
         Some(("inputs" | "outputs", Value::Object(columns))) => keyed(columns.clone()),
-        Some((name @ ("instances" | "predictions" | "inputs" | "outputs"), value)) if !is_key(name) => {
+        Some((name @ ("instances" | "predictions" | "inputs" | "outputs"), value))
+            if !is_key(name) || slots.len() == 1 =>
+        {
             vec![(None, value.clone())]
         }
         _ => keyed(root),
     })
+}
+
+/// Where the values of a request or a response are. TF Serving passes over any other keys, and so does this, unless
+/// one is a slot's: that value would be lost.
+fn body_key<'a>(root: &'a Map<String, Value>, slots: &[Slot], role: Role) -> Option<&'a String> {
+    let candidates = if role == Role::Output { ["predictions", "outputs"] } else { ["instances", "inputs"] };
+    let (bodies, others): (Vec<&String>, Vec<&String>) = root.keys().partition(|name| candidates.contains(&&***name));
+    let is_key = |name: &&String| position_of(name, slots.iter().map(|slot| slot.key.as_str())).is_some();
+    if bodies.len() == 1 && !others.iter().any(is_key) { Some(bodies[0]) } else { None }
 }
 
 fn parse(text: &str) -> Result<Value> {

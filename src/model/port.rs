@@ -1,0 +1,92 @@
+//! One input or output of a computation, and how far its shape can be narrowed.
+
+use std::collections::BTreeMap;
+
+use super::shape::{describe_shape, narrowed};
+use crate::error::Result;
+use crate::lower::Extent;
+use crate::tensor::files::Slot;
+use crate::tensor::{DType, Tensor, checked_size};
+use crate::tf::{self, proto::TensorProto};
+
+/// What a port's shape rests on. A feed or a request may override any but a declared one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ShapeSource {
+    Declared,
+    /// TensorFlow worked it out when the graph was built.
+    Inferred,
+    /// The empty shape of an old placeholder, which stood for an unknown shape as well as for a scalar.
+    ScalarOrUnknown,
+}
+
+/// An input or an output.
+#[derive(Clone, Debug)]
+pub struct Port {
+    pub key: String,
+    pub tensor: String,
+    /// `None` for what is not a number.
+    pub dtype: Option<DType>,
+    pub type_name: &'static str,
+    /// `None` for an unknown rank.
+    pub shape: Option<Vec<Extent>>,
+    pub shape_source: ShapeSource,
+    /// What an input is if it is not fed.
+    pub default: Option<TensorProto>,
+}
+
+impl Port {
+    pub fn slot(&self) -> Result<Slot> {
+        let unsupported =
+            || error!(Unsupported, "`{}` has the type {}, which StableHLO lacks", self.key, self.type_name);
+        Ok(Slot { key: self.key.clone(), dtype: self.dtype.ok_or_else(unsupported)? })
+    }
+
+    /// `None` if the input has no default.
+    pub fn default_value(&self) -> Result<Option<Tensor>> {
+        let Some(default) = &self.default else { return Ok(None) };
+        let read = || {
+            let elements = tf::constant_elements(default)?;
+            ensure!(Some(elements.ty.dtype) == self.dtype, "it is {}, not {}", elements.ty.dtype, self.type_name);
+            checked_size(elements.ty.dtype, &elements.ty.static_shape().unwrap_or_default())?;
+            elements.expand()
+        };
+        read().map(Some).map_err(|error| error.context(format_args!("the default of `{}`", self.key)))
+    }
+
+    pub(super) fn narrow(&mut self, requested: &[Extent]) -> Result<()> {
+        let is_binding = self.shape_source == ShapeSource::Declared;
+        let shape = match (&self.shape, self.shape.as_ref().and_then(|declared| narrowed(declared, requested))) {
+            (Some(declared), None) if is_binding => {
+                let hint = match declared.len() == requested.len() + 1 {
+                    true => "one dimension is missing: even a single example needs its batch dimension",
+                    false => "`tfinspect signatures` shows what each input takes",
+                };
+                let (declared, requested) = (describe_shape(declared), describe_shape(requested));
+                return Err(
+                    error!(Usage, "the input `{}` has the shape {declared}, not {requested}", self.key).hint(hint)
+                );
+            }
+            (_, Some(both)) if is_binding => both,
+            _ => requested.to_vec(),
+        };
+        self.shape = Some(shape);
+        self.shape_source = ShapeSource::Declared;
+        Ok(())
+    }
+
+    /// Fixes the ports' shapes to those of their values. Dimensions of one name must agree.
+    pub fn fit_all(ports: &mut [Port], values: &[Tensor]) -> Result<()> {
+        let mut named = BTreeMap::new();
+        for (port, value) in ports.iter_mut().zip(values) {
+            for (extent, &size) in port.shape.iter().flatten().zip(value.shape()) {
+                if let Extent::Named(name) = extent
+                    && let Some(other) = named.insert(name.clone(), size).filter(|&other| other != size)
+                {
+                    bail!(Usage, "the dimension `{name}` is {size} in `{}`, but {other} elsewhere", port.key);
+                }
+            }
+            port.narrow(&value.shape().iter().map(|&size| Extent::Fixed(size as i64)).collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+}
