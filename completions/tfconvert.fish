@@ -8,16 +8,18 @@ complete -c tfconvert -l target-version -d 'The StableHLO version of the bytecod
 complete -c tfconvert -l weights -d 'Make the weights named arguments, and write them to this file' -r -F
 complete -c tfconvert -l state -d 'What becomes of variables that a call changes' -r -f -a "first-call\t'Convert the first call, with a warning'
 explicit\t'Make them extra arguments and results, keyed state/NAME'"
-complete -c tfconvert -l feed -d 'Inputs: an .npz, .safetensors or JSON file, KEY=FILE.npy, or a bare .npy for a single input' -r
-complete -c tfconvert -l expect -d 'Compare the outputs with these recorded ones' -r
+complete -c tfconvert -l for -d 'Rewrite what this compiler cannot take, and refuse what cannot be rewritten' -r -f -a "xla\t'XLA, as in JAX and in TensorFlow\'s XlaCallModule'
+iree\t'IREE'"
+complete -c tfconvert -l feed -d 'Inputs: an .npz, .safetensors or JSON file, KEY=FILE.npy, or a bare .npy for a single input' -r -F
+complete -c tfconvert -l expect -d 'Compare the outputs with these recorded ones; tfconvert takes several, each after its own --feed' -r -F
 complete -c tfconvert -l seed -d 'The seed of random inputs' -r
 complete -c tfconvert -l rtol -d 'Relative tolerance [default: by dtype, 1e-4 for float32]' -r
 complete -c tfconvert -l atol -d 'Absolute tolerance [default: by dtype, 1e-5 for float32]' -r
 complete -c tfconvert -l tags -d 'The MetaGraph with exactly these tags [default: the only one, else serve]' -r
 complete -c tfconvert -l signature -d 'The signature or StableHLO function [default: the only one, else serving_default or main]' -r
-complete -c tfconvert -l inputs -d 'Feed these tensors instead of the signature\'s inputs' -r
-complete -c tfconvert -l outputs -d 'Fetch these tensors instead of the signature\'s outputs' -r
-complete -c tfconvert -l shape -d 'Fix an input\'s shape; `?` stays dynamic, a name ties dimensions together, and `KEY=` is a scalar' -r
+complete -c tfconvert -l inputs -d 'Feed these tensors, or these of the signature\'s keys, instead of all its inputs' -r
+complete -c tfconvert -l outputs -d 'Fetch these tensors, or these of the signature\'s keys, instead of all its outputs' -r
+complete -c tfconvert -l shape -d 'Fix an input\'s shape; `?` stays dynamic, a name ties dimensions together, `KEY=` is a scalar, and `*` in KEY matches several' -r
 complete -c tfconvert -l platform -d 'The platform to take from a module that was exported for several [default: cpu]' -r
 complete -c tfconvert -l op-library -d 'A StableHLO module whose functions define the TensorFlow ops of the same names' -r -F
 complete -c tfconvert -l unknown-ops -d 'What to do with ops that have no StableHLO form' -r -f -a "refuse\t'Refuse the model, and name them all'
@@ -27,7 +29,8 @@ complete -c tfconvert -l strip-locations -d 'Leave out the names of the nodes th
 complete -c tfconvert -l elide-constants -d 'Leave large constants out of the text, which is then for reading only'
 complete -c tfconvert -l all-signatures -d 'Convert every signature, each as a function of its name; they share their weights'
 complete -c tfconvert -l composites -d 'Keep high-level ops (softmax, GELU, Einsum, resize, marked functions) as stablehlo.composite'
-complete -c tfconvert -l no-dynamic-reshape -d 'Spell reshapes of dynamic shapes as broadcasts and gathers, which IREE needs'
+complete -c tfconvert -l no-dynamic-reshape -d 'Spell ops as --for iree does, with no dynamic_reshape, but refuse nothing'
 complete -c tfconvert -l verify -d 'Read the result back and run it, and keep it only if its outputs are right'
+complete -c tfconvert -l sync -d 'Wait until the output is on the disk before giving it its name, so that a power cut cannot leave a part of it'
 complete -c tfconvert -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c tfconvert -s V -l version -d 'Print version'

@@ -66,9 +66,9 @@ json\t''
 yaml\t''"
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand ops" -l tags -d 'The MetaGraph with exactly these tags [default: the only one, else serve]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand ops" -l signature -d 'The signature or StableHLO function [default: the only one, else serving_default or main]' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand ops" -l inputs -d 'Feed these tensors instead of the signature\'s inputs' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand ops" -l outputs -d 'Fetch these tensors instead of the signature\'s outputs' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand ops" -l shape -d 'Fix an input\'s shape; `?` stays dynamic, a name ties dimensions together, and `KEY=` is a scalar' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand ops" -l inputs -d 'Feed these tensors, or these of the signature\'s keys, instead of all its inputs' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand ops" -l outputs -d 'Fetch these tensors, or these of the signature\'s keys, instead of all its outputs' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand ops" -l shape -d 'Fix an input\'s shape; `?` stays dynamic, a name ties dimensions together, `KEY=` is a scalar, and `*` in KEY matches several' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand ops" -l platform -d 'The platform to take from a module that was exported for several [default: cpu]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand ops" -l all -d 'Count every node of the graph and the function library instead, reached or not'
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand ops" -s h -l help -d 'Print help'
@@ -87,9 +87,9 @@ svg\t'The same picture, ready to view'"
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand graph" -s o -l output -d 'Write to this file instead of standard output' -r -F
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand graph" -l tags -d 'The MetaGraph with exactly these tags [default: the only one, else serve]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand graph" -l signature -d 'The signature or StableHLO function [default: the only one, else serving_default or main]' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand graph" -l inputs -d 'Feed these tensors instead of the signature\'s inputs' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand graph" -l outputs -d 'Fetch these tensors instead of the signature\'s outputs' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand graph" -l shape -d 'Fix an input\'s shape; `?` stays dynamic, a name ties dimensions together, and `KEY=` is a scalar' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand graph" -l inputs -d 'Feed these tensors, or these of the signature\'s keys, instead of all its inputs' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand graph" -l outputs -d 'Fetch these tensors, or these of the signature\'s keys, instead of all its outputs' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand graph" -l shape -d 'Fix an input\'s shape; `?` stays dynamic, a name ties dimensions together, `KEY=` is a scalar, and `*` in KEY matches several' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand graph" -l platform -d 'The platform to take from a module that was exported for several [default: cpu]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand graph" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand cost" -l depth -d 'How many parts of a name make its scope [default: about one row for each layer or block]' -r
@@ -98,9 +98,9 @@ json\t''
 yaml\t''"
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand cost" -l tags -d 'The MetaGraph with exactly these tags [default: the only one, else serve]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand cost" -l signature -d 'The signature or StableHLO function [default: the only one, else serving_default or main]' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand cost" -l inputs -d 'Feed these tensors instead of the signature\'s inputs' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand cost" -l outputs -d 'Fetch these tensors instead of the signature\'s outputs' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand cost" -l shape -d 'Fix an input\'s shape; `?` stays dynamic, a name ties dimensions together, and `KEY=` is a scalar' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand cost" -l inputs -d 'Feed these tensors, or these of the signature\'s keys, instead of all its inputs' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand cost" -l outputs -d 'Fetch these tensors, or these of the signature\'s keys, instead of all its outputs' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand cost" -l shape -d 'Fix an input\'s shape; `?` stays dynamic, a name ties dimensions together, `KEY=` is a scalar, and `*` in KEY matches several' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand cost" -l platform -d 'The platform to take from a module that was exported for several [default: cpu]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand cost" -s h -l help -d 'Print help'
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand audit" -l format -d 'How to print the report' -r -f -a "table\t''
@@ -123,13 +123,13 @@ json\t''
 yaml\t''
 markdown\t'For a pull request'"
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l html -d 'Also write the report as one self-contained page, with a chart of change per layer' -r -F
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l feed -d 'Inputs for the run, as `tfinspect run` takes them; the rest are made from the seed' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l feed -d 'Inputs for the run, as `tfinspect run` takes them; the rest are made from the seed' -r -F
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l seed -d 'The seed of the inputs that are not fed' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l tags -d 'The MetaGraph with exactly these tags [default: the only one, else serve]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l signature -d 'The signature or StableHLO function [default: the only one, else serving_default or main]' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l inputs -d 'Feed these tensors instead of the signature\'s inputs' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l outputs -d 'Fetch these tensors instead of the signature\'s outputs' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l shape -d 'Fix an input\'s shape; `?` stays dynamic, a name ties dimensions together, and `KEY=` is a scalar' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l inputs -d 'Feed these tensors, or these of the signature\'s keys, instead of all its inputs' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l outputs -d 'Fetch these tensors, or these of the signature\'s keys, instead of all its outputs' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l shape -d 'Fix an input\'s shape; `?` stays dynamic, a name ties dimensions together, `KEY=` is a scalar, and `*` in KEY matches several' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l platform -d 'The platform to take from a module that was exported for several [default: cpu]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l run -d 'Run both, compare their outputs, and find the first node at which they diverge'
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -144,16 +144,16 @@ complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l repeat -d 'R
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l format -d 'How to print the report' -r -f -a "table\t''
 json\t''
 yaml\t''"
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l feed -d 'Inputs: an .npz, .safetensors or JSON file, KEY=FILE.npy, or a bare .npy for a single input' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l expect -d 'Compare the outputs with these recorded ones' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l feed -d 'Inputs: an .npz, .safetensors or JSON file, KEY=FILE.npy, or a bare .npy for a single input' -r -F
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l expect -d 'Compare the outputs with these recorded ones; tfconvert takes several, each after its own --feed' -r -F
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l seed -d 'The seed of random inputs' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l rtol -d 'Relative tolerance [default: by dtype, 1e-4 for float32]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l atol -d 'Absolute tolerance [default: by dtype, 1e-5 for float32]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l tags -d 'The MetaGraph with exactly these tags [default: the only one, else serve]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l signature -d 'The signature or StableHLO function [default: the only one, else serving_default or main]' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l inputs -d 'Feed these tensors instead of the signature\'s inputs' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l outputs -d 'Fetch these tensors instead of the signature\'s outputs' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l shape -d 'Fix an input\'s shape; `?` stays dynamic, a name ties dimensions together, and `KEY=` is a scalar' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l inputs -d 'Feed these tensors, or these of the signature\'s keys, instead of all its inputs' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l outputs -d 'Fetch these tensors, or these of the signature\'s keys, instead of all its outputs' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l shape -d 'Fix an input\'s shape; `?` stays dynamic, a name ties dimensions together, `KEY=` is a scalar, and `*` in KEY matches several' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l platform -d 'The platform to take from a module that was exported for several [default: cpu]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l dump -d 'Also write the tensors of the nodes whose names match; `*` and `?` are wildcards; repeatable' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l bisect -d 'Name the first node whose value differs from these recorded intermediates' -r -F

@@ -35,8 +35,8 @@ ROOT = Path(__file__).resolve().parent.parent
 STRUCTURE = {"func", "return"}
 # Float types of MLIR that no StableHLO tensor may hold.
 NOT_IN_STABLEHLO = {"f80", "f128"}
-# Functions that print, read or write files, change settings, or give values that are not determined.
-NOT_SWEPT = re.compile(r"^(load|save|from|set_|get_|print|empty|array_(str|repr)$|rng_|create_token$|after_all$)")
+# Functions that print, read or write files, change settings, give values that are not determined, or call LAPACK.
+NOT_SWEPT = re.compile(r"^(load|save|from|set_|get_|print|empty|rng_|(array_str|array_repr|create_token|after_all|poly)$)")
 
 Function = Callable[..., Any]
 

@@ -11,7 +11,7 @@ use super::{
 use crate::error::{Error, ErrorKind, Result};
 use crate::lower::Extent;
 use crate::model::{Computation, Converted, Port};
-use crate::tensor::Tensor;
+use crate::tensor::{Tensor, element_count};
 use crate::tf::Warmup;
 
 /// Tried in turn. A batch that differs from the other sizes finds swapped axes, and 1 finds wrong broadcasts. The
@@ -28,6 +28,8 @@ const DYNAMIC_SIZES: [Sizes; 8] = [
 ];
 /// How many of those sizes are enough, once the model has given outputs for them.
 const WANTED_SIZES: usize = 3;
+/// The elements of an input beyond which the larger sizes are not worth their time, once there is some evidence.
+const MOST_FURTHER_ELEMENTS: usize = 1 << 20;
 /// A warm-up file may hold a thousand requests.
 const MOST_WARMUP_REQUESTS: usize = 16;
 
@@ -100,6 +102,11 @@ pub fn check_artifact(
 
 fn is_dynamic(port: &Port) -> bool {
     port.shape.iter().flatten().any(|size| !matches!(size, Extent::Fixed(_)))
+}
+
+fn is_large(port: &Port, sizes: Sizes) -> bool {
+    let shape = sizes.shape_of(port.shape.as_deref().unwrap_or_default());
+    is_dynamic(port) && element_count(&shape).is_none_or(|count| count > MOST_FURTHER_ELEMENTS)
 }
 
 /// The inputs with those floats that were not `fed` made positive, as a logarithm or a root needs them.
@@ -183,7 +190,10 @@ impl Checker<'_> {
         let mut tried_shapes = vec![];
         let mut first_rejection = None;
         let mut filled_sizes = 0;
-        for sizes in DYNAMIC_SIZES {
+        for (position, sizes) in DYNAMIC_SIZES.into_iter().enumerate() {
+            if position >= WANTED_SIZES && filled_sizes > 0 && self.inputs.iter().any(|port| is_large(port, sizes)) {
+                continue;
+            }
             let mut inputs = complete_inputs(self.inputs, fed, Some(seed), sizes)?;
             let shapes = self.dynamic_shapes(&inputs, fed);
             if tried_shapes.contains(&shapes) {

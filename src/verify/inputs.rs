@@ -24,6 +24,17 @@ impl Default for Sizes {
     }
 }
 
+impl Sizes {
+    pub(super) fn shape_of(self, extents: &[Extent]) -> Vec<usize> {
+        let size = |(axis, extent): (usize, &Extent)| match extent {
+            Extent::Fixed(size) => *size as usize,
+            _ if axis == 0 => self.batch,
+            _ => self.other,
+        };
+        extents.iter().enumerate().map(size).collect()
+    }
+}
+
 /// The value that the `--feed` arguments give each input, if any.
 pub fn read_inputs(feeds: &[PathBuf], inputs: &[Port], signature: Option<&str>) -> Result<Vec<Option<Tensor>>> {
     read_more_inputs(feeds, inputs, signature, vec![None; inputs.len()])
@@ -79,12 +90,7 @@ fn seeded(port: &Port, seed: u64, sizes: Sizes) -> Result<Tensor> {
         let error = error!(Usage, "the rank of the input `{}` is unknown", port.key);
         return Err(error.hint(format!("give --shape {}=SIZES or a feed", port.key)));
     };
-    let size = |(axis, extent): (usize, &Extent)| match extent {
-        Extent::Fixed(size) => *size as usize,
-        _ if axis == 0 => sizes.batch,
-        _ => sizes.other,
-    };
-    let shape: Vec<usize> = extents.iter().enumerate().map(size).collect();
+    let shape = sizes.shape_of(extents);
     let bytes = checked_size(dtype, &shape)?;
     let count = (bytes / dtype.real().size()) as u64;
     let stream = xxh3_64_with_seed(port.key.as_bytes(), seed);
