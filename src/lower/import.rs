@@ -6,7 +6,7 @@ use super::item::{Item, VariableId};
 use super::names::{self, CallPath, Place};
 use super::obstacles::{self, Cause, Entry, Obstacle};
 use super::walk::Walker;
-use super::{Extent, Imported, Input, Options, Output};
+use super::{Extent, Imported, Input, Options, Output, VariableUse};
 use crate::error::{Error, Result};
 use crate::ir::{Attrs, Dim, Function, TensorType, Value};
 use crate::passes::{self, Linked};
@@ -35,6 +35,7 @@ pub fn import(model: &MetaGraph, inputs: &[Input], outputs: &[Output], options: 
     let declared: Vec<Vec<Dim>> =
         outputs.iter().map(|output| output.shape.iter().flatten().map(Extent::size).collect()).collect();
     let Interface { inputs, outputs, state, weights, changed } = interface;
+    let variables = VariableUse { read: walker.variables.read.take(), changed: changed.into_iter().collect() };
     let results: Vec<Value> = outputs.iter().map(|(_, value)| *value).collect();
     let finished = passes::finish(b, &results, &declared, consumer, &linked)?;
     let as_module = |mut main: Function| {
@@ -46,7 +47,7 @@ pub fn import(model: &MetaGraph, inputs: &[Input], outputs: &[Output], options: 
     };
     let (unoptimized, _) = as_module(finished.unoptimized);
     let (module, notes) = as_module(finished.function);
-    Ok(Imported { module, unoptimized, state, weights, changed: changed.into_iter().collect(), notes })
+    Ok(Imported { module, unoptimized, state, weights, variables, notes })
 }
 
 impl Walker<'_> {

@@ -18,11 +18,10 @@ mod state;
 mod variables;
 mod walk;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use import::import;
-pub use state::{StateVariable, state_variables};
+pub use state::{StateVariable, VariableUse, state_variables};
 
 use crate::ir::{Dim, Module};
 use crate::passes::Consumer;
@@ -104,8 +103,7 @@ pub struct Imported {
     pub state: Vec<(String, Tensor)>,
     /// The names and values of the arguments after those.
     pub weights: Vec<(String, Tensor)>,
-    /// The variables that a call changes.
-    pub changed: BTreeSet<usize>,
+    pub variables: VariableUse,
     pub notes: Vec<String>,
 }
 

@@ -21,6 +21,18 @@ pub struct StateVariable {
     pub first_value: Tensor,
 }
 
+/// What one call does with the model's variables.
+pub struct VariableUse {
+    pub(super) read: BTreeSet<VariableId>,
+    pub changed: BTreeSet<VariableId>,
+}
+
+impl VariableUse {
+    pub fn touches(&self, variable: &StateVariable) -> bool {
+        self.read.contains(&variable.id) || self.changed.contains(&variable.id)
+    }
+}
+
 /// Names these variables, and computes what they hold before the first call.
 pub fn state_variables(model: &MetaGraph, ids: &BTreeSet<VariableId>, options: &Options) -> Result<Vec<StateVariable>> {
     if ids.is_empty() {

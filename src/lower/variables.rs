@@ -1,7 +1,7 @@
 //! The current value of each variable.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -41,6 +41,8 @@ pub struct Variables {
     shared: OnceCell<FxHashMap<SharedName, VariableId>>,
     /// The weights that became arguments, by name.
     pub arguments: RefCell<Vec<(String, Tensor)>>,
+    /// The variables that the call has read.
+    pub read: RefCell<BTreeSet<VariableId>>,
     /// For each local variable, how many regions were open when it was made.
     local_depths: RefCell<Vec<usize>>,
     /// The gradient of each TensorArray, for each `tf.gradients` call that has one.
@@ -106,6 +108,7 @@ impl Variables {
     pub fn settle(&self) {
         self.initial.borrow_mut().extend(self.assigned.take());
         self.trail.take();
+        self.read.take();
     }
 
     /// The variables whose values now differ from those at the start.
@@ -141,6 +144,7 @@ impl Walker<'_> {
     }
 
     pub fn read(&self, id: VariableId) -> Item {
+        self.variables.read.borrow_mut().insert(id);
         let known = self.variables.assigned.borrow().get(&id).or(self.variables.initial.borrow().get(&id)).cloned();
         known.unwrap_or_else(|| {
             let item = self.load(id).map(Item::Tensor).unwrap_or_else(|error| {

@@ -215,19 +215,30 @@ impl Computation<'_> {
         convert().map_err(|error: crate::Error| error.in_file(&self.model.path))
     }
 
-    /// Makes the variables that any of the computations changes arguments of them all, and results where they change.
+    /// Makes each variable that any of the computations changes an argument of those that use it, and a result of those
+    /// that change it.
     pub fn make_state_explicit(computations: &mut [Self], platform: Option<&str>) -> Result<()> {
-        let Some(first) = computations.first() else { return Ok(()) };
+        let Some(first) = computations.first().cloned() else { return Ok(()) };
         let Origin::Graph(graph) = first.origin else { return Ok(()) };
+        let in_file = |error: crate::Error| error.in_file(&first.model.path);
         let mut changed = BTreeSet::new();
-        for computation in computations.iter() {
-            // A computation that cannot be imported is refused when it is converted.
-            changed.extend(computation.lower(graph, false, platform).into_iter().flat_map(|imported| imported.changed));
+        let mut state: Arc<[lower::StateVariable]> = Arc::default();
+        // Once a variable is no constant, a branch that it decides may change further ones.
+        loop {
+            let mut uses = vec![];
+            for computation in computations.iter_mut() {
+                computation.options.state = state.clone();
+                uses.push(computation.lower(graph, false, platform).map_err(in_file)?.variables);
+            }
+            changed.extend(uses.iter().flat_map(|uses| &uses.changed));
+            if changed.len() == state.len() {
+                for (computation, uses) in computations.iter_mut().zip(uses) {
+                    computation.options.state = state.iter().filter(|variable| uses.touches(variable)).cloned().collect();
+                }
+                return Ok(());
+            }
+            state = lower::state_variables(graph, &changed, &first.options).map_err(in_file)?.into();
         }
-        let state = lower::state_variables(graph, &changed, &first.options);
-        let state: Arc<[_]> = state.map_err(|error| error.in_file(&first.model.path))?.into();
-        computations.iter_mut().for_each(|computation| computation.options.state = state.clone());
-        Ok(())
     }
 
     fn lower(&self, graph: &MetaGraph, keep_checks: bool, platform: Option<&str>) -> Result<lower::Imported> {

@@ -14,9 +14,11 @@ mod graphs;
 mod hand_on;
 mod inspect;
 mod ops;
+mod programs;
 mod run;
 mod safety;
 mod signatures;
+mod state;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -259,6 +259,14 @@ impl Builder {
         Ok(self.reuse_or_fold(op, types))
     }
 
+    /// [`Builder::emit`] for an op that has one result, and that is already spelled as it must be.
+    pub fn emit_respelled(&self, op: Op) -> Expr<'_> {
+        match self.spend().and_then(|()| self.infer(&op)) {
+            Ok(types) => self.expr(self.reuse_or_fold(op, types)[0]),
+            Err(error) => self.fail(error),
+        }
+    }
+
     /// The result types of `op`, or why it is not valid.
     pub fn infer(&self, op: &Op) -> Result<Vec<Type>> {
         infer::result_types(op, &self.state.borrow().types, &[])

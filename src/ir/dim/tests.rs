@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 
-use super::{Atom, Dim, Symbol};
+use super::{Atom, Bounds, Dim, Symbol};
 
 fn floor_div(a: i64, b: i64) -> i64 {
     (a as f64 / b as f64).floor() as i64
@@ -48,6 +48,11 @@ proptest! {
             };
             prop_assert!(dim.range().0 <= wanted && wanted <= dim.range().1);
             if !dim.is_unknown() {
+                let Bounds { low, high } = dim.bounds(&|symbol| symbol.id > 0);
+                prop_assert!(low.iter().chain(&high).all(|bound| !bound.mentions(&|symbol| symbol.id > 0)));
+                prop_assert!(low.is_none_or(|low| value(&low, &symbols) <= wanted));
+                prop_assert!(high.is_none_or(|high| wanted <= value(&high, &symbols)));
+                prop_assert!(known.iter().all(|(other, value)| !dim.covers(other) || wanted >= *value));
                 prop_assert_eq!(value(&dim, &symbols), wanted);
                 known.push((dim, wanted));
             }

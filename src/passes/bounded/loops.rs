@@ -133,7 +133,10 @@ impl<'b> Loop<'b> {
                 match carried {
                     Carried::Varying(_) => {}
                     _ if really_differ(arg.b(), own, next) => {
-                        *carried = Carried::Varying(Room::new(self.inits[slot].stored.dim(axis)));
+                        // A size that the condition limits may well get that far.
+                        let limits = self.progress.iter().filter(|limit| limit.slot == slot && limit.axis == Some(axis));
+                        let room = limits.fold(self.inits[slot].stored.dim(axis), |room, limit| room.greater(&limit.last));
+                        *carried = Carried::Varying(Room::new(room));
                     }
                     _ if own != next => *carried = Carried::Renamed,
                     _ => {}

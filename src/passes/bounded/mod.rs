@@ -11,8 +11,6 @@ mod layout;
 mod loops;
 mod padded;
 mod ranges;
-#[cfg(test)]
-mod tests;
 
 use rustc_hash::FxHashMap;
 

@@ -82,10 +82,7 @@ pub fn scatter_rows<'b>(x: Expr<'b>, indices: Expr<'b>, updates: Expr<'b>, combi
     };
     let operands = values(&[x, indices.convert(DType::I32), updates]);
     let scatter = Op { regions: vec![combine], ..Op::new(OpKind::Scatter, operands, dims.attrs()) };
-    match x.b.emit_unchecked(scatter, vec![x.ty().into()]) {
-        Ok(results) => x.b.expr(results[0]),
-        Err(error) => x.b.fail(error),
-    }
+    x.b.emit_respelled(scatter)
 }
 
 /// IREE writes an update that is out of range, where it should drop it. Such updates go to a spare row instead.

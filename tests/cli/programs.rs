@@ -1,0 +1,77 @@
+//! Gradients through loops, and sizes that depend on values. `fixtures/programs/make.py` recorded them with TensorFlow.
+
+use std::path::Path;
+
+use super::Sandbox;
+
+const MODEL: &str = "model.pb.zst --inputs x --outputs y";
+const DYNAMIC_OPS: [&str; 3] = ["dynamic_reshape", "dynamic_pad", "dynamic_gather"];
+
+fn recorded(run: usize) -> String {
+    format!("--feed inputs-{run}.npz --expect outputs-{run}.npz")
+}
+
+fn for_each_program(family: &str, test: impl Fn(&str, &Sandbox)) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/programs").join(family);
+    for entry in folder.read_dir().unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        println!("{family}/{name}");
+        test(&name, &Sandbox::with(&format!("../programs/{family}/{name}")));
+    }
+}
+
+fn module(sandbox: &Sandbox) -> String {
+    String::from_utf8(sandbox.read("m.mlir")).unwrap()
+}
+
+fn runs_and_becomes_static(_: &str, sandbox: &Sandbox) {
+    sandbox.exits(0, &format!("tfinspect run {MODEL} {}", recorded(0)));
+    sandbox.exits(0, &format!("tfinspect run {MODEL} --engine reference {}", recorded(1)));
+    sandbox.exits(0, &format!("tfconvert {MODEL} --shape x=4,3,2 -o m.mlir --verify {}", recorded(0)));
+    let text = module(sandbox);
+    assert!(!text.contains('?') && !DYNAMIC_OPS.iter().any(|op| text.contains(op)), "{text}");
+}
+
+fn converts_for_compilers(name: &str, sandbox: &Sandbox) {
+    for compiler in ["xla", "iree"] {
+        let convert = format!("tfconvert {MODEL} --for {compiler} -o m.mlir");
+        // The gradient of a list that grows is resized to lengths that the loop pops.
+        if name.starts_with("grown_list") {
+            return sandbox.refuses(&convert, &["depends on values", "_grad/Tensor"]);
+        }
+        sandbox.exits(0, &convert);
+        (0..2).for_each(|run| drop(sandbox.exits(0, &format!("tfinspect run m.mlir {}", recorded(run)))));
+    }
+    assert!(!DYNAMIC_OPS.iter().any(|op| module(sandbox).contains(op)));
+}
+
+#[test]
+fn gradients_through_loops_run_and_become_static() {
+    for_each_program("gradients", runs_and_becomes_static);
+}
+
+#[test]
+fn gradients_through_loops_keep_dynamic_sizes() {
+    for_each_program("gradients", converts_for_compilers);
+}
+
+#[test]
+fn sizes_from_values_run_and_become_static() {
+    for_each_program("bounded", runs_and_becomes_static);
+}
+
+#[test]
+fn sizes_from_values_are_bounded_by_dynamic_sizes() {
+    for_each_program("bounded", converts_for_compilers);
+}
+
+#[test]
+fn an_output_whose_size_depends_on_values_is_noted_or_refused() {
+    let sandbox = Sandbox::with("../programs/bounded/reductions");
+    let convert = "tfconvert model.pb.zst --inputs x --outputs boolean_mask/GatherV2 --shape x=4,3,2";
+    let said = sandbox.exits(0, &format!("{convert} -o m.mlir")).stderr;
+    assert!(said.contains("size depends on values, from the node `boolean_mask/Where` on"), "{said}");
+    for flags in ["--for xla -o n.mlir", "--for iree -o n.mlir", "--to savedmodel -o wrapped"] {
+        sandbox.refuses(&format!("{convert} {flags}"), &["cannot compile", "`boolean_mask/Where`"]);
+    }
+}
