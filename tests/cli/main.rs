@@ -18,9 +18,11 @@ mod inspect;
 mod jax;
 mod loading;
 mod ops;
+mod programs;
 mod run;
 mod safety;
 mod signatures;
+mod state;
 
 use std::fs;
 use std::path::{Path, PathBuf};
