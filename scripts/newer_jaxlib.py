@@ -36,7 +36,9 @@ STRUCTURE = {"func", "return"}
 # Float types of MLIR that no StableHLO tensor may hold.
 NOT_IN_STABLEHLO = {"f80", "f128"}
 # Functions that print, read or write files, change settings, give values that are not determined, or call LAPACK.
-NOT_SWEPT = re.compile(r"^(load|save|from|set_|get_|print|empty|rng_|(array_str|array_repr|create_token|after_all|poly)$)")
+NOT_SWEPT = re.compile(
+    r"^(load|save|from|set_|get_|print|empty|rng_|(array_str|array_repr|create_token|after_all|poly)$)"
+)
 
 Function = Callable[..., Any]
 
@@ -64,7 +66,9 @@ def lacking_ops_and_attributes() -> Iterator[str]:
             yield f"the op {op.OPERATION_NAME}"
         elif dialect == "stablehlo":
             attributes = set(re.findall(r'attributes\["(\w+)"\]', inspect.getsource(op)))
-            yield from (f"the attribute {name} of {op.OPERATION_NAME}" for name in attributes if f'"{name}"' not in text)
+            yield from (
+                f"the attribute {name} of {op.OPERATION_NAME}" for name in attributes if f'"{name}"' not in text
+            )
 
 
 def lacking_op_versions() -> Iterator[str]:
@@ -82,7 +86,8 @@ def lacking_op_versions() -> Iterator[str]:
 def lacking_types() -> Iterator[str]:
     text = source("tensor")
     with mlir.make_ir_context():
-        names = {str(kind.get()) for kind in ir.FloatType.__subclasses__()} - NOT_IN_STABLEHLO
+        kinds: list[Any] = ir.FloatType.__subclasses__()
+        names = {str(kind.get()) for kind in kinds} - NOT_IN_STABLEHLO
     yield from (f"the type {name}" for name in sorted(names) if f'"{name}"' not in text)
 
 
