@@ -73,7 +73,10 @@ pub fn finish(
     }
     match consumer {
         Consumer::Xla => assert_conditions(&mut function.body),
-        Consumer::Iree => iree::refuse_what_is_left(&function)?,
+        Consumer::Iree => {
+            iree::refuse_what_is_left(&function)?;
+            iree::isolate_carried_values(&mut function);
+        }
         Consumer::Any | Consumer::AnyWithoutDynamicReshape => {}
     }
     Ok(Finished { function, unoptimized })

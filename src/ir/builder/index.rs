@@ -139,6 +139,14 @@ impl<'b> Expr<'b> {
         self.gather_nd(self.b.stack(&columns, shape.len()), coordinates.len())
     }
 
+    /// Where these row-major positions in a tensor of `shape` are along `axis`.
+    pub fn coordinate(self, shape: &[Dim], axis: usize) -> Self {
+        // The sizes are multiplied as tensors, since their product may be too long an expression.
+        let nonzero = |size: &Dim| self.like(size).max(1);
+        let outer = self / shape[axis + 1..].iter().fold(self.like(1), |stride, size| stride * nonzero(size));
+        if axis == 0 { outer } else { outer % nonzero(&shape[axis]) }
+    }
+
     /// NumPy's `take_along_axis`: `indices` has this tensor's shape, but for `axis`.
     pub fn take_along(self, axis: usize, indices: Self) -> Self {
         let shape = indices.shape();

@@ -233,11 +233,7 @@ fn tile(n: Site) -> Result<Expr> {
 
 /// The coordinates of row-major `indices` in a tensor of `shape`.
 pub fn coordinates<'a>(indices: Expr<'a>, shape: &[Dim]) -> Vec<Expr<'a>> {
-    let coordinate = |axis: usize| {
-        let outer = indices / Dim::product(&shape[axis + 1..]).greater(1);
-        if axis == 0 { outer } else { outer % shape[axis].greater(1) }
-    };
-    (0..shape.len()).map(coordinate).collect()
+    (0..shape.len()).map(|axis| indices.coordinate(shape, axis)).collect()
 }
 
 fn unravel_index(n: Site) -> Result<Expr> {

@@ -93,10 +93,7 @@ fn reshaped<'b>(x: &Padded<'b>, sizes: Vec<Dim>) -> Result<Padded<'b>> {
     }
     let zeros = b.full(DType::I64, &new_room, 0.0);
     let position = (0..new.len()).fold(zeros, |outer, axis| outer * &new[axis] + b.iota(DType::I64, &new_room, axis));
-    let stored_position = (0..old.len()).fold(zeros, |outer, axis| {
-        let coordinate = position / Dim::product(&old[axis + 1..]).greater(1) % old[axis].greater(1);
-        outer * &old_room[axis] + coordinate
-    });
+    let stored_position = (0..old.len()).fold(zeros, |outer, axis| outer * &old_room[axis] + position.coordinate(old, axis));
     Ok(Padded::new(flat.take(front, stored_position), sizes))
 }
 

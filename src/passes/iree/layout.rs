@@ -20,20 +20,29 @@ pub fn reshape<'b>(x: Expr<'b>, shape: &[Dim]) -> Expr<'b> {
     let window = pairs_from_the_end().take_while(|(a, b)| a == b && a.is_static()).count();
     let old = &own[..own.len() - window];
     let new = &shape[..shape.len() - window];
-    let kept = old.iter().zip(new).take_while(|(a, b)| a == b).count();
     let place = |axis: usize| b.iota(DType::I64, new, axis);
-    let flat = (kept..new.len()).fold(b.full(DType::I64, new, 0.0), |flat, axis| flat * &new[axis] + place(axis));
+    let zeros = b.full(DType::I64, new, 0.0);
+    let long_axes = |sizes: &[Dim]| (0..sizes.len()).filter(|&axis| !sizes[axis].is(1)).collect::<Vec<_>>();
+    let (old_axes, new_axes) = (long_axes(old), long_axes(new));
+    let kept = old_axes.iter().zip(&new_axes).take_while(|&(&from, &to)| old[from] == new[to]).count();
+    let flat = new_axes[kept..].iter().fold(zeros, |flat, &axis| flat * &new[axis] + place(axis));
     let coordinate = |axis: usize| Coordinate {
         axis,
-        values: match axis < kept {
-            true => place(axis),
-            false => flat / Dim::product(&old[axis + 1..]).greater(1) % old[axis].greater(1),
+        values: match old_axes.iter().position(|&other| other == axis) {
+            None => zeros,
+            Some(at) if at < kept => place(new_axes[at]),
+            Some(_) => flat.coordinate(old, axis),
         },
     };
     let coordinates: Vec<Coordinate> = (0..old.len()).map(coordinate).collect();
     let windows: Vec<Option<Dim>> =
         own.iter().enumerate().map(|(axis, size)| (axis >= old.len()).then(|| size.clone())).collect();
     gather_at(x, &coordinates, &windows, (new.len()..shape.len()).collect())
+}
+
+/// IREE cannot measure a tensor of unsigned integers.
+pub fn size_of_unsigned<'b>(op: &Op, x: Expr<'b>) -> Option<Expr<'b>> {
+    x.dtype().is_unsigned().then(|| x.b.op(op.kind, &[x.convert(DType::F32)], op.attrs.clone(), None))
 }
 
 /// A broadcast to a static shape takes a dynamic axis to have the full size, though it may have one element.

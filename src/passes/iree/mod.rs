@@ -3,12 +3,14 @@
 //! IREE takes most ops on static shapes. On dynamic ones it has element-wise ops, broadcasts, slices, gathers with a
 //! static window, scatters, reductions and batched products, so the others are built from those.
 
+mod control;
 mod fourier;
 mod indexing;
 mod layout;
 mod products;
 mod refusals;
 
+pub use control::isolate_carried_values;
 pub use refusals::refuse_what_is_left;
 
 use super::simplify::pad_edges;
@@ -30,6 +32,7 @@ pub fn respell<'b>(b: &'b Builder, op: &Op, types: &[Type]) -> Option<Vec<Expr<'
         Fft => fourier::transform(op, operands[0], ty)?,
         Convolution => products::convolution(op, operands[0], operands[1], ty)?,
         _ if !is_dynamic => return None,
+        GetDimensionSize => layout::size_of_unsigned(op, operands[0])?,
         ReduceWindow => return products::reduce_window(op, &operands, ty),
         DotGeneral => products::dot(op, operands[0], operands[1], ty)?,
         Gather | DynamicGather => indexing::gather(op, &operands, ty)?,

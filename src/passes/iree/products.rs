@@ -20,7 +20,10 @@ pub fn dot<'b>(op: &Op, lhs: Expr<'b>, rhs: Expr<'b>, ty: &TensorType) -> Option
         let lhs_spread = spread(lhs, &batching[0], &lhs_free, batch);
         return Some(lhs_spread * spread(rhs, &batching[1], &rhs_free, batch + lhs_free.len()));
     }
-    if !batching[0].is_empty() || (lhs.rank() == 2 && rhs.rank() == 2 && ty.rank() == 2) {
+    // It also reshapes a matrix that has one row or column, to a vector.
+    let is_matrix = |ty: &TensorType| ty.rank() == 2 && !ty.shape.iter().any(|size| size.is(1));
+    let is_matrix_product = [&lhs.ty(), &rhs.ty(), ty].into_iter().all(is_matrix);
+    if !batching[0].is_empty() || is_matrix_product {
         return None;
     }
     let shifted = |axes: &[usize]| axes.iter().map(|axis| axis + 1).collect::<Vec<_>>();
