@@ -136,9 +136,9 @@ impl Walker<'_> {
                 let error = error!(Usage, "the input `{}` has an unknown rank, and StableHLO needs one", input.key);
                 return Err(error.hint(format!("give it with --shape '{}=?,3'; a ? stays dynamic", input.key)));
             };
-            let argument = self
-                .b
-                .expr(self.b.argument(TensorType::new(dtype, extents.iter().map(Extent::size).collect::<Vec<_>>()).into()));
+            let argument = self.b.expr(
+                self.b.argument(TensorType::new(dtype, extents.iter().map(Extent::size).collect::<Vec<_>>()).into()),
+            );
             self.b.status().map_err(|error| error.context(format_args!("the input `{}`", input.key)))?;
             for (axis, extent) in extents.iter().enumerate() {
                 if let Extent::Named(name) = extent {

@@ -65,10 +65,13 @@ pub fn finish(
             }
             Err(error) if matches!(consumer, Consumer::Xla | Consumer::Iree) => {
                 let compiler = if consumer == Consumer::Xla { "XLA" } else { "IREE" };
-                let hint = "cut the graph before that node with --outputs, or pad the result to a fixed size in the model";
+                let hint =
+                    "cut the graph before that node with --outputs, or pad the result to a fixed size in the model";
                 return Err(error.context(format_args!("{compiler} cannot compile this")).hint(hint));
             }
-            Err(error) => linked.note(format!("{}; `tfinspect run` runs this module, and XLA does not", error.message())),
+            Err(error) => {
+                linked.note(format!("{}; `tfinspect run` runs this module, and XLA does not", error.message()))
+            }
         }
     }
     match consumer {

@@ -76,7 +76,11 @@ pub fn slice_ranges(op: &Op, operands: &[Expr], declared: &TensorType) -> Result
         && let Some(sizes) = limits.addend_beside(*starts)
         && ranges.iter().all(|range| range.stride.is(1))
     {
-        return Ok(ranges.into_iter().zip(sizes.to_dims()?).map(|(range, size)| SliceRange::new(range.start, size)).collect());
+        return Ok(ranges
+            .into_iter()
+            .zip(sizes.to_dims()?)
+            .map(|(range, size)| SliceRange::new(range.start, size))
+            .collect());
     }
     Ok(ranges)
 }

@@ -17,6 +17,7 @@ mod ops;
 mod run;
 mod safety;
 mod signatures;
+mod without_kernels;
 
 use std::fs;
 use std::path::{Path, PathBuf};

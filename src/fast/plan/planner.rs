@@ -67,7 +67,9 @@ impl<'f> Planner<'f> {
     }
 
     pub fn is_plain(&self, op: &Op) -> bool {
-        op.results.len() == 1 && op.condition().is_none() && op.operands.iter().chain(&op.results).all(|&value| self.plain_shape(value).is_some())
+        op.results.len() == 1
+            && op.condition().is_none()
+            && op.operands.iter().chain(&op.results).all(|&value| self.plain_shape(value).is_some())
     }
 
     pub fn place(&self, value: Value) -> Result<Place> {

@@ -5,6 +5,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, PI};
 use super::common::*;
 use super::math::{in_float32, widened};
 use super::special::chlo;
+use super::strict::times_mask;
 use crate::ir::OpKind;
 use crate::ir::axes::other_axes;
 
@@ -21,8 +22,8 @@ pub const RULES: &[Rule] = &[
     }),
     one("Softplus", |n| Ok(in_float32(n.input(0), softplus))),
     one("Softsign", |n| Ok(n.input(0) / (n.input(0).abs() + 1))),
-    one("ReluGrad", |n| Ok(n.input(0) * n.input(1).gt(0).convert(n.input(0).dtype()))),
-    one("Relu6Grad", |n| Ok(n.input(0) * (n.input(1).gt(0) & n.input(1).lt(6)).convert(n.input(0).dtype()))),
+    one("ReluGrad", |n| Ok(times_mask(n.input(0), n.input(1).gt(0)))),
+    one("Relu6Grad", |n| Ok(times_mask(n.input(0), n.input(1).gt(0) & n.input(1).lt(6)))),
     one("LeakyReluGrad", |n| Ok(n.input(1).gt(0).select(n.input(0), n.input(0) * n.number("alpha")?))),
     one("EluGrad", |n| Ok(n.input(1).lt(0).select((n.input(1) + 1) * n.input(0), n.input(0)))),
     one("SeluGrad", |n| Ok(n.input(0) * n.input(1).lt(0).select(n.input(1) + SELU_SCALE * SELU_ALPHA, SELU_SCALE))),

@@ -1,6 +1,7 @@
 //! Shapes, and making, reshaping, joining and splitting tensors.
 
 use super::common::*;
+use super::strict::strict;
 use crate::ir::axes::resolve_axis;
 
 pub const RULES: &[Rule] = &[
@@ -79,9 +80,8 @@ fn ensure_shape(n: Site) -> Result<Expr> {
 
 /// `wanted` with its -1 replaced by the size that makes as many elements as `own`.
 pub fn resolve_shape(n: Site, own: &[Dim], wanted: Vec<Dim>) -> Result<Vec<Dim>> {
-    let may_be_free = |size: &Dim| {
-        size.range().0 < 0 && (size.is_static() || size.as_atom().is_some() || size.depends_on_values())
-    };
+    let may_be_free =
+        |size: &Dim| size.range().0 < 0 && (size.is_static() || size.as_atom().is_some() || size.depends_on_values());
     ensure!(wanted.iter().all(|size| size.range().1 >= -1), "the shape {wanted:?} has a negative size");
     let has_free = wanted.iter().filter(|size| size.is(-1)).count();
     ensure!(has_free <= 1, "the shape {wanted:?} has more than one -1");
@@ -156,14 +156,15 @@ fn range(n: Site) -> Result<Expr> {
     Ok(if start.as_constant().is_some_and(|known| known.to_floats() == [0.0]) {
         indices * step
     } else {
-        indices * step + start
+        *(strict(indices) * step + start)
     })
 }
 
 fn lin_space(n: Site) -> Result<Expr> {
     let ([start, stop], count) = (n.inputs(), n.size(2)?);
     let (positions, last) = (n.b.range(DType::I64, &count), (&count - 1).greater(1));
-    Ok((positions.convert(start.dtype()) * ((stop - start) / &last) + start).replace_where(positions.eq(last), stop))
+    Ok(((strict(stop) - start) / &last * positions.convert(start.dtype()) + start)
+        .replace_where(positions.eq(last), stop))
 }
 
 fn one_hot(n: Site) -> Result<Expr> {

@@ -1,7 +1,6 @@
 //! Convolutions and their gradients.
 
 use super::common::*;
-use super::slice::mirror_pad;
 use super::window::{Geometry, channel_axis, per_axis};
 use crate::ir::axes::pick;
 use crate::ir::builder::{Padding, Window};
@@ -17,7 +16,6 @@ pub const RULES: &[Rule] = &[
         Ok(convolve(n, x.merge_axes(0..batch), n.input(1))?.reshape_axes(0..1, &x.shape()[..batch]))
     })
     .limits(STATIC_FILTER),
-    one("FusedPadConv2D", |n| convolve(n, mirror_pad(n, n.input(0), 1)?, n.input(2))).limits(STATIC_FILTER),
     one("Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput", |n| {
         input_gradient(n, n.sizes(0)?)
     })

@@ -29,7 +29,6 @@ const DISMISSALS: &[Dismissal] = &[
     dismiss("XlaGather XlaScatter", "indices_are_sorted"),
     dismiss("MatMul", "grad_a grad_b"),
     dismiss("BatchMatMul BatchMatMulV2 BatchMatMulV3", "grad_x grad_y"),
-    dismiss("SparseMatMul", "a_is_sparse b_is_sparse"),
     dismiss("TensorArrayV3", "identical_element_shapes"),
     // They allow a worse answer than the one that is given: unsorted, approximate or uninitialised.
     dismiss("TopK TopKV2", "sorted"),
@@ -72,11 +71,30 @@ const DISMISSALS: &[Dismissal] = &[
         "RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal RandomShuffle Multinomial",
         "seed seed2",
     ),
+    dismiss("RandomGamma RandomPoisson RandomPoissonV2", "seed seed2"),
+    // They concern dropout, which is refused where it acts, and what is kept for a gradient.
+    dismiss("CudnnRNN CudnnRNNV2 CudnnRNNV3", "seed seed2 is_training"),
+    dismiss(
+        "CudnnRNNParamsSize CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2 CudnnRNNParamsToCanonical \
+         CudnnRNNParamsToCanonicalV2",
+        "seed seed2 dropout",
+    ),
+    // They decide which requests share a batch, and when it runs.
+    dismiss(
+        "BatchFunction",
+        "num_batch_threads num_warmup_batch_threads max_batch_size batch_timeout_micros max_enqueued_batches container \
+         shared_name batching_queue batch_padding_policy mixed_priority_policy enable_large_batch_splitting \
+         low_priority_max_batch_size low_priority_batch_timeout_micros low_priority_allowed_batch_sizes \
+         low_priority_max_enqueued_batches enable_priority_aware_batch_scheduler \
+         enable_priority_aware_batch_scheduler_resplit per_criticality_batch_timeout_micros \
+         enable_batching_task_lazy_cancellation",
+    ),
     // They count only in one mode, in which they are read.
     dismiss("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 _FusedBatchNormEx", "exponential_avg_factor"),
     dismiss("QuantizeV2 Dequantize", "narrow_range"),
     dismiss("QuantizeAndDequantize", "input_min input_max"),
     dismiss("_FusedMatMul _FusedConv2D _FusedConv3D _FusedDepthwiseConv2dNative", "epsilon leakyrelu_alpha"),
+    dismiss("_MklFusedBatchMatMulV2 _MklFusedInstanceNorm", "epsilon leakyrelu_alpha"),
     // It repeats the length of `TArgs`.
     dismiss("_FusedConv2D", "num_args"),
     // They bound inputs that are already quantized. Only an output is clamped.

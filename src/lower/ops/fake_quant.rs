@@ -1,15 +1,17 @@
 //! Rounding floats to a quantized grid, as in quantization-aware training.
 
 use super::common::*;
+use super::strict::{strict, times_mask};
 use crate::tensor::FloatFormat;
 
 pub const RULES: &[Rule] = &[
     one("FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel", |n| {
         let (x, grid) = (n.input(0), Grid::of(n, 1)?);
-        let zero = (-grid.low * grid.steps_per_unit + 0.5).floor();
-        let rounded =
-            ((x.min(grid.high).max(grid.low) - grid.low) * grid.steps_per_unit - zero + 0.5).floor() * grid.step;
-        Ok(rounded.replace_where(grid.is_unset, 0))
+        let zero = (strict(-grid.low) * grid.steps_per_unit + 0.5).floor();
+        let shifted = strict(x.min(grid.high).max(grid.low)) - grid.low;
+        // Of TensorFlow's three kernels, this one alone divides.
+        let steps = if n.op.ends_with("Vars") { shifted / grid.step } else { shifted * grid.steps_per_unit };
+        Ok(((steps - zero + 0.5).floor() * grid.step).replace_where(grid.is_unset, 0))
     }),
     many(
         "FakeQuantWithMinMaxArgsGradient FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient",
@@ -17,8 +19,8 @@ pub const RULES: &[Rule] = &[
             let ([gradient, x], grid) = (n.inputs(), Grid::of(n, 2)?);
             let axes: Vec<usize> = (0..x.rank().saturating_sub(grid.low.rank())).collect();
             let beyond = [x.lt(grid.low), x.gt(grid.high)]
-                .map(|is_beyond| (is_beyond & !grid.is_unset).select(gradient, 0).sum(&axes));
-            let through = ((x.ge(grid.low) & x.le(grid.high)) | grid.is_unset).select(gradient, 0);
+                .map(|is_beyond| times_mask(gradient, is_beyond).sum(&axes).replace_where(grid.is_unset, 0));
+            let through = times_mask(gradient, (x.ge(grid.low) & x.le(grid.high)) | grid.is_unset);
             Ok([through, beyond[0], beyond[1]].into_iter().take(n.output_types()?.len()).collect())
         },
     ),
@@ -47,13 +49,14 @@ impl<'a> Grid<'a> {
         } else {
             (attribute("min")?, attribute("max")?)
         };
-        let (step, steps_per_unit) = ((max - min) / (most - least), (most - least) as f64 / (max - min));
-        let zero = (least as f64 - min / step).clamp(least, most).round_away();
+        let width = strict(max) - min;
+        let step = *(width / (most - least));
+        let zero = strict((least as f64 - strict(min) / step).clamp(least, most).round_away());
         Ok(Self {
-            low: (least as f64 - zero) * step,
-            high: (most as f64 - zero) * step,
+            low: *((least as f64 - zero) * step),
+            high: *((most as f64 - zero) * step),
             step,
-            steps_per_unit,
+            steps_per_unit: *((most - least) as f64 / width),
             is_unset: min.eq(0) & max.eq(0),
         })
     }
@@ -86,15 +89,18 @@ fn round_trip(n: Site) -> Result<Expr> {
     } else {
         (per_slice(n.input(1), x, axis)?, per_slice(n.input(2), x, axis)?)
     };
-    let [from_min, from_max] = [(min, least), (max, most)]
-        .map(|(end, level)| (end * level).gt(0).select(level as f64 / end, FloatFormat::of(x.dtype()).max()));
+    let [from_min, from_max] = [(min, least), (max, most)].map(|(end, level)| {
+        (end * level).gt(0).select(*(level as f64 / strict(end)), FloatFormat::of(x.dtype()).max())
+    });
     let min_decides = from_min.lt(from_max);
-    let (scale, step) = (min_decides.select(from_min, from_max), min_decides.select(min / least, max / most));
+    let scale = min_decides.select(from_min, from_max);
+    let step = min_decides.select(*(strict(min) / least), strict(max) / most);
     let inside = if is_given {
         x.min(min_decides.select(step * most, max)).max(min_decides.select(min, step * least))
     } else {
         x
     };
     let rounds_up = n.has("round_mode") && n.choice("round_mode", &["HALF_TO_EVEN", "HALF_UP"])? == 1;
-    Ok(if rounds_up { (inside * scale + 0.5).floor() } else { (inside * scale).round_even() } * step)
+    let scaled = strict(inside) * scale;
+    Ok(if rounds_up { (scaled + 0.5).floor() } else { scaled.round_even() } * step)
 }

@@ -115,7 +115,8 @@ impl List {
     }
 
     fn len(&self, n: Site) -> Result<Dim> {
-        self.length.map_or_else(|| Ok(self.capacity(n)), |length| Ok(n.b.expr(length).to_dim()?.within(&self.capacity(n))))
+        self.length
+            .map_or_else(|| Ok(self.capacity(n)), |length| Ok(n.b.expr(length).to_dim()?.within(&self.capacity(n))))
     }
 
     /// All the slots as one tensor. Before any is set, the declared shapes must say what zeros to make.

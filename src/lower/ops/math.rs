@@ -2,6 +2,7 @@
 
 use super::common::*;
 use super::special::chlo;
+use super::strict::strict;
 use crate::ir::OpKind;
 use crate::ir::builder::Direction;
 use crate::tensor::FloatFormat;
@@ -12,10 +13,10 @@ pub const RULES: &[Rule] = &[
     one("Mul", |n| Ok(n.input(0) * n.input(1))),
     one("Div RealDiv", |n| Ok(n.input(0) / divisor(n))),
     one("Mod TruncateMod", |n| Ok(n.input(0) % divisor(n))),
-    one("TruncateDiv", |n| Ok(truncated(n.input(0) / divisor(n)))),
+    one("TruncateDiv", |n| Ok(truncated(*(strict(n.input(0)) / divisor(n))))),
     one("FloorDiv", |n| {
         Ok(if n.input(0).dtype().is_float() {
-            (n.input(0) / n.input(1)).floor()
+            (strict(n.input(0)) / n.input(1)).floor()
         } else {
             n.input(0).floor_div(divisor(n))
         })

@@ -4,22 +4,39 @@ use super::common::*;
 
 pub const RULES: &[Rule] = &[
     one("MatMul", mat_mul),
-    one("SparseMatMul", |n| {
-        product(n.inputs().map(|x| x.convert(DType::F32)), [n.bool("transpose_a")?, n.bool("transpose_b")?])
-    }),
-    one("BatchMatMul BatchMatMulV2 BatchMatMulV3", |n| {
-        let (adjoint, dtype) =
-            ([n.bool("adj_x")?, n.bool("adj_y")?], n.dtype(if n.has("Tout") { "Tout" } else { "T" })?);
-        product(
-            [0, 1].map(|side| if adjoint[side] { n.input(side).conj() } else { n.input(side) }.convert(dtype)),
-            adjoint,
-        )
-    }),
+    one("SparseMatMul", product_skipping_zeros),
+    one("BatchMatMul BatchMatMulV2 BatchMatMulV3", batch_mat_mul),
     one("SparseTensorDenseMatMul", sparse_product),
 ];
 
 pub fn mat_mul(n: Site) -> Result<Expr> {
     product(n.inputs(), [n.bool("transpose_a")?, n.bool("transpose_b")?])
+}
+
+pub fn batch_mat_mul(n: Site) -> Result<Expr> {
+    let adjoint = [n.bool("adj_x")?, n.bool("adj_y")?];
+    let dtype = n.dtype(if n.has("Tout") { "Tout" } else { "T" })?;
+    product([0, 1].map(|side| if adjoint[side] { n.input(side).conj() } else { n.input(side) }.convert(dtype)), adjoint)
+}
+
+/// TensorFlow skips the zeros of a side that is called sparse, so they make no NaN of the other side's infinities.
+fn product_skipping_zeros<'a>(n: Site<'a>) -> Result<Expr<'a>> {
+    let [a, b] = n.inputs().map(|x| x.convert(DType::F32));
+    let transposed = [n.bool("transpose_a")?, n.bool("transpose_b")?];
+    let (a_is_sparse, b_is_sparse) = (n.bool("a_is_sparse")?, n.bool("b_is_sparse")?);
+    if !a_is_sparse && !b_is_sparse {
+        return product([a, b], transposed);
+    }
+    let (sparse, dense) = if a_is_sparse { (a, b) } else { (b, a) };
+    let multiply = |sparse, dense| product(if a_is_sparse { [sparse, dense] } else { [dense, sparse] }, transposed);
+    let is_finite = dense.is_finite();
+    let infinite_signs = (is_finite | dense.is_nan()).select(dense.like(0), dense.sign());
+    let finite_part = multiply(sparse, is_finite.select(dense, infinite_signs))?;
+    // The terms that are not finite sum to an infinity if all are infinities of one sign, and else to NaN.
+    let count = multiply(sparse.ne(0).convert(DType::F32), (!is_finite).convert(DType::F32))?;
+    let balance = multiply(sparse.sign(), infinite_signs)?;
+    let other_part = balance.abs().eq(count).select(balance * f64::INFINITY, f64::NAN);
+    Ok(count.eq(0).select(finite_part, finite_part + other_part))
 }
 
 /// Multiplies two stacks of matrices whose leading axes broadcast.

@@ -2,13 +2,18 @@
 
 mod activation;
 mod array;
+mod audio;
+mod batching;
 mod call_module;
 mod complex_math;
 mod composites;
 mod control;
 mod convolution;
+mod cudnn;
+mod decoding;
 mod diagonal;
 mod dismissed;
+mod distributions;
 mod einsum;
 mod extensions;
 mod fake_quant;
@@ -28,6 +33,7 @@ mod random;
 mod rearrange;
 mod recurrent;
 mod reduce;
+mod resample;
 mod resize;
 mod sample;
 mod segment;
@@ -37,6 +43,7 @@ mod slice;
 mod special;
 mod spectral;
 mod state;
+mod strict;
 mod suppression;
 mod uniform_quant;
 mod window;
@@ -140,19 +147,19 @@ pub const FAMILIES: &[(&str, &[&[Rule]])] = &[
     ("Math", &[math::RULES, complex_math::RULES, special::RULES]),
     ("Arrays", &[array::RULES, slice::RULES, rearrange::RULES, gather::RULES]),
     ("Reductions and segments", &[reduce::RULES, segment::RULES]),
-    ("Shapes that depend on values", &[select::RULES, suppression::RULES]),
+    ("Shapes that depend on values", &[select::RULES, suppression::RULES, decoding::RULES]),
     (
         "Neural networks",
-        &[activation::RULES, convolution::RULES, pooling::RULES, normalization::RULES, recurrent::RULES],
+        &[activation::RULES, convolution::RULES, pooling::RULES, normalization::RULES, recurrent::RULES, cudnn::RULES],
     ),
-    ("Fused by Grappler", &[fused::RULES]),
-    ("Images", &[image::RULES, resize::RULES, sample::RULES]),
+    ("Fused by TensorFlow's optimisers", &[fused::RULES]),
+    ("Images", &[image::RULES, resize::RULES, resample::RULES, sample::RULES]),
     ("Linear algebra", &[matmul::RULES, einsum::RULES, diagonal::RULES, linalg::RULES, spectral::RULES]),
-    ("Fourier transforms", &[signal::RULES]),
-    ("Random numbers", &[random::RULES]),
+    ("Fourier transforms and audio", &[signal::RULES, audio::RULES]),
+    ("Random numbers", &[random::RULES, distributions::RULES]),
     ("Quantization", &[fake_quant::RULES, quantize::RULES, uniform_quant::RULES]),
     ("XLA", &[xla::RULES, call_module::RULES]),
-    ("Control flow", &[control::RULES]),
+    ("Control flow", &[control::RULES, batching::RULES]),
     ("Tensor lists and arrays", &[lists::RULES]),
     ("Variables", &[state::RULES, optimizers::RULES]),
 ];

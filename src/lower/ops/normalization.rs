@@ -9,7 +9,7 @@ use crate::ir::builder::{Padding, Window};
 
 pub const RULES: &[Rule] = &[
     many("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", batch_norm),
-    many("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3", batch_norm_gradient),
+    many("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3", |n| batch_norm_gradient(n, n.input(0))),
     one("BatchNormWithGlobalNormalization", |n| {
         let [x, mean, variance, offset, scale] = n.inputs();
         let scale = if n.bool("scale_after_normalization")? { scale } else { scale.like(1) };
@@ -63,8 +63,9 @@ pub fn batch_norm(n: Site) -> Result<Vec<Expr>> {
     Ok([y, running[0], running[1], used[0], used[1], scale.like(0)].into_iter().take(n.output_types()?.len()).collect())
 }
 
-fn batch_norm_gradient(n: Site) -> Result<Vec<Expr>> {
-    let [gradient, x, scale, average, variance] = n.inputs().map(widened);
+pub fn batch_norm_gradient<'a>(n: Site<'a>, gradient: Expr<'a>) -> Result<Vec<Expr<'a>>> {
+    let [_, x, scale, average, variance] = n.inputs().map(widened);
+    let gradient = widened(gradient);
     let (channel, others) = axes(n, x)?;
     let spread = |vector| Expr::along(vector, &x.shape(), channel);
     let (centred, precision) = (x - spread(average), (variance + n.number("epsilon")?).rsqrt());

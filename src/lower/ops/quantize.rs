@@ -2,8 +2,13 @@
 
 use super::common::*;
 use super::fake_quant::per_slice;
+use super::strict::strict;
 
-pub const RULES: &[Rule] = &[many("QuantizeV2", quantize), one("Dequantize", dequantize)];
+pub const RULES: &[Rule] = &[
+    many("QuantizeV2", quantize),
+    one("Dequantize", dequantize),
+    one("CompareAndBitpack", pack_bits).limits("not `bool`"),
+];
 
 const MODES: &[&str] = &["MIN_COMBINED", "MIN_FIRST", "SCALED"];
 
@@ -16,21 +21,25 @@ fn quantize(n: Site) -> Result<Vec<Expr>> {
     let (x, dtype, axis) = (n.input(0), n.dtype("T")?, n.int("axis")?);
     let (given_min, given_max) = (per_slice(n.input(1), x, axis)?, per_slice(n.input(2), x, axis)?);
     let mut min = given_min.min(0);
-    let mut max =
-        given_max.max(min + given_min.abs().max(given_max.abs()).max(1) * n.number("ensure_minimum_range")?).max(0);
+    let least_width = strict(given_min.abs().max(given_max.abs()).max(1)) * n.number("ensure_minimum_range")?;
+    let mut max = given_max.max(least_width + min).max(0);
     let (least, most) = levels(dtype);
-    let steps_per_unit = ((most - least) / (max - min).convert(DType::F64)).convert(DType::F32);
+    let steps_per_unit = ((most - least) / strict((strict(max) - min).convert(DType::F64))).convert(DType::F32);
+    let steps_from_min = (strict(x.min(max).max(min)) - min) * steps_per_unit;
     let levels = match n.choice("mode", MODES)? {
-        0 if dtype.is_signed() => ((x.min(max).max(min) - min) * steps_per_unit + least).round_away(),
-        0 => ((x.min(max).max(min) - min) * steps_per_unit + 0.5).floor(),
-        1 => ((x * steps_per_unit).round_away() - ((min * steps_per_unit).round_away() - least)).clamp(least, most),
+        0 if dtype.is_signed() => (steps_from_min + least).round_away(),
+        0 => (steps_from_min + 0.5).floor(),
+        1 => {
+            let [level, first_level] = [x, min].map(|value| (strict(value) * steps_per_unit).round_away());
+            (level - (first_level - least)).clamp(least, most)
+        }
         _ => {
             let least = least + f64::from(u8::from(n.bool("narrow_range")?));
             let [from_min, from_max] = [(min, least), (max, most)]
-                .map(|(end, level)| (end * level).gt(0).select(level / end, f64::from(f32::MAX)));
-            let scale = from_min.min(from_max);
-            (min, max) = (least / scale, most / scale);
-            let scaled = x.min(max).max(min) * scale;
+                .map(|(end, level)| (end * level).gt(0).select(*(level / strict(end)), f64::from(f32::MAX)));
+            let scale = strict(from_min.min(from_max));
+            (min, max) = (*(least / scale), *(most / scale));
+            let scaled = scale * x.min(max).max(min);
             if n.choice("round_mode", &["HALF_AWAY_FROM_ZERO", "HALF_TO_EVEN"])? == 1 {
                 scaled.round_even()
             } else {
@@ -45,14 +54,28 @@ fn quantize(n: Site) -> Result<Vec<Expr>> {
 fn dequantize(n: Site) -> Result<Expr> {
     let (x, axis, (least, most)) = (n.input(0).convert(DType::F32), n.int("axis")?, levels(n.input(0).dtype()));
     let (min, max) = (per_slice(n.input(1), x, axis)?, per_slice(n.input(2), x, axis)?);
-    let step = (max - min) / (most - least);
+    let step = *((strict(max) - min) / (most - least));
     let values = match n.choice("mode", MODES)? {
         0 => (x - least) * step + min,
-        1 => (min.eq(max).select(min, (min / step).round_away() * step) - step * least) + x * step,
+        1 => (min.eq(max).select(min, (strict(min) / step).round_away() * step) - step * least) + x * step,
         _ => {
             let least = least + f64::from(u8::from(n.bool("narrow_range")?));
             x * if n.input(0).dtype().is_signed() { (min / least).max(max / most) } else { max / most }
         }
     };
     Ok(values.convert(n.dtype("dtype")?))
+}
+
+/// One bit for each element, set if it is above the threshold. The first of eight is a byte's highest bit.
+fn pack_bits(n: Site) -> Result<Expr> {
+    let [x, threshold] = n.inputs();
+    if x.dtype() == DType::Bool {
+        bail!(Unsupported, "`T` is bool");
+    }
+    let last = x.axis(-1)?;
+    let leftover = x.dim(last).floor_mod(8);
+    ensure!(leftover.range().0 <= 0, "the last axis has {} elements, which is no multiple of 8", x.dim(last));
+    n.check(n.b.size(&leftover, DType::I64).eq(0), "the last axis is no multiple of 8");
+    let bits = x.gt(threshold.reshape(&[])).reshape_axes(last..last + 1, &[x.dim(last).floor_div(8), 8.into()]);
+    Ok(bits.select(n.b.ints(DType::U8, &[128, 64, 32, 16, 8, 4, 2, 1]), 0).sum(&[last + 1]))
 }

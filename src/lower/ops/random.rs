@@ -12,8 +12,8 @@ use crate::ir::{Attr, Attrs, OpKind, TensorType};
 use crate::lower::item::Item;
 use crate::tensor::FloatFormat;
 
-const PHILOX_ONLY: &str = "the algorithm is Philox";
-const OTHER_VALUES: &str = "becomes `stablehlo.rng`, so the values differ";
+pub const PHILOX_ONLY: &str = "the algorithm is Philox";
+pub const OTHER_VALUES: &str = "becomes `stablehlo.rng`, so the values differ";
 
 pub const RULES: &[Rule] = &[
     many("StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg", |n| {
@@ -89,7 +89,7 @@ fn unit<'a>(n: Site<'a>, dtype: DType, shape: &[Dim]) -> Expr<'a> {
 }
 
 /// Philox 4x32-10. All three numbers are `uint64` scalars; the counter's low half is first.
-struct Philox<'a> {
+pub struct Philox<'a> {
     key: Expr<'a>,
     counter: [Expr<'a>; 2],
 }
@@ -108,10 +108,22 @@ fn plus<'a>([low, high]: [Expr<'a>; 2], steps: Expr<'a>) -> [Expr<'a>; 2] {
 
 impl<'a> Philox<'a> {
     /// Scrambles a seed of two integers, so that similar seeds give unrelated streams.
-    fn seeded(seed: Expr<'a>) -> Self {
+    pub fn seeded(seed: Expr<'a>) -> Self {
         let counter = [0, 1].map(|index| seed.at(0, index).convert(DType::I64).bitcast(DType::U64));
         let mix = Self { key: counter[0].like(0x0246_1e29_3ec8_f720_i64), counter }.block(counter[0].like(0));
         Self { key: joined(mix[0], mix[1]), counter: [counter[0].like(0), joined(mix[2], mix[3])] }
+    }
+
+    /// From the inputs `key`, `counter` and `alg`, which follow the shape.
+    pub fn keyed(n: Site<'a>) -> Result<Self> {
+        require_philox(n, 3)?;
+        Ok(Self { key: n.input(1).at(0, 0), counter: [0, 1].map(|index| n.input(2).at(0, index)) })
+    }
+
+    /// A stream that differs each time.
+    pub fn unseeded(n: Site<'a>) -> Self {
+        let [least, most] = [0, i32::MAX].map(|end| n.b.int(DType::I32, end.into()));
+        Self::seeded(rng(n, "UNIFORM", least, most, &[2.into()]))
     }
 
     /// The four words of each of the blocks at `offsets` from the counter.
@@ -127,11 +139,11 @@ impl<'a> Philox<'a> {
         words
     }
 
-    fn words_at(&self, offsets: Expr<'a>) -> Expr<'a> {
+    pub fn words_at(&self, offsets: Expr<'a>) -> Expr<'a> {
         offsets.b.stack(&self.block(offsets), offsets.rank()).flatten()
     }
 
-    fn words(&self, count: &Dim) -> Expr<'a> {
+    pub fn words(&self, count: &Dim) -> Expr<'a> {
         self.words_at(self.key.b.range(DType::U64, &count.ceil_div(4))).narrow(0, 0, count)
     }
 
@@ -147,13 +159,13 @@ fn words_per(dtype: DType) -> i64 {
 }
 
 /// The even and the odd elements of a vector.
-fn pairs(x: Expr) -> [Expr; 2] {
+pub fn pairs(x: Expr) -> [Expr; 2] {
     let rows = x.reshape(&[x.dim(0).floor_div(2), 2.into()]);
     [rows.at(1, 0), rows.at(1, 1)]
 }
 
 /// Fills the mantissa of a number in `1..2` with a word's low bits.
-fn uniform(words: Expr, dtype: DType) -> Expr {
+pub fn uniform(words: Expr, dtype: DType) -> Expr {
     let bits = if words_per(dtype) == 1 { words } else { joined(pairs(words)[1], pairs(words)[0]) };
     let bits = bits.convert(DType::integer(false, dtype.bits()).unwrap_or(DType::U32));
     let format = FloatFormat::of(dtype);
@@ -161,7 +173,7 @@ fn uniform(words: Expr, dtype: DType) -> Expr {
 }
 
 /// The Box-Muller transform.
-fn normal(words: Expr, dtype: DType) -> Expr {
+pub fn normal(words: Expr, dtype: DType) -> Expr {
     let [radius, angle] = pairs(uniform(words, if dtype == DType::F64 { dtype } else { DType::F32 }));
     let (radius, angle) = ((radius.max(1e-7).log() * -2).sqrt(), angle * (2.0 * PI));
     words.b.stack(&[angle.sin() * radius, angle.cos() * radius], 1).flatten().convert(dtype)
@@ -188,12 +200,7 @@ fn require_philox(n: Site, position: usize) -> Result<()> {
 }
 
 fn stateless<'a>(n: Site<'a>, draw: impl FnOnce(&Philox<'a>, &Dim, DType) -> Expr<'a>) -> Result<Expr<'a>> {
-    let philox = if n.op.ends_with("V2") {
-        require_philox(n, 3)?;
-        Philox { key: n.input(1).at(0, 0), counter: [0, 1].map(|index| n.input(2).at(0, index)) }
-    } else {
-        Philox::seeded(n.input(1))
-    };
+    let philox = if n.op.ends_with("V2") { Philox::keyed(n)? } else { Philox::seeded(n.input(1)) };
     let shape = n.sizes(0)?;
     Ok(draw(&philox, &Dim::product(&shape), n.dtype("dtype")?).reshape(&shape))
 }

@@ -1,62 +1,111 @@
-//! Resizing images, one axis at a time. Positions are `float32`, as in TensorFlow's kernels.
-
-use std::f64::consts::PI;
+//! Resizing images from each pixel's nearest neighbours, one axis at a time.
+//!
+//! Positions are `float32`, and are rounded as in TensorFlow's kernels.
 
 use super::common::*;
+use super::strict::{Strict, strict};
 
 pub const RULES: &[Rule] = &[
-    one("ResizeNearestNeighbor", |n| resize(n, n.input(0), |x, axis| Ok(x.take(axis.index, axis.nearest())))),
-    one("ResizeBilinear", |n| {
-        resize(n, n.input(0).convert(DType::F32), |x, axis| {
-            let (lower, upper, share) = axis.linear();
-            let (lower, upper) = (x.take(axis.index, lower), x.take(axis.index, upper));
-            Ok(lower + (upper - lower) * share.along(&lower.shape(), axis.index))
-        })
+    one("ResizeNearestNeighbor", |n| {
+        let axes = Axis::both(n, Alignment::of(n)?)?;
+        Ok(axes.iter().rfold(n.input(0), |x, axis| x.take(axis.index, axis.nearest())))
     }),
-    one("ResizeBicubic", |n| resize(n, n.input(0).convert(DType::F32), bicubic)),
-    one("ResizeArea", |n| resize(n, n.input(0).convert(DType::F32), area)),
-    one("ScaleAndTranslate", |n| resize(n, n.input(0).convert(DType::F32), |x, axis| scale_and_translate(n, x, axis))),
+    one("ResizeBilinear", |n| Ok(bilinear(n.input(0).convert(DType::F32), &Axis::both(n, Alignment::of(n)?)?))),
+    one("ResizeBicubic", |n| Ok(bicubic(n.input(0).convert(DType::F32), &Axis::both(n, Alignment::of(n)?)?))),
     one("ResizeNearestNeighborGrad", |n| {
-        gradient(n, &n.sizes(1)?, |x, zeros, axis| zeros.put(axis.index, axis.nearest(), x, Some(Reducer::Sum)))
+        gradient(n, &n.sizes(1)?, |axis| vec![Tap { source: axis.nearest(), weight: n.input(0).like(1) }])
     }),
     one("ResizeBilinearGrad", |n| {
-        let sums = gradient(n, &[n.input(1).dim(1), n.input(1).dim(2)], |x, zeros, axis| {
-            let (lower, upper, share) = axis.linear();
-            let share = share.along(&x.shape(), axis.index);
-            zeros.put(axis.index, lower, x * (1.0 - share), Some(Reducer::Sum)).put(
-                axis.index,
-                upper,
-                x * share,
-                Some(Reducer::Sum),
-            )
+        let sums = gradient(n, &image_sizes(n.input(1))?, |axis| {
+            let Neighbours { lower, upper, share } = axis.neighbours();
+            vec![Tap { source: lower, weight: 1.0 - share }, Tap { source: upper, weight: share }]
         });
+        Ok(sums?.convert(n.input(1).dtype()))
+    }),
+    one("ResizeBicubicGrad", |n| {
+        let sums = gradient(n, &image_sizes(n.input(1))?, |axis| axis.cubic_taps().into());
         Ok(sums?.convert(n.input(1).dtype()))
     }),
 ];
 
+/// Which points of the input and the output coincide.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Alignment {
+    /// The first pixels.
+    Origins,
+    /// The first pixels, and the last ones.
+    Corners,
+    /// The images' edges, half a pixel further out.
+    Edges,
+}
+
+impl Alignment {
+    pub fn of(n: Site) -> Result<Self> {
+        let corners = n.bool(if n.has("resize_align_corners") { "resize_align_corners" } else { "align_corners" })?;
+        match (corners, n.has("half_pixel_centers") && n.bool("half_pixel_centers")?) {
+            (false, false) => Ok(Self::Origins),
+            (true, false) => Ok(Self::Corners),
+            (false, true) => Ok(Self::Edges),
+            (true, true) => bail!(Invalid, "`align_corners` and `half_pixel_centers` are both true"),
+        }
+    }
+}
+
+/// The height and the width.
+pub fn image_sizes(images: Expr) -> Result<[Dim; 2]> {
+    let [_, height, width, _] = images.dims()?;
+    Ok([height, width])
+}
+
+/// The height and the width that input 1 asks for.
+pub fn requested_sizes(n: Site) -> Result<[Dim; 2]> {
+    n.sizes(1)?.try_into().map_err(|_| error!(Invalid, "`size` needs 2 numbers"))
+}
+
 /// How one axis's output indices map to input positions.
-struct Axis<'a> {
-    index: usize,
+pub struct Axis<'a> {
+    pub index: usize,
     from: Dim,
+    to: Dim,
     /// The output indices, as floats.
-    targets: Expr<'a>,
-    scale: Expr<'a>,
-    aligns_corners: bool,
-    half_pixel: bool,
+    pub targets: Strict<'a>,
+    pub scale: Expr<'a>,
+    alignment: Alignment,
+}
+
+/// For each output index, an input index and its weight.
+struct Tap<'a> {
+    source: Expr<'a>,
+    weight: Expr<'a>,
+}
+
+/// The input indices around each position.
+struct Neighbours<'a> {
+    lower: Expr<'a>,
+    upper: Expr<'a>,
+    /// The weight of `upper`.
+    share: Expr<'a>,
 }
 
 impl<'a> Axis<'a> {
-    fn new(n: Site<'a>, index: usize, from: Dim, to: &Dim) -> Result<Self> {
-        let flag = |name| Ok::<_, crate::Error>(n.has(name) && n.bool(name)?);
-        let (aligns_corners, half_pixel) = (flag("align_corners")?, flag("half_pixel_centers")?);
-        ensure!(!(aligns_corners && half_pixel), "`align_corners` and `half_pixel_centers` are both true");
-        let inset = if aligns_corners { (to - 2).if_negative(0, 1) } else { Dim::ZERO };
-        let scale = n.b.size(&(&from - &inset), DType::F32) / (to - inset);
-        Ok(Self { index, from, targets: n.b.range(DType::F32, to), scale, aligns_corners, half_pixel })
+    fn new(n: Site<'a>, index: usize, from: Dim, to: Dim, alignment: Alignment) -> Self {
+        let inset = if alignment == Alignment::Corners { (&to - 2).if_negative(0, 1) } else { Dim::ZERO };
+        let scale = *(strict(n.b.size(&(&from - &inset), DType::F32)) / (&to - inset));
+        Self { index, from, targets: strict(n.b.range(DType::F32, &to)), to, scale, alignment }
     }
 
-    fn positions(&self) -> Expr<'a> {
-        if self.half_pixel { (self.targets + 0.5) * self.scale - 0.5 } else { self.targets * self.scale }
+    /// The rows and the columns, from the images of input 0 to the size in input 1.
+    pub fn both(n: Site<'a>, alignment: Alignment) -> Result<[Self; 2]> {
+        let [height, width] = image_sizes(n.input(0))?;
+        let [rows, columns] = requested_sizes(n)?;
+        Ok([Self::new(n, 1, height, rows, alignment), Self::new(n, 2, width, columns, alignment)])
+    }
+
+    fn positions(&self) -> Strict<'a> {
+        match self.alignment {
+            Alignment::Edges => (self.targets + 0.5) * self.scale - 0.5,
+            _ => self.targets * self.scale,
+        }
     }
 
     fn clamped(&self, position: Expr<'a>) -> Expr<'a> {
@@ -64,121 +113,94 @@ impl<'a> Axis<'a> {
     }
 
     fn nearest(&self) -> Expr<'a> {
-        let position = if self.half_pixel { self.targets + 0.5 } else { self.targets } * self.scale;
-        self.clamped(if self.aligns_corners { position.round_away() } else { position.floor() })
+        self.clamped(match self.alignment {
+            Alignment::Origins => self.positions().floor(),
+            Alignment::Corners => self.positions().round_away(),
+            Alignment::Edges => ((self.targets + 0.5) * self.scale).floor(),
+        })
     }
 
-    /// The two neighbours, and the second one's share.
-    fn linear(&self) -> (Expr<'a>, Expr<'a>, Expr<'a>) {
+    fn neighbours(&self) -> Neighbours<'a> {
         let position = self.positions();
-        (self.clamped(position.floor()), self.clamped(position.ceil()), position - position.floor())
-    }
-
-    /// The input indices, as floats in a row.
-    fn sources(&self) -> Expr<'a> {
-        self.targets.b.range(DType::F32, &self.from)
-    }
-
-    /// Mixes the axis by a matrix with a row for each output index.
-    fn mixed(&self, x: Expr<'a>, weights: Expr<'a>) -> Expr<'a> {
-        x.dot(weights, [&[], &[]], [&[self.index], &[1]]).move_axis(3, self.index)
-    }
-}
-
-fn resize<'a>(
-    n: Site<'a>,
-    mut x: Expr<'a>,
-    along: impl Fn(Expr<'a>, &Axis<'a>) -> Result<Expr<'a>>,
-) -> Result<Expr<'a>> {
-    let sizes = n.sizes(1)?;
-    ensure!(x.rank() == 4 && sizes.len() == 2, "it takes images of rank 4 and a size of 2 numbers");
-    for index in [2, 1] {
-        x = along(x, &Axis::new(n, index, x.dim(index), &sizes[index - 1])?)?;
-    }
-    Ok(x)
-}
-
-fn gradient<'a>(
-    n: Site<'a>,
-    sizes: &[Dim],
-    spread: impl Fn(Expr<'a>, Expr<'a>, &Axis<'a>) -> Expr<'a>,
-) -> Result<Expr<'a>> {
-    let mut x = n.input(0);
-    ensure!(x.rank() == 4 && sizes.len() == 2, "it takes images of rank 4 and a size of 2 numbers");
-    for index in [1, 2] {
-        let mut shape = x.dims::<4>()?;
-        shape[index] = sizes[index - 1].clone();
-        x = spread(x, n.b.full(x.dtype(), &shape, 0.0), &Axis::new(n, index, shape[index].clone(), &x.dim(index))?);
-    }
-    Ok(x)
-}
-
-/// Keys's cubic with the slope `a` at distance 1, for distances up to 2.
-fn cubic(distance: Expr, a: f64) -> Expr {
-    let near = (distance * (a + 2.0) - (a + 3.0)) * distance * distance + 1;
-    distance.le(1).select(near, ((distance * a - 5.0 * a) * distance + 8.0 * a) * distance - 4.0 * a)
-}
-
-fn bicubic<'a>(x: Expr<'a>, axis: &Axis<'a>) -> Result<Expr<'a>> {
-    /// TensorFlow reads the weights from a table of this many steps.
-    const STEPS: i32 = 1024;
-    let position = axis.positions();
-    let offset = ((position - position.floor()) * STEPS).round_even() / STEPS;
-    let taps = [-1, 0, 1, 2].map(|step| {
-        let source = position.floor() + step;
-        let weight = cubic((offset - step).abs(), if axis.half_pixel { -0.5 } else { -0.75 });
-        (
-            axis.clamped(source),
-            if axis.half_pixel { (source.ge(0) & source.lt(&axis.from)).select(weight, 0) } else { weight },
-        )
-    });
-    let total = taps[1..].iter().fold(taps[0].1, |total, tap| total + tap.1);
-    let terms = taps.map(|(source, weight)| {
-        let values = x.take(axis.index, source);
-        values * if axis.half_pixel { weight / total } else { weight }.along(&values.shape(), axis.index)
-    });
-    Ok(terms[0] + terms[1] + terms[2] + terms[3])
-}
-
-fn area<'a>(x: Expr<'a>, axis: &Axis<'a>) -> Result<Expr<'a>> {
-    let (starts, ends) = ((axis.targets * axis.scale).unsqueeze(1), ((axis.targets + 1) * axis.scale).unsqueeze(1));
-    // The last pixel also stands for whatever lies beyond the image.
-    let cells = axis.sources();
-    let cell_ends = (cells + 1).replace_where(cells.ge(&axis.from - 1), f64::INFINITY);
-    let shares = (ends.min(cell_ends) - starts.max(cells)).max(0) / axis.scale;
-    // Aligning the corners of a single pixel makes the scale 0.
-    Ok(axis.mixed(x, shares.replace_where(axis.scale.eq(0), 1)))
-}
-
-fn sampling_kernel<'a>(n: Site<'a>, d: Expr<'a>) -> Result<Expr<'a>> {
-    let lanczos = |radius: f64| {
-        ((d * PI).sin() * (d * PI / radius).sin() * radius / (d * PI).square())
-            .replace_where(d.le(1e-3), 1)
-            .replace_where(d.gt(radius), 0)
-    };
-    Ok(match &*n.string("kernel_type")?.to_lowercase() {
-        "lanczos1" => lanczos(1.0),
-        "lanczos3" => lanczos(3.0),
-        "lanczos5" => lanczos(5.0),
-        "gaussian" => d.lt(1.5).select((d.square() * -2).exp(), 0),
-        "box" => d.lt(0.5).convert(DType::F32).replace_where(d.eq(0.5), 0.5),
-        "triangle" => (1.0 - d).max(0),
-        "keyscubic" => d.lt(2).select(cubic(d, -0.5), 0),
-        "mitchellcubic" => {
-            let far = ((d * (-7.0 / 18.0) + 2) * d - 10.0 / 3.0) * d + 16.0 / 9.0;
-            d.lt(1).select((d * (7.0 / 6.0) - 2) * d * d + 8.0 / 9.0, d.lt(2).select(far, 0))
+        Neighbours {
+            lower: self.clamped(position.floor()),
+            upper: self.clamped(position.ceil()),
+            share: *(position - position.floor()),
         }
-        other => bail!(Unsupported, "`kernel_type` is \"{other}\""),
+    }
+
+    /// The four indices around each position.
+    fn cubic_taps(&self) -> [Tap<'a>; 4] {
+        /// TensorFlow reads the weights from a table of this many steps.
+        const STEPS: i32 = 1024;
+        let position = self.positions();
+        let offset = (*(position - position.floor()) * STEPS).round_even() / STEPS;
+        let drops_outside = self.alignment == Alignment::Edges;
+        let taps = [-1, 0, 1, 2].map(|step| {
+            let source = position.floor() + step;
+            let distance = (offset - step).abs();
+            let weight = if drops_outside {
+                (source.ge(0) & source.lt(&self.from)).select(cubic(distance, -0.5), 0)
+            } else {
+                cubic(distance, -0.75)
+            };
+            Tap { source: self.clamped(source), weight }
+        });
+        if !drops_outside {
+            return taps;
+        }
+        let total = taps[1..].iter().fold(taps[0].weight, |total, tap| total + tap.weight);
+        taps.map(|tap| Tap { weight: tap.weight / total, ..tap })
+    }
+}
+
+/// Whether both sizes stay. TensorFlow then copies the image, where a weight of 0 would turn an infinity into NaN.
+fn is_copy<'a>([rows, columns]: &[Axis<'a>; 2]) -> Expr<'a> {
+    let b = rows.scale.b;
+    let stays = |axis: &Axis| match axis.from.equals(&axis.to) {
+        Some(known) => b.int(DType::Bool, known.into()),
+        None => b.size(&axis.from, DType::I64).eq(&axis.to),
+    };
+    stays(rows) & stays(columns)
+}
+
+pub fn bilinear<'a>(images: Expr<'a>, axes: &[Axis<'a>; 2]) -> Expr<'a> {
+    axes.iter().rfold(images, |x, axis| {
+        let Neighbours { lower, upper, share } = axis.neighbours();
+        let [lower, upper] = [lower, upper].map(|sources| x.take(axis.index, sources));
+        let share = share.convert(x.dtype()).along(&lower.shape(), axis.index);
+        is_copy(axes).select(lower, lower + (upper - lower) * share)
     })
 }
 
-fn scale_and_translate<'a>(n: Site<'a>, x: Expr<'a>, axis: &Axis<'a>) -> Result<Expr<'a>> {
-    let [scale, shift] = [2, 3].map(|position| n.input(position).at(0, axis.index as i64 - 1));
-    let step = 1.0 / scale;
-    let centres = ((axis.targets + 0.5) * step - step * shift).unsqueeze(1);
-    let distances = (axis.sources() + 0.5 - centres).abs();
-    let weights = sampling_kernel(n, if n.bool("antialias")? { distances * (1.0 / step.max(1)) } else { distances })?;
-    let total = weights.reduce_keep(Reducer::Sum, &[1]);
-    let is_usable = total.abs().ge(1000.0 * f64::from(f32::MIN_POSITIVE)) & centres.ge(0) & centres.le(&axis.from);
-    Ok(axis.mixed(x, is_usable.select(weights / total, 0)))
+/// Keys's cubic with the slope `a` at distance 1, for distances up to 2.
+pub fn cubic(distance: Expr, a: f64) -> Expr {
+    let d = strict(distance);
+    let near = (d * (a + 2.0) - (a + 3.0)) * d * d + 1;
+    d.le(1).select(*near, ((d * a - 5.0 * a) * d + 8.0 * a) * d - 4.0 * a)
+}
+
+fn bicubic<'a>(images: Expr<'a>, axes: &[Axis<'a>; 2]) -> Expr<'a> {
+    axes.iter().rfold(images, |x, axis| {
+        let terms = axis.cubic_taps().map(|tap| {
+            let pixels = x.take(axis.index, tap.source);
+            pixels * tap.weight.along(&pixels.shape(), axis.index)
+        });
+        terms[0] + terms[1] + terms[2] + terms[3]
+    })
+}
+
+/// Adds each pixel of input 0 to the pixels, in an image of `sizes`, that it was made from.
+fn gradient<'a>(n: Site<'a>, sizes: &[Dim], taps: impl Fn(&Axis<'a>) -> Vec<Tap<'a>>) -> Result<Expr<'a>> {
+    ensure!(sizes.len() == 2, "`size` needs 2 numbers");
+    let mut x = n.input(0);
+    for (index, size) in (1..).zip(sizes) {
+        let axis = Axis::new(n, index, size.clone(), x.dim(index), Alignment::of(n)?);
+        let mut shape = x.dims::<4>()?;
+        shape[index] = size.clone();
+        x = taps(&axis).iter().fold(n.b.full(x.dtype(), &shape, 0.0), |sums, tap| {
+            sums.put(index, tap.source, x * tap.weight.along(&x.shape(), index), Some(Reducer::Sum))
+        });
+    }
+    Ok(x)
 }

@@ -2,6 +2,7 @@
 
 use super::common::*;
 use super::math::truncated;
+use super::strict::strict;
 
 pub const RULES: &[Rule] =
     &[one("CropAndResize", crop_and_resize), one("ImageProjectiveTransformV2 ImageProjectiveTransformV3", project)];
@@ -14,10 +15,10 @@ fn crop_and_resize(n: Site) -> Result<Expr> {
     n.check_range(owners, &count);
     let grid = [boxes.dim(0), rows.clone(), columns.clone()];
     let [y, x] = [(0, &height), (1, &width)].map(|(axis, size)| {
-        let [start, end] = [axis, axis + 2].map(|corner| boxes.at(1, corner as i64).along(&grid, 0));
+        let [start, end] = [axis, axis + 2].map(|corner| strict(boxes.narrow(1, corner as i64, 1)));
         let (last, steps) = (boxes.like(size - 1), boxes.like(&grid[axis + 1] - 1));
-        let spaced = start * last + n.b.iota(DType::F32, &grid, axis + 1) * ((end - start) * last / steps);
-        steps.gt(0).select(spaced, (start + end) * 0.5 * last)
+        let spaced = start * last + (end - start) * last / steps * n.b.range(DType::F32, &grid[axis + 1]);
+        steps.gt(0).select(*spaced, (start + end) * 0.5 * last).broadcast_in_dim(&grid, &[0, axis + 1])
     });
     let pixel = |y: Expr<'_>, x: Expr<'_>| {
         let [y, x] = [y, x].map(|position| n.b.expr(position.value).convert(DType::I32));
@@ -41,13 +42,16 @@ fn filled<'a>(n: Site<'a>, at: Expr<'a>, size: &Dim) -> Result<Expr<'a>> {
         0 => return Ok(at),
         1 => (at, at),
         2 => {
-            let within = at - size * 2 * truncated(at / (size * 2));
+            let within = *(strict(at) - size * 2 * truncated(*(strict(at) / (size * 2))));
             (
-                within.lt(-size).select(within + size * 2, -within - 1),
-                within.ge(size).select(size * 2 - within - 1, within),
+                within.lt(-size).select(*(strict(within) + size * 2), strict(-within) - 1),
+                within.ge(size).select(*(strict(size * 2) - within - 1), within),
             )
         }
-        _ => (at + size * (truncated(-at / last.max(1)) + 1), at - size * truncated(at / last.max(1))),
+        _ => {
+            let turns = truncated(*(strict(at) / last.max(1)));
+            (*(strict(at) + size * (1.0 - turns)), *(strict(at) - size * turns))
+        }
     };
     Ok(at.lt(0).select(below, at.gt(last).select(above, at)).clamp(0, last))
 }
@@ -59,12 +63,12 @@ fn project(n: Site) -> Result<Expr> {
     };
     let grid = [count, rows.clone(), columns.clone()];
     let fill = if n.items.len() > 3 { n.input(3).convert(images.dtype()) } else { images.like(0) };
-    let entry = |index: i64| transforms.at(1, index).along(&grid, 0);
+    let entry = |index: i64| strict(transforms.at(1, index).along(&grid, 0));
     let linear =
         |first: i64| entry(first) * n.b.iota(DType::F32, &grid, 2) + entry(first + 1) * n.b.iota(DType::F32, &grid, 1);
     let depth = linear(6) + 1;
-    let (x, y) =
-        (filled(n, (linear(0) + entry(2)) / depth, &width)?, filled(n, (linear(3) + entry(5)) / depth, &height)?);
+    let x = filled(n, *((linear(0) + entry(2)) / depth), &width)?;
+    let y = filled(n, *((linear(3) + entry(5)) / depth), &height)?;
     let pixel = |y: Expr<'_>, x: Expr<'_>| {
         let [y, x] = [y, x].map(|position| n.b.expr(position.value));
         let inside = y.ge(0) & y.lt(&height) & x.ge(0) & x.lt(&width);
@@ -77,7 +81,13 @@ fn project(n: Site) -> Result<Expr> {
     } else {
         let weighted = |at: Expr<'_>, [first, second]: [Expr<'_>; 2]| {
             let [at, first, second] = [at, first, second].map(|x| n.b.expr(x.value).convert(DType::F32));
-            (at.floor() + 1 - at).unsqueeze(3) * first + (at - at.floor()).unsqueeze(3) * second
+            let shares = [strict(at.floor() + 1) - at, strict(at) - at.floor()].map(|share| share.unsqueeze(3));
+            if images.dtype().is_integer() {
+                // The sum is truncated, so its last bit may decide a whole level.
+                *(strict(shares[0]) * first + strict(shares[1]) * second)
+            } else {
+                shares[0] * first + shares[1] * second
+            }
         };
         weighted(y, [y.floor(), y.floor() + 1].map(|y| weighted(x, [pixel(y, x.floor()), pixel(y, x.floor() + 1)])))
             .convert(images.dtype())

@@ -2,6 +2,7 @@
 
 use super::common::*;
 use super::math::in_float32;
+use super::strict::strict;
 use crate::tensor::FloatFormat;
 
 const SIZED_BY_IDS: &str = "the result's size depends on the ids' values";
@@ -113,7 +114,8 @@ fn bincount<'a>(n: Site<'a>, values: Expr<'a>, is_binary: bool) -> Result<Expr<'
 fn histogram(n: Site) -> Result<Expr> {
     let (x, range, count) = (n.input(0).flatten(), n.input(1), n.size(2)?);
     let (low, high) = (range.at(0, 0), range.at(0, 1));
-    let step = (high.convert(DType::F64) - low.convert(DType::F64)) / &count;
-    let bins = ((x.max(low).convert(DType::F64) - low.convert(DType::F64)) / step).min(&count - 1).convert(DType::I32);
+    let step = strict(high.convert(DType::F64)) / &count - strict(low.convert(DType::F64)) / &count;
+    let bins =
+        ((strict(x.max(low).convert(DType::F64)) - low.convert(DType::F64)) / step).min(&count - 1).convert(DType::I32);
     Ok(members(bins, &count).convert(n.dtype("dtype")?))
 }

@@ -9,10 +9,7 @@ const STATIC_LENGTHS: &str = "the transformed axes are static";
 pub const RULES: &[Rule] = &[
     one("FFT FFT2D FFT3D", |n| complex(n, "FFT")).limits(STATIC_LENGTHS),
     one("IFFT IFFT2D IFFT3D", |n| complex(n, "IFFT")).limits(STATIC_LENGTHS),
-    one("RFFT RFFT2D RFFT3D", |n| {
-        let lengths = n.const_ints(1)?;
-        Ok(transform(fitted(n.input(0), &lengths)?, "RFFT", lengths))
-    }),
+    one("RFFT RFFT2D RFFT3D", |n| real_transform(n.input(0), n.const_ints(1)?)),
     one("IRFFT IRFFT2D IRFFT3D", |n| {
         let lengths = n.const_ints(1)?;
         let mut bins = lengths.clone();
@@ -28,6 +25,11 @@ fn transform<'a>(x: Expr<'a>, kind: &'static str, lengths: Vec<i64>) -> Expr<'a>
         Attrs::new().with("fft_type", Attr::Enum("fft_type", kind)).with("fft_length", lengths),
         None,
     )
+}
+
+/// The transform of the last axes of a real tensor, once they are cropped or padded to `lengths`.
+pub fn real_transform(x: Expr, lengths: Vec<i64>) -> Result<Expr> {
+    Ok(transform(fitted(x, &lengths)?, "RFFT", lengths))
 }
 
 fn complex<'a>(n: Site<'a>, kind: &'static str) -> Result<Expr<'a>> {

@@ -2,6 +2,7 @@
 
 use super::common::*;
 use super::math::widened;
+use super::strict::opaque;
 use crate::ir::builder::{Direction, Padding};
 
 pub const RULES: &[Rule] = &[
@@ -29,7 +30,8 @@ fn overlaps<'a>(boxes: Expr<'a>, chosen: Expr<'a>) -> Expr<'a> {
     let extents = |boxes: Expr<'a>| {
         [0, 1].map(|axis| (boxes.at(2, axis).min(boxes.at(2, axis + 2)), boxes.at(2, axis).max(boxes.at(2, axis + 2))))
     };
-    let area = |[rows, columns]: [(Expr<'a>, Expr<'a>); 2]| (rows.1 - rows.0).max(0) * (columns.1 - columns.0).max(0);
+    let area =
+        |[rows, columns]: [(Expr<'a>, Expr<'a>); 2]| opaque((rows.1 - rows.0).max(0) * (columns.1 - columns.0).max(0));
     let best = boxes.pick(&[boxes.b.range(DType::I32, &chosen.dim(0)), chosen], &chosen.shape()).unsqueeze(1);
     let (all, best) = (extents(boxes), extents(best));
     let shared = area([0, 1].map(|axis| (all[axis].0.max(best[axis].0), all[axis].1.min(best[axis].1))));

@@ -3,6 +3,7 @@
 use super::common::*;
 use super::convolution::{Axes, Convolution};
 use super::fake_quant::per_slice;
+use super::strict::strict;
 use super::window::{Geometry, per_axis};
 use crate::ir::TensorType;
 use crate::ir::axes::other_axes;
@@ -12,7 +13,7 @@ use crate::tf::proto;
 pub const RULES: &[Rule] = &[
     one("UniformQuantize", |n| {
         let ([scale, zero], x) = (parameters(n, 1, "", n.input(0))?, n.input(0));
-        Ok(stored(n, (x * (1.0 / scale) + 0.5).floor().convert(DType::I32) + zero, "")?.convert(n.dtype("Tout")?))
+        Ok(stored(n, (1.0 / strict(scale) * x + 0.5).floor().convert(DType::I32) + zero, "")?.convert(n.dtype("Tout")?))
     }),
     one("UniformDequantize", |n| {
         let [scale, zero] = parameters(n, 1, "", n.input(0))?;
@@ -67,7 +68,8 @@ fn rescaled<'a>(x: Expr<'a>, ratio: Expr<'a>) -> Expr<'a> {
 /// `x`, in units of `scale`, stored with the output's parameters, which are the inputs at `first`.
 fn requantized<'a>(n: Site<'a>, x: Expr<'a>, scale: Expr<'a>, first: usize) -> Result<Expr<'a>> {
     let [output_scale, zero] = parameters(n, first, "output_", x)?;
-    Ok(stored(n, rescaled(x, scale / output_scale.convert(DType::F64)) + zero, "output_")?.convert(n.dtype("Tout")?))
+    Ok(stored(n, rescaled(x, *(strict(scale) / output_scale.convert(DType::F64))) + zero, "output_")?
+        .convert(n.dtype("Tout")?))
 }
 
 fn add(n: Site) -> Result<Expr> {
@@ -77,7 +79,7 @@ fn add(n: Site) -> Result<Expr> {
         let [scale, zero] = parameters(n, 2 + 2 * position, side, n.input(position))?;
         Ok::<_, crate::Error>(rescaled(
             centred(n.input(position), zero),
-            scale.convert(DType::F64) / output_scale.convert(DType::F64),
+            *(strict(scale.convert(DType::F64)) / output_scale.convert(DType::F64)),
         ))
     };
     stored(n, term(0, "lhs_")? + term(1, "rhs_")? + output_zero, "output_")
@@ -113,9 +115,9 @@ fn hybrid<'a>(
         lhs.reduce(Reducer::Min, &others).min(0).convert(DType::F64),
         lhs.reduce(Reducer::Max, &others).max(0).convert(DType::F64),
     );
-    let range = (max - min).replace_where(max.eq(min), 255);
+    let range = strict((max - min).replace_where(max.eq(min), 255));
     let (scale, inverse) = ((range / 255).convert(DType::F32), (255.0 / range).convert(DType::F32));
-    let (below, above) = (min / scale.convert(DType::F64), max / scale.convert(DType::F64));
+    let [below, above] = [min, max].map(|end| *(strict(end) / scale.convert(DType::F64)));
     let zero = (below.abs() + 128)
         .lt(above.abs() + 127)
         .select(-128.0 - below, 127.0 - above)
@@ -123,7 +125,8 @@ fn hybrid<'a>(
         .round_away()
         .convert(DType::I32);
     let zero = zero.along(&lhs.shape(), batch);
-    let levels = ((lhs * inverse.along(&lhs.shape(), batch) + 0.5).floor().convert(DType::I32) + zero).clamp(-128, 127);
+    let levels =
+        ((strict(lhs) * inverse.along(&lhs.shape(), batch) + 0.5).floor().convert(DType::I32) + zero).clamp(-128, 127);
     let sums = multiply(levels - zero, centred(rhs, parameters(n, 2, "rhs_", rhs)?[1]))?.convert(DType::F32);
     Ok(sums * scale.along(&sums.shape(), result[0]) * n.input(2).along(&sums.shape(), result[1]))
 }

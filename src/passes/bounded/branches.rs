@@ -94,5 +94,9 @@ fn exit(results: &[&Padded], axis: usize, is_decided_by_sizes: bool) -> Result<E
     if !b.can_compute(&room) {
         return Err(no_bound());
     }
-    Ok(if differs || !b.can_compute(first) { Exit::Varying { room } } else { Exit::Padded { room, size: first.clone() } })
+    Ok(if differs || !b.can_compute(first) {
+        Exit::Varying { room }
+    } else {
+        Exit::Padded { room, size: first.clone() }
+    })
 }

@@ -164,7 +164,8 @@ impl<'b> Loop<'b> {
             let Some(axis) = progress.axis else { return true };
             (&trial.results[progress.slot].sizes[axis] - &trial.args[progress.slot].sizes[axis]).range().0 >= 1
         };
-        let counts = self.progress.iter().filter(rises).map(|progress| (&progress.last - &progress.first + 1).greater(0));
+        let counts =
+            self.progress.iter().filter(rises).map(|progress| (&progress.last - &progress.first + 1).greater(0));
         counts.reduce(|a, b| a.lesser(b))
     }
 }
@@ -254,7 +255,9 @@ impl<'b> Pass<'b> {
                 let arg = &mut args[*slot];
                 match *axis {
                     None => arg.stored = arg.stored.max(first).min(last.greater(first)),
-                    Some(axis) if arg.is_padded_along(axis) => arg.sizes[axis] = arg.sizes[axis].within(&last.greater(0)),
+                    Some(axis) if arg.is_padded_along(axis) => {
+                        arg.sizes[axis] = arg.sizes[axis].within(&last.greater(0))
+                    }
                     Some(_) => {}
                 }
             }

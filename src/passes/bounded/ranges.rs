@@ -55,7 +55,10 @@ impl<'b> Pass<'b> {
         let union = |values: &[Value]| values.iter().map(|&value| self.range(value)).reduce(|a, b| a.union(&b));
         // Arithmetic has bounds only where it cannot wrap around.
         let unwrapped = |range: Bounds| {
-            [&range.low, &range.high].iter().all(|end| end.as_ref().is_some_and(|end| !is_extreme(end))).then_some(range)
+            [&range.low, &range.high]
+                .iter()
+                .all(|end| end.as_ref().is_some_and(|end| !is_extreme(end)))
+                .then_some(range)
         };
         let sum = |init: Bounds, terms: Bounds, count: &Dim| {
             unwrapped(init.plus(&terms.union(&Bounds::exactly(&Dim::ZERO)).scaled(count)))
