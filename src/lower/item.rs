@@ -142,7 +142,9 @@ impl Item {
     /// Items of one kind can be the same result of two branches. Only a tensor has a rank.
     pub fn kind(&self, b: &Builder) -> (Option<DType>, Option<usize>, Option<VariableId>) {
         match self {
-            Item::Tensor(value) | Item::Sizes(value, _) => (Some(b.expr(*value).dtype()), Some(b.expr(*value).rank()), None),
+            Item::Tensor(value) | Item::Sizes(value, _) => {
+                (Some(b.expr(*value).dtype()), Some(b.expr(*value).rank()), None)
+            }
             Item::List(list) => (Some(list.dtype), None, None),
             Item::Resource(id) => (None, None, Some(*id)),
             _ => (None, None, None),
@@ -190,7 +192,12 @@ impl Item {
             }
             (
                 Item::Absent,
-                Item::Tensor(_) | Item::Sizes(..) | Item::List(_) | Item::Pile(_) | Item::Optional(_) | Item::Resource(_),
+                Item::Tensor(_)
+                | Item::Sizes(..)
+                | Item::List(_)
+                | Item::Pile(_)
+                | Item::Optional(_)
+                | Item::Resource(_),
             ) => {
                 let unread = |value| {
                     let like = b.expr(value);

@@ -169,6 +169,13 @@ impl<'a> Site<'a> {
         Ok(())
     }
 
+    /// [`Site::require_equal`] for each axis of two shapes.
+    pub fn require_shape(self, own: &[Dim], wanted: &[Dim], what: &str) -> Result<()> {
+        let may_fit = own.len() == wanted.len() && own.iter().zip(wanted).all(|(a, b)| a.equals(b) != Some(false));
+        ensure!(may_fit, "{what} ({own:?} against {wanted:?})");
+        own.iter().zip(wanted).try_for_each(|(a, b)| self.require_equal(a, b, what))
+    }
+
     fn check_sizes(self, a: &Dim, direction: Direction, b: &Dim, what: &str) {
         if self.b.can_compute(a) && self.b.can_compute(b) {
             let [a, b] = [a, b].map(|size| self.b.size(size, crate::tensor::DType::I64));

@@ -114,7 +114,12 @@ impl Variables {
     /// The variables whose values now differ from those at the start.
     pub fn changed(&self) -> Vec<VariableId> {
         let initial = self.initial.borrow();
-        self.assigned.borrow().range(..FIRST_LOCAL).filter(|(id, item)| initial.get(id) != Some(item)).map(|(id, _)| *id).collect()
+        self.assigned
+            .borrow()
+            .range(..FIRST_LOCAL)
+            .filter(|(id, item)| initial.get(id) != Some(item))
+            .map(|(id, _)| *id)
+            .collect()
     }
 }
 

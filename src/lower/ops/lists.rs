@@ -31,8 +31,12 @@ pub const RULES: &[Rule] = &[
     items("TensorListSplit", |n| Ok(vec![split(n, n.input(0), n.input(2))?.into()])),
     items("TensorListConcat TensorListConcatV2", |n| concat(n, &list(&n.items[0])?)),
     items("TensorArrayV3", array).limits(SAME_SHAPE),
-    items("TensorArrayReadV3 TensorArrayGatherV3", |n| tensor(list(&n.items[2])?.get(n, n.input(1), attribute_shape(n)?)?)),
-    items("TensorArrayWriteV3 TensorArrayScatterV3", |n| Ok(vec![list(&n.items[3])?.set(n, n.input(1), n.input(2))?.into()])),
+    items("TensorArrayReadV3 TensorArrayGatherV3", |n| {
+        tensor(list(&n.items[2])?.get(n, n.input(1), attribute_shape(n)?)?)
+    }),
+    items("TensorArrayWriteV3 TensorArrayScatterV3", |n| {
+        Ok(vec![list(&n.items[3])?.set(n, n.input(1), n.input(2))?.into()])
+    }),
     items("TensorArraySizeV3", |n| tensor(n.b.size(&list(&n.items[1])?.len(n)?, DType::I32))),
     items("TensorArraySplitV3", |n| Ok(vec![split(n, n.input(1), n.input(2))?.into()])),
     items("TensorArrayConcatV3", |n| concat(n, &list(&n.items[1])?)),
@@ -95,7 +99,8 @@ impl List {
     }
 
     pub fn len(&self, n: Site) -> Result<Dim> {
-        self.length.map_or_else(|| Ok(self.capacity(n)), |length| Ok(n.b.expr(length).to_dim()?.within(&self.capacity(n))))
+        self.length
+            .map_or_else(|| Ok(self.capacity(n)), |length| Ok(n.b.expr(length).to_dim()?.within(&self.capacity(n))))
     }
 
     /// All the slots as one tensor. Before any is set, the declared shapes must say what zeros to make.
@@ -103,9 +108,14 @@ impl List {
         if let (Some(joined), Some(rows)) = (self.stack, self.rows) {
             let (joined, rows) = (n.b.expr(joined), n.b.expr(rows));
             let declared = asked.and_then(|shape| shape.into_iter().next()).filter(Dim::is_static);
-            let size = declared.unwrap_or_else(|| joined.dim(0).floor_div(rows.dim(0).greater(1)));
-            n.check(rows.eq(&size), "the list's elements differ in shape");
-            return Ok(joined.reshape_axes(0..1, &[rows.dim(0), size]));
+            let longest = || rows.reduce_all(Reducer::Max).to_dim().map(|size| size.within(&joined.dim(0)));
+            let size = declared.map_or_else(longest, Ok)?;
+            // An element without rows was never set, and reads as zeros.
+            n.check(rows.eq(&size) | rows.eq(0), "the list's elements differ in shape");
+            let grid = [rows.dim(0), size];
+            let starts = (rows.cumsum(0) - rows).along(&grid, 0);
+            let stack = joined.take(0, starts + n.b.iota(rows.dtype(), &grid, 1));
+            return Ok(rows.gt(0).along(&stack.shape(), 0).select(stack, 0));
         }
         if let Some(stack) = self.stack {
             return Ok(n.b.expr(stack));
@@ -143,9 +153,7 @@ impl List {
         if own.len() != shape.len() || own.iter().zip(&shape).any(|(own, new)| may_differ(own, new)) {
             bail!(Unsupported, "the list would hold elements of the shapes {own:?} and {shape:?}");
         }
-        for (own, new) in own.iter().zip(&shape) {
-            n.require_equal(own, new, "the list's elements differ in shape")?;
-        }
+        n.require_shape(&shape, &own, "the list's elements differ in shape")?;
         Ok((stack, items.reshape_axes(outer..items.rank(), &own)))
     }
 
@@ -239,7 +247,8 @@ impl List {
         // A gather, unlike a concatenation of slices, has a size in which the growth is plain to see.
         let count = count.within(&joined.dim(0));
         let places = n.b.range(DType::I64, &(joined.dim(0) - &count + item.dim(0)).greater(0));
-        let later = places.lt(&start + item.dim(0)).select(places + (joined.dim(0) - &start), places + (count - item.dim(0)));
+        let later =
+            places.lt(&start + item.dim(0)).select(places + (joined.dim(0) - &start), places + (count - item.dim(0)));
         let stack = n.b.concat(&[joined, item], 0).take(0, places.lt(start).select(places, later));
         let rows = rows.replace_where(n.b.range(index.dtype(), &rows.dim(0)).eq(index), item.dim(0));
         Ok(List { stack: Some(stack.value), rows: Some(rows.value), ..self })

@@ -2,6 +2,7 @@
 
 use super::common::*;
 use super::special::chlo;
+use super::strict::strict;
 use crate::ir::OpKind;
 use crate::ir::builder::Direction;
 use crate::tensor::FloatFormat;
@@ -12,10 +13,10 @@ pub const RULES: &[Rule] = &[
     one("Mul", |n| Ok(n.input(0) * n.input(1))),
     one("Div RealDiv", |n| Ok(n.input(0) / divisor(n))),
     one("Mod TruncateMod", |n| Ok(n.input(0) % divisor(n))),
-    one("TruncateDiv", |n| Ok(truncated(n.input(0) / divisor(n)))),
+    one("TruncateDiv", |n| Ok(truncated(*(strict(n.input(0)) / divisor(n))))),
     one("FloorDiv", |n| {
         Ok(if n.input(0).dtype().is_float() {
-            (n.input(0) / n.input(1)).floor()
+            (strict(n.input(0)) / n.input(1)).floor()
         } else {
             n.input(0).floor_div(divisor(n))
         })
@@ -154,6 +155,8 @@ fn shift(n: Site, kind: OpKind) -> Expr {
 /// The first `Select`: a vector of conditions chooses whole rows.
 fn select_rows(n: Site) -> Result<Expr> {
     let [choice, x, y] = n.inputs();
+    let chosen = &x.shape()[..if choice.rank() > 1 { x.rank() } else { choice.rank().min(x.rank()) }];
+    n.require_shape(&choice.shape(), chosen, "the condition does not fit the values")?;
     let choice = if choice.rank() == 1 { choice.along(&x.shape(), 0) } else { choice };
     Ok(choice.select(x, y))
 }

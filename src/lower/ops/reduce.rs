@@ -43,7 +43,7 @@ fn reduce<'a>(n: Site<'a>, over: impl FnOnce(Expr<'a>, &[usize]) -> Expr<'a>) ->
     let x = n.input(0);
     let mut axes = n.const_axes(1, x.rank())?;
     axes.sort_unstable();
-    axes.dedup();
+    ensure!(axes.is_sorted_by(|a, b| a < b), "the axes {axes:?} repeat one");
     let kept: Vec<Dim> = (0..x.rank()).map(|axis| if axes.contains(&axis) { Dim::ONE } else { x.dim(axis) }).collect();
     let reduced = over(x, &axes);
     Ok(if n.bool("keep_dims")? { reduced.reshape(&kept) } else { reduced })

@@ -98,7 +98,9 @@ fn map_values<'a>(n: Site<'a>, item: &Item, change: impl Fn(Expr<'a>) -> Expr<'a
 /// `item` with each of its lists stating its length, so that spare slots can be added.
 fn with_lengths(n: Site, item: &Item) -> Result<Item> {
     Ok(match item {
-        Item::List(list) if list.rows.is_some() => bail!(Unsupported, "a list in a list has elements of several shapes"),
+        Item::List(list) if list.rows.is_some() => {
+            bail!(Unsupported, "a list in a list has elements of several shapes")
+        }
         Item::List(list) => {
             let length = Some(n.b.size(&list.len(n)?, DType::I32).value);
             List { length, slots: Dim::ZERO, ..List::clone(list) }.into()
@@ -136,7 +138,8 @@ fn piled(n: Site, pile: &Pile, item: &Item) -> Result<Item> {
         }
         let fitted = |part: Expr<'_>, count: Dim| {
             let sizes = [&[count], &shape[1..]].concat();
-            let padding: Vec<Padding> = sizes.iter().zip(part.shape()).map(|(size, own)| Padding::edges(0, size - own)).collect();
+            let padding: Vec<Padding> =
+                sizes.iter().zip(part.shape()).map(|(size, own)| Padding::edges(0, size - own)).collect();
             n.b.expr(part.value).pad(0, &padding)
         };
         stacks.push(n.b.concat(&[fitted(earlier, marks.dim(0)), fitted(added, Dim::ONE)], 0).value);

@@ -93,7 +93,8 @@ fn reshaped<'b>(x: &Padded<'b>, sizes: Vec<Dim>) -> Result<Padded<'b>> {
     }
     let zeros = b.full(DType::I64, &new_room, 0.0);
     let position = (0..new.len()).fold(zeros, |outer, axis| outer * &new[axis] + b.iota(DType::I64, &new_room, axis));
-    let stored_position = (0..old.len()).fold(zeros, |outer, axis| outer * &old_room[axis] + position.coordinate(old, axis));
+    let stored_position =
+        (0..old.len()).fold(zeros, |outer, axis| outer * &old_room[axis] + position.coordinate(old, axis));
     Ok(Padded::new(flat.take(front, stored_position), sizes))
 }
 

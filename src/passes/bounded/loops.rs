@@ -134,8 +134,10 @@ impl<'b> Loop<'b> {
                     Carried::Varying(_) => {}
                     _ if really_differ(arg.b(), own, next) => {
                         // A size that the condition limits may well get that far.
-                        let limits = self.progress.iter().filter(|limit| limit.slot == slot && limit.axis == Some(axis));
-                        let room = limits.fold(self.inits[slot].stored.dim(axis), |room, limit| room.greater(&limit.last));
+                        let limits =
+                            self.progress.iter().filter(|limit| limit.slot == slot && limit.axis == Some(axis));
+                        let room =
+                            limits.fold(self.inits[slot].stored.dim(axis), |room, limit| room.greater(&limit.last));
                         *carried = Carried::Varying(Room::new(room));
                     }
                     _ if own != next => *carried = Carried::Renamed,
@@ -167,7 +169,8 @@ impl<'b> Loop<'b> {
             let Some(axis) = progress.axis else { return true };
             (&trial.results[progress.slot].sizes[axis] - &trial.args[progress.slot].sizes[axis]).range().0 >= 1
         };
-        let counts = self.progress.iter().filter(rises).map(|progress| (&progress.last - &progress.first + 1).greater(0));
+        let counts =
+            self.progress.iter().filter(rises).map(|progress| (&progress.last - &progress.first + 1).greater(0));
         counts.reduce(|a, b| a.lesser(b))
     }
 }
@@ -257,7 +260,9 @@ impl<'b> Pass<'b> {
                 let arg = &mut args[*slot];
                 match *axis {
                     None => arg.stored = arg.stored.max(first).min(last.greater(first)),
-                    Some(axis) if arg.is_padded_along(axis) => arg.sizes[axis] = arg.sizes[axis].within(&last.greater(0)),
+                    Some(axis) if arg.is_padded_along(axis) => {
+                        arg.sizes[axis] = arg.sizes[axis].within(&last.greater(0))
+                    }
                     Some(_) => {}
                 }
             }

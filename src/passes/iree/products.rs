@@ -68,7 +68,8 @@ pub fn reduce_window<'b>(op: &Op, operands: &[Expr<'b>], ty: &TensorType) -> Opt
     let dilations = op.attrs.ints_or("window_dilations", rank, 1);
     let padding = window_padding(op, rank, "base_dilations");
     let is_still = |axis: usize| sizes[axis] == 1 && strides[axis] == 1;
-    let is_plain_reducer = matches!(&op.regions[0].ops[..], [only] if matches!(only.kind, OpKind::Add | OpKind::Maximum));
+    let is_plain_reducer =
+        matches!(&op.regions[0].ops[..], [only] if matches!(only.kind, OpKind::Add | OpKind::Maximum));
     let is_pooling = rank == 4 && is_still(0) && is_still(3) && is_plain_reducer && ty.dtype == DType::F32;
     if is_pooling && padding.iter().all(|axis| *axis == Padding::NONE) {
         return None;
@@ -98,17 +99,21 @@ pub fn convolution<'b>(op: &Op, input: Expr<'b>, kernel: Expr<'b>, ty: &TensorTy
     let is_static = input.ty().is_static() && kernel.ty().is_static();
     let has_static_image = spatial.iter().all(|&axis| input.dim(axis).is_static());
     let is_reversed = op.attrs.ints_or("window_reversal", count, 0);
-    if is_static || (groups == 1 && has_static_image && kernel.ty().is_static() && ty.shape[1..].iter().all(Dim::is_static)) {
+    if is_static
+        || (groups == 1 && has_static_image && kernel.ty().is_static() && ty.shape[1..].iter().all(Dim::is_static))
+    {
         return None;
     }
     // As [batch, spatial.., feature] and [spatial.., input feature, output feature].
-    let ordered = |x: Expr<'b>, first: &[usize], middle: &[usize], last: &[usize]| x.transpose(&[first, middle, last].concat());
+    let ordered =
+        |x: Expr<'b>, first: &[usize], middle: &[usize], last: &[usize]| x.transpose(&[first, middle, last].concat());
     let input = ordered(input, &[axis("input_batch_dimension")], &spatial, &[axis("input_feature_dimension")]);
     let features = [axis("kernel_input_feature_dimension"), axis("kernel_output_feature_dimension")];
     let kernel = ordered(kernel, &[], &op.attrs.axes("kernel_spatial_dimensions"), &features);
     let kernel = kernel.reverse(&(0..count).filter(|&axis| is_reversed[axis] != 0).collect::<Vec<_>>());
     let output_spatial = op.attrs.axes("output_spatial_dimensions");
-    let output_order = [&[axis("output_batch_dimension")], &output_spatial[..], &[axis("output_feature_dimension")]].concat();
+    let output_order =
+        [&[axis("output_batch_dimension")], &output_spatial[..], &[axis("output_feature_dimension")]].concat();
     let shape = pick(&ty.shape, &output_order);
 
     let padding = [vec![Padding::NONE], window_padding(op, count, "lhs_dilation"), vec![Padding::NONE]].concat();
