@@ -164,7 +164,8 @@ impl<'a> Walker<'a> {
             return refuse(activation, &[merge], error!(Unsupported, "a tensor inside a loop is needed outside it"));
         }
         let Some(predicate) = next_predicate(activation, merge) else {
-            let controls: Vec<usize> = activation.controls(merge).filter(|&node| activation.dataflow.is_live(node)).collect();
+            let controls: Vec<usize> =
+                activation.controls(merge).filter(|&node| activation.dataflow.is_live(node)).collect();
             if is_trigger(&activation.graph.nodes[merge]) {
                 return Ok(activation.unfinished(controls).unwrap_or_else(|| {
                     activation.set(merge, [Item::Absent, Item::Absent]);

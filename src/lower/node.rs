@@ -73,7 +73,8 @@ impl<'a> Walker<'a> {
             let expected = site.input_count()?;
             ensure!(site.items.len() == expected, "it has {} inputs, not {expected}", site.items.len());
         }
-        let lowered = self.as_composite(rule, site).unwrap_or_else(|| rule.body.lower(site));
+        let fits = if rule.takes_any_attributes { Ok(()) } else { ops::require_input_shapes(site) };
+        let lowered = fits.and_then(|()| self.as_composite(rule, site).unwrap_or_else(|| rule.body.lower(site)));
         let outputs = self.b.status().and(lowered)?;
         if !rule.takes_any_attributes
             && let Err(overlooked) = site.attributes_read.require_all(site.node)

@@ -23,6 +23,7 @@ mod run;
 mod safety;
 mod signatures;
 mod state;
+mod without_kernels;
 
 use std::fs;
 use std::path::{Path, PathBuf};

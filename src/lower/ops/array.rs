@@ -1,6 +1,7 @@
 //! Shapes, and making, reshaping, joining and splitting tensors.
 
 use super::common::*;
+use super::strict::strict;
 use crate::ir::axes::resolve_axis;
 
 pub const RULES: &[Rule] = &[
@@ -68,9 +69,7 @@ fn ensure_shape(n: Site) -> Result<Expr> {
     let shape: Option<Vec<Dim>> = wanted.iter().zip(x.shape()).map(|(wanted, own)| wanted.meet(&own)).collect();
     match shape.filter(|_| wanted.len() == x.rank()) {
         Some(shape) => {
-            for (axis, (own, size)) in x.shape().iter().zip(&shape).enumerate() {
-                n.require_equal(own, size, &format!("axis {axis} does not have {size} elements"))?;
-            }
+            n.require_shape(&x.shape(), &shape, "the shape is not the one that is ensured")?;
             Ok(x.reshape(&shape))
         }
         None => bail!(CheckFailed, "the shape is {:?}, not {wanted:?}", x.shape()),
@@ -86,9 +85,8 @@ pub fn reshaped<'a>(n: Site<'a>, x: Expr<'a>) -> Result<Expr<'a>> {
 
 /// `wanted` with its -1 replaced by the size that makes as many elements as `own`.
 pub fn resolve_shape(n: Site, own: &[Dim], wanted: Vec<Dim>) -> Result<Vec<Dim>> {
-    let may_be_free = |size: &Dim| {
-        size.range().0 < 0 && (size.is_static() || size.as_atom().is_some() || size.depends_on_values())
-    };
+    let may_be_free =
+        |size: &Dim| size.range().0 < 0 && (size.is_static() || size.as_atom().is_some() || size.depends_on_values());
     ensure!(wanted.iter().all(|size| size.range().1 >= -1), "the shape {wanted:?} has a negative size");
     let has_free = wanted.iter().filter(|size| size.is(-1)).count();
     ensure!(has_free <= 1, "the shape {wanted:?} has more than one -1");
@@ -157,14 +155,15 @@ fn range(n: Site) -> Result<Expr> {
     Ok(if start.as_constant().is_some_and(|known| known.to_floats() == [0.0]) {
         indices * step
     } else {
-        indices * step + start
+        *(strict(indices) * step + start)
     })
 }
 
 fn lin_space(n: Site) -> Result<Expr> {
     let ([start, stop], count) = (n.inputs(), n.size(2)?);
     let (positions, last) = (n.b.range(DType::I64, &count), (&count - 1).greater(1));
-    Ok((positions.convert(start.dtype()) * ((stop - start) / &last) + start).replace_where(positions.eq(last), stop))
+    Ok(((strict(stop) - start) / &last * positions.convert(start.dtype()) + start)
+        .replace_where(positions.eq(last), stop))
 }
 
 fn one_hot(n: Site) -> Result<Expr> {
@@ -233,11 +232,7 @@ fn tile(n: Site) -> Result<Expr> {
 
 /// The coordinates of row-major `indices` in a tensor of `shape`.
 pub fn coordinates<'a>(indices: Expr<'a>, shape: &[Dim]) -> Vec<Expr<'a>> {
-    let coordinate = |axis: usize| {
-        let outer = indices / Dim::product(&shape[axis + 1..]).greater(1);
-        if axis == 0 { outer } else { outer % shape[axis].greater(1) }
-    };
-    (0..shape.len()).map(coordinate).collect()
+    (0..shape.len()).map(|axis| indices.coordinate(shape, axis)).collect()
 }
 
 fn unravel_index(n: Site) -> Result<Expr> {

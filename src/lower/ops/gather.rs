@@ -45,6 +45,7 @@ pub fn gather<'a>(
         "axis {axis} cannot be gathered from {} after {batch} batch axes",
         x.ty()
     );
+    n.require_shape(&indices.shape()[..batch], &x.shape()[..batch], "the batch axes differ")?;
     // TensorFlow does not look at the indices of an empty result.
     if (0..x.rank()).all(|other| other == axis || !x.dim(other).is(0)) {
         n.check_range(indices, &x.dim(axis));
@@ -101,7 +102,10 @@ fn scatter_nd<'a>(
     // A vector of indices is read as a column.
     let indices = if indices.rank() == 1 && updates.rank() == x.rank() { indices.unsqueeze(1) } else { indices };
     let combine = if x.dtype() == DType::Bool && combine == Some(Reducer::Sum) { Some(Reducer::Or) } else { combine };
-    Ok(x.scatter_nd(indices, index_depth(n, x, indices)?.0, updates, combine))
+    let depth = index_depth(n, x, indices)?.0;
+    let wanted = [&indices.shape()[..indices.rank() - 1], &x.shape()[depth..]].concat();
+    n.require_shape(&updates.shape(), &wanted, "the updates do not fit the indices and the tensor")?;
+    Ok(x.scatter_nd(indices, depth, updates, combine))
 }
 
 /// A scatter of inputs 1 and 2 into `x`, which combines as the end of the op's name says.
@@ -114,12 +118,20 @@ pub fn scatter_by_name<'a>(n: Site<'a>, x: Expr<'a>) -> Result<Expr<'a>> {
 fn sparse_to_dense(n: Site) -> Result<Expr> {
     let [indices, _, values, default] = n.inputs();
     let indices = if indices.rank() < 2 { indices.reshape(&[indices.count(), Dim::ONE]) } else { indices };
-    scatter_nd(n, default.broadcast_to(&n.sizes(1)?), indices, values.broadcast_to(&[indices.dim(0)]), None)
+    let values = if values.rank() == 0 { values.broadcast_to(&[indices.dim(0)]) } else { values };
+    scatter_nd(n, default.broadcast_to(&n.sizes(1)?), indices, values, None)
 }
 
 fn dynamic_stitch(n: Site) -> Result<Expr> {
     let inputs = n.inputs_from(0);
     let (indices, data) = inputs.split_at(inputs.len() / 2);
+    for (indices, data) in indices.iter().zip(data) {
+        n.require_shape(
+            &data.shape()[..indices.rank().min(data.rank())],
+            &indices.shape(),
+            "data do not fit their indices",
+        )?;
+    }
     let rows: Vec<Expr> = indices.iter().zip(data).map(|(indices, data)| data.merge_axes(0..indices.rank())).collect();
     let (rows, targets) =
         (n.b.concat(&rows, 0), n.b.concat(&indices.iter().map(|indices| indices.flatten()).collect::<Vec<_>>(), 0));
