@@ -1,6 +1,7 @@
 //! `tfconvert --verify`: choosing the inputs, and holding what was written against the outputs expected for them.
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use super::evidence::{Evidence, Trial};
 use super::written::keyed;
@@ -30,6 +31,8 @@ const DYNAMIC_SIZES: [Sizes; 8] = [
 const WANTED_SIZES: usize = 3;
 /// The elements of an input beyond which the larger sizes are not worth their time, once there is some evidence.
 const MOST_FURTHER_ELEMENTS: usize = 1 << 20;
+/// After this long no larger size is started: a detector's work may grow steeply while its outputs stay empty.
+const PATIENCE: Duration = Duration::from_secs(10);
 /// A warm-up file may hold a thousand requests.
 const MOST_WARMUP_REQUESTS: usize = 16;
 
@@ -190,7 +193,12 @@ impl Checker<'_> {
         let mut tried_shapes = vec![];
         let mut first_rejection = None;
         let mut filled_sizes = 0;
+        let start = Instant::now();
         for (position, sizes) in DYNAMIC_SIZES.into_iter().enumerate() {
+            if position >= WANTED_SIZES && self.evidence.trials.len() > earlier_trials && start.elapsed() > PATIENCE {
+                self.evidence.remarks.push(format!("larger sizes were not tried, as these took over {PATIENCE:?}"));
+                break;
+            }
             if position >= WANTED_SIZES && filled_sizes > 0 && self.inputs.iter().any(|port| is_large(port, sizes)) {
                 continue;
             }
