@@ -22,6 +22,7 @@ mod programs;
 mod run;
 mod safety;
 mod signatures;
+mod sizes;
 mod state;
 mod without_kernels;
 

@@ -1,4 +1,5 @@
-//! Gradients through loops, and sizes that depend on values. `fixtures/programs/make.py` recorded them with TensorFlow.
+//! Gradients through loops, sizes that depend on values, and sparse ops, as `fixtures/programs/make.py` recorded them
+//! with TensorFlow.
 
 use std::path::Path;
 
@@ -63,6 +64,17 @@ fn sizes_from_values_run_and_become_static() {
 #[test]
 fn sizes_from_values_are_bounded_by_dynamic_sizes() {
     for_each_program("bounded", converts_for_compilers);
+}
+
+#[test]
+fn sparse_ragged_set_and_table_ops_give_tensorflows_outputs() {
+    for_each_program("sparse", |_, sandbox| {
+        sandbox.exits(0, &format!("tfconvert {MODEL} -o m.mlirbc"));
+        for run in 0..2 {
+            sandbox.exits(0, &format!("tfinspect run {MODEL} {}", recorded(run)));
+            sandbox.exits(0, &format!("tfinspect run m.mlirbc --engine reference {}", recorded(run)));
+        }
+    });
 }
 
 #[test]

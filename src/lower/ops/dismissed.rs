@@ -29,6 +29,7 @@ const DISMISSALS: &[Dismissal] = &[
     dismiss("XlaGather XlaScatter", "indices_are_sorted"),
     dismiss("MatMul", "grad_a grad_b"),
     dismiss("BatchMatMul BatchMatMulV2 BatchMatMulV3", "grad_x grad_y"),
+    dismiss("DenseToDenseSetOperation", "validate_indices"),
     dismiss("TensorArrayV3", "identical_element_shapes"),
     // They allow a worse answer than the one that is given: unsorted, approximate or uninitialised.
     dismiss("TopK TopKV2", "sorted"),

@@ -17,8 +17,8 @@ pub const RULES: &[Rule] = &[
     one("SparseToDense", sparse_to_dense),
     one("SparseTensorDenseAdd", |n| scatter_nd(n, n.input(3), n.input(0), n.input(1), Some(Reducer::Sum))),
     one("DynamicStitch ParallelDynamicStitch", dynamic_stitch).limits("rows that no index names are zeros"),
-    one("LowerBound", |n| search(n, Expr::lt)),
-    one("UpperBound", |n| search(n, Expr::le)),
+    one("LowerBound", |n| Ok(count_before(n.input(0), n.input(1), Expr::lt, n.dtype("out_type")?))),
+    one("UpperBound", |n| Ok(count_before(n.input(0), n.input(1), Expr::le, n.dtype("out_type")?))),
 ];
 
 fn wrapped(n: Site) -> Expr {
@@ -144,16 +144,18 @@ fn dynamic_stitch(n: Site) -> Result<Expr> {
     Ok(sources.ge(0).along(&stitched.shape(), 0).select(stitched, 0))
 }
 
-/// Counts, by bisection, the sorted elements that come `before` each value.
-fn search<'a>(n: Site<'a>, before: fn(Expr<'a>, Expr<'a>) -> Expr<'a>) -> Result<Expr<'a>> {
-    let ([sorted, values], dtype) = (n.inputs(), n.dtype("out_type")?);
+/// Counts, by bisection, the elements of each sorted row that come `before` each value of that row.
+pub fn count_before<'a>(
+    sorted: Expr<'a>,
+    values: Expr<'a>,
+    before: fn(Expr<'a>, Expr<'a>) -> Expr<'a>,
+    dtype: DType,
+) -> Expr<'a> {
+    let b = sorted.b;
     let size = sorted.dim(1);
-    let start = [
-        n.b.size(&size, dtype),
-        n.b.full(dtype, &values.shape(), 0.0),
-        n.b.size(&size, dtype).broadcast_to(&values.shape()),
-    ];
-    Ok(n.b.while_loop(
+    let start =
+        [b.size(&size, dtype), b.full(dtype, &values.shape(), 0.0), b.size(&size, dtype).broadcast_to(&values.shape())];
+    b.while_loop(
         &start,
         |state| state[0].gt(0),
         |state| {
@@ -162,5 +164,5 @@ fn search<'a>(n: Site<'a>, before: fn(Expr<'a>, Expr<'a>) -> Expr<'a>) -> Result
             let goes_up = low.lt(high) & before(sorted.take_along(1, middle), values);
             vec![state[0] / 2, goes_up.select(middle + 1, low), goes_up.select(high, middle)]
         },
-    )[1])
+    )[1]
 }

@@ -9,12 +9,14 @@ mod complex_math;
 mod composites;
 mod control;
 mod convolution;
+mod counting;
 mod cudnn;
 mod decoding;
 mod diagonal;
 mod dismissed;
 mod distributions;
 mod einsum;
+mod entries;
 mod extensions;
 mod fake_quant;
 mod fused;
@@ -31,6 +33,7 @@ mod normalization;
 mod optimizers;
 mod pooling;
 mod quantize;
+mod ragged;
 mod random;
 mod rearrange;
 mod recurrent;
@@ -40,14 +43,17 @@ mod resize;
 mod sample;
 mod segment;
 mod select;
+mod sets;
 mod signal;
 mod slice;
+mod sparse;
 mod special;
 mod spectral;
 mod stacks;
 mod state;
 mod strict;
 mod suppression;
+mod tables;
 mod uniform_quant;
 mod window;
 mod xla;
@@ -65,7 +71,7 @@ use super::site::Site;
 use super::walk::Walker;
 use crate::error::Result;
 use crate::ir::builder::Expr;
-use crate::tf::Node;
+use crate::tf::{DataType, Node};
 
 /// What the files of this folder all use.
 mod common {
@@ -95,13 +101,15 @@ pub struct Rule {
     pub written_inputs: usize,
     /// Whether the op is defined by the model or the user, so that its attributes are not the rule's to read.
     pub takes_any_attributes: bool,
+    /// Whether the op counts as having no lowering if it works on strings, so that a refusal names it.
+    pub is_only_for_numbers: bool,
     /// What the lowering refuses or does differently, for the manual.
     #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the manual"))]
     pub limits: &'static str,
 }
 
 const fn rule(ops: &'static str, body: Body) -> Rule {
-    Rule { ops, body, written_inputs: 0, takes_any_attributes: false, limits: "" }
+    Rule { ops, body, written_inputs: 0, takes_any_attributes: false, is_only_for_numbers: false, limits: "" }
 }
 
 const fn one(ops: &'static str, lower: fn(Site) -> Result<Expr>) -> Rule {
@@ -129,6 +137,10 @@ impl Rule {
         Self { takes_any_attributes: true, ..self }
     }
 
+    const fn only_for_numbers(self) -> Self {
+        Self { is_only_for_numbers: true, ..self }
+    }
+
     const fn limits(self, limits: &'static str) -> Self {
         Self { limits, ..self }
     }
@@ -151,7 +163,7 @@ fn tensors<'a>(exprs: impl IntoIterator<Item = Expr<'a>>) -> Vec<Item> {
 pub const FAMILIES: &[(&str, &[&[Rule]])] = &[
     ("Math", &[math::RULES, complex_math::RULES, special::RULES]),
     ("Arrays", &[array::RULES, slice::RULES, rearrange::RULES, gather::RULES]),
-    ("Reductions and segments", &[reduce::RULES, segment::RULES]),
+    ("Reductions and segments", &[reduce::RULES, segment::RULES, counting::RULES]),
     ("Shapes that depend on values", &[select::RULES, suppression::RULES, decoding::RULES]),
     (
         "Neural networks",
@@ -167,6 +179,8 @@ pub const FAMILIES: &[(&str, &[&[Rule]])] = &[
     ("Control flow", &[control::RULES, batching::RULES]),
     ("Tensor lists and arrays", &[lists::RULES, stacks::RULES]),
     ("Gradients", &[gradients::RULES]),
+    ("Sparse and ragged tensors, and sets", &[sparse::RULES, ragged::RULES, sets::RULES]),
+    ("Lookup tables", &[tables::RULES]),
     ("Variables", &[state::RULES, optimizers::RULES]),
 ];
 
@@ -184,6 +198,10 @@ pub fn rule_for(walker: &Walker, node: &Node) -> Option<&'static Rule> {
         return Some(&control::DIRECT_CALL);
     }
     extensions::from_library(walker, node)
-        .or_else(|| built_in(&node.op))
+        .or_else(|| built_in(&node.op).filter(|rule| !(rule.is_only_for_numbers && has_string_type(node))))
         .or_else(|| extensions::as_custom_call(walker, node))
+}
+
+fn has_string_type(node: &Node) -> bool {
+    node.attrs.keys().any(|name| node.data_type(name).is_ok_and(|data_type| data_type == DataType::STRING))
 }

@@ -1,6 +1,7 @@
-//! Reductions over segments, and counting into bins.
+//! Reductions over segments, and histograms.
 
 use super::common::*;
+use super::entries::Groups;
 use super::math::in_float32;
 use super::strict::strict;
 use crate::tensor::FloatFormat;
@@ -35,8 +36,14 @@ pub const RULES: &[Rule] = &[
             combined(normalised(n, x, ids).take(0, ids), indices, &count, Reducer::Sum, x.like(0))
         }))
     }),
-    one("Bincount", |n| bincount(n, n.input(0).flatten(), false)),
-    one("DenseBincount", |n| bincount(n, n.input(0), n.bool("binary_output")?)),
+    many("SparseSegmentSumGradV2 SparseSegmentMeanGradV2 SparseSegmentSqrtNGradV2", |n| {
+        let [gradient, indices, ids] = n.inputs();
+        n.check_range(indices, &n.size(3)?);
+        n.check_range(ids, &gradient.dim(0));
+        let groups = Groups::by(n, &[indices], &indices.dim(0))?;
+        let sums = in_float32(gradient, |x| groups.combined(normalised(n, x, ids).take(0, ids), Reducer::Sum));
+        Ok(vec![sums, indices.take(0, groups.firsts)])
+    }),
     one("HistogramFixedWidth", histogram),
 ];
 
@@ -88,27 +95,6 @@ fn sparse(n: Site, count: Dim) -> Result<Expr> {
     Ok(in_float32(x.take(0, indices), |rows| {
         normalised(n, combined(rows, ids, &count, Reducer::Sum, rows.like(0)), ids)
     }))
-}
-
-fn bincount<'a>(n: Site<'a>, values: Expr<'a>, is_binary: bool) -> Result<Expr<'a>> {
-    let (size, weights) = (n.size(1)?, n.input(2));
-    let values = if values.rank() == 0 { values.flatten() } else { values };
-    n.check(values.ge(0), "a value is negative");
-    let weights = match weights.count().equals(&Dim::ZERO) {
-        _ if is_binary => weights.like(1),
-        Some(true) => weights.like(1),
-        // Weights whose size turns out to be 0 count as absent.
-        None => weights
-            .flatten()
-            .pad_axis(1, 0, crate::ir::builder::Padding::edges(0, values.count() - weights.count()))
-            .reshape(&values.shape()),
-        Some(false) => weights.reshape(&values.shape()),
-    };
-    let (last, shape) = (values.axis(-1)?, values.shape());
-    let columns: Vec<Expr> = (0..last).map(|axis| n.b.iota(values.dtype(), &shape, axis)).chain([values]).collect();
-    let bins = n.b.full(weights.dtype(), &[&shape[..last], &[size]].concat(), 0.0);
-    let combine = if is_binary { Reducer::Max } else { Reducer::Sum };
-    Ok(bins.scatter_nd(n.b.stack(&columns, last + 1), last + 1, weights.broadcast_to(&shape), Some(combine)))
 }
 
 fn histogram(n: Site) -> Result<Expr> {

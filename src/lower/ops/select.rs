@@ -1,8 +1,8 @@
 //! Ops that keep some elements, so that the result's size depends on values.
 
-use super::array::{coordinates, resolve_shape};
+use super::array::coordinates;
 use super::common::*;
-use crate::ir::builder::{Direction, Padding};
+use crate::ir::builder::Direction;
 
 pub const RULES: &[Rule] = &[
     one("Where", |n| {
@@ -28,8 +28,6 @@ pub const RULES: &[Rule] = &[
         n.check_range(parts, &count.into());
         (0..count).map(|part| Ok(rows.take(0, positions(parts.eq(part))?))).collect()
     }),
-    many("SparseReshape", sparse_reshape),
-    many("SparseFillEmptyRows", fill_empty_rows),
 ];
 
 /// The positions at which a boolean vector is true, in order.
@@ -58,31 +56,4 @@ fn unique(n: Site) -> Result<Vec<Expr>> {
         outputs.push(kept.full_like(0).put(0, slots, slots.full_like(1), Some(Reducer::Sum)).convert(dtype));
     }
     Ok(outputs)
-}
-
-fn sparse_reshape(n: Site) -> Result<Vec<Expr>> {
-    let own = n.sizes(1)?;
-    let shape = resolve_shape(n, &own, n.dims(2)?)?;
-    let strides: Vec<Dim> = (0..own.len()).map(|axis| Dim::product(&own[axis + 1..])).collect();
-    let flat = (n.input(0) * n.b.sizes(&strides, DType::I64)).sum(&[1]);
-    Ok(vec![n.b.stack(&coordinates(flat, &shape), 1), n.b.sizes(&shape, DType::I64)])
-}
-
-fn fill_empty_rows(n: Site) -> Result<Vec<Expr>> {
-    let [indices, values, dense_shape, default] = n.inputs();
-    let (rows, row_count) = (indices.at(1, 0), n.as_size(&dense_shape.at(0, 0).to_dim()?)?);
-    n.check_range(rows, &row_count);
-    let is_empty =
-        n.b.full(DType::Bool, &[row_count], 1.0).put(0, rows, n.b.full(DType::Bool, &rows.shape(), 0.0), None);
-    let added = positions(is_empty)?.convert(DType::I64);
-    let indices = n.b.concat(&[indices, added.unsqueeze(1).pad_axis(0, 1, Padding::edges(0, indices.dim(1) - 1))], 0);
-    let values = n.b.concat(&[values, default.broadcast_to(&added.shape())], 0);
-    let order = indices.at(1, 0).sorted(0, Direction::Lt).1;
-    let places = n.b.range(DType::I64, &order.dim(0));
-    Ok(vec![
-        indices.take(0, order),
-        values.take(0, order),
-        is_empty,
-        places.put(0, order, places, None).narrow(0, 0, rows.dim(0)),
-    ])
 }
