@@ -14,10 +14,13 @@ fn reducer(region: &Region) -> Option<OpKind> {
     }
 }
 
+fn is_modest(bound: &Dim) -> bool {
+    const MODEST: u64 = 1 << 24;
+    bound.terms().iter().all(|(_, coefficient)| coefficient.unsigned_abs() < MODEST)
+}
+
 /// The bounds, unless they are so far out that arithmetic within them may have wrapped around.
 fn unwrapped(range: Bounds) -> Option<Bounds> {
-    const MODEST: u64 = 1 << 24;
-    let is_modest = |bound: &Dim| bound.terms().iter().all(|(_, coefficient)| coefficient.unsigned_abs() < MODEST);
     [&range.low, &range.high].iter().all(|bound| bound.as_ref().is_some_and(is_modest)).then_some(range)
 }
 
@@ -60,6 +63,8 @@ impl<'b> Pass<'b> {
             unwrapped(init.plus(&terms.union(&Bounds::exactly(&Dim::ZERO)).scaled(count)))
         };
         let has_positive_divisor = || operand(1).low.is_some_and(|low| low.range().0 > 0);
+        let slot = op.results.iter().position(|&result| result == value)?;
+        let has_elements = || self.values[&op.operands[0]].sizes.iter().all(|size| size.range().0 > 0);
         let stored_shape = |position: usize| self.values[&op.operands[position]].stored.shape();
         match op.kind {
             Constant => {
@@ -75,8 +80,14 @@ impl<'b> Pass<'b> {
             Pad | DynamicPad | DynamicUpdateSlice => union(&op.operands[..2]),
             Concatenate => union(&op.operands),
             Select => union(&op.operands[1..]),
-            Sort => Some(operand(op.results.iter().position(|&result| result == value)?)),
+            Sort => Some(operand(slot)),
+            If | Case => union(&op.regions.iter().map(|branch| branch.results[slot]).collect::<Vec<_>>()),
+            Convert if result.stored.dtype() == DType::I64 => Some(operand(0)),
             Convert => unwrapped(operand(0)),
+            // Adding what is not negative can wrap around only at the top. The greatest of nothing is at the bottom.
+            Add if (0..2).any(|side| operand(side).is_natural()) => {
+                Some(operand(0).plus(&operand(1))).filter(|sum| sum.high.as_ref().is_some_and(is_modest))
+            }
             Add => unwrapped(operand(0).plus(&operand(1))),
             Subtract => unwrapped(operand(0).plus(&operand(1).negated())),
             Multiply => unwrapped(operand(0).times(&operand(1))),
@@ -101,6 +112,8 @@ impl<'b> Pass<'b> {
                     let summed = if op.kind == Reduce { pick(&shape, &op.attrs.axes("dimensions")) } else { shape };
                     sum(operand(1), operand(0), &Dim::product(&summed))
                 }
+                Maximum if op.kind == Reduce && has_elements() => Some(operand(0).maximum(&operand(1))),
+                Minimum if op.kind == Reduce && has_elements() => Some(operand(0).minimum(&operand(1))),
                 // With no element at all, the result is the initial value.
                 Maximum => Some(Bounds { low: operand(1).low, ..operand(0).maximum(&operand(1)) }),
                 Minimum => Some(Bounds { high: operand(1).high, ..operand(0).minimum(&operand(1)) }),
