@@ -1,10 +1,10 @@
-//! Loops and branches over dynamic shapes, in a form that IREE 3.14 compiles, and compiles right.
+//! Loops, branches and sorts over dynamic shapes, in a form that IREE 3.14 compiles, and compiles right.
 //!
 //! IREE packs the results of neighbouring ops into one buffer. Where control flow joins, its range analysis takes an
 //! offset that is constant on one path and dynamic on another for the constant, and so reads the wrong tensor. A value
 //! that is made alone in a branch of its own has its own buffer, and the offset 0 on every path.
 
-use crate::ir::{Attr, Attrs, Function, Loc, Op, OpKind, Region, Type, Value};
+use crate::ir::{Attr, Attrs, Function, Loc, Op, OpKind, Region, TensorType, Type, Value};
 use crate::tensor::{DType, Tensor};
 
 /// Copies each value that enters or leaves a loop or leaves a branch, if the function has dynamic shapes.
@@ -14,7 +14,7 @@ pub fn isolate_carried_values(function: &mut Function) {
     function.body.walk(&mut |op| has_dynamic_shapes |= op.results.iter().any(is_dynamic));
     if has_dynamic_shapes {
         let mut body = std::mem::take(&mut function.body);
-        Writer { function, loc: Loc::Unknown }.region(&mut body);
+        Writer { function, loc: Loc::Unknown, truths: 0 }.region(&mut body);
         function.body = body;
     }
 }
@@ -22,6 +22,8 @@ pub fn isolate_carried_values(function: &mut Function) {
 struct Writer<'f> {
     function: &'f mut Function,
     loc: Loc,
+    /// How many hidden truths have been made.
+    truths: i64,
 }
 
 impl Writer<'_> {
@@ -29,55 +31,87 @@ impl Writer<'_> {
         for mut op in std::mem::take(&mut region.ops) {
             if op.is_control_flow() {
                 op.regions.iter_mut().for_each(|inner| self.region(inner));
-                self.loc = op.loc.clone();
-                self.control_flow(&mut op, &mut region.ops);
+            }
+            self.loc = op.loc.clone();
+            match op.kind {
+                OpKind::While => self.while_loop(&mut op, &mut region.ops),
+                OpKind::If | OpKind::Case => {
+                    for Region { ops, results, .. } in &mut op.regions {
+                        results.iter_mut().for_each(|result| *result = self.isolated(*result, *result, ops));
+                    }
+                }
+                OpKind::Sort if op.results.len() > 1 => {
+                    self.sort(op, &mut region.ops);
+                    continue;
+                }
+                _ => {}
             }
             region.ops.push(op);
         }
     }
 
-    fn control_flow(&mut self, op: &mut Op, before: &mut Vec<Op>) {
-        let mut exits = &mut op.regions[..];
-        if op.kind == OpKind::While {
-            self.isolate(&mut op.operands, before);
-            let (condition, body) = exits.split_at_mut(1);
-            // IREE loses the dynamic sizes of a loop that it recognises as counting.
-            let Region { ops, results, .. } = &mut condition[0];
-            results[0] = self.append(ops, Op::new(OpKind::OptimizationBarrier, [results[0]], Attrs::new()), results[0]);
-            exits = body;
-        }
-        exits.iter_mut().for_each(|Region { ops, results, .. }| self.isolate(results, ops));
-    }
-
-    fn isolate(&mut self, values: &mut [Value], ops: &mut Vec<Op>) {
-        for value in values {
-            let Type::Tensor(ty) = self.function.ty(*value) else { continue };
-            let change = if ty.dtype == DType::Bool || ty.dtype.is_integer() { OpKind::Not } else { OpKind::Negate };
-            // Both paths compute something, as a value that is merely passed on stays in its buffer.
-            let mut changing = Region::default();
-            changing.results = vec![self.append(&mut changing.ops, Op::new(change, [*value], Attrs::new()), *value)];
-            let mut copying = Region::default();
-            let changed = self.append(&mut copying.ops, Op::new(change, [*value], Attrs::new()), *value);
-            let select = Op::new(OpKind::Select, [self.hidden_truth(ops), *value, changed], Attrs::new());
-            copying.results = vec![self.append(&mut copying.ops, select, *value)];
-            let branch = Op::new(OpKind::If, [self.hidden_truth(ops)], Attrs::new());
-            *value = self.append(ops, Op { regions: vec![copying, changing], ..branch }, *value);
+    fn while_loop(&mut self, op: &mut Op, before: &mut Vec<Op>) {
+        op.operands.iter_mut().for_each(|init| *init = self.isolated(*init, *init, before));
+        let [condition, body] = &mut op.regions[..] else { return };
+        // IREE loses the dynamic sizes of a loop that it recognises as counting.
+        let proceeds = condition.results[0];
+        condition.results[0] = self.append(&mut condition.ops, OpKind::OptimizationBarrier, &[proceeds], proceeds);
+        // It crashes on a loop from which it has removed an unused argument, so each is the other path's value.
+        for (result, &arg) in body.results.iter_mut().zip(&body.args) {
+            *result = self.isolated(*result, arg, &mut body.ops);
         }
     }
 
-    /// `true`, which the compiler cannot see to be so.
+    /// IREE wants a static size for a result of a sort that nothing uses, so each result seems to use the others.
+    fn sort(&mut self, mut op: Op, ops: &mut Vec<Op>) {
+        let renamed = op.results.iter().map(|&result| self.function.new_value(self.function.ty(result).clone()));
+        let sorted: Vec<Value> = renamed.collect();
+        let results = std::mem::replace(&mut op.results, sorted.clone());
+        ops.push(op);
+        let truth = self.hidden_truth(ops);
+        for (result, &own) in results.into_iter().zip(&sorted) {
+            let mut chosen = own;
+            for &other in sorted.iter().filter(|&&other| other != own) {
+                let converted = self.append(ops, OpKind::Convert, &[other], own);
+                chosen = self.append(ops, OpKind::Select, &[truth, chosen, converted], own);
+            }
+            ops.last_mut().into_iter().for_each(|last| last.results[0] = result);
+        }
+    }
+
+    /// A copy of `value` in a buffer of its own. The path that is never taken gives something made from `decoy`.
+    fn isolated(&mut self, value: Value, decoy: Value, ops: &mut Vec<Op>) -> Value {
+        let Type::Tensor(ty) = self.function.ty(value) else { return value };
+        // Both paths compute something, as a value that is merely passed on stays in its buffer.
+        let change = if ty.dtype == DType::Bool || ty.dtype.is_integer() { OpKind::Not } else { OpKind::Negate };
+        let mut never = Region::default();
+        never.results = vec![self.append(&mut never.ops, change, &[decoy], value)];
+        let mut always = Region::default();
+        let changed = self.append(&mut always.ops, change, &[value], value);
+        let truth = self.hidden_truth(&mut always.ops);
+        always.results = vec![self.append(&mut always.ops, OpKind::Select, &[truth, value, changed], value)];
+        let truth = self.hidden_truth(ops);
+        let copy = self.append(ops, OpKind::If, &[truth], value);
+        ops.last_mut().into_iter().for_each(|branch| branch.regions = vec![always.clone(), never.clone()]);
+        copy
+    }
+
+    /// `true`, which the compiler cannot see to be so, nor to be the same as another, whose branch it would merge.
     fn hidden_truth(&mut self, ops: &mut Vec<Op>) -> Value {
-        let truth = Tensor::from_ints(DType::Bool, [], &[1]);
-        let constant = self.function.new_value(crate::ir::TensorType::of(&truth).into());
-        let attrs = Attrs::new().with("value", Attr::from(truth));
+        self.truths += 1;
+        let number = Tensor::from_ints(DType::I32, [], &[self.truths]);
+        let constant = self.function.new_value(TensorType::of(&number).into());
+        let attrs = Attrs::new().with("value", Attr::from(number));
         ops.push(Op { results: vec![constant], loc: self.loc.clone(), ..Op::new(OpKind::Constant, [], attrs) });
-        self.append(ops, Op::new(OpKind::OptimizationBarrier, [constant], Attrs::new()), constant)
+        let hidden = self.append(ops, OpKind::OptimizationBarrier, &[constant], constant);
+        let boolean = self.function.new_value(TensorType::new(DType::Bool, []).into());
+        self.append(ops, OpKind::Convert, &[hidden], boolean)
     }
 
-    /// Appends `op`, with one result of the type that `like` has.
-    fn append(&mut self, ops: &mut Vec<Op>, op: Op, like: Value) -> Value {
+    /// Appends an op with one result, of the type that `like` has.
+    fn append(&mut self, ops: &mut Vec<Op>, kind: OpKind, operands: &[Value], like: Value) -> Value {
         let result = self.function.new_value(self.function.ty(like).clone());
-        ops.push(Op { results: vec![result], loc: self.loc.clone(), ..op });
+        ops.push(Op { results: vec![result], loc: self.loc.clone(), ..Op::new(kind, operands, Attrs::new()) });
         result
     }
 }

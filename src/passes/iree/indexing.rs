@@ -72,7 +72,7 @@ pub fn gather<'b>(op: &Op, operands: &[Expr<'b>], ty: &TensorType) -> Option<Exp
 }
 
 /// The one scatter that IREE has: each row of `indices` holds coordinates, all in range, into the first axes.
-pub fn scatter_rows<'b>(x: Expr<'b>, indices: Expr<'b>, updates: Expr<'b>, combine: Region) -> Expr<'b> {
+fn scatter_rows<'b>(x: Expr<'b>, indices: Expr<'b>, updates: Expr<'b>, combine: Region) -> Expr<'b> {
     let depth = x.rank() + 1 - updates.rank();
     let dims = ScatterDims {
         update_window_dims: (1..updates.rank()).collect(),

@@ -1,6 +1,6 @@
 //! Reshapes, pads and updates of dynamic shapes, as gathers.
 
-use super::indexing::{Coordinate, gather_at, scatter_rows};
+use super::indexing::{Coordinate, gather_at};
 use crate::ir::builder::{Expr, Padding};
 use crate::ir::{Dim, Op};
 use crate::tensor::DType;
@@ -75,11 +75,6 @@ pub fn update_slice<'b>(x: Expr<'b>, update: Expr<'b>, starts: &[Expr<'b>]) -> E
     let (b, shape) = (x.b, x.shape());
     let start = |axis: usize| starts[axis].convert(DType::I64).min(&shape[axis] - update.dim(axis)).max(0);
     let partial: Vec<usize> = (0..shape.len()).filter(|&axis| update.dim(axis) != shape[axis]).collect();
-    if partial == [0] {
-        // The write of a loop's step into its list must not cost as much as the whole list.
-        let rows = b.range(DType::I64, &update.dim(0)) + start(0);
-        return scatter_rows(x, rows.unsqueeze(1), update, b.scalar_region(&[x.dtype(); 2], |args| vec![args[1]]));
-    }
     let mut moved = update;
     let mut is_covered = b.int(DType::Bool, 1);
     for axis in partial {

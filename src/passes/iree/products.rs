@@ -1,8 +1,8 @@
 //! Products as batched ones, and sliding windows as gathers of their patches.
 
 use crate::ir::axes::{inverse, other_axes, pick};
-use crate::ir::builder::{Expr, Padding, values};
-use crate::ir::{Attrs, Dim, Op, OpKind, TensorType};
+use crate::ir::builder::{Expr, Padding, Reducer, values};
+use crate::ir::{Attrs, Dim, Op, OpKind, Region, TensorType};
 use crate::tensor::DType;
 
 /// IREE reshapes both sides of a product without a batch axis to matrices, so this gives it one.
@@ -86,6 +86,40 @@ pub fn reduce_window<'b>(op: &Op, operands: &[Expr<'b>], ty: &TensorType) -> Opt
     let attrs = Attrs::new().with("dimensions", &taps[..]);
     let reduce = Op { regions: op.regions.clone(), ..Op::new(OpKind::Reduce, values(&operands), attrs) };
     Some(inputs[0].b.many(reduce, &[], inputs.len()))
+}
+
+/// The gradient of a maximum over windows. IREE's own takes no overlap or padding, and settles a tie in another way.
+pub fn select_and_scatter<'b>(op: &Op, operands: &[Expr<'b>]) -> Option<Expr<'b>> {
+    let &[x, source, init] = operands else { return None };
+    let (b, rank) = (x.b, x.rank());
+    let is_only = |region: &Region, kind, direction| {
+        matches!(&region.ops[..], [only] if only.kind == kind
+            && only.operands == region.args
+            && only.attrs.str("comparison_direction") == direction)
+    };
+    if !is_only(&op.regions[0], OpKind::Compare, Some("GE")) || !is_only(&op.regions[1], OpKind::Add, None) {
+        return None;
+    }
+    let sizes = op.attrs.ints("window_dimensions")?;
+    let strides = op.attrs.ints_or("window_strides", rank, 1);
+    let padding = window_padding(op, rank, "base_dilations");
+    // Each window's elements, and where they are in `x`, along one last axis.
+    let taps = b.range(DType::I64, &sizes.iter().product::<i64>().into());
+    let grid = [source.shape(), vec![taps.dim(0)]].concat();
+    let window: Vec<Dim> = sizes.iter().map(|&size| size.into()).collect();
+    let coordinate = |axis: usize| {
+        b.iota(DType::I64, &grid, axis) * strides[axis] + taps.coordinate(&window, axis) - &padding[axis].low
+    };
+    let coordinates: Vec<Expr> = (0..rank).map(coordinate).collect();
+    let is_inside =
+        (0..rank).map(|axis| coordinates[axis].ge(0) & coordinates[axis].lt(x.dim(axis))).reduce(|a, b| a & b)?;
+    let elements = x.pick(&coordinates, &grid);
+    let greatest = is_inside.select(elements, Reducer::Max.identity(b, x.dtype())).reduce_keep(Reducer::Max, &[rank]);
+    let is_candidate = is_inside & (elements.eq(greatest) | elements.is_nan());
+    let first = is_candidate.select(taps.broadcast_to(&grid), taps.dim(0)).reduce_keep(Reducer::Min, &[rank]);
+    let chosen: Vec<Expr> =
+        coordinates.iter().map(|&all| taps.eq(first).select(all, -1).reduce(Reducer::Max, &[rank])).collect();
+    Some(init.broadcast_to(&x.shape()).scatter_nd(b.stack(&chosen, rank), rank, source, Some(Reducer::Sum)))
 }
 
 /// IREE's own convolution needs static spatial sizes, and with groups a static batch too.

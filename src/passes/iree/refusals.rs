@@ -15,7 +15,9 @@ fn obstacle(function: &Function, op: &Op) -> Option<String> {
         }
         Fft => !function.ty(op.operands[0]).as_tensor().is_some_and(|input| fourier::is_native(op, input)),
         DynamicReshape | DynamicPad | DynamicGather | DynamicConv => true,
-        Cholesky | TriangularSolve => true,
+        Cholesky | TriangularSolve | SelectAndScatter => true,
+        // IREE lays the bits out in another order than XLA.
+        RngBitGenerator => true,
         _ => false,
     };
     is_refused.then(|| op.name().to_owned())
