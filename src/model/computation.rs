@@ -159,6 +159,12 @@ impl Computation<'_> {
         if let Origin::Function(_, function) = self.origin { function.name.to_string() } else { "main".into() }
     }
 
+    /// The function as the engines take it, if this is a StableHLO module.
+    pub fn source_program(&self) -> Result<Option<Program>> {
+        let Origin::Function(module, function) = self.origin else { return Ok(None) };
+        decomposed(module, function).map(Some).map_err(|error| error.in_file(&self.model.path))
+    }
+
     /// Imports the computation for these inputs, with TensorFlow's checks on values in place.
     pub fn prepare(&self, inputs: &[Tensor], platform: Option<&str>, notes: &mut Vec<String>) -> Result<Program> {
         let mut prepare = || {
@@ -192,6 +198,7 @@ impl Computation<'_> {
                     keep_composites: self.options.composites,
                     consumer: Some(self.options.consumer),
                     store_quantized: self.options.store_quantized,
+                    keep_newer_ops: false,
                 };
                 let rewritten = passes::specialize(module, &function.name, &self.argument_types(function), &options)?;
                 let (program, original) = (Program::main(rewritten.module), decomposed(module, function)?);
@@ -208,19 +215,30 @@ impl Computation<'_> {
         convert().map_err(|error: crate::Error| error.in_file(&self.model.path))
     }
 
-    /// Makes the variables that any of the computations changes arguments of them all, and results where they change.
+    /// Makes each variable that any of the computations changes an argument of those that use it, and a result of those
+    /// that change it.
     pub fn make_state_explicit(computations: &mut [Self], platform: Option<&str>) -> Result<()> {
-        let Some(first) = computations.first() else { return Ok(()) };
+        let Some(first) = computations.first().cloned() else { return Ok(()) };
         let Origin::Graph(graph) = first.origin else { return Ok(()) };
+        let in_file = |error: crate::Error| error.in_file(&first.model.path);
         let mut changed = BTreeSet::new();
-        for computation in computations.iter() {
-            // A computation that cannot be imported is refused when it is converted.
-            changed.extend(computation.lower(graph, false, platform).into_iter().flat_map(|imported| imported.changed));
+        let mut state: Arc<[lower::StateVariable]> = Arc::default();
+        // Once a variable is no constant, a branch that it decides may change further ones.
+        loop {
+            let mut uses = vec![];
+            for computation in computations.iter_mut() {
+                computation.options.state = state.clone();
+                uses.push(computation.lower(graph, false, platform).map_err(in_file)?.variables);
+            }
+            changed.extend(uses.iter().flat_map(|uses| &uses.changed));
+            if changed.len() == state.len() {
+                for (computation, uses) in computations.iter_mut().zip(uses) {
+                    computation.options.state = state.iter().filter(|variable| uses.touches(variable)).cloned().collect();
+                }
+                return Ok(());
+            }
+            state = lower::state_variables(graph, &changed, &first.options).map_err(in_file)?.into();
         }
-        let state = lower::state_variables(graph, &changed, &first.options);
-        let state: Arc<[_]> = state.map_err(|error| error.in_file(&first.model.path))?.into();
-        computations.iter_mut().for_each(|computation| computation.options.state = state.clone());
-        Ok(())
     }
 
     fn lower(&self, graph: &MetaGraph, keep_checks: bool, platform: Option<&str>) -> Result<lower::Imported> {

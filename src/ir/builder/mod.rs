@@ -21,6 +21,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use control::OpenRegion;
 pub use elementwise::{Direction, Operand};
+pub use index::{GatherDims, ScatterDims};
 pub use layout::{Padding, SliceRange};
 pub use reduce::{Reducer, Window};
 
@@ -256,6 +257,14 @@ impl Builder {
             return self.spend().map(|()| values(&results));
         }
         Ok(self.reuse_or_fold(op, types))
+    }
+
+    /// [`Builder::emit`] for an op that has one result, and that is already spelled as it must be.
+    pub fn emit_respelled(&self, op: Op) -> Expr<'_> {
+        match self.spend().and_then(|()| self.infer(&op)) {
+            Ok(types) => self.expr(self.reuse_or_fold(op, types)[0]),
+            Err(error) => self.fail(error),
+        }
     }
 
     /// The result types of `op`, or why it is not valid.

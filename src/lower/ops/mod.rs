@@ -20,6 +20,7 @@ mod fake_quant;
 mod fused;
 mod gather;
 mod gelu;
+mod gradients;
 mod image;
 mod linalg;
 mod lists;
@@ -42,6 +43,7 @@ mod signal;
 mod slice;
 mod special;
 mod spectral;
+mod stacks;
 mod state;
 mod strict;
 mod suppression;
@@ -54,6 +56,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 pub use dismissed::is_dismissed;
+pub use gradients::rule_for_items;
 
 use super::item::Item;
 use super::site::Site;
@@ -160,7 +163,8 @@ pub const FAMILIES: &[(&str, &[&[Rule]])] = &[
     ("Quantization", &[fake_quant::RULES, quantize::RULES, uniform_quant::RULES]),
     ("XLA", &[xla::RULES, call_module::RULES]),
     ("Control flow", &[control::RULES, batching::RULES]),
-    ("Tensor lists and arrays", &[lists::RULES]),
+    ("Tensor lists and arrays", &[lists::RULES, stacks::RULES]),
+    ("Gradients", &[gradients::RULES]),
     ("Variables", &[state::RULES, optimizers::RULES]),
 ];
 
