@@ -24,11 +24,19 @@ ANY = [*NUMBERS, "bool"]
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, np.inf, -np.inf, np.nan]
 
 op = tf.raw_ops
-RECIPES: dict[str, Callable[[Draw], Any]] = {}
+CHAINED: dict[str, Callable[[Draw], Any]] = {}
+STANDALONE: dict[str, Callable[[Draw], Any]] = {}
 
 
 def recipe(function: Callable[[Draw], Any]) -> Callable[[Draw], Any]:
-    RECIPES[function.__name__] = function
+    """Adds a recipe that chains are drawn from. That changes the graph of every numbered seed."""
+    CHAINED[function.__name__] = function
+    return function
+
+
+def standalone(function: Callable[[Draw], Any]) -> Callable[[Draw], Any]:
+    """Adds a recipe that is a whole graph, as it needs exact inputs, an optimiser or a reference of its own."""
+    STANDALONE[function.__name__] = function
     return function
 
 
@@ -41,6 +49,10 @@ class Draw:
         self.dynamic_share = self.pick([0, 0, 0.4, 1])
         self.previous: tuple[Tensor, list[int]] | None = None
         self.has_halves = False
+        # What rewrites the graph, after TensorFlow has run it and before the product sees it.
+        self.optimiser: str | None = None
+        # The outputs of a graph that has no CPU kernel.
+        self.known_outputs: list[np.ndarray] = []
 
     def pick(self, choices: Sequence[T]) -> T:
         return self.random.choice(choices)
@@ -79,6 +91,14 @@ class Draw:
     def maybe_fed(self, value: Any, dtype: str = "int32") -> Tensor:
         array = np.asarray(value, dtype)
         return self.feed(array, static=True) if self.flag(0.25) else tf.constant(array)
+
+    def fed_or_constant(self, value: Any, dtype: str = "float32") -> Tensor:
+        """A compiler rewrites arithmetic on constants in ways of its own."""
+        array = np.asarray(value, dtype)
+        return self.feed(array, static=True) if self.flag() else tf.constant(array)
+
+    def weights(self, *shape: Any, low: float = -1, high: float = 1) -> Tensor:
+        return tf.constant(self.numbers.uniform(low, high, shape), tf.float32)
 
     def indices(self, shape: Any, limit: Any, dtype: str | None = None, low: Any = 0) -> Tensor:
         return self.feed(self.numbers.integers(low, max(limit, low + 1), shape).astype(dtype or self.pick(INDICES)))

@@ -25,6 +25,32 @@ fn graphs_with_16_bit_floats_give_tensorflows_outputs() {
 }
 
 #[test]
+fn edge_cases_and_ops_with_recipes_of_their_own_give_the_recorded_outputs() {
+    holds("standalone_wide", "--rtol 2e-4 --atol 2e-4");
+}
+
+#[test]
+fn standalone_graphs_with_16_bit_floats_give_tensorflows_outputs() {
+    holds("standalone_halves", "--rtol 4e-2 --atol 4e-2");
+}
+
+/// XLA would multiply by the reciprocal of a constant, and for some multiples of it that product is just too small.
+#[test]
+fn a_division_that_is_floored_has_no_constant_divisor() {
+    let nodes = [
+        input("x", "FLOAT", &[]),
+        constant("divisor", "FLOAT", &[], "float_val: 49"),
+        node("y", "FloorDiv", &["x", "divisor"], &[]),
+    ];
+    let sandbox = Sandbox::with("frozen_graph");
+    sandbox.write("g.pbtxt", nodes.concat());
+    let module = sandbox.exits(0, "tfconvert g.pbtxt").stdout;
+    let operands = module.split_once("stablehlo.divide ").unwrap().1;
+    let divisor = operands.split_whitespace().nth(1).unwrap();
+    assert!(module.contains(&format!("{divisor} = stablehlo.select")), "{module}");
+}
+
+#[test]
 fn a_reference_variables_snapshot_shows_a_later_assignment() {
     let shape = [("shape", "shape { dim { size: 1 } }")];
     let nodes = [
