@@ -98,10 +98,11 @@ impl Walker<'_> {
         Ok(())
     }
 
-    /// Runs the op that a loader runs, since it may give variables their values.
+    /// Runs the ops that a loader runs, since they may give variables their values.
     pub(super) fn initialize(&self) -> Result<()> {
-        if let Some(init) = self.model.init_op() {
-            self.run(self.model.graph()?, CallPath::top_level(), vec![], &[], &[init])?;
+        let init_ops = self.model.init_ops();
+        if !init_ops.is_empty() {
+            self.run(self.model.graph()?, CallPath::top_level(), vec![], &[], &init_ops)?;
             self.dropped_effects.take();
             self.dropped_checks.take();
             self.tapped.take();
