@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from .draw import Draw, call, standalone
-from .optimise import FOR_INFERENCE, REMAPPER
+from .optimise import FOR_INFERENCE, GRAPPLER, REMAPPER_ALONE
 
 ACTIVATIONS = [
     tf.identity,
@@ -21,7 +21,7 @@ ACTIVATIONS = [
     lambda x: 0.5 * x * (1.0 + tf.math.erf(x * 0.7071067811865476)),
     lambda x: x * tf.sigmoid(x),
     lambda x: x * tf.tanh(tf.nn.softplus(x)),
-    lambda x: tf.nn.relu6(x + 3.0) * (1 / 6) * x,
+    lambda x: x * tf.nn.relu6(x + 3.0) * (1 / 6),
 ]
 
 
@@ -37,10 +37,7 @@ def _batch_norm(d: Draw, x: Any) -> Any:
     return call("FusedBatchNormV3", x, *statistics, epsilon=0.01, is_training=False)[0]
 
 
-@standalone
-def fused_contraction(d: Draw) -> Any:
-    d.optimiser = REMAPPER
-    name = d.pick(["MatMul", "Conv2D", "Conv2D", "DepthwiseConv2dNative", "Conv3D"])
+def _contraction(d: Draw, name: str) -> Any:
     if name == "MatMul":
         y = call(name, _batch(d, 3, 4), d.weights(4, 4), transpose_b=d.flag())
     else:
@@ -57,12 +54,19 @@ def fused_contraction(d: Draw) -> Any:
         y = d.pick([tf.nn.bias_add, tf.nn.bias_add, tf.add])(y, d.weights(y.shape[-1]))
     if d.flag(0.3) and y.shape.is_fully_defined():
         y = y + d.tensor("float32", list(y.shape), static=True)
-    return tf.identity(d.pick(ACTIVATIONS)(y))
+    return y
+
+
+@standalone
+def fused_contraction(d: Draw) -> Any:
+    d.optimiser = GRAPPLER
+    name = d.pick(["MatMul", "Conv2D", "Conv2D", "DepthwiseConv2dNative", "Conv3D"])
+    return [tf.identity(activation(_contraction(d, name))) for activation in ACTIVATIONS]
 
 
 @standalone
 def fused_attention(d: Draw) -> Any:
-    d.optimiser = REMAPPER
+    d.optimiser = GRAPPLER
     queries, keys = _batch(d, 2, 2, 3, 3), _batch(d, 2, 2, 3, 3)
     scores = call("BatchMatMulV2", queries, keys, adj_x=d.flag(), adj_y=d.flag()) * d.real(0.1, 1)
     return tf.identity(scores + d.tensor("float32", [2, 1, d.pick([1, 3]), 3], static=True))
@@ -70,7 +74,7 @@ def fused_attention(d: Draw) -> Any:
 
 @standalone
 def fused_normalisation(d: Draw) -> Any:
-    d.optimiser = REMAPPER
+    d.optimiser = REMAPPER_ALONE
     kind, epsilon = d.pick(["instance", "instance", "layer", "batch"]), d.pick([1e-3, 0.1])
     if kind == "batch":
         return tf.identity(tf.nn.relu(_batch_norm(d, _batch(d, 2, 3, 3, 4))))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-REMAPPER, FOR_INFERENCE = "remapper", "optimize_for_inference"
+GRAPPLER, REMAPPER_ALONE, FOR_INFERENCE = "Grappler", "remapper", "optimize_for_inference"
 
 
 def optimised(optimiser: str, encoded: bytes, outputs: list[str]) -> bytes:
@@ -23,6 +23,7 @@ def optimised(optimiser: str, encoded: bytes, outputs: list[str]) -> bytes:
     meta = tf.compat.v1.MetaGraphDef(graph_def=graph)
     meta.collection_def["train_op"].node_list.value.extend(nodes)
     config = tf.compat.v1.ConfigProto()
-    config.graph_options.rewrite_options.optimizers.append("remap")
+    if optimiser == REMAPPER_ALONE:
+        config.graph_options.rewrite_options.optimizers.append("remap")
     config.graph_options.rewrite_options.min_graph_nodes = -1
     return bytes(tf_optimizer.OptimizeGraph(config, meta).SerializeToString())

@@ -97,7 +97,8 @@ impl<'a> Walker<'a> {
 
     /// A lowering stops at such a variable, before it reads its attributes, and only passes the obstacle on.
     fn has_blocked_variable(&self, site: Site) -> bool {
-        matches!(site.items.first(), Some(&(Item::Resource(id) | Item::Ref(id))) if self.read(id).blocked().is_some())
+        let is_blocked = |id| self.read(id).blocked().is_some();
+        site.items.iter().any(|item| matches!(item, &(Item::Resource(id) | Item::Ref(id)) if is_blocked(id)))
     }
 
     /// Serves the debugging options.

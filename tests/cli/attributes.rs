@@ -1,13 +1,6 @@
 //! A node is refused if it sets an attribute that its lowering does not follow.
 
-use super::Sandbox;
-use super::graphs::{constant, input, node, vector_input};
-
-fn with_graph(nodes: &[String]) -> Sandbox {
-    let sandbox = Sandbox::with("frozen_graph");
-    sandbox.write("g.pbtxt", nodes.concat());
-    sandbox
-}
+use super::graphs::{constant, input, node, vector_input, with_graph};
 
 #[test]
 fn an_attribute_of_a_newer_tensorflow_is_refused_by_name() {

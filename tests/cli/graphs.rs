@@ -1,5 +1,14 @@
 //! Small graphs in the text format, for tests whose answers follow from arithmetic.
 
+use super::Sandbox;
+
+/// A sandbox in which `g.pbtxt` holds these nodes.
+pub fn with_graph(nodes: &[String]) -> Sandbox {
+    let sandbox = Sandbox::with("frozen_graph");
+    sandbox.write("g.pbtxt", nodes.concat());
+    sandbox
+}
+
 /// A node of `float32` tensors. `attrs` are further `key: value` pairs, such as `("axis", "i: 1")`.
 pub fn node(name: &str, op: &str, inputs: &[&str], attrs: &[(&str, &str)]) -> String {
     let inputs: String = inputs.iter().map(|input| format!(" input: {input:?}")).collect();

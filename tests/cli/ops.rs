@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Sandbox;
-use super::graphs::{constant, input, node, vector_input};
+use super::graphs::{constant, input, node, vector_input, with_graph};
 
 fn holds(name: &str, tolerances: &str) {
     let sandbox = Sandbox::with(&format!("../ops/{name}"));
@@ -32,6 +32,21 @@ fn edge_cases_and_ops_with_recipes_of_their_own_give_the_recorded_outputs() {
 #[test]
 fn standalone_graphs_with_16_bit_floats_give_tensorflows_outputs() {
     holds("standalone_halves", "--rtol 4e-2 --atol 4e-2");
+}
+
+#[test]
+fn a_fused_sum_and_hard_swish_follow_their_definitions() {
+    let fused = [("num_args", "i: 2"), ("fused_ops", "list { s: ['BiasAdd', 'Add', '_FusedHardSwish'] }")];
+    let sandbox = with_graph(&[
+        input("x", "FLOAT", &[3, 1]),
+        constant("weight", "FLOAT", &[1, 1], "float_val: 2"),
+        constant("bias", "FLOAT", &[1], "float_val: -2"),
+        node("y", "_FusedMatMul", &["x", "weight", "bias", "x"], &fused),
+    ]);
+    sandbox.write("x.json", "[[-1], [1], [2]]");
+    // With s = 3x − 2, that is s × relu6(s + 3) / 6.
+    sandbox.write("y.json", json!([[0], [4.0 / 6.0], [4]]).to_string());
+    sandbox.exits(0, "tfinspect run g.pbtxt --feed x.json --expect y.json");
 }
 
 /// XLA would multiply by the reciprocal of a constant, and for some multiples of it that product is just too small.

@@ -2,14 +2,7 @@
 
 use serde_json::json;
 
-use super::Sandbox;
-use super::graphs::{constant, input, ints, node};
-
-fn with_graph(nodes: &[String]) -> Sandbox {
-    let sandbox = Sandbox::with("frozen_graph");
-    sandbox.write("g.pbtxt", nodes.concat());
-    sandbox
-}
+use super::graphs::{constant, input, ints, node, with_graph};
 
 #[test]
 fn comparisons_are_packed_with_the_first_as_the_highest_bit() {

@@ -192,14 +192,11 @@ impl<'a> Pass<'a, '_> {
     }
 }
 
-fn network(n: Site) -> Result<Vec<Expr>> {
+fn network<'a>(n: Site<'a>) -> Result<Vec<Expr<'a>>> {
     let is_batch_major = n.has("time_major") && !n.bool("time_major")?;
-    let batch_second = |x: Expr<'_>| {
-        let x = n.b.expr(x.value);
-        if is_batch_major { x.move_axis(0, 1) } else { x }
-    };
-    let mut x = batch_second(widened(n.input(0)));
-    let hidden = batch_second(widened(n.input(1)));
+    let swap_if_batch_major = |x: Expr<'a>| if is_batch_major { x.move_axis(0, 1) } else { x };
+    let mut x = swap_if_batch_major(widened(n.input(0)));
+    let hidden = swap_if_batch_major(widened(n.input(1)));
     let [steps, _, input_width] = x.dims()?;
     let [passes, _, units] = hidden.dims()?;
     let layout = Layout::new(n, &passes, units, input_width)?;
@@ -210,7 +207,7 @@ fn network(n: Site) -> Result<Vec<Expr>> {
         bail!(Unsupported, "`dropout` is not 0 in training");
     }
     let has_memory = layout.cell == Cell::Lstm;
-    let memory = if has_memory { batch_second(widened(n.input(2))) } else { hidden };
+    let memory = if has_memory { swap_if_batch_major(widened(n.input(2))) } else { hidden };
     let lengths = (n.items.len() > 4).then(|| n.input(4));
     if let Some(lengths) = lengths {
         n.check_range(lengths, &(steps + 1));
@@ -233,7 +230,7 @@ fn network(n: Site) -> Result<Vec<Expr>> {
     let defined = &defined[..if has_memory { 3 } else { 2 }];
     let types = n.output_types()?;
     let output = |(port, is_wanted): (usize, bool)| match defined.get(port) {
-        Some(&value) => Ok(batch_second(value).convert(n.input(0).dtype())),
+        Some(&value) => Ok(swap_if_batch_major(value).convert(n.input(0).dtype())),
         None if is_wanted => bail!(Unsupported, "output {port} is used, and only cuDNN knows what it holds"),
         None => Ok(n.b.full(types[port].dtype()?, &[Dim::ZERO], 0.0)),
     };

@@ -126,7 +126,7 @@ pub fn is_dismissed(op: &str, attribute: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
+    use std::collections::{BTreeMap, BTreeSet};
     use std::fs;
 
     use super::*;
@@ -142,41 +142,50 @@ mod tests {
         named.filter(|(module, _)| !["mod", "dismissed"].contains(&module.as_str())).collect()
     }
 
-    /// The files that name `op`, and those that they use.
-    fn sources_behind<'a>(op: &str, sources: &'a BTreeMap<String, String>) -> Vec<&'a str> {
-        let names_op = |text: &str| text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == op);
-        let mut found: Vec<&str> = sources.values().map(String::as_str).filter(|text| names_op(text)).collect();
+    /// The text of `module`, and of those that it uses, directly or not.
+    fn with_dependencies(module: &str, sources: &BTreeMap<String, String>) -> String {
+        let mut found = vec![module];
         let mut visited = 0;
-        while let Some(&user) = found.get(visited) {
-            for (module, text) in sources {
-                if user.contains(&format!("{module}::")) && !found.contains(&text.as_str()) {
-                    found.push(text);
+        while let Some(user) = found.get(visited).map(|&user| &sources[user]) {
+            for used in user.split("super::").skip(1).filter_map(|path| path.split_once("::")).map(|path| path.0) {
+                if sources.contains_key(used) && !found.contains(&used) {
+                    found.push(used);
                 }
             }
             visited += 1;
         }
-        found
+        found.iter().map(|&module| sources[module].as_str()).collect()
+    }
+
+    fn words(text: &str) -> impl Iterator<Item = &str> {
+        text.split(|c: char| !c.is_alphanumeric() && c != '_')
     }
 
     /// Finds before a user does that a new rule, or a newer registry, has an attribute that would be refused.
     #[test]
     fn each_attribute_is_dismissed_or_named_by_its_rule() {
         let sources = sources();
-        let rules = FAMILIES.iter().flat_map(|family| family.1.iter().copied().flatten());
-        let mut overlooked = vec![];
-        for op in rules.flat_map(|rule| rule.ops.split_whitespace()) {
-            let def = registered_op(op).unwrap();
-            for name in def.attr.iter().map(|attr| &attr.name) {
+        let mut unnamed = BTreeSet::new();
+        for op in FAMILIES.iter().flat_map(|family| family.1.iter().copied().flatten()).flat_map(|rule| words(rule.ops))
+        {
+            let Some(def) = registered_op(op) else { continue };
+            let needs_reading =
+                |name: &&str| !(*name == "T" || def.describes_arguments_by(name) || is_dismissed(op, name));
+            unnamed.extend(
+                def.attr.iter().map(|attr| &*attr.name).filter(needs_reading).map(|name| (op, name.to_owned())),
+            );
+        }
+        for (module, own_text) in &sources {
+            let ops: BTreeSet<&str> = words(own_text).collect();
+            let text = with_dependencies(module, &sources);
+            unnamed.retain(|(op, name)| {
                 // The quantized ops spell `lhs_quantization_axis` as `"{side}quantization_axis"`.
                 let spelled =
                     name.find("quantization_").map_or(format!("\"{name}\""), |at| format!("{}\"", &name[at..]));
-                let is_named = || sources_behind(op, &sources).iter().any(|text| text.contains(&spelled));
-                if !(name == "T" || def.describes_arguments_by(name) || is_dismissed(op, name) || is_named()) {
-                    overlooked.push(format!("{op}.{name}"));
-                }
-            }
+                !(ops.contains(op) && text.contains(&spelled))
+            });
         }
-        assert_eq!(overlooked, [""; 0]);
+        assert_eq!(unnamed, BTreeSet::new());
     }
 
     #[test]

@@ -30,7 +30,7 @@ pub const RULES: &[Rule] = &[
         }
         epilogue(n, convolve(n, n.input(0), n.input(1))?, channel_axis(n, n.input(0).rank())?, n.inputs_from(2))
     })
-    .limits("not the int8 forms"),
+    .limits("not the int8 forms; a fused `Pad` only with `VALID` padding"),
     one("FusedPadConv2D", |n| convolve_padded(n, mirror_pad(n, n.input(0), 1)?, n.input(2))).limits(FOR_INFERENCE),
     one("FusedResizeAndPadConv2D", |n| {
         let axes = Axis::both(n, Alignment::of(n)?)?;
@@ -65,11 +65,13 @@ pub const RULES: &[Rule] = &[
 fn convolve_padded<'a>(n: Site<'a>, x: Expr<'a>, filter: Expr<'a>) -> Result<Expr<'a>> {
     let result = convolve(n, x, filter)?;
     let is_valid = n.string("padding")? == "VALID";
+    // The kernel centres the windows on the image, which moves them once more pixels than this lie past the last.
+    let harmless = if is_valid { 2 } else { 1 };
     for (axis, &stride) in n.ints("strides")?.iter().enumerate().skip(1).take(2) {
         let window = filter.dim(axis - 1);
-        let unread = x.dim(axis) - (result.dim(axis) - 1) * stride - &window;
-        let most_unread = unread.as_static().unwrap_or(stride - if is_valid { 1 } else { window.range().0 });
-        if most_unread > if is_valid { 2 } else { 1 } {
+        let past_last = x.dim(axis) - (result.dim(axis) - 1) * stride - &window;
+        let most_possible = if is_valid { stride - 1 } else { stride - window.range().0 };
+        if past_last.as_static().unwrap_or(most_possible) > harmless {
             bail!(Unsupported, "with a stride of {stride}, TensorFlow's kernel shifts the window");
         }
     }
