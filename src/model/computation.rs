@@ -215,7 +215,8 @@ impl Computation<'_> {
             changed.extend(uses.iter().flat_map(|uses| &uses.changed));
             if changed.len() == state.len() {
                 for (computation, uses) in computations.iter_mut().zip(uses) {
-                    computation.options.state = state.iter().filter(|variable| uses.touches(variable)).cloned().collect();
+                    computation.options.state =
+                        state.iter().filter(|variable| uses.touches(variable)).cloned().collect();
                 }
                 return Ok(());
             }

@@ -193,7 +193,10 @@ impl<'b> Expr<'b> {
         let [lhs, rhs] = self.b.broadcast_together([self, other]);
         let (a, b) = (lhs.tracked_elements()?, rhs.tracked_elements()?);
         let is_whole = |dim: &Dim| !may_have_wrapped(dim, lhs.dtype());
-        let sound = are_sizes(&a) && are_sizes(&b) && a.iter().chain(&b).all(is_whole) && b.iter().all(|dim| dim.range().0 >= 0);
+        let sound = are_sizes(&a)
+            && are_sizes(&b)
+            && a.iter().chain(&b).all(is_whole)
+            && b.iter().all(|dim| dim.range().0 >= 0);
         let results: Vec<Dim> = a.iter().zip(&b).map(|(a, b)| rule(a, b)).collect();
         (sound && lhs.dtype() == rhs.dtype() && !results.iter().any(Dim::is_unknown)).then(|| match &results[..] {
             [one] => self.b.size(one, lhs.dtype()).reshape(&lhs.shape()),

@@ -29,7 +29,8 @@ pub fn cannot_wrap(dim: &Dim) -> bool {
 /// Whether arithmetic on these is best done one by one, as expressions. A longer list of data is no shape.
 pub fn are_sizes(elements: &[Dim]) -> bool {
     const MOST_FROM_DATA: usize = 4;
-    elements.iter().all(cannot_wrap) && elements.iter().filter(|size| size.depends_on_values()).count() <= MOST_FROM_DATA
+    elements.iter().all(cannot_wrap)
+        && elements.iter().filter(|size| size.depends_on_values()).count() <= MOST_FROM_DATA
 }
 
 /// Whether a size was scaled so far that its type may not hold it, as in a hash. Sums and products of it are still

@@ -69,9 +69,7 @@ fn ensure_shape(n: Site) -> Result<Expr> {
     let shape: Option<Vec<Dim>> = wanted.iter().zip(x.shape()).map(|(wanted, own)| wanted.meet(&own)).collect();
     match shape.filter(|_| wanted.len() == x.rank()) {
         Some(shape) => {
-            for (axis, (own, size)) in x.shape().iter().zip(&shape).enumerate() {
-                n.require_equal(own, size, &format!("axis {axis} does not have {size} elements"))?;
-            }
+            n.require_shape(&x.shape(), &shape, "the shape is not the one that is ensured")?;
             Ok(x.reshape(&shape))
         }
         None => bail!(CheckFailed, "the shape is {:?}, not {wanted:?}", x.shape()),

@@ -15,8 +15,10 @@ pub const RULES: &[Rule] = &[
     }),
     one("MatrixDiag MatrixDiagV2 MatrixDiagV3", matrix_diag).limits("`k` is constant"),
     one("MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", diag_part).limits("`k` is constant"),
-    one("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3", |n| Band::of(n, 2, n.input(0))?.write(n.input(1), n.input(0)))
-        .limits("`k` is constant"),
+    one("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3", |n| {
+        Band::of(n, 2, n.input(0))?.write(n, n.input(1), n.input(0))
+    })
+    .limits("`k` is constant"),
     one("MatrixBandPart", |n| {
         let [below, above] = [1, 2].map(|position| n.input(position).convert(DType::I64));
         let offsets = offsets(n.input(0))?.convert(DType::I64);
@@ -81,6 +83,12 @@ impl Band {
         } else {
             0
         };
+        // The main diagonal may be empty, and no other.
+        for (offset, size) in [(-low, matrices.dim(axis)), (high, matrices.dim(axis + 1))] {
+            if offset > 0 {
+                n.require_at_least(&size, &(offset + 1).into(), "`k` names a diagonal outside the matrix")?;
+            }
+        }
         Ok(Self {
             low,
             high,
@@ -101,8 +109,11 @@ impl Band {
         (length, offsets.ge(0).select(slack[0], slack[1]))
     }
 
-    fn write<'a>(&self, stored: Expr<'a>, matrices: Expr<'a>) -> Result<Expr<'a>> {
+    fn write<'a>(&self, n: Site, stored: Expr<'a>, matrices: Expr<'a>) -> Result<Expr<'a>> {
         let stored = if self.low == self.high { stored.unsqueeze(stored.axis(-1)?) } else { stored };
+        let wanted =
+            [&matrices.shape()[..matrices.axis(-2)?], &[(self.high - self.low + 1).into(), self.width()]].concat();
+        n.require_shape(&stored.shape(), &wanted, "the diagonals do not fit the matrices")?;
         let (offsets, shape) = (offsets(matrices)?, [self.rows.clone(), self.columns.clone()]);
         let along = matrices.b.iota(DType::I32, &shape, 1) - offsets.max(0) + self.placement(offsets).1;
         Ok((offsets.ge(self.low) & offsets.le(self.high)).select(pick(stored, -offsets + self.high, along)?, matrices))
@@ -119,7 +130,7 @@ fn matrix_diag(n: Site) -> Result<Expr> {
     };
     let shape = [&stored.shape()[..stored.axis(if low == high { -1 } else { -2 })?], &[size(0), size(1)]].concat();
     let background = if is_plain { stored.like(0) } else { n.input(4) }.broadcast_to(&shape);
-    Band::of(n, 1, background)?.write(stored, background)
+    Band::of(n, 1, background)?.write(n, stored, background)
 }
 
 fn diag_part(n: Site) -> Result<Expr> {

@@ -61,7 +61,8 @@ fn broadcast_axes(n: Site) -> Result<Vec<Item>> {
         if own.iter().zip(other).any(is_unclear) {
             return Item::BroadcastAxes(own[..].into());
         }
-        let summed: Vec<i64> = (0..rank).filter(|&axis| !are_equal && own[axis].is(1)).map(|axis| axis as i64).collect();
+        let summed: Vec<i64> =
+            (0..rank).filter(|&axis| !are_equal && own[axis].is(1)).map(|axis| axis as i64).collect();
         Item::Tensor(n.b.ints(n.input(0).dtype(), &summed).value)
     };
     Ok(vec![axes_of(&shapes[0], &shapes[1]), axes_of(&shapes[1], &shapes[0])])
@@ -112,7 +113,13 @@ fn add_lists(n: Site) -> Result<Vec<Item>> {
             (_, None) => sum,
             _ => {
                 let [a, b] = [sum.used(n, None)?, other.used(n, None)?];
-                List { stack: Some((a + b.reshape(&a.shape())).value), length: None, rows: None, contents: Contents::Various, ..sum }
+                List {
+                    stack: Some((a + b.reshape(&a.shape())).value),
+                    length: None,
+                    rows: None,
+                    contents: Contents::Various,
+                    ..sum
+                }
             }
         };
     }

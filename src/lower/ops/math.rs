@@ -155,6 +155,8 @@ fn shift(n: Site, kind: OpKind) -> Expr {
 /// The first `Select`: a vector of conditions chooses whole rows.
 fn select_rows(n: Site) -> Result<Expr> {
     let [choice, x, y] = n.inputs();
+    let chosen = &x.shape()[..if choice.rank() > 1 { x.rank() } else { choice.rank().min(x.rank()) }];
+    n.require_shape(&choice.shape(), chosen, "the condition does not fit the values")?;
     let choice = if choice.rank() == 1 { choice.along(&x.shape(), 0) } else { choice };
     Ok(choice.select(x, y))
 }

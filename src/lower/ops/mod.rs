@@ -22,6 +22,7 @@ mod gather;
 mod gelu;
 mod gradients;
 mod image;
+mod input_shapes;
 mod linalg;
 mod lists;
 mod math;
@@ -57,6 +58,7 @@ use rustc_hash::FxHashMap;
 
 pub use dismissed::is_dismissed;
 pub use gradients::rule_for_items;
+pub use input_shapes::require_input_shapes;
 
 use super::item::Item;
 use super::site::Site;

@@ -48,6 +48,11 @@ fn axes(n: Site, x: Expr) -> Result<(usize, Vec<usize>)> {
 pub fn batch_norm(n: Site) -> Result<Vec<Expr>> {
     let [x, scale, offset, old_mean, old_variance] = n.inputs();
     let ((channel, others), epsilon) = (axes(n, x)?, n.number("epsilon")?);
+    if !n.bool("is_training")? {
+        for statistic in [old_mean, old_variance] {
+            n.require_shape(&statistic.shape(), &scale.shape(), "the statistics do not fit the channels")?;
+        }
+    }
     let (mut used, mut running) = ([old_mean, old_variance], [old_mean, old_variance]);
     if n.bool("is_training")? {
         let wide = x.convert(scale.dtype());

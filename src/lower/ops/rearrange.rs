@@ -37,6 +37,7 @@ fn reverse_sequence(n: Site) -> Result<Expr> {
     let (x, lengths) = (n.input(0), n.input(1));
     let (time, batch) = (x.axis(n.int("seq_dim")?)?, x.axis(n.int("batch_dim")?)?);
     ensure!(time != batch, "`seq_dim` and `batch_dim` are the same");
+    n.require_shape(&lengths.shape(), &[x.dim(batch)], "the lengths do not fit the batch")?;
     n.check_range(lengths, &(x.dim(time) + 1));
     let order = [vec![batch, time], other_axes(x.rank(), &[&[batch, time]])].concat();
     let grid = [x.dim(batch), x.dim(time)];

@@ -22,6 +22,8 @@ pub const RULES: &[Rule] = &[
     }),
     many("DynamicPartition", |n| {
         let (parts, count) = (n.input(1).flatten(), n.output_types()?.len() as i64);
+        let leading: Vec<Dim> = n.input(0).shape().into_iter().take(n.input(1).rank()).collect();
+        n.require_shape(&leading, &n.input(1).shape(), "the data do not fit the partitions")?;
         let rows = n.input(0).merge_axes(0..n.input(1).rank());
         n.check_range(parts, &count.into());
         (0..count).map(|part| Ok(rows.take(0, positions(parts.eq(part))?))).collect()

@@ -9,7 +9,9 @@ pub const RULES: &[Rule] = &[
         .limits("the strides are constant"),
     one("StridedSliceGrad", |n| {
         let shape = n.sizes(0)?;
-        Ok(Strided::of(n, &shape)?.spread(n.input(4), &shape))
+        let slice = Strided::of(n, &shape)?;
+        n.require_shape(&n.input(4).shape(), &slice.shape, "the gradient does not have the slice's shape")?;
+        Ok(slice.spread(n.input(4), &shape))
     })
     .limits("the strides are constant"),
     one("TensorStridedSliceUpdate", |n| assign(n, n.input(0), n.input(4))).limits("the strides are constant"),
@@ -138,6 +140,12 @@ pub fn edges(n: Site, position: usize) -> Result<Vec<Padding>> {
     Ok(Padding::pairs(&n.sizes(position)?))
 }
 
+fn edges_of_all_axes(n: Site, x: Expr, position: usize) -> Result<Vec<Padding>> {
+    let edges = edges(n, position)?;
+    ensure!(edges.len() == x.rank(), "there are paddings for {} axes of {}", edges.len(), x.rank());
+    Ok(edges)
+}
+
 /// How many elements at the border a mirror leaves out.
 fn mirror_offset(n: Site) -> Result<i64> {
     Ok(n.choice("mode", &["SYMMETRIC", "REFLECT"])? as i64)
@@ -145,7 +153,10 @@ fn mirror_offset(n: Site) -> Result<i64> {
 
 pub fn mirror_pad<'a>(n: Site<'a>, mut x: Expr<'a>, position: usize) -> Result<Expr<'a>> {
     let skip = mirror_offset(n)?;
-    for (axis, Padding { low, high, .. }) in edges(n, position)?.into_iter().enumerate() {
+    for (axis, Padding { low, high, .. }) in edges_of_all_axes(n, x, position)?.into_iter().enumerate() {
+        for edge in [&low, &high].into_iter().filter(|edge| !edge.is(0)) {
+            n.require_at_least(&(x.dim(axis) - skip), edge, "a padding is longer than what it mirrors")?;
+        }
         let mirrored = |start: Dim, count: &Dim| (!count.is(0)).then(|| x.narrow(axis, start, count).reverse(&[axis]));
         let parts = [mirrored(skip.into(), &low), Some(x), mirrored(x.dim(axis) - skip - &high, &high)];
         x = n.b.concat(&parts.into_iter().flatten().collect::<Vec<_>>(), axis);
@@ -155,7 +166,7 @@ pub fn mirror_pad<'a>(n: Site<'a>, mut x: Expr<'a>, position: usize) -> Result<E
 
 fn mirror_pad_grad(n: Site) -> Result<Expr> {
     let (mut x, skip) = (n.input(0), mirror_offset(n)?);
-    for (axis, Padding { low, high, .. }) in edges(n, 1)?.into_iter().enumerate() {
+    for (axis, Padding { low, high, .. }) in edges_of_all_axes(n, x, 1)?.into_iter().enumerate() {
         let size = x.dim(axis) - &low - &high;
         let folded = |start: Dim, count: &Dim, at: Dim| {
             let padding = Padding::edges(&at, &size - &at - count);

@@ -98,7 +98,8 @@ pub fn scatter<'b>(op: &Op, operands: &[Expr<'b>]) -> Option<Expr<'b>> {
     let is_whole = |&(&axis, &of_updates): &(&usize, &usize)| {
         !indexed.contains(&axis) && x.dim(axis).equals(&updates.dim(of_updates)) == Some(true)
     };
-    let (whole_axes, whole_dims): (Vec<usize>, Vec<usize>) = window_axes.iter().zip(&window_dims).filter(is_whole).unzip();
+    let (whole_axes, whole_dims): (Vec<usize>, Vec<usize>) =
+        window_axes.iter().zip(&window_dims).filter(is_whole).unzip();
     let spanned = other_axes(updates.rank(), &[&whole_dims]);
     let grid = pick(&updates.shape(), &spanned);
     let in_grid = |axis: usize| spanned.partition_point(|&other| other < axis);

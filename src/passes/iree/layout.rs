@@ -62,7 +62,8 @@ pub fn pad<'b>(x: Expr<'b>, value: Expr<'b>, padding: &[Padding], shape: &[Dim])
     if padding.iter().all(is_plain) {
         return None;
     }
-    let plain: Vec<Padding> = padding.iter().map(|edges| if is_plain(edges) { edges.clone() } else { Padding::NONE }).collect();
+    let plain: Vec<Padding> =
+        padding.iter().map(|edges| if is_plain(edges) { edges.clone() } else { Padding::NONE }).collect();
     let mut padded = x.pad(value, &plain);
     for (axis, edges) in padding.iter().enumerate().filter(|(_, edges)| !is_plain(edges)) {
         padded = padded.pad_by_gathering(value, axis, edges, &shape[axis]);

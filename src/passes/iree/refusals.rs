@@ -10,7 +10,9 @@ use crate::ir::{Function, Loc, Op, OpKind};
 fn obstacle(function: &Function, op: &Op) -> Option<String> {
     use OpKind::*;
     let is_refused = match op.kind {
-        CustomCall => return op.call_target().filter(|target| *target != "shape_assertion").map(|target| format!("@{target}")),
+        CustomCall => {
+            return op.call_target().filter(|target| *target != "shape_assertion").map(|target| format!("@{target}"));
+        }
         Fft => !function.ty(op.operands[0]).as_tensor().is_some_and(|input| fourier::is_native(op, input)),
         DynamicReshape | DynamicPad | DynamicGather | DynamicConv => true,
         Cholesky | TriangularSolve => true,
