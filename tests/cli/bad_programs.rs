@@ -220,5 +220,5 @@ fn annotations_that_change_the_kind_of_a_value() {
 #[test]
 fn a_resize_gradient_towards_what_is_no_image() {
     let nodes = [floats("g", &[1, 2, 2, 1]), floats("x", &[]), node("y", "ResizeBilinearGrad", &["g", "x"], &[])];
-    all_refused("g.pbtxt", &[(nodes.concat(), "expected rank 4")]);
+    all_refused("g.pbtxt", &[(nodes.concat(), "the shape of input 1 does not fit")]);
 }

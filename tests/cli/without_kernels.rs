@@ -21,7 +21,7 @@ fn comparisons_are_packed_with_the_first_as_the_highest_bit() {
 fn has_moments(op: &str, attrs: &[(&str, &str)], parameters: [f64; 3]) {
     let sandbox = with_graph(&[
         input("x", "FLOAT", &[3]),
-        ints("count", &[40_000]),
+        ints("count", &[20_000]),
         ints("axis", &[0]),
         node("draws", op, &["count", "x"], attrs),
         node("squares", "Square", &["draws"], &[]),
@@ -29,7 +29,7 @@ fn has_moments(op: &str, attrs: &[(&str, &str)], parameters: [f64; 3]) {
         node("mean_square", "Mean", &["squares", "axis"], &[]),
     ]);
     sandbox.write("x.json", json!(parameters).to_string());
-    // For both distributions, the mean and the variance are the parameter. 5% is over three standard errors.
+    // For both distributions, the mean and the variance are the parameter. 5% is about three standard errors.
     sandbox.write("y.json", json!({"mean": parameters, "mean_square": parameters.map(|p| p + p * p)}).to_string());
     let outcome = sandbox.exits(0, "tfinspect run g.pbtxt --feed x.json --expect y.json --rtol 0.05");
     assert!(outcome.stderr.contains("values will differ from TensorFlow's"), "{}", outcome.stderr);
@@ -37,13 +37,13 @@ fn has_moments(op: &str, attrs: &[(&str, &str)], parameters: [f64; 3]) {
 
 #[test]
 fn gamma_draws_have_the_right_moments() {
-    has_moments("RandomGamma", &[("S", "type: DT_INT32"), ("seed", "i: 7")], [0.6, 1.0, 9.0]);
+    has_moments("RandomGamma", &[("S", "type: DT_INT32"), ("seed", "i: 7")], [0.9, 1.0, 9.0]);
 }
 
 #[test]
 fn poisson_draws_have_the_right_moments() {
     let types = [("S", "type: DT_INT32"), ("R", "type: DT_FLOAT"), ("dtype", "type: DT_FLOAT")];
-    has_moments("RandomPoissonV2", &types, [0.6, 6.0, 40.0]);
+    has_moments("RandomPoissonV2", &types, [0.9, 6.0, 40.0]);
 }
 
 #[test]

@@ -148,7 +148,7 @@ mod tests {
         let mut found = vec![module];
         let mut visited = 0;
         while let Some(user) = found.get(visited).map(|&user| &sources[user]) {
-            for used in user.split("super::").skip(1).filter_map(|path| path.split_once("::")).map(|path| path.0) {
+            for used in user.split("::").filter_map(|before| words(before).next_back()) {
                 if sources.contains_key(used) && !found.contains(&used) {
                     found.push(used);
                 }
@@ -158,7 +158,7 @@ mod tests {
         found.iter().map(|&module| sources[module].as_str()).collect()
     }
 
-    fn words(text: &str) -> impl Iterator<Item = &str> {
+    fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
         text.split(|c: char| !c.is_alphanumeric() && c != '_')
     }
 
