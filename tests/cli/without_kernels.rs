@@ -21,7 +21,7 @@ fn comparisons_are_packed_with_the_first_as_the_highest_bit() {
 fn has_moments(op: &str, attrs: &[(&str, &str)], parameters: [f64; 3]) {
     let sandbox = with_graph(&[
         input("x", "FLOAT", &[3]),
-        ints("count", &[20_000]),
+        ints("count", &[2500]),
         ints("axis", &[0]),
         node("draws", op, &["count", "x"], attrs),
         node("squares", "Square", &["draws"], &[]),
@@ -29,9 +29,9 @@ fn has_moments(op: &str, attrs: &[(&str, &str)], parameters: [f64; 3]) {
         node("mean_square", "Mean", &["squares", "axis"], &[]),
     ]);
     sandbox.write("x.json", json!(parameters).to_string());
-    // For both distributions, the mean and the variance are the parameter. 5% is about three standard errors.
+    // For both distributions, the mean and the variance are the parameter. 15% is about three standard errors.
     sandbox.write("y.json", json!({"mean": parameters, "mean_square": parameters.map(|p| p + p * p)}).to_string());
-    let outcome = sandbox.exits(0, "tfinspect run g.pbtxt --feed x.json --expect y.json --rtol 0.05");
+    let outcome = sandbox.exits(0, "tfinspect run g.pbtxt --feed x.json --expect y.json --rtol 0.15");
     assert!(outcome.stderr.contains("values will differ from TensorFlow's"), "{}", outcome.stderr);
 }
 

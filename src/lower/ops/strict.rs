@@ -31,7 +31,7 @@ pub fn opaque(x: Expr) -> Expr {
 /// `x` times 1 where `mask` holds, and times 0 elsewhere, so that an infinity there gives NaN.
 /// XLA would make a product with the mask itself a choice between `x` and 0.
 pub fn times_mask<'a>(x: Expr<'a>, mask: Expr<'a>) -> Expr<'a> {
-    mask.select(x, x * 0)
+    mask.select(x, x * x.like(0))
 }
 
 impl<'a> Strict<'a> {
