@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Sandbox;
-use super::graphs::{constant, input, node, vector_input};
+use super::graphs::{constant, input, node, vector_input, with_graph};
 
 fn holds(name: &str, tolerances: &str) {
     let sandbox = Sandbox::with(&format!("../ops/{name}"));
@@ -22,6 +22,47 @@ fn graphs_of_wide_types_give_tensorflows_outputs() {
 #[test]
 fn graphs_with_16_bit_floats_give_tensorflows_outputs() {
     holds("halves", "--rtol 4e-2 --atol 4e-2");
+}
+
+#[test]
+fn edge_cases_and_ops_with_recipes_of_their_own_give_the_recorded_outputs() {
+    holds("standalone_wide", "--rtol 2e-4 --atol 2e-4");
+}
+
+#[test]
+fn standalone_graphs_with_16_bit_floats_give_tensorflows_outputs() {
+    holds("standalone_halves", "--rtol 4e-2 --atol 4e-2");
+}
+
+#[test]
+fn a_fused_sum_and_hard_swish_follow_their_definitions() {
+    let fused = [("num_args", "i: 2"), ("fused_ops", "list { s: ['BiasAdd', 'Add', '_FusedHardSwish'] }")];
+    let sandbox = with_graph(&[
+        input("x", "FLOAT", &[3, 1]),
+        constant("weight", "FLOAT", &[1, 1], "float_val: 2"),
+        constant("bias", "FLOAT", &[1], "float_val: -2"),
+        node("y", "_FusedMatMul", &["x", "weight", "bias", "x"], &fused),
+    ]);
+    sandbox.write("x.json", "[[-1], [1], [2]]");
+    // With s = 3x − 2, that is s × relu6(s + 3) / 6.
+    sandbox.write("y.json", json!([[0], [4.0 / 6.0], [4]]).to_string());
+    sandbox.exits(0, "tfinspect run g.pbtxt --feed x.json --expect y.json");
+}
+
+/// XLA would multiply by the reciprocal of a constant, and for some multiples of it that product is just too small.
+#[test]
+fn a_division_that_is_floored_has_no_constant_divisor() {
+    let nodes = [
+        input("x", "FLOAT", &[]),
+        constant("divisor", "FLOAT", &[], "float_val: 49"),
+        node("y", "FloorDiv", &["x", "divisor"], &[]),
+    ];
+    let sandbox = Sandbox::with("frozen_graph");
+    sandbox.write("g.pbtxt", nodes.concat());
+    let module = sandbox.exits(0, "tfconvert g.pbtxt").stdout;
+    let operands = module.split_once("stablehlo.divide ").unwrap().1;
+    let divisor = operands.split_whitespace().nth(1).unwrap();
+    assert!(module.contains(&format!("{divisor} = stablehlo.select")), "{module}");
 }
 
 #[test]
