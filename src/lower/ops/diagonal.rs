@@ -16,7 +16,7 @@ pub const RULES: &[Rule] = &[
     one("MatrixDiag MatrixDiagV2 MatrixDiagV3", matrix_diag).limits("`k` is constant"),
     one("MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", diag_part).limits("`k` is constant"),
     one("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3", |n| {
-        Band::of(n, 2, n.input(0))?.write(n, n.input(1), n.input(0))
+        Band::of(n, 2, n.input(0))?.inside_the_matrix(n)?.write(n, n.input(1), n.input(0))
     })
     .limits("`k` is constant"),
     one("MatrixBandPart", |n| {
@@ -83,12 +83,6 @@ impl Band {
         } else {
             0
         };
-        // The main diagonal may be empty, and no other.
-        for (offset, size) in [(-low, matrices.dim(axis)), (high, matrices.dim(axis + 1))] {
-            if offset > 0 {
-                n.require_at_least(&size, &(offset + 1).into(), "`k` names a diagonal outside the matrix")?;
-            }
-        }
         Ok(Self {
             low,
             high,
@@ -96,6 +90,16 @@ impl Band {
             columns: matrices.dim(axis + 1),
             right_aligned: [alignment >= 2, alignment % 2 == 1],
         })
+    }
+
+    /// The main diagonal may be empty, and no other that is read or set.
+    fn inside_the_matrix(self, n: Site) -> Result<Self> {
+        for (offset, size) in [(-self.low, &self.rows), (self.high, &self.columns)] {
+            if offset > 0 {
+                n.require_at_least(size, &(offset + 1).into(), "`k` names a diagonal outside the matrix")?;
+            }
+        }
+        Ok(self)
     }
 
     fn width(&self) -> Dim {
@@ -134,7 +138,7 @@ fn matrix_diag(n: Site) -> Result<Expr> {
 }
 
 fn diag_part(n: Site) -> Result<Expr> {
-    let (x, band) = (n.input(0), Band::of(n, 1, n.input(0))?);
+    let (x, band) = (n.input(0), Band::of(n, 1, n.input(0))?.inside_the_matrix(n)?);
     let shape = [Dim::Static(band.high - band.low + 1), band.width()];
     let offsets = -n.b.iota(DType::I32, &shape, 0) + band.high;
     let (length, start) = band.placement(offsets);

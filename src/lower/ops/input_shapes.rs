@@ -34,7 +34,7 @@ const DEMANDS: &[(&str, &str)] = &[
     ("BatchNormWithGlobalNormalization", "[_, _, _, depth]; [depth]+"),
     ("LRN", "[_, _, _, _]"),
     ("LRNGrad", "[batch, rows, columns, depth]+"),
-    ("Dilation2D Dilation2DBackpropInput Dilation2DBackpropFilter", "[_, _, _, depth]; [_, _, depth]"),
+    ("Dilation2D", "[_, _, _, depth]; [_, _, depth]"),
     ("MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad", "*; [pooled..]; [pooled..]"),
     ("SparseSoftmaxCrossEntropyWithLogits InTopK InTopKV2", "[batch, _]; [batch]"),
     ("FakeQuantWithMinMaxVarsPerChannel", "[outer.., depth]; [depth]; [depth]"),

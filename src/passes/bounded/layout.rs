@@ -149,15 +149,15 @@ fn updated<'b>(x: &Padded<'b>, update: &Padded<'b>, mut starts: Vec<Dim>) -> Pad
     let fits = |axis: usize| shape[axis].covers(&update.sizes[axis]);
     let mut patch = update.stored;
     let mut is_covered = x.b().int(DType::Bool, 1);
-    for axis in 0..shape.len() {
+    for (axis, start) in starts.iter_mut().enumerate() {
         if !update.is_padded_along(axis) && (fits(axis) || !x.is_padded_along(axis)) {
             continue;
         }
         // The patch is moved into place along the whole axis, and the target shows through where it has nothing.
-        let offsets = x.places(axis) - &starts[axis];
+        let offsets = x.places(axis) - &*start;
         patch = patch.take(axis, offsets);
         is_covered = is_covered & (offsets.ge(0) & offsets.lt(&update.sizes[axis])).along(&shape, axis);
-        starts[axis] = Dim::ZERO;
+        *start = Dim::ZERO;
     }
     Padded { stored: is_covered.select(x.stored.update_slice(patch, &starts), x.stored), sizes: x.sizes.clone() }
 }

@@ -75,7 +75,11 @@ impl Writer<'_> {
                 let converted = self.append(ops, OpKind::Convert, &[other], own);
                 chosen = self.append(ops, OpKind::Select, &[truth, chosen, converted], own);
             }
-            ops.last_mut().into_iter().for_each(|last| last.results[0] = result);
+            ops.push(Op {
+                results: vec![result],
+                loc: self.loc.clone(),
+                ..Op::new(OpKind::Convert, [chosen], Attrs::new())
+            });
         }
     }
 
@@ -91,8 +95,9 @@ impl Writer<'_> {
         let truth = self.hidden_truth(&mut always.ops);
         always.results = vec![self.append(&mut always.ops, OpKind::Select, &[truth, value, changed], value)];
         let truth = self.hidden_truth(ops);
-        let copy = self.append(ops, OpKind::If, &[truth], value);
-        ops.last_mut().into_iter().for_each(|branch| branch.regions = vec![always.clone(), never.clone()]);
+        let copy = self.function.new_value(self.function.ty(value).clone());
+        let branch = Op::new(OpKind::If, [truth], Attrs::new());
+        ops.push(Op { results: vec![copy], regions: vec![always, never], loc: self.loc.clone(), ..branch });
         copy
     }
 
