@@ -126,6 +126,14 @@ impl Function {
         self.body.args.iter().map(|&arg| self.ty(arg))
     }
 
+    /// Whether any op gives a tensor with a dynamic size.
+    pub fn has_dynamic_shapes(&self) -> bool {
+        let is_dynamic = |value: &Value| self.ty(*value).as_tensor().is_some_and(|ty| !ty.is_static());
+        let mut found = false;
+        self.body.walk(&mut |op| found |= op.results.iter().any(is_dynamic));
+        found
+    }
+
     pub fn is_public(&self) -> bool {
         self.visibility.as_deref().is_none_or(|visibility| visibility == "public")
     }

@@ -9,6 +9,9 @@ use crate::ir::{Attrs, Dim, Function, Op, OpKind, Region, Value};
 pub const DROPPED_CHECKS: &str =
     "TensorFlow's checks on values (Assert, CheckNumerics, index ranges) have no StableHLO form and are dropped";
 
+const PADDED_AND_DYNAMIC: &str =
+    "IREE often fails to compile sizes that depend on values together with dynamic shapes; --shape avoids that";
+
 /// Who will run a converted module.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Consumer {
@@ -62,6 +65,9 @@ pub fn finish(
                     linked.note(DROPPED_CHECKS.into());
                 }
                 function = bounded.function;
+                if consumer == Consumer::Iree && function.has_dynamic_shapes() {
+                    linked.note(PADDED_AND_DYNAMIC.into());
+                }
             }
             Err(error) if matches!(consumer, Consumer::Xla | Consumer::Iree) => {
                 let compiler = if consumer == Consumer::Xla { "XLA" } else { "IREE" };

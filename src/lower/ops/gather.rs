@@ -105,6 +105,8 @@ fn scatter_nd<'a>(
     let depth = index_depth(n, x, indices)?.0;
     let wanted = [&indices.shape()[..indices.rank() - 1], &x.shape()[depth..]].concat();
     n.require_shape(&updates.shape(), &wanted, "the updates do not fit the indices and the tensor")?;
+    // Padding must see that a row of updates is as long as a row of the tensor.
+    let updates = if updates.count().depends_on_values() { updates.reshape(&wanted) } else { updates };
     Ok(x.scatter_nd(indices, depth, updates, combine))
 }
 

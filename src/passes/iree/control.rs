@@ -9,10 +9,7 @@ use crate::tensor::{DType, Tensor};
 
 /// Copies each value that enters or leaves a loop or leaves a branch, if the function has dynamic shapes.
 pub fn isolate_carried_values(function: &mut Function) {
-    let is_dynamic = |value: &Value| function.ty(*value).as_tensor().is_some_and(|ty| !ty.is_static());
-    let mut has_dynamic_shapes = false;
-    function.body.walk(&mut |op| has_dynamic_shapes |= op.results.iter().any(is_dynamic));
-    if has_dynamic_shapes {
+    if function.has_dynamic_shapes() {
         let mut body = std::mem::take(&mut function.body);
         Writer { function, loc: Loc::Unknown, truths: 0 }.region(&mut body);
         function.body = body;

@@ -1,7 +1,7 @@
 //! Gathers with static windows, and scatters that stay inside their target.
 
 use crate::ir::axes::{inverse, other_axes, pick};
-use crate::ir::builder::{Expr, GatherDims, Padding, Reducer, ScatterDims, values};
+use crate::ir::builder::{Expr, GatherDims, Padding, ScatterDims, values};
 use crate::ir::{Dim, Op, OpKind, Region, TensorType};
 use crate::tensor::DType;
 
@@ -123,12 +123,11 @@ pub fn scatter<'b>(op: &Op, operands: &[Expr<'b>]) -> Option<Expr<'b>> {
     };
     let columns: Vec<Expr> = addressed.iter().map(coordinate).collect();
     let first_size = x.dim(*addressed.first()?);
-    let places = b.stack(&columns, 1);
-    let limits = b.sizes(&pick(&x.shape(), &addressed), DType::I64);
-    let is_inside = (places.ge(0) & places.lt(limits)).reduce(Reducer::And, &[1]);
-    let mut spare = vec![Dim::ZERO; addressed.len()];
-    spare[0] = first_size.clone();
-    let places = is_inside.along(&places.shape(), 0).select(places, b.sizes(&spare, DType::I64));
+    let is_in_range = |(column, &axis): (&Expr<'b>, &usize)| column.ge(0) & column.lt(x.dim(axis));
+    let is_inside = columns.iter().zip(&addressed).map(is_in_range).reduce(|a, b| a & b)?;
+    let redirected =
+        |(at, &column): (usize, &Expr<'b>)| is_inside.select(column, if at == 0 { &first_size } else { &Dim::ZERO });
+    let places = b.stack(&columns.iter().enumerate().map(redirected).collect::<Vec<_>>(), 1);
 
     let order = [addressed, whole_axes].concat();
     let target = x.transpose(&order).pad_axis(0, 0, Padding::edges(0, 1));

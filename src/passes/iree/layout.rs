@@ -1,19 +1,24 @@
 //! Reshapes, pads and updates of dynamic shapes, as gathers.
 
 use super::indexing::{Coordinate, gather_at};
-use crate::ir::builder::{Expr, Padding};
+use crate::ir::axes::{other_axes, pick};
+use crate::ir::builder::{Expr, Padding, Reducer};
 use crate::ir::{Dim, Op};
 use crate::tensor::DType;
 
-/// A broadcast if the reshape only adds axes of size 1, else a gather.
+/// The axes that are not known to have one element.
+fn long_axes(shape: &[Dim]) -> Vec<usize> {
+    (0..shape.len()).filter(|&axis| !shape[axis].is(1)).collect()
+}
+
+/// A reduction and a broadcast if the reshape only drops and adds axes of size 1, else a gather.
 pub fn reshape<'b>(x: Expr<'b>, shape: &[Dim]) -> Expr<'b> {
     let (b, own) = (x.b, x.shape());
-    let mut targets = shape.iter().enumerate();
-    let axes: Option<Vec<usize>> = own.iter().map(|size| Some(targets.find(|target| target.1 == size)?.0)).collect();
-    let only_adds_ones =
-        |axes: &Vec<usize>| shape.iter().enumerate().all(|(axis, size)| size.is(1) || axes.contains(&axis));
-    if let Some(axes) = axes.filter(|axes| own.is_empty() || only_adds_ones(axes)) {
-        return x.broadcast_in_dim(shape, &axes);
+    if pick(&own, &long_axes(&own)) == pick(shape, &long_axes(shape)) {
+        return without_unit_axes(x).broadcast_in_dim(shape, &long_axes(shape));
+    }
+    if own.is_empty() {
+        return x.broadcast_to(shape);
     }
     // Static axes that stay at the end are copied as windows; other axes that stay need no arithmetic.
     let pairs_from_the_end = || own[1..].iter().rev().zip(shape.iter().rev());
@@ -22,7 +27,6 @@ pub fn reshape<'b>(x: Expr<'b>, shape: &[Dim]) -> Expr<'b> {
     let new = &shape[..shape.len() - window];
     let place = |axis: usize| b.iota(DType::I64, new, axis);
     let zeros = b.full(DType::I64, new, 0.0);
-    let long_axes = |sizes: &[Dim]| (0..sizes.len()).filter(|&axis| !sizes[axis].is(1)).collect::<Vec<_>>();
     let (old_axes, new_axes) = (long_axes(old), long_axes(new));
     let kept = old_axes.iter().zip(&new_axes).take_while(|&(&from, &to)| old[from] == new[to]).count();
     let flat = new_axes[kept..].iter().fold(zeros, |flat, &axis| flat * &new[axis] + place(axis));
@@ -38,6 +42,17 @@ pub fn reshape<'b>(x: Expr<'b>, shape: &[Dim]) -> Expr<'b> {
     let windows: Vec<Option<Dim>> =
         own.iter().enumerate().map(|(axis, size)| (axis >= old.len()).then(|| size.clone())).collect();
     gather_at(x, &coordinates, &windows, (new.len()..shape.len()).collect())
+}
+
+fn without_unit_axes(x: Expr) -> Expr {
+    let units = other_axes(x.rank(), &[&long_axes(&x.shape())]);
+    if units.is_empty() {
+        return x;
+    }
+    // A sum would turn -0 into +0, but complex numbers have no maximum.
+    let reducer = if x.dtype().is_complex() { Reducer::Sum } else { Reducer::Max };
+    let reducer = if x.dtype() == DType::Bool { Reducer::Or } else { reducer };
+    x.b.reduce_many(&[x], &[reducer.identity(x.b, x.dtype())], &units, |args| vec![reducer.apply(args[0], args[1])])[0]
 }
 
 /// IREE cannot measure a tensor of unsigned integers.
