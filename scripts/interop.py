@@ -57,7 +57,7 @@ def through_iree(case: Case, scratch: Path, is_dynamic: bool) -> None:
     import iree.runtime
 
     shapes = [f"--shape={key}={','.join(map(str, value.shape))}" for key, value in case.runs[0][0].items()]
-    case.convert("-o", scratch / "model.mlir", *(["--no-dynamic-reshape"] if is_dynamic else shapes))
+    case.convert("-o", scratch / "model.mlir", "--for", "iree", *([] if is_dynamic else shapes))
     flags = ["--iree-llvmcpu-target-cpu=host", "--iree-input-demote-f64-to-f32=false"]
     compiled = iree.compiler.compile_file(
         str(scratch / "model.mlir"), input_type="stablehlo", target_backends=["llvm-cpu"], extra_args=flags

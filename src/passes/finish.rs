@@ -10,7 +10,7 @@ pub const DROPPED_CHECKS: &str =
     "TensorFlow's checks on values (Assert, CheckNumerics, index ranges) have no StableHLO form and are dropped";
 
 const PADDED_AND_DYNAMIC: &str =
-    "IREE often fails to compile sizes that depend on values together with dynamic shapes; --shape avoids that";
+    "IREE may fail to compile sizes that depend on values together with dynamic shapes; --shape avoids that";
 
 /// Who will run a converted module.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,10 +27,11 @@ pub enum Consumer {
 impl Consumer {
     /// A builder that spells ops as this consumer needs them.
     pub fn builder(self) -> Builder {
-        match self {
-            Self::Any | Self::Xla => super::builder(),
-            Self::AnyWithoutDynamicReshape | Self::Iree => super::builder().respelling(iree::respell),
-        }
+        if self.needs_irees_forms() { super::builder().respelling(iree::respell) } else { super::builder() }
+    }
+
+    fn needs_irees_forms(self) -> bool {
+        matches!(self, Self::AnyWithoutDynamicReshape | Self::Iree)
     }
 }
 
@@ -65,7 +66,7 @@ pub fn finish(
                     linked.note(DROPPED_CHECKS.into());
                 }
                 function = bounded.function;
-                if consumer == Consumer::Iree && function.has_dynamic_shapes() {
+                if consumer.needs_irees_forms() && function.has_dynamic_shapes() {
                     linked.note(PADDED_AND_DYNAMIC.into());
                 }
             }
@@ -82,11 +83,11 @@ pub fn finish(
     }
     match consumer {
         Consumer::Xla => assert_conditions(&mut function.body),
-        Consumer::Iree => {
-            iree::refuse_what_is_left(&function)?;
-            iree::isolate_carried_values(&mut function);
-        }
+        Consumer::Iree => iree::refuse_what_is_left(&function)?,
         Consumer::Any | Consumer::AnyWithoutDynamicReshape => {}
+    }
+    if consumer.needs_irees_forms() {
+        iree::isolate_carried_values(&mut function);
     }
     Ok(Finished { function, unoptimized })
 }

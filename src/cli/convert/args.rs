@@ -83,7 +83,7 @@ pub struct Args {
     /// Rewrite what this compiler cannot take, and refuse what cannot be rewritten
     #[arg(long = "for", value_enum, ignore_case = true, value_name = "COMPILER")]
     compiler: Option<Compiler>,
-    /// Spell ops as --for iree does, with no dynamic_reshape, but refuse nothing
+    /// Spell ops as --for iree does, so that no dynamic_reshape is left
     #[arg(long)]
     no_dynamic_reshape: bool,
     /// Read the result back and run it, and keep it only if its outputs are right

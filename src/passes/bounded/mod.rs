@@ -145,7 +145,8 @@ impl<'b> Pass<'b> {
             OpKind::While => return self.while_loop(op, operands),
             _ => {}
         }
-        if op.condition().is_some() || op.call_target() == Some("shape_assertion") {
+        let is_assertion = op.call_target() == Some("shape_assertion") && !operands.is_empty() && op.results.is_empty();
+        if is_assertion || op.condition().is_some() {
             if !operands[0].stored.follows_from_sizes() {
                 self.has_dropped_checks = true;
                 return Ok(operands);

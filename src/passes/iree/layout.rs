@@ -1,9 +1,10 @@
-//! Reshapes, pads and updates of dynamic shapes, as gathers.
+//! Reshapes, slices, pads and updates, as gathers.
 
 use super::indexing::{Coordinate, gather_at};
 use crate::ir::axes::{other_axes, pick};
-use crate::ir::builder::{Expr, Padding, Reducer};
-use crate::ir::{Dim, Op};
+use crate::ir::builder::{Expr, Padding, Reducer, SliceRange};
+use crate::ir::{Dim, Op, OpKind, TensorType};
+use crate::passes::simplify::slice_ranges;
 use crate::tensor::DType;
 
 /// The axes that are not known to have one element.
@@ -53,6 +54,26 @@ fn without_unit_axes(x: Expr) -> Expr {
     let reducer = if x.dtype().is_complex() { Reducer::Sum } else { Reducer::Max };
     let reducer = if x.dtype() == DType::Bool { Reducer::Or } else { reducer };
     x.b.reduce_many(&[x], &[reducer.identity(x.b, x.dtype())], &units, |args| vec![reducer.apply(args[0], args[1])])[0]
+}
+
+/// IREE cannot gather from a column that it has sliced off a tensor, so the column is gathered instead.
+pub fn slice<'b>(op: &Op, operands: &[Expr<'b>], ty: &TensorType) -> Option<Expr<'b>> {
+    let x = operands[0];
+    let first_long = *long_axes(&ty.shape).first()?;
+    let axis = (first_long..ty.rank()).find(|&axis| ty.shape[axis].is(1) && !x.dim(axis).is(1))?;
+    let mut ranges = match op.kind {
+        OpKind::DynamicSlice => {
+            let range = |(axis, start): (usize, &Expr)| {
+                let size = &ty.shape[axis];
+                Some(SliceRange::new(start.to_dim().ok()?.lesser(x.dim(axis) - size).greater(0), size))
+            };
+            operands[1..].iter().enumerate().map(range).collect::<Option<_>>()?
+        }
+        _ => slice_ranges(op, operands, ty).ok()?,
+    };
+    ranges.iter_mut().zip(&ty.shape).for_each(|(range, size)| range.count = size.clone());
+    let column = std::mem::replace(&mut ranges[axis], SliceRange::new(0, 1)).start;
+    Some(x.take(axis, x.b.sizes(&[column], DType::I64)).slice(&ranges))
 }
 
 /// IREE cannot measure a tensor of unsigned integers.

@@ -32,6 +32,7 @@ pub fn respell<'b>(b: &'b Builder, op: &Op, types: &[Type]) -> Option<Vec<Expr<'
         Fft => fourier::transform(op, operands[0], ty)?,
         Convolution => products::convolution(op, operands[0], operands[1], ty)?,
         SelectAndScatter => products::select_and_scatter(op, &operands)?,
+        Slice | DynamicSlice | RealDynamicSlice => layout::slice(op, &operands, ty)?,
         _ if !is_dynamic => return None,
         GetDimensionSize => layout::size_of_unsigned(op, operands[0])?,
         ReduceWindow => return products::reduce_window(op, &operands, ty),
