@@ -82,3 +82,12 @@ fn a_condition_in_a_branch_holds_only_where_that_is_taken() {
     ];
     holds_only_for(&nodes, json!({"x": [1, 2], "z": []}), json!([1, 2]), json!({"x": [1, 2], "z": [3]}), "input 1");
 }
+
+#[test]
+fn what_iree_cannot_take_is_refused_with_its_node() {
+    let nodes =
+        [ints("shape", &[2, 2]), node("m", "Reshape", &["x", "shape"], &[]), node("y", "Cholesky", &["m"], &[])];
+    let sandbox = graph(&nodes);
+    sandbox.refuses(&format!("tfconvert {MODEL} --for iree"), &["IREE", "stablehlo.cholesky (node `y`)"]);
+    assert!(!sandbox.exits(0, &format!("tfconvert {MODEL} --no-dynamic-reshape")).stdout.contains("dynamic_reshape"));
+}

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
+
 use super::fourier;
 use crate::error::Result;
-use crate::ir::{Function, Loc, Op, OpKind};
+use crate::ir::{Function, Loc, Op, OpKind, Value};
 
 /// Why IREE cannot take the op, if it cannot.
 fn obstacle(function: &Function, op: &Op) -> Option<String> {
@@ -23,6 +25,33 @@ fn obstacle(function: &Function, op: &Op) -> Option<String> {
     is_refused.then(|| op.name().to_owned())
 }
 
+/// A slice in a loop whose size comes of broadcasting two dynamic sizes against each other. IREE computes such a size on
+/// the device, and then does not have it where the loop's kernels are launched.
+fn slice_of_a_broadcast_size(function: &Function) -> Option<&Op> {
+    use OpKind::*;
+    let mut is_equality = FxHashSet::<Value>::default();
+    let mut is_broadcast_size = FxHashSet::<Value>::default();
+    let mut loops = vec![];
+    function.body.walk(&mut |op| match op.kind {
+        Compare if op.attrs.str("comparison_direction") == Some("EQ") => is_equality.extend(&op.results),
+        Select if is_equality.contains(&op.operands[0]) => is_broadcast_size.extend(&op.results),
+        Reshape | Concatenate | Add if op.operands.iter().any(|operand| is_broadcast_size.contains(operand)) => {
+            is_broadcast_size.extend(&op.results)
+        }
+        While => loops.push(&op.regions[1]),
+        _ => {}
+    });
+    let mut found = None;
+    for body in loops {
+        body.walk(&mut |op| {
+            if op.kind == RealDynamicSlice && is_broadcast_size.contains(&op.operands[2]) {
+                found = found.or(Some(op));
+            }
+        });
+    }
+    found
+}
+
 /// Fails with every kind of op that stands in the way, and a node for each.
 pub fn refuse_what_is_left(function: &Function) -> Result<()> {
     let mut found: BTreeMap<String, &Loc> = BTreeMap::new();
@@ -31,6 +60,11 @@ pub fn refuse_what_is_left(function: &Function) -> Result<()> {
             found.entry(obstacle).or_insert(&op.loc);
         }
     });
+    let mut hint = "cut the graph around these nodes with --inputs and --outputs, or convert for XLA";
+    if let Some(slice) = slice_of_a_broadcast_size(function) {
+        found.insert("a slice in a loop, of a size that two dynamic sizes broadcast to".into(), &slice.loc);
+        hint = "tie the sizes that are equal, as in --shape a=batch,5 --shape b=batch,5, or fix them";
+    }
     if found.is_empty() {
         return Ok(());
     }
@@ -40,5 +74,5 @@ pub fn refuse_what_is_left(function: &Function) -> Result<()> {
         Loc::Unknown => format!("\n  {obstacle}"),
     };
     let error = error!(Unsupported, "IREE cannot compile this:{}", found.into_iter().map(line).collect::<String>());
-    Err(error.hint("cut the graph around these nodes with --inputs and --outputs, or convert for XLA"))
+    Err(error.hint(hint))
 }
