@@ -6,14 +6,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Number, Value};
 
-use crate::error::Result;
+use crate::error::{Result, Wording};
 use crate::source::File;
 
 /// A longer key has to be marked with `?`.
 const LONGEST_PLAIN_KEY: usize = 1000;
 
 /// `hint` is the next step if the text is not such a value.
-pub fn read<T: DeserializeOwned>(file: &File, hint: &str) -> Result<T> {
+pub fn read<T: DeserializeOwned>(file: &File, hint: impl Into<Wording>) -> Result<T> {
     let text = file.text()?;
     serde_yaml::from_str(text).map_err(|cause| {
         let error = match cause.location() {

@@ -1,3 +1,5 @@
+//! Tensors from and to slices of Rust's own types.
+
 use crate::error::Result;
 use crate::tensor::{DType, Tensor};
 

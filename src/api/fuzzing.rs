@@ -19,7 +19,7 @@ fn allow_refusal<T>(outcome: Result<T>) {
 }
 
 fn attempt(work: impl FnOnce() -> Result<()> + Send) {
-    allow_refusal(super::on_large_stack(work));
+    allow_refusal(crate::threads::on_large_stack(work));
 }
 
 fn file(data: &[u8]) -> File {
@@ -50,17 +50,17 @@ fn write_and_read_back(module: &ir::Module) {
 
 fn convert_and_run(model: &Model) -> Result<()> {
     let computation = model.select(&Selection::default())?;
-    allow_refusal(computation.convert(None).map(|converted| write_and_read_back(&converted.program.module)));
+    allow_refusal(computation.convert().map(|converted| write_and_read_back(&converted.program.module)));
     let inputs = verify::complete_inputs(
         &computation.inputs,
         &vec![None; computation.inputs.len()],
         Some(0),
         Default::default(),
     )?;
-    let program = computation.prepare(&inputs, None, &mut vec![])?;
-    for reference_only in [true, false] {
-        let options = fast::Options { reference_only, ..Default::default() };
-        fast::Runner::new(&program.module, &program.entry, &inputs, options)?.run(&inputs)?;
+    let program = computation.prepare(&inputs, &mut vec![])?;
+    for engine in [fast::Engine::Reference, fast::Engine::Fast] {
+        let options = fast::Options { engine, ..Default::default() };
+        fast::Executable::new(program.module.clone(), &program.entry, &inputs, options)?.run(&inputs)?;
     }
     Ok(())
 }
@@ -68,9 +68,9 @@ fn convert_and_run(model: &Model) -> Result<()> {
 /// StableHLO text or bytecode: read, verified, written both ways, converted and run.
 pub fn module(data: &[u8]) {
     attempt(|| {
-        let model = Model { path: "input".into(), contents: Contents::StableHlo(mlir::read(&file(data).data)?) };
+        let model = Model::new("input", Contents::StableHlo(mlir::read(&file(data).data)?.into()));
         allow_refusal(inspect::variables::weights(&model, None));
-        write_and_read_back(&crate::export::transcribe(&model, None, false)?.converted.program.module);
+        write_and_read_back(&crate::convert::transcribe(&model, None, false)?.converted.program.module);
         convert_and_run(&model)
     });
 }
@@ -86,7 +86,7 @@ pub fn bundle(data: &[u8]) {
             allow_refusal(bundle.tensor(key));
             allow_refusal(bundle.strings(key));
         }
-        let model = Model { path: "input".into(), contents: Contents::Checkpoint(Box::new(bundle)) };
+        let model = Model::new("input", Contents::Checkpoint(bundle.into()));
         inspect::check::check(&model);
         inspect::variables::variables(&model, None, &[], true).map(drop)
     });
@@ -119,12 +119,12 @@ pub fn reports(data: &[u8]) {
         allow_refusal(inspect::summary::summary(&model, None));
         allow_refusal(inspect::audit::audit(&model));
         allow_refusal(inspect::modules::modules(&model, None));
-        allow_refusal(inspect::ops::ops(&model, &selection, false));
+        allow_refusal(inspect::ops::ops(&model, &selection, inspect::ops::Counted::Reached));
         allow_refusal(inspect::tree::tree(&model, &selection, None));
         allow_refusal(inspect::scopes::scopes(&model, &selection, None));
-        allow_refusal(inspect::cost::cost(&model, &selection, None, None));
+        allow_refusal(inspect::cost::cost(&model, &selection, None));
         let snapshot = diff::Snapshot::read(&file(diff::snapshot(&model)?.as_bytes())).expect("a readable snapshot");
-        let changes = diff::diff(&snapshot, &model, &diff::Options::default())?.changes;
+        let changes = diff::diff(&snapshot, &model, &diff::DiffOptions::default())?.changes;
         assert!(changes.is_empty(), "{changes:?}");
         Ok(())
     });

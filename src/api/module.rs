@@ -1,19 +1,28 @@
+//! A converted module in memory.
+
+use std::collections::BTreeMap;
 use std::io::Write;
 
-use super::on_large_stack;
-use crate::error::Result;
-use crate::model::Converted;
+use crate::error::{Note, Result};
+use crate::tensor::Tensor;
+use crate::threads::on_large_stack;
 use crate::{ir, mlir};
 
 /// A converted StableHLO module. Its weights are still in the model's mapped files.
 pub struct Module {
     module: ir::Module,
+    state: BTreeMap<String, Tensor>,
     notes: Vec<String>,
 }
 
 impl Module {
-    pub(super) fn new(converted: Converted) -> Self {
-        Self { module: converted.program.module, notes: converted.notes }
+    pub(super) fn new(module: ir::Module, state: BTreeMap<String, Tensor>, notes: &[Note]) -> Self {
+        Self { module, state, notes: notes.iter().map(Note::to_string).collect() }
+    }
+
+    /// With [`crate::ConvertOptions::explicit_state`], what the first call takes for each argument keyed `state/NAME`.
+    pub fn first_state(&self) -> &BTreeMap<String, Tensor> {
+        &self.state
     }
 
     /// Where the module departs from the model: dropped checks, state, random numbers. Show these to your user.

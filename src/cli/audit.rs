@@ -1,11 +1,12 @@
 //! `tfinspect audit`.
 
-use super::Answer;
+use super::failure::Result;
 use super::flags::ModelPath;
-use super::render::{self, FormatFlag};
+use super::render::FormatFlag;
 use super::terminal::Styled;
-use crate::error::Result;
-use crate::inspect::audit::{Audit, Finding, audit};
+use super::{Answer, table};
+use crate::api::report::{Audit, Finding};
+use crate::api::text;
 
 /// Find the ops that are not known to be pure: files, network, Python, printing, unknown ops. Runs nothing
 #[derive(clap::Args)]
@@ -18,17 +19,17 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    let report = audit(&args.model.open()?)?;
-    args.format.print(&report, table)?;
+    let report = args.model.open()?.audit()?;
+    args.format.print(&report, for_people)?;
     Ok(report.findings.is_empty().into())
 }
 
-fn table(report: &Audit) -> Styled {
+fn for_people(report: &Audit) -> Styled {
     if report.findings.is_empty() {
         return Styled::default().verdict(true, "no findings");
     }
-    let table = render::table(["op", "effect", "where", "reached by"], report.findings.iter().map(row));
-    Styled::from(table).verdict(false, &render::plural(report.findings.len(), "finding"))
+    let table = table::table(["op", "effect", "where", "reached by"], report.findings.iter().map(row));
+    Styled::from(table).verdict(false, &text::plural(report.findings.len(), "finding"))
 }
 
 fn row(finding: &Finding) -> [String; 4] {

@@ -1,11 +1,12 @@
 //! `tfinspect check`.
 
 use super::Answer;
+use super::failure::Result;
 use super::flags::ModelPath;
-use super::render::{FormatFlag, plural};
-use super::terminal::{Styled, escaped};
-use crate::error::Result;
-use crate::inspect::check::{Check, check};
+use super::render::FormatFlag;
+use super::terminal::Styled;
+use crate::api::report::Check;
+use crate::api::text::{escaped, plural};
 
 /// Check that a model is whole: checksums, fingerprint, graph, variables and StableHLO modules
 #[derive(clap::Args)]
@@ -18,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    let report = check(&args.model.open()?);
+    let report = args.model.open()?.check()?;
     args.format.print(&report, text)?;
     Ok(report.valid.into())
 }
@@ -29,7 +30,9 @@ fn text(report: &Check) -> Styled {
         [(report.ops, "op"), (report.functions, "function"), (report.modules, "module"), (report.tensors, "tensor")];
     let mut checked: Vec<String> =
         counts.iter().filter(|(count, _)| *count > 0).map(|&(count, noun)| plural(count, noun)).collect();
-    checked.extend(report.fingerprint_checked.then(|| "the fingerprint".to_owned()));
+    if report.fingerprint_checked {
+        checked.push("the fingerprint".to_owned());
+    }
     let checked = if checked.is_empty() { String::new() } else { format!(": checked {}", checked.join(", ")) };
     let verdict = if report.valid { "valid" } else { "invalid" };
     Styled::from(problems).verdict(report.valid, &format!("{verdict}{checked}"))

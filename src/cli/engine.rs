@@ -2,11 +2,10 @@
 
 use std::num::NonZero;
 
-use indicatif::ProgressBar;
-
-use super::render;
-use crate::error::Result;
-use crate::fast::{self, NodeTime};
+use super::failure::{Failure, Result};
+use super::table;
+use crate::api::report::NodeTime;
+use crate::api::{self, SessionOptions};
 
 const SHOWN_NODES: usize = 20;
 
@@ -25,45 +24,28 @@ pub struct EngineFlags {
     engine: Engine,
     /// The most threads to compute on [default: one for each core]
     #[arg(long, value_name = "N")]
-    threads: Option<NonZero<usize>>,
+    pub threads: Option<NonZero<usize>>,
     /// Refuse a run whose tensors need more memory than this, such as 512M or 4G; mapped weights do not count
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_memory: Option<usize>,
     /// Report the time that each node takes
     #[arg(long)]
-    pub profile: bool,
+    profile: bool,
 }
 
 impl EngineFlags {
-    /// Makes the calling thread one of the workers, so that it computes rather than waits.
-    pub fn start_threads(&self) -> Result<()> {
-        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        let threads = self.threads.map_or(cores, |threads| threads.get().min(crate::limits::MAX_THREADS));
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
-        // As the only worker it could not serve the processes of `run_parallel` while it waits for them.
-        let pool = if threads > 1 { pool.use_current_thread() } else { pool };
-        pool.build_global().map_err(|error| error!(Usage, "cannot start {threads} threads: {error}"))
-    }
-
-    /// The run will show its steps on `bar`.
-    pub fn options(&self, bar: &ProgressBar) -> Result<fast::Options> {
-        let reference_only = self.engine == Engine::Reference;
-        if self.profile && reference_only {
-            return Err(error!(Usage, "only the fast engine has a profile").hint("drop --engine reference"));
+    pub fn options(&self) -> Result<SessionOptions> {
+        if self.profile && self.engine == Engine::Reference {
+            return Err(Failure::usage("only the fast engine has a profile", "drop --engine reference"));
         }
-        let bar = bar.clone();
-        let progress: fast::Progress = Box::new(move |done, steps| {
-            if done == 0 {
-                bar.set_length(steps as u64);
-            }
-            bar.set_position(done as u64);
-        });
-        Ok(fast::Options {
-            reference_only,
-            max_memory: self.max_memory,
-            profile: self.profile,
-            progress: Some(progress),
-        })
+        let mut options = SessionOptions::default();
+        options.engine = match self.engine {
+            Engine::Fast => api::Engine::Fast,
+            Engine::Reference => api::Engine::Reference,
+        };
+        options.max_memory = self.max_memory;
+        options.profile = self.profile;
+        Ok(options)
     }
 }
 
@@ -83,30 +65,44 @@ fn parse_size(text: &str) -> Result<usize, String> {
     bytes.ok_or_else(|| "expected a size such as 512M or 4G".to_owned())
 }
 
+struct KernelTotal<'a> {
+    kernel: &'a str,
+    calls: usize,
+    ms: f64,
+}
+
+/// The slowest first.
+fn by_kernel(nodes: &[NodeTime]) -> Vec<KernelTotal<'_>> {
+    let mut totals: Vec<KernelTotal> = Vec::new();
+    for node in nodes {
+        match totals.iter_mut().find(|total| total.kernel == node.kernel) {
+            Some(total) => {
+                total.calls += node.calls;
+                total.ms += node.ms;
+            }
+            None => totals.push(KernelTotal { kernel: &node.kernel, calls: node.calls, ms: node.ms }),
+        }
+    }
+    totals.sort_by(|a, b| b.ms.total_cmp(&a.ms));
+    totals
+}
+
 /// The slowest nodes, and the total of each kernel.
 pub fn profile_tables(nodes: &[NodeTime]) -> String {
     let total: f64 = nodes.iter().map(|node| node.ms).sum();
     let share = |ms: f64| format!("{:.1}%", 100.0 * ms / total.max(f64::MIN_POSITIVE));
-    let mut kernels: Vec<(&str, usize, f64)> = Vec::new();
-    for node in nodes {
-        match kernels.iter_mut().find(|(kernel, ..)| *kernel == node.kernel) {
-            Some((_, calls, ms)) => (*calls, *ms) = (*calls + node.calls, *ms + node.ms),
-            None => kernels.push((&node.kernel, node.calls, node.ms)),
-        }
-    }
-    kernels.sort_by(|a, b| b.2.total_cmp(&a.2));
     let of_node = |node: &NodeTime| {
         [node.node.clone(), node.kernel.clone(), node.calls.to_string(), format!("{:.3}", node.ms), share(node.ms)]
     };
-    let of_kernel = |&(kernel, calls, ms): &(&str, usize, f64)| {
-        [kernel.to_owned(), calls.to_string(), format!("{ms:.3}"), share(ms)]
+    let of_kernel = |total: &KernelTotal| {
+        [total.kernel.to_owned(), total.calls.to_string(), format!("{:.3}", total.ms), share(total.ms)]
     };
     let mut text =
-        render::table(["node", "kernel", "calls", "ms", "share"], nodes.iter().take(SHOWN_NODES).map(of_node));
+        table::table(["node", "kernel", "calls", "ms", "share"], nodes.iter().take(SHOWN_NODES).map(of_node));
     if nodes.len() > SHOWN_NODES {
         text += &format!("and {} more, which --format json lists\n", nodes.len() - SHOWN_NODES);
     }
-    text + &render::table(["kernel", "calls", "ms", "share"], kernels.iter().map(of_kernel))
+    text + &table::table(["kernel", "calls", "ms", "share"], by_kernel(nodes).iter().map(of_kernel))
 }
 
 #[cfg(test)]

@@ -1,12 +1,11 @@
 //! Arguments that several commands share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use super::failure::Result;
 use super::recordings::Recordings;
 use super::terminal;
-use crate::error::Result;
-use crate::model::{Model, Selection, ShapeRequest};
-use crate::verify::Tolerance;
+use crate::api::{Model, Selection, ShapeRequest, Tolerance};
 
 pub const EXIT_STATUSES: &str = "Exit status: 0 yes or done, 1 a negative answer, 2 could not answer.";
 
@@ -19,12 +18,18 @@ pub struct ModelPath {
 
 impl ModelPath {
     pub fn open(&self) -> Result<Model> {
-        terminal::with_notes(|notes| Model::open(&self.path, notes))
+        self.open_on(None)
     }
 
     /// Opens the model for the platform that these flags choose.
     pub fn open_for(&self, selection: &SelectionFlags) -> Result<Model> {
-        terminal::with_notes(|notes| Model::open_for(&self.path, selection.platform.as_deref(), notes))
+        self.open_on(selection.platform.as_deref())
+    }
+
+    fn open_on(&self, platform: Option<&str>) -> Result<Model> {
+        let model = Model::open_for(&self.path, platform)?;
+        terminal::notes(model.notes());
+        Ok(model)
     }
 }
 
@@ -53,25 +58,32 @@ pub struct SelectionFlags {
 
 impl SelectionFlags {
     pub fn selection(&self) -> Selection {
-        Selection {
-            tags: self.tags.clone(),
-            signature: self.signature.clone(),
-            inputs: self.inputs.clone(),
-            outputs: self.outputs.clone(),
-            shapes: self.shape.clone(),
+        let mut selection = with_tags(self.tags.as_deref());
+        if let Some(name) = &self.signature {
+            selection = selection.signature(name);
         }
+        if let Some(tensors) = &self.inputs {
+            selection = selection.inputs(tensors);
+        }
+        if let Some(tensors) = &self.outputs {
+            selection = selection.outputs(tensors);
+        }
+        self.shape.iter().cloned().fold(selection, Selection::shape_request)
     }
 
-    /// Whether any of these flags was given.
-    pub fn selects(&self) -> bool {
-        let Self { tags, signature, inputs, outputs, shape, platform } = self;
-        tags.is_some()
-            || signature.is_some()
-            || inputs.is_some()
-            || outputs.is_some()
-            || platform.is_some()
-            || !shape.is_empty()
+    /// Whether a signature or tensors are named.
+    pub fn picks_a_computation(&self) -> bool {
+        self.signature.is_some() || self.inputs.is_some() || self.outputs.is_some()
     }
+
+    /// Whether any flag was given that matters only to a run.
+    pub fn shapes_a_run(&self) -> bool {
+        self.inputs.is_some() || self.outputs.is_some() || !self.shape.is_empty() || self.platform.is_some()
+    }
+}
+
+fn with_tags(tags: Option<&[String]>) -> Selection {
+    tags.map_or_else(Selection::new, |tags| Selection::new().tags(tags))
 }
 
 #[derive(clap::Args)]
@@ -90,22 +102,9 @@ pub struct ValueFlags {
     atol: Option<f64>,
 }
 
-/// Whatever may be the file in each `FILE` or `KEY=FILE`.
-pub fn feed_files<'a>(arguments: impl Iterator<Item = &'a PathBuf>) -> impl Iterator<Item = &'a Path> {
-    arguments.flat_map(|argument| {
-        let text = argument.to_str().unwrap_or_default();
-        text.match_indices('=').map(|(at, _)| Path::new(&text[at + 1..])).chain([argument.as_path()])
-    })
-}
-
 impl ValueFlags {
     pub fn tolerance(&self) -> Tolerance {
-        Tolerance { rtol: self.rtol, atol: self.atol }
-    }
-
-    /// The model and every file that these flags may name, none of which an output may replace.
-    pub fn files_with<'a>(&'a self, model: &'a ModelPath) -> Vec<&'a Path> {
-        feed_files(self.recordings.arguments()).chain([model.path.as_path()]).collect()
+        Tolerance::new(self.rtol, self.atol)
     }
 }
 
@@ -117,7 +116,7 @@ pub struct TagsFlag {
 }
 
 impl TagsFlag {
-    pub fn tags(&self) -> Option<&[String]> {
-        self.tags.as_deref()
+    pub fn selection(&self) -> Selection {
+        with_tags(self.tags.as_deref())
     }
 }

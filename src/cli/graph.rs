@@ -1,17 +1,14 @@
 //! `tfinspect graph`.
 
+use std::collections::{HashMap, HashSet};
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
+use super::failure::Result;
 use super::flags::{ModelPath, SelectionFlags};
-use super::render;
-use super::terminal::{self, escaped};
-use super::{Answer, picture};
-use crate::error::Result;
-use crate::inspect::scopes::scopes;
-use crate::inspect::tree::{Function, Tree, tree};
+use super::{Answer, render, terminal};
+use crate::api::report::{self, Tree, TreeFunction, TreeNode};
+use crate::api::text::escaped;
 
 /// Deeper calls are drawn at this indentation, which keeps the text linear in the graph.
 const DEEPEST_INDENT: usize = 32;
@@ -52,15 +49,16 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    let (model, selection, depth) =
-        (args.model.open_for(&args.selection)?, args.selection.selection(), args.depth.map(NonZero::get));
+    let model = args.model.open_for(&args.selection)?;
+    let tree = || model.tree(&args.selection.selection(), args.depth);
+    let scopes = || model.scopes(&args.selection.selection(), args.depth);
     let by_extension = || clap::ValueEnum::from_str(args.output.as_ref()?.extension()?.to_str()?, true).ok();
     let text = match args.format.or_else(by_extension).unwrap_or(Format::Table) {
-        Format::Table => text(&tree(&model, &selection, depth)?),
-        Format::Json => render::json(&tree(&model, &selection, depth)?)?,
-        Format::Yaml => crate::yaml::write(&tree(&model, &selection, depth)?)?,
-        Format::Dot => picture::dot(&scopes(&model, &selection, depth)?),
-        Format::Svg => picture::svg(&scopes(&model, &selection, depth)?).map_err(|error| error.in_file(&model.path))?,
+        Format::Table => text(&tree()?),
+        Format::Json => render::json(&tree()?)?,
+        Format::Yaml => report::to_yaml(&tree()?)?,
+        Format::Dot => scopes()?.to_dot(),
+        Format::Svg => scopes()?.to_svg()?,
     };
     terminal::deliver(&text, args.output.as_deref(), &[&args.model.path])?;
     Ok(Answer::Yes)
@@ -68,14 +66,15 @@ pub fn run(args: &Args) -> Result<Answer> {
 
 enum Line<'t> {
     Function(&'t str),
-    Node(&'t crate::inspect::tree::Row),
+    Node(&'t TreeNode),
 }
 
 /// A function is spelt out under its first caller.
 fn text(tree: &Tree) -> String {
-    let by_name: FxHashMap<&str, &Function> =
+    let by_name: HashMap<&str, &TreeFunction> =
         tree.functions.iter().map(|function| (&*function.name, function)).collect();
-    let (mut text, mut shown) = (String::new(), FxHashSet::default());
+    let mut text = String::new();
+    let mut shown = HashSet::new();
     let mut pending: Vec<_> = tree.functions.iter().take(1).map(|root| (Line::Function(&root.name), 0, true)).collect();
     let mut rails: Vec<&str> = Vec::new();
     while let Some((line, depth, is_last)) = pending.pop() {

@@ -6,10 +6,10 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 use clap_mangen::roff::{Roff, roman};
 
+use super::failure::Result;
 use super::terminal;
 use super::{Answer, Inspect, convert};
-use crate::error::Result;
-use crate::source::Output;
+use crate::api::files;
 
 /// Print the shell completions of tfinspect and tfconvert
 #[derive(clap::Args)]
@@ -59,16 +59,18 @@ fn closing_sections(command: &clap::Command) -> Roff {
 }
 
 pub fn man(args: &Man) -> Result<Answer> {
-    std::fs::create_dir_all(&args.folder).map_err(|error| crate::Error::from(error).in_file(&args.folder))?;
+    std::fs::create_dir_all(&args.folder).map_err(|error| terminal::io_failure(args.folder.display(), error))?;
     for program in programs() {
         let mut program = program.disable_help_subcommand(true);
         program.build();
         for command in program.get_subcommands().chain([&program]) {
             let source = concat!("tfinspect ", env!("CARGO_PKG_VERSION"));
             let page = clap_mangen::Man::new(command.clone().after_help(None::<&str>)).source(source);
-            let mut output = Output::create(&args.folder.join(page.get_filename()), &[])?;
-            output.write(|out| Ok(page.render(out).and_then(|()| closing_sections(command).to_writer(out))?))?;
-            output.commit()?;
+            let path = args.folder.join(page.get_filename());
+            let mut roff = Vec::new();
+            let rendered = page.render(&mut roff).and_then(|()| closing_sections(command).to_writer(&mut roff));
+            rendered.map_err(|error| terminal::io_failure(path.display(), error))?;
+            files::write_whole(&path, &roff, &[])?;
         }
     }
     Ok(Answer::Yes)

@@ -1,4 +1,6 @@
-//! The two command-line programs: arguments, printing and exit statuses.
+//! The two command-line programs: arguments, printing and exit statuses. They use only the library's public API.
+
+#![allow(clippy::field_reassign_with_default, reason = "outside the crate, options can be made in no other way")]
 
 mod audit;
 mod check;
@@ -8,12 +10,12 @@ mod custom_ops;
 mod debug;
 mod diff;
 mod engine;
+mod failure;
 mod flags;
 mod graph;
 mod manuals;
 mod modules;
 mod ops;
-mod picture;
 mod progress;
 mod recordings;
 mod render;
@@ -27,14 +29,14 @@ mod terminal;
 mod variables;
 
 use std::ffi::OsString;
+use std::panic;
 use std::path::Path;
 use std::process::ExitCode;
-use std::{panic, thread};
 
 use clap::{Parser, Subcommand};
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::limits::STACK_BYTES;
+use crate::api::{ErrorKind, RECORDER_SCRIPT};
+use failure::Result;
 
 const NEGATIVE: u8 = 1;
 const UNANSWERED: u8 = 2;
@@ -122,7 +124,7 @@ pub fn tfinspect() -> ExitCode {
         Command::Check(args) => check::run(&args),
         Command::Completions(args) => manuals::completions(&args),
         Command::Man(args) => manuals::man(&args),
-        Command::Recorder => terminal::print(include_str!("../../scripts/record.py")).map(|()| Answer::Yes),
+        Command::Recorder => terminal::print(RECORDER_SCRIPT).map(|()| Answer::Yes),
     })
 }
 
@@ -130,22 +132,18 @@ pub fn tfconvert() -> ExitCode {
     supervise(|| convert::run(&convert::Args::parse()))
 }
 
-/// Runs a command on a large stack, and turns its end into a message and an exit status.
+/// Runs a command, and turns its end into a message and an exit status.
 fn supervise(command: fn() -> Result<Answer>) -> ExitCode {
     panic::set_hook(Box::new(|info| {
         let place = info.location().map(ToString::to_string).unwrap_or_default();
         terminal::internal_error(format_args!("{} ({place})", info.payload_as_str().unwrap_or("a panic")));
     }));
-    let outcome = match thread::Builder::new().stack_size(STACK_BYTES).spawn(command) {
-        Ok(worker) => worker.join(),
-        Err(error) => Ok(Err(Error::no_thread(&error, STACK_BYTES))),
-    };
-    match outcome {
+    match panic::catch_unwind(command) {
         Ok(Ok(Answer::Yes)) => ExitCode::SUCCESS,
         Ok(Ok(Answer::No)) => NEGATIVE.into(),
-        Ok(Err(error)) => {
-            terminal::error(&error);
-            if error.kind() == ErrorKind::CheckFailed { NEGATIVE } else { UNANSWERED }.into()
+        Ok(Err(failure)) => {
+            terminal::failure(&failure);
+            if failure.kind == ErrorKind::CheckFailed { NEGATIVE } else { UNANSWERED }.into()
         }
         Err(_reported_by_the_hook) => UNANSWERED.into(),
     }

@@ -1,20 +1,16 @@
 //! `tfinspect modules`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::Answer;
+use super::failure::Result;
 use super::flags::{ModelPath, TagsFlag};
-use super::render::{self, FormatFlag};
-use super::terminal::escaped;
-use crate::error::{Error, Result};
-use crate::inspect::list_tally;
-use crate::inspect::modules::{Modules, Row, modules};
-use crate::mlir;
-use crate::source::Output;
+use super::render::FormatFlag;
+use crate::api::report::{EmbeddedModule, Modules};
+use crate::api::text::{self, escaped, list_tally};
 
 const SHOWN_OPS: usize = 6;
 const SHOWN_TYPES: usize = 4;
-const LONGEST_FILE_STEM: usize = 80;
 
 /// List the StableHLO modules that XlaCallModule nodes hold
 #[derive(clap::Args)]
@@ -32,37 +28,23 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    let mut report = modules(&args.model.open()?, args.tags.tags())?;
-    if let Some(folder) = &args.extract {
-        extract(&mut report.modules, folder, &args.model.path)?;
-    }
-    args.format.print(&report, text)?;
+    let model = args.model.open()?;
+    let report = match &args.extract {
+        Some(folder) => model.extract_modules(&args.tags.selection(), folder)?,
+        None => model.modules(&args.tags.selection())?,
+    };
+    args.format.print(&report, for_people)?;
     Ok(Answer::Yes)
 }
 
-fn extract(rows: &mut [Row], folder: &Path, model: &Path) -> Result<()> {
-    std::fs::create_dir_all(folder).map_err(|error| Error::from(error).in_file(folder))?;
-    for (index, row) in rows.iter_mut().enumerate() {
-        // A node's name may hold anything, and must not choose where the file goes.
-        let stem = row.node.chars().take(LONGEST_FILE_STEM).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
-        let extension = if mlir::is_bytecode(&row.data) { "mlirbc" } else { "mlir" };
-        let path = folder.join(format!("{index}-{}.{extension}", stem.collect::<String>()));
-        let mut output = Output::create(&path, &[model])?;
-        output.write(|out| Ok(out.write_all(&row.data)?))?;
-        output.commit()?;
-        row.file = Some(path.display().to_string());
-    }
-    Ok(())
-}
-
-fn text(report: &Modules) -> String {
+fn for_people(report: &Modules) -> String {
     if report.modules.is_empty() {
         return "no embedded modules\n".into();
     }
     report.modules.iter().map(section).collect::<Vec<_>>().join("\n")
 }
 
-fn section(row: &Row) -> String {
+fn section(module: &EmbeddedModule) -> String {
     let counted = |counts: &std::collections::BTreeMap<String, usize>, most| {
         let mut counts: Vec<_> =
             counts.iter().map(|(op, count)| (op.trim_start_matches("stablehlo."), *count)).collect();
@@ -70,20 +52,20 @@ fn section(row: &Row) -> String {
         list_tally(&counts, most)
     };
     let types = |types: &[String]| list_tally(&types.iter().map(|ty| (ty, 1)).collect::<Vec<_>>(), SHOWN_TYPES);
-    let opset = row.stablehlo_version.as_deref().unwrap_or("unversioned");
+    let opset = module.stablehlo_version.as_deref().unwrap_or("unversioned");
     let facts = [
-        ("in", row.function.clone().unwrap_or_default()),
-        ("version", format!("{}, StableHLO {opset}, {}", row.version, render::bytes(row.bytes as u64))),
-        ("platforms", row.platforms.join(", ")),
-        ("not checked", row.disabled_checks.join(", ")),
-        ("inputs", types(&row.inputs)),
-        ("outputs", types(&row.outputs)),
-        ("ops", counted(&row.ops, SHOWN_OPS)),
-        ("custom calls", counted(&row.custom_calls, usize::MAX)),
-        ("unreadable", row.error.clone().unwrap_or_default()),
-        ("written to", row.file.clone().unwrap_or_default()),
+        ("in", module.function.clone().unwrap_or_default()),
+        ("version", format!("{}, StableHLO {opset}, {}", module.version, text::bytes(module.bytes as u64))),
+        ("platforms", module.platforms.join(", ")),
+        ("not checked", module.disabled_checks.join(", ")),
+        ("inputs", types(&module.inputs)),
+        ("outputs", types(&module.outputs)),
+        ("ops", counted(&module.ops, SHOWN_OPS)),
+        ("custom calls", counted(&module.custom_calls, usize::MAX)),
+        ("unreadable", module.error.clone().unwrap_or_default()),
+        ("written to", module.file.clone().unwrap_or_default()),
     ];
     let lines = facts.iter().filter(|(_, value)| !value.is_empty());
     let lines: String = lines.map(|(label, value)| format!("  {label:<13} {}\n", escaped(value))).collect();
-    format!("{}\n{lines}", escaped(&row.node))
+    format!("{}\n{lines}", escaped(&module.node))
 }

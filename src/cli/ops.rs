@@ -1,10 +1,11 @@
 //! `tfinspect ops`.
 
-use super::Answer;
+use super::failure::Result;
 use super::flags::{ModelPath, SelectionFlags};
-use super::render::{self, FormatFlag};
-use crate::error::Result;
-use crate::inspect::ops::{Ops, Row, ops};
+use super::render::FormatFlag;
+use super::{Answer, table};
+use crate::api::report::{OpCount, Ops};
+use crate::api::text;
 
 /// Count the ops that a signature reaches, through calls and into embedded modules
 #[derive(clap::Args)]
@@ -22,13 +23,17 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    args.format.print(&ops(&args.model.open_for(&args.selection)?, &args.selection.selection(), args.all)?, table)?;
+    let model = args.model.open_for(&args.selection)?;
+    let selection = args.selection.selection();
+    let report = if args.all { model.all_ops(&selection)? } else { model.ops(&selection)? };
+    args.format.print(&report, for_people)?;
     Ok(Answer::Yes)
 }
 
-fn table(report: &Ops) -> String {
-    let row = |row: &Row| [row.op.clone(), row.count.to_string(), if row.convertible { "yes" } else { "no" }.into()];
-    let total = render::plural(report.ops.iter().map(|row| row.count).sum(), "op");
-    let table = render::table(["op", "count", "convertible"], report.ops.iter().map(row));
-    format!("{table}{total} of {}\n", render::plural(report.ops.len(), "type"))
+fn for_people(report: &Ops) -> String {
+    let row =
+        |row: &OpCount| [row.op.clone(), row.count.to_string(), if row.convertible { "yes" } else { "no" }.into()];
+    let total = text::plural(report.ops.iter().map(|row| row.count).sum(), "op");
+    let table = table::table(["op", "count", "convertible"], report.ops.iter().map(row));
+    format!("{table}{total} of {}\n", text::plural(report.ops.len(), "type"))
 }

@@ -1,81 +1,88 @@
 //! A line of progress on a terminal, for work that turns out to take long.
 
-use std::io::{self, IsTerminal, Write};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
+use std::io::{self, IsTerminal};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use crate::api::{Progress, Watcher, text};
+
 const QUIET_PERIOD: Duration = Duration::from_millis(750);
 const REDRAW_PERIOD: Duration = Duration::from_millis(100);
 
-/// Shows until it is dropped, and then leaves nothing on the screen.
-pub struct Progress {
+/// Shows until the work is finishing or this is dropped, and then leaves nothing on the screen.
+pub struct ProgressLine(Option<Arc<Shared>>);
+
+/// The work only leaves its latest word here, and a thread of our own draws it.
+struct Shared {
     bar: ProgressBar,
-    /// Dropping the sender stops the thread that draws.
-    painter: Option<(Sender<()>, JoinHandle<()>)>,
+    latest: Mutex<Progress>,
 }
 
-impl Progress {
-    /// `template` is `indicatif`'s. Nothing is drawn unless standard error is a terminal.
-    pub fn start(bar: ProgressBar, template: &str) -> Self {
-        if !io::stderr().is_terminal() {
-            return Self { bar, painter: None };
+impl Shared {
+    fn latest(&self) -> MutexGuard<'_, Progress> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn record(&self, progress: Progress) {
+        let mut latest = self.latest();
+        *latest = progress;
+        if progress == Progress::Finishing {
+            self.bar.finish_and_clear();
         }
-        bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()));
-        let ((stop, stopped), drawn) = (mpsc::channel(), bar.clone());
-        let paint = move || {
-            if stopped.recv_timeout(QUIET_PERIOD) == Err(RecvTimeoutError::Timeout) {
-                drawn.set_draw_target(ProgressDrawTarget::stderr());
-                while stopped.recv_timeout(REDRAW_PERIOD) == Err(RecvTimeoutError::Timeout) {
-                    drawn.tick();
-                }
-                drawn.finish_and_clear();
-            }
+    }
+
+    /// Gives whether the work goes on. The lock is held meanwhile, so that nothing is drawn after the end.
+    fn draw(&self) -> bool {
+        let latest = self.latest();
+        let doing = match *latest {
+            Progress::Importing => "importing".to_owned(),
+            Progress::Running { steps: 0, .. } => "running".to_owned(),
+            Progress::Running { done, steps } => format!("running: {}% of the steps", 100 * done / steps),
+            Progress::Writing { bytes: 0 } => "writing".to_owned(),
+            Progress::Writing { bytes } => format!("writing: {}", text::bytes(bytes)),
+            Progress::Verifying => "verifying".to_owned(),
+            _ => return false,
         };
-        Self { bar, painter: thread::Builder::new().spawn(paint).ok().map(|painter| (stop, painter)) }
-    }
-
-    /// For work whose extent is not known.
-    pub fn spinner(doing: &str) -> Self {
-        Self::start(ProgressBar::hidden(), &format!("{{spinner}} {doing} ({{elapsed}})"))
-    }
-
-    pub fn writing() -> Self {
-        Self::start(ProgressBar::hidden(), "{spinner} writing: {bytes} at {bytes_per_sec}")
-    }
-
-    /// A writer that counts its bytes.
-    pub fn counting<'a>(&'a self, out: &'a mut dyn Write) -> impl Write + 'a {
-        Counting { bar: &self.bar, out }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if let Some((stop, painter)) = self.painter.take() {
-            drop(stop);
-            let _only_cosmetic = painter.join();
+        if self.bar.is_hidden() {
+            self.bar.set_draw_target(ProgressDrawTarget::stderr());
         }
+        self.bar.set_message(doing);
+        self.bar.tick();
+        true
     }
 }
 
-struct Counting<'a> {
-    bar: &'a ProgressBar,
-    out: &'a mut dyn Write,
-}
-
-impl Write for Counting<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        /// A large tensor is written in parts, so that the count moves meanwhile.
-        const MOST_AT_ONCE: usize = 64 << 20;
-        let written = self.out.write(&bytes[..bytes.len().min(MOST_AT_ONCE)])?;
-        self.bar.inc(written as u64);
-        Ok(written)
+impl ProgressLine {
+    /// Nothing is drawn unless standard error is a terminal.
+    pub fn start() -> Self {
+        if !io::stderr().is_terminal() {
+            return Self(None);
+        }
+        let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})");
+        let bar = ProgressBar::hidden().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        let shared = Arc::new(Shared { bar, latest: Mutex::new(Progress::Importing) });
+        let drawn = shared.clone();
+        let _only_cosmetic = thread::Builder::new().spawn(move || {
+            thread::sleep(QUIET_PERIOD);
+            while drawn.draw() {
+                thread::sleep(REDRAW_PERIOD);
+            }
+        });
+        Self(Some(shared))
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        self.out.flush()
+    pub fn watcher(&self) -> Watcher {
+        self.0.clone().map_or_else(Watcher::default, |shared| Watcher::new(move |progress| shared.record(progress)))
+    }
+}
+
+impl Drop for ProgressLine {
+    fn drop(&mut self) {
+        if let Some(shared) = &self.0 {
+            shared.record(Progress::Finishing);
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 
-use crate::verify::Recording;
+use crate::api::{Recording, Values};
 
 #[derive(Args)]
 struct Flags {
@@ -24,10 +24,13 @@ impl Recordings {
     pub fn all(&self) -> &[Recording] {
         &self.0
     }
+}
 
-    pub fn arguments(&self) -> impl Iterator<Item = &PathBuf> {
-        self.0.iter().flat_map(|recording| recording.feeds.iter().chain(&recording.expect))
-    }
+fn recording(feeds: Vec<PathBuf>, expect: Option<PathBuf>) -> Recording {
+    let mut recording = Recording::default();
+    recording.feeds = feeds.into_iter().map(Values::from).collect();
+    recording.expect = expect.map(Values::from);
+    recording
 }
 
 impl FromArgMatches for Recordings {
@@ -37,19 +40,18 @@ impl FromArgMatches for Recordings {
             return Ok(Self(vec![]));
         }
         if expect.len() <= 1 {
-            return Ok(Self(vec![Recording { feeds: feed, expect: expect.pop() }]));
+            return Ok(Self(vec![recording(feed, expect.pop())]));
         }
         let places = |flag| matches.indices_of(flag).into_iter().flatten();
         let expect_places: Vec<usize> = places("expect").collect();
-        let mut recordings: Vec<_> =
-            expect.into_iter().map(|path| Recording { feeds: vec![], expect: Some(path) }).collect();
+        let mut recordings: Vec<_> = expect.into_iter().map(|path| recording(vec![], Some(path))).collect();
         for (path, place) in feed.into_iter().zip(places("feed")) {
             let next_expect = expect_places.partition_point(|&other| other < place);
             let Some(recording) = recordings.get_mut(next_expect) else {
                 let message = "a --feed comes after the last --expect; put each --expect after its own feeds";
                 return Err(clap::Error::raw(ErrorKind::ArgumentConflict, message));
             };
-            recording.feeds.push(path);
+            recording.feeds.push(path.into());
         }
         Ok(Self(recordings))
     }

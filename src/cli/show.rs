@@ -1,16 +1,14 @@
 //! `tfinspect show`: the flags and the layout of `saved_model_cli show`, which scripts rely on to the letter.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::Answer;
+use super::failure::Result;
 use super::flags::ModelPath;
-use super::terminal::{self, escaped};
-use crate::error::{Result, choices};
-use crate::inspect::reach::Reached;
-use crate::model::{Contents, meta_graph};
-use crate::tf::MetaGraph;
-use crate::tf::proto::{DataType, SignatureDef, TensorInfo, tensor_info};
+use super::{Answer, terminal};
+use crate::api::report::{StoredGraph, StoredSignature, StoredTensor};
+use crate::api::text::escaped;
+use crate::api::{Model, Selection};
 
 /// Print signatures as `saved_model_cli show` does, with its flags
 #[derive(clap::Args)]
@@ -35,91 +33,85 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Answer> {
     let model = ModelPath { path: args.dir.clone() }.open()?;
-    let Contents::TensorFlow(graphs) = &model.contents else {
-        let error = error!(Usage, "`show` takes a TensorFlow graph").in_file(&model.path);
-        return Err(error.hint("`tfinspect summary` describes any model"));
-    };
     let text = match &args.tag_set {
-        _ if args.all => everything(graphs),
-        Some(tags) => one_graph(args, graphs, tags),
-        None => Ok(tag_sets(graphs, args.list_ops)),
+        _ if args.all => everything(&model.stored_signatures(&Selection::new(), true)?),
+        Some(tags) => one_graph(args, &model, tags)?,
+        None => tag_sets(&model.stored_signatures(&Selection::new(), false)?, args.list_ops),
     };
-    terminal::print(text.map_err(|error| error.in_file(&model.path))?)?;
+    terminal::print(text)?;
     Ok(Answer::Yes)
 }
 
-/// In the order of the file.
-fn written_tags(graph: &MetaGraph) -> &[String] {
-    graph.proto.meta_info_def.as_ref().map_or(&[], |info| &info.tags)
-}
-
-fn tag_sets(graphs: &[MetaGraph], list_ops: bool) -> String {
-    let mut sorted: Vec<&MetaGraph> = graphs.iter().collect();
-    sorted.sort_by_key(|graph| written_tags(graph));
-    let lines: String = sorted.iter().map(|graph| format!("'{}'\n", escaped(&graph.tags.join(", ")))).collect();
+fn tag_sets(graphs: &[StoredGraph], list_ops: bool) -> String {
+    let line = |graph: &StoredGraph| {
+        let mut tags = graph.tags.clone();
+        tags.sort();
+        format!("'{}'\n", escaped(&tags.join(", ")))
+    };
+    let lines: String = graphs.iter().map(line).collect();
     let advice = if list_ops { "--list_ops must be paired with a tag-set or with --all.\n" } else { "" };
     format!("{advice}The given SavedModel contains the following tag-sets:\n{lines}")
 }
 
-fn one_graph(args: &Args, graphs: &[MetaGraph], tags: &str) -> Result<String> {
-    let graph = meta_graph(graphs, Some(&tags.split(',').map(str::to_owned).collect::<Vec<_>>()))?;
-    let (signatures, mut text) = (&graph.proto.signature_def, if args.list_ops { ops(graph)? } else { String::new() });
-    let Some(name) = &args.signature_def else {
+fn one_graph(args: &Args, model: &Model, tags: &str) -> Result<String> {
+    let mut selection = Selection::new().tags(tags.split(','));
+    if let Some(name) = &args.signature_def {
+        selection = selection.signature(name);
+    }
+    let graph = model.stored_signatures(&selection, args.list_ops)?.remove(0);
+    let mut text = if args.list_ops { ops(&graph) } else { String::new() };
+    if args.signature_def.is_some() {
+        text.extend(graph.signatures.values().map(|stored| signature(stored, "")));
+    } else {
         text += "The given SavedModel MetaGraphDef contains SignatureDefs with the following keys:\n";
-        text.extend(signatures.keys().map(|name| format!("SignatureDef key: \"{}\"\n", escaped(name))));
-        return Ok(text);
-    };
-    let absent =
-        || error!(Usage, "there is no signature `{name}`").hint(choices(name, signatures.keys().map(|k| &**k)));
-    Ok(text + &signature(signatures.get(name).ok_or_else(absent)?, ""))
-}
-
-fn everything(graphs: &[MetaGraph]) -> Result<String> {
-    let (mut sorted, mut text) = (graphs.iter().collect::<Vec<_>>(), String::new());
-    sorted.sort_by_key(|graph| written_tags(graph));
-    for graph in sorted {
-        let tags = escaped(&written_tags(graph).join(", "));
-        text += &format!("\nMetaGraphDef with tag-set: '{tags}' contains the following SignatureDefs:\n");
-        for (name, def) in &graph.proto.signature_def {
-            text += &format!("\nsignature_def['{}']:\n{}", escaped(name), signature(def, "  "));
-        }
-        text += &ops(graph)?;
+        text.extend(graph.signatures.keys().map(|name| format!("SignatureDef key: \"{}\"\n", escaped(name))));
     }
     Ok(text)
 }
 
-fn ops(graph: &MetaGraph) -> Result<String> {
-    let reached = Reached::new(graph, vec![true; graph.graph()?.nodes.len()], &[])?;
-    let nodes = reached.graphs().flat_map(|(graph, _)| &graph.nodes);
-    let types: BTreeSet<&String> = nodes.map(|node| &node.op).filter(|op| !graph.has_function(op)).collect();
-    let quoted =
-        |items: Vec<&String>| items.iter().map(|item| format!("'{}'", escaped(item))).collect::<Vec<_>>().join(", ");
-    let (tags, types) = (quoted(written_tags(graph).iter().collect()), quoted(types.into_iter().collect()));
-    Ok(format!("The MetaGraph with tag set [{tags}] contains the following ops: {{{types}}}\n"))
+fn everything(graphs: &[StoredGraph]) -> String {
+    let mut text = String::new();
+    for graph in graphs {
+        let tags = escaped(&graph.tags.join(", "));
+        text += &format!("\nMetaGraphDef with tag-set: '{tags}' contains the following SignatureDefs:\n");
+        for (name, stored) in &graph.signatures {
+            text += &format!("\nsignature_def['{}']:\n{}", escaped(name), signature(stored, "  "));
+        }
+        text += &ops(graph);
+    }
+    text
 }
 
-fn signature(def: &SignatureDef, indent: &str) -> String {
-    let side = |side: &str, infos: &BTreeMap<String, TensorInfo>| {
-        let mut lines = vec![format!("The given SavedModel SignatureDef contains the following {side}(s):")];
-        for (key, info) in infos {
-            let dtype = DataType::try_from(info.dtype).unwrap_or_default().as_str_name();
-            let shape = info.tensor_shape.clone().unwrap_or_default();
-            let sizes: Vec<String> = shape.dim.iter().map(|dim| dim.size.to_string()).collect();
-            let shape = if shape.unknown_rank { "unknown_rank".into() } else { format!("({})", sizes.join(", ")) };
-            let name = if let Some(tensor_info::Value::Name(name)) = &info.value { name } else { "" };
-            lines.push(format!("  {side}s['{key}'] tensor_info:"));
-            lines.extend([
-                format!("      dtype: {dtype}"),
-                format!("      shape: {shape}"),
-                format!("      name: {name}"),
-            ]);
-        }
-        lines
-    };
-    let lines = [
-        side("input", &def.inputs),
-        side("output", &def.outputs),
-        vec![format!("Method name is: {}", def.method_name)],
-    ];
-    lines.concat().iter().map(|line| format!("{indent}{}\n", escaped(line))).collect()
+fn quoted<'a>(items: impl IntoIterator<Item = &'a String>) -> String {
+    items.into_iter().map(|item| format!("'{}'", escaped(item))).collect::<Vec<_>>().join(", ")
+}
+
+fn ops(graph: &StoredGraph) -> String {
+    format!(
+        "The MetaGraph with tag set [{}] contains the following ops: {{{}}}\n",
+        quoted(&graph.tags),
+        quoted(&graph.ops)
+    )
+}
+
+fn signature(stored: &StoredSignature, indent: &str) -> String {
+    let mut lines = tensors("input", &stored.inputs);
+    lines.extend(tensors("output", &stored.outputs));
+    lines.push(format!("Method name is: {}", stored.method));
+    lines.iter().map(|line| format!("{indent}{}\n", escaped(line))).collect()
+}
+
+fn tensors(side: &str, tensors: &BTreeMap<String, StoredTensor>) -> Vec<String> {
+    let mut lines = vec![format!("The given SavedModel SignatureDef contains the following {side}(s):")];
+    for (key, tensor) in tensors {
+        let shape = match &tensor.shape {
+            Some(sizes) => format!("({})", sizes.iter().map(i64::to_string).collect::<Vec<_>>().join(", ")),
+            None => "unknown_rank".into(),
+        };
+        lines.push(format!("  {side}s['{key}'] tensor_info:"));
+        lines.push(format!("      dtype: {}", tensor.dtype));
+        lines.push(format!("      shape: {shape}"));
+        lines.push(format!("      name: {}", tensor.name));
+    }
+    lines
 }

@@ -1,11 +1,11 @@
 //! `tfinspect signatures`.
 
 use super::Answer;
+use super::failure::Result;
 use super::flags::ModelPath;
-use super::render::{self, FormatFlag};
-use super::terminal::escaped;
-use crate::error::Result;
-use crate::inspect::signatures::{Signature, Signatures, Spec, signatures};
+use super::render::FormatFlag;
+use crate::api::report::{Signature, Signatures, Spec};
+use crate::api::text::escaped;
 
 /// List the inputs and outputs of every signature
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    args.format.print(&signatures(&args.model.open()?)?, tables)?;
+    args.format.print(&args.model.open()?.signatures_in_detail()?, tables)?;
     Ok(Answer::Yes)
 }
 
@@ -46,7 +46,7 @@ pub fn table(signature: &Signature, most: usize) -> String {
             rows.push([side, &format!("and {} more", specs.len() - most), "", "", ""].map(str::to_owned));
         }
     }
-    render::table(["", "key", "dtype", "shape", "tensor"], rows)
+    super::table::table(["", "key", "dtype", "shape", "tensor"], rows)
 }
 
 fn row(side: &str, key: &str, spec: &Spec) -> [String; 5] {

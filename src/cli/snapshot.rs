@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use super::Answer;
+use super::failure::Result;
 use super::flags::ModelPath;
 use super::terminal;
-use crate::diff::snapshot;
-use crate::error::Result;
 
 /// Describe a model in YAML to commit: signatures, structure, weight hashes and statistics. `diff` accepts it
 #[derive(clap::Args)]
@@ -22,6 +21,6 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    terminal::deliver(&snapshot(&args.model.open()?)?, args.output.as_deref(), &[&args.model.path])?;
+    terminal::deliver(&args.model.open()?.snapshot()?, args.output.as_deref(), &[&args.model.path])?;
     Ok(Answer::Yes)
 }

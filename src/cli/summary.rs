@@ -1,12 +1,11 @@
 //! `tfinspect summary`.
 
+use super::failure::{Result, as_typed};
 use super::flags::{ModelPath, TagsFlag};
-use super::render::{self, FormatFlag, plural};
-use super::terminal::{self, escaped};
-use super::{Answer, signatures};
-use crate::error::Result;
-use crate::inspect::list_tally;
-use crate::inspect::summary::{Summary, Total, foremost_first, summary};
+use super::render::FormatFlag;
+use super::{Answer, signatures, terminal};
+use crate::api::report::{Summary, Total};
+use crate::api::text::{self, escaped, list_tally, plural};
 
 /// What fits on one screen.
 const SHOWN_SIGNATURES: usize = 3;
@@ -27,17 +26,18 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    let report = summary(&args.model.open()?, args.tags.tags())?;
-    args.format.print(&report, text)?;
-    report.weights_error.map_or(Ok(Answer::Yes), Err)
+    let mut report = args.model.open()?.summary(&args.tags.selection())?;
+    report.weights_error = report.weights_error.map(|error| error.reworded(as_typed));
+    args.format.print(&report, for_people)?;
+    report.weights_error.map_or(Ok(Answer::Yes), |error| Err(error.into()))
 }
 
 fn total(total: &Total) -> Option<String> {
-    let (parameters, bytes) = (render::count(total.parameters), render::bytes(total.bytes));
+    let (parameters, bytes) = (text::count(total.parameters), text::bytes(total.bytes));
     (total.tensors > 0).then(|| format!("{parameters} parameters, {bytes}, in {}", plural(total.tensors, "tensor")))
 }
 
-fn text(report: &Summary) -> String {
+fn for_people(report: &Summary) -> String {
     let kind = match report.kind {
         "saved_model" => "SavedModel",
         "meta_graph" => "MetaGraph",
@@ -50,7 +50,7 @@ fn text(report: &Summary) -> String {
     let versions = versions.chain(report.producer.map(|producer| format!("GraphDef version {producer}")));
     let others = report.tag_sets.iter().filter(|tags| **tags != report.tags).map(|tags| tags.join(","));
     let graph = format!("{}, {}", plural(report.nodes, "node"), plural(report.functions, "function"));
-    let asset_bytes = render::bytes(report.assets.iter().map(|asset| asset.bytes).sum());
+    let asset_bytes = text::bytes(report.assets.iter().map(|asset| asset.bytes).sum());
     let modules = report.modules.iter().map(|(version, count)| format!("{count} of StableHLO {version}"));
     let facts = [
         ("kind", Some(kind.to_owned())),
@@ -68,7 +68,7 @@ fn text(report: &Summary) -> String {
     ];
     let line = |(label, value): (&str, Option<String>)| Some(format!("{label:<12} {}\n", escaped(&value?)));
     let mut text: String = facts.into_iter().filter_map(line).collect();
-    let ordered = foremost_first(&report.signatures);
+    let ordered = report.foremost_signatures();
     for &name in ordered.iter().take(SHOWN_SIGNATURES) {
         let reason = report.conversion.get(name).and_then(|conversion| conversion.reason.as_deref());
         let verdict = if reason.is_some() { "does not convert" } else { "converts to StableHLO" };

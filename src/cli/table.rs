@@ -2,7 +2,8 @@
 
 use comfy_table::{Cell, Color, ColumnConstraint, ContentArrangement, Table, Width, presets};
 
-use super::terminal::{Styled, escaped};
+use super::terminal::Styled;
+use crate::api::text::escaped;
 
 /// No column is wrapped to less than this, so that a number is never broken in two.
 const NARROWEST: u16 = 18;

@@ -6,8 +6,9 @@ use std::path::Path;
 
 use anstyle::AnsiColor;
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::source::Output;
+use super::failure::{Failure, Result, with_flags};
+use crate::api::text::escaped;
+use crate::api::{Error, ErrorKind, Note, files};
 
 /// Text whose only control characters are line breaks and our own colours.
 #[derive(Default)]
@@ -41,9 +42,7 @@ impl<T: Display> From<T> for Styled {
 /// Writes text to a file, whole or not at all, or else to standard output. It cannot replace one of `inputs`.
 pub fn deliver(text: &str, path: Option<&Path>, inputs: &[&Path]) -> Result<()> {
     let Some(path) = path.filter(|path| *path != Path::new("-")) else { return print(text) };
-    let mut output = Output::create(path, inputs)?;
-    output.write(|out| Ok(out.write_all(escaped_lines(text).as_bytes())?))?;
-    output.commit()
+    Ok(files::write_whole(path, escaped_lines(text).as_bytes(), inputs)?)
 }
 
 /// Writes to standard output. A reader that has gone away is not an error.
@@ -52,9 +51,13 @@ pub fn deliver(text: &str, path: Option<&Path>, inputs: &[&Path]) -> Result<()> 
 pub fn print(text: impl Into<Styled>) -> Result<()> {
     let mut out = anstream::stdout().lock();
     match out.write_all(text.into().0.as_bytes()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::from(error).in_file("standard output")),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(io_failure("standard output", error)),
         _ => Ok(()),
     }
+}
+
+pub fn io_failure(file: impl Display, cause: io::Error) -> Failure {
+    Failure::new(ErrorKind::Io, format!("{file}: {}", Error::from(cause)))
 }
 
 /// Writes to standard error, where a failure has nowhere left to be reported.
@@ -73,27 +76,20 @@ fn labelled(label: &str, colour: AnsiColor, text: impl Display) {
     let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", lines.join("\n  "));
 }
 
-pub fn notes(notes: &[String]) {
+pub fn notes(notes: &[Note]) {
     for note in notes {
-        match note.strip_prefix("warning: ") {
-            Some(warning) => labelled("warning", AnsiColor::Yellow, warning),
-            None => labelled("note", AnsiColor::Cyan, note),
+        match note.is_warning {
+            true => labelled("warning", AnsiColor::Yellow, with_flags(&note.wording)),
+            false => labelled("note", AnsiColor::Cyan, with_flags(&note.wording)),
         }
     }
 }
 
-/// Shows the notes that some work leaves, even if it fails.
-pub fn with_notes<T>(work: impl FnOnce(&mut Vec<String>) -> T) -> T {
-    let mut left = Vec::new();
-    let outcome = work(&mut left);
-    notes(&left);
-    outcome
-}
-
-pub fn error(error: &Error) {
-    match error.kind() {
-        ErrorKind::Internal => internal_error(error),
-        _ => labelled("error", AnsiColor::Red, error),
+pub fn failure(failure: &Failure) {
+    notes(&failure.notes);
+    match failure.kind {
+        ErrorKind::Internal => internal_error(&failure.text),
+        _ => labelled("error", AnsiColor::Red, &failure.text),
     }
 }
 
@@ -103,19 +99,6 @@ pub fn internal_error(cause: impl Display) {
         AnsiColor::Red,
         format_args!("{cause}\n  This is a fault in tfinspect, not in your model. Please report it."),
     );
-}
-
-/// Writes control characters and direction overrides as JSON would, so that a name cannot steer the terminal.
-pub fn escaped(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            safe += &format!("\\u{:04x}", u32::from(character));
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
 }
 
 fn escaped_lines(text: impl Display) -> String {

@@ -1,12 +1,12 @@
 //! `tfinspect variables`.
 
-use super::Answer;
+use super::failure::Result;
 use super::flags::{ModelPath, TagsFlag};
-use super::render::{self, FormatFlag, plural};
-use super::terminal::{self, escaped};
-use crate::error::Result;
-use crate::inspect::stats::{Number, Stats};
-use crate::inspect::variables::{Row, Values, Variables, values, variables};
+use super::render::{self, FormatFlag};
+use super::{Answer, table, terminal};
+use crate::api::VariablesOptions;
+use crate::api::report::{Number, Stats, Variable, VariableValues, Variables};
+use crate::api::text::{self, escaped, plural};
 
 /// List the weights: a checkpoint's variables, and the constants of a frozen graph or a module
 #[derive(clap::Args)]
@@ -35,21 +35,26 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    let (model, tags) = (args.model.open()?, args.tags.tags());
+    let model = args.model.open()?;
     if let Some(name) = &args.print {
-        let report = values(&model, tags, name, args.limit)?;
+        let report = model.variable_values(&args.tags.selection(), name, args.limit)?;
         args.format.print(&report, rows_of_values)?;
-        if (report.values.len() as u64) < report.row.elements {
-            terminal::notes(&[format!("these are the first of {} values; --limit shows more", report.row.elements)]);
+        let elements = report.variable.elements;
+        if (report.values.len() as u64) < elements {
+            terminal::notes(&[format!("these are the first of {elements} values; --limit shows more").into()]);
         }
     } else {
-        args.format.print(&variables(&model, tags, &args.filter, args.stats)?, |report| table(report, args.stats))?;
+        let mut options = VariablesOptions::default();
+        options.filter = args.filter.clone();
+        options.stats = args.stats;
+        args.format
+            .print(&model.variables(&args.tags.selection(), &options)?, |report| for_people(report, args.stats))?;
     }
     Ok(Answer::Yes)
 }
 
 /// One line for each run along the last dimension, led by its index.
-fn rows_of_values(Values { row, values }: &Values) -> String {
+fn rows_of_values(VariableValues { variable: row, values, .. }: &VariableValues) -> String {
     let mut text = format!("{}: {} {:?}\n", escaped(&row.name), row.dtype, row.shape);
     let (width, outer) = row.shape.split_last().map_or((1, &[][..]), |(last, outer)| (*last.max(&1), outer));
     for (mut position, line) in values.chunks(width).enumerate() {
@@ -63,24 +68,24 @@ fn rows_of_values(Values { row, values }: &Values) -> String {
     text
 }
 
-fn table(report: &Variables, with_stats: bool) -> String {
-    let rows: Vec<&Row> = report.variables.iter().chain(&report.constants).collect();
+fn for_people(report: &Variables, with_stats: bool) -> String {
+    let rows: Vec<&Variable> = report.variables.iter().chain(&report.constants).collect();
     if rows.is_empty() {
         return "no weights\n".into();
     }
-    let kind = |index: usize, row: &Row| match row.trainable {
+    let kind = |index: usize, row: &Variable| match row.trainable {
         _ if index >= report.variables.len() => "constant",
         _ if row.optimizer_slot => "optimizer",
         Some(false) => "non-trainable",
         _ => "variable",
     };
-    let plain = |(index, row): (usize, &&Row)| {
+    let plain = |(index, row): (usize, &&Variable)| {
         let key = row.key.trim_end_matches("/.ATTRIBUTES/VARIABLE_VALUE");
         let (key, shape) = (if key == row.name { "" } else { key }, format!("{:?}", row.shape));
-        [&row.name, kind(index, row), row.dtype, &shape, &render::bytes(row.bytes), key].map(str::to_owned)
+        [&row.name, kind(index, row), row.dtype, &shape, &text::bytes(row.bytes), key].map(str::to_owned)
     };
-    let detailed = |row: &&Row| {
-        let Stats { min, max, mean, std, zeros, nans, infinities, histogram: bins } =
+    let detailed = |row: &&Variable| {
+        let Stats { min, max, mean, std, zeros, nans, infinities, histogram: bins, .. } =
             row.stats.clone().unwrap_or_default();
         let [min, max, mean, std] =
             [min, max, mean, std].map(|x| x.as_ref().map(Number::to_string).unwrap_or_default());
@@ -91,11 +96,11 @@ fn table(report: &Variables, with_stats: bool) -> String {
     };
     let table = if with_stats {
         let header = ["name", "type", "min", "max", "mean", "std", "zeros", "NaN", "Inf", "histogram"];
-        render::table(header, rows.iter().map(detailed))
+        table::table(header, rows.iter().map(detailed))
     } else {
-        render::table(["name", "kind", "dtype", "shape", "size", "key"], rows.iter().enumerate().map(plain))
+        table::table(["name", "kind", "dtype", "shape", "size", "key"], rows.iter().enumerate().map(plain))
     };
-    let sum = |field: fn(&Row) -> u64| rows.iter().map(|row| field(row)).fold(0, u64::saturating_add);
-    let (parameters, bytes) = (render::count(sum(|row| row.elements)), render::bytes(sum(|row| row.bytes)));
+    let sum = |field: fn(&Variable) -> u64| rows.iter().map(|row| field(row)).fold(0, u64::saturating_add);
+    let (parameters, bytes) = (text::count(sum(|row| row.elements)), text::bytes(sum(|row| row.bytes)));
     format!("{table}{}, {parameters} parameters, {bytes}\n", plural(rows.len(), "tensor"))
 }

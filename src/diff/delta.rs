@@ -5,9 +5,12 @@ use serde::Serialize;
 use crate::inspect::stats::{Number, blocks};
 use crate::tensor::{DType, Tensor};
 
+/// How far the elements of a tensor `b` are from those of `a`.
 /// The norms are over the elements that are finite on both sides.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Delta {
+    /// How many each has.
     pub elements: u64,
     /// Those outside the tolerance.
     pub differing: u64,
@@ -17,7 +20,9 @@ pub struct Delta {
     pub relative_change: Number,
     /// `None` if a side is all zeros.
     pub cosine: Option<Number>,
+    /// Elements that are NaN only in `b`.
     pub new_nans: u64,
+    /// Elements that are infinite only in `b`.
     pub new_infinities: u64,
 }
 

@@ -11,7 +11,7 @@ use super::description::Description;
 use super::outputs::{Runner, disagreement};
 use super::report::Divergence;
 use super::signatures::Pair;
-use super::{Kind, Options};
+use super::{DiffOptions, Kind};
 use crate::error::Result;
 use crate::inspect::flow::{Flow, Step};
 use crate::ir::{Function, Loc, OpKind, TensorType, Value};
@@ -36,15 +36,15 @@ type Probe = [(String, Value); 2];
 
 impl Probed {
     fn new(runner: &Runner, side: usize, flow: &Flow) -> Result<Self> {
-        let mut computation = runner.computations[side].clone();
-        let (program, is_module) = match &runner.models[side].contents {
-            Contents::StableHlo(module) => (Program { module: module.clone(), entry: computation.entry() }, true),
+        let mut computation = runner.sessions[side].computation().clone();
+        let (program, is_module) = match &computation.model.contents {
+            Contents::StableHlo(module) => (Program { module: (**module).clone(), entry: computation.entry() }, true),
             _ => {
                 // What depends on no input is a weight, and the op that uses it says more.
                 let varying = flow.nodes.iter().zip(flow.varying()).filter(|(_, varies)| *varies);
                 let nodes: FxHashSet<String> = varying.map(|(node, _)| node.name.clone()).collect();
                 computation.options.taps = Some(Arc::new(move |tensor| nodes.contains(node_of(tensor))));
-                (runner.prepare(&computation, side, &mut Vec::new())?, false)
+                (computation.prepare(&runner.inputs[side], &mut Vec::new())?, false)
             }
         };
         let entry = program.module.functions.iter().position(|function| *function.name == program.entry);
@@ -108,7 +108,7 @@ pub fn first(
     runner: &Runner,
     sides: [&Description; 2],
     pairs: &[Pair],
-    options: &Options,
+    options: &DiffOptions,
 ) -> Result<Option<Divergence>> {
     let wanted = options.selection.signature.as_deref();
     let rank = |pair: &&Pair| {

@@ -7,7 +7,8 @@ use super::signatures::Pair;
 use super::weights::Pairing;
 use super::{Category, Change, Kind};
 use crate::inspect::flow::{INPUT, Link, OUTPUT, RESULT_TYPE, Step};
-use crate::inspect::{list_tally, tally};
+use crate::inspect::tally;
+use crate::text::list_tally;
 
 const LISTED_OPS: usize = 8;
 

@@ -1,17 +1,16 @@
 //! Running both models on the same inputs.
 
 use super::delta::{Delta, delta};
-use super::{Category, Change, Kind, Options, Policy, Run};
-use crate::error::Result;
-use crate::model::{Computation, Contents, Model, Port, Program, Selection};
+use super::{Category, Change, DiffInputs, DiffOptions, Kind, Policy};
+use crate::error::{Note, Result, Term};
+use crate::model::{Computation, Contents, Model, Port, Selection};
+use crate::run::{Session, SessionOptions};
 use crate::tensor::Tensor;
 use crate::verify::{self, Sizes, Tolerance, Vacuity};
 
-pub struct Runner<'m> {
-    pub models: [&'m Model; 2],
-    pub computations: [Computation<'m>; 2],
+pub struct Runner {
+    pub sessions: [Session; 2],
     pub inputs: [Vec<Tensor>; 2],
-    platform: Option<String>,
 }
 
 pub struct Findings {
@@ -26,7 +25,7 @@ fn counterpart(port: &Port, own: &[Port], others: &[Port]) -> Option<usize> {
 }
 
 /// Across formats, the choice of a computation is the TensorFlow model's: its converted module has just one.
-fn select<'m>(model: &'m Model, other: &Model, selection: &Selection) -> Result<Computation<'m>> {
+fn select(model: &Model, other: &Model, selection: &Selection) -> Result<Computation> {
     let (Contents::StableHlo(module), Contents::TensorFlow(_)) = (&model.contents, &other.contents) else {
         return model.select(selection);
     };
@@ -34,14 +33,12 @@ fn select<'m>(model: &'m Model, other: &Model, selection: &Selection) -> Result<
     model.select(&Selection { signature, shapes: selection.shapes.clone(), ..Selection::default() })
 }
 
-impl<'m> Runner<'m> {
-    pub fn new(models @ [a, b]: [&'m Model; 2], options: &Options, run: &Run) -> Result<Self> {
-        let computations = [select(a, b, &options.selection)?, select(b, a, &options.selection)?];
-        for computation in computations.iter().filter(|side| side.inputs.iter().any(|port| port.dtype.is_none())) {
-            // No feed could help, and converting names every obstacle.
-            computation.convert(run.platform.as_deref())?;
-        }
-        let [old, new] = computations.each_ref().map(|computation| &computation.inputs);
+impl Runner {
+    pub fn new([a, b]: [&Model; 2], options: &DiffOptions, run: &DiffInputs) -> Result<Self> {
+        let session =
+            |model, other| Session::new(select(model, other, &options.selection)?, &SessionOptions::default());
+        let sessions = [session(a, b)?, session(b, a)?];
+        let [old, new] = sessions.each_ref().map(|session| &session.computation().inputs);
         let mut shared = old.clone();
         for port in &mut shared {
             let Some(theirs) = counterpart(port, old, new).map(|index| &new[index]) else { continue };
@@ -56,46 +53,47 @@ impl<'m> Runner<'m> {
         let complete = |ports: &[Port], fed: &[Option<Tensor>]| {
             verify::complete_inputs(ports, fed, Some(run.seed), Sizes::default())
         };
-        let fed = verify::read_inputs(&run.feeds, old, computations[0].signature())?;
+        let fed = verify::read_inputs(&run.feeds, old, sessions[0].computation().signature())?;
         let first = complete(&shared, &verify::with_defaults(&shared, fed.clone())?)?;
         let passed = |port: &Port| {
             // A caller who leaves an input out gets each model's own default.
             let position = counterpart(port, new, old).filter(|&index| fed[index].is_some() || port.default.is_none());
             let Some(value) = position.map(|index| &first[index]) else { return port.default_value() };
-            Ok(Some(match port.slot()?.dtype {
+            Ok(Some(match port.numeric_type()? {
                 dtype if dtype == value.dtype() => value.clone(),
                 dtype => Tensor::from_floats(dtype, value.shape(), &value.to_floats()),
             }))
         };
         let second = complete(new, &new.iter().map(passed).collect::<Result<Vec<_>>>()?)?;
-        Ok(Self { models, computations, inputs: [first, second], platform: run.platform.clone() })
+        Ok(Self { sessions, inputs: [first, second] })
     }
 
-    pub fn prepare(&self, computation: &Computation, side: usize, notes: &mut Vec<String>) -> Result<Program> {
-        computation.prepare(&self.inputs[side], self.platform.as_deref(), notes)
-    }
-
-    fn results(&self, side: usize, notes: &mut Vec<String>) -> Result<(Vec<Port>, Vec<Tensor>)> {
-        let program = self.prepare(&self.computations[side], side, notes)?;
-        let results = program.run(&self.inputs[side]).map_err(|error| error.in_file(&self.models[side].path))?;
-        Ok((program.ports()?.1, results))
-    }
-
-    pub fn compare(&self, policy: &Policy, notes: &mut Vec<String>) -> Result<Findings> {
-        let ((old, before), (new, after)) = (self.results(0, notes)?, self.results(1, notes)?);
+    pub fn compare(&self, policy: &Policy, notes: &mut Vec<Note>) -> Result<Findings> {
+        let before = self.sessions[0].call(&self.inputs[0])?.outputs;
+        let after = self.sessions[1].call(&self.inputs[1])?.outputs;
+        let [old, new] = self.sessions.each_ref().map(|session| &session.computation().outputs);
+        notes.extend(self.sessions.iter().flat_map(Session::notes));
         notes.dedup();
         let common =
-            new.iter().zip(&after).filter_map(|(port, b)| Some((port, &before[counterpart(port, &new, &old)?], b)));
+            new.iter().zip(&after).filter_map(|(port, b)| Some((port, &before[counterpart(port, new, old)?], b)));
         let common: Vec<_> = common.collect();
         if common.is_empty() {
             let error = error!(Usage, "the two have no output in common to compare");
-            return Err(error.hint("choose the same tensors in both with --outputs, or leave out --run"));
+            return Err(error.hint(wording![
+                "choose the same tensors in both with ",
+                Term::Outputs,
+                ", or leave out ",
+                Term::RunBoth
+            ]));
         }
         let mut findings = Findings { differing: vec![], shows_nothing: true };
         for (port, a, b) in common {
             match (disagreement(a, b, policy), Vacuity::of(a)) {
                 (None, Some(vacuity)) => {
-                    notes.push(format!("warning: the output `{}` is {vacuity} in both, which shows nothing", port.key));
+                    notes.push(Note::warning(format!(
+                        "the output `{}` is {vacuity} in both, which shows nothing",
+                        port.key
+                    )));
                     continue;
                 }
                 (None, None) => {}

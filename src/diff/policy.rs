@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::{Category, Change};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::inspect::matches;
 use crate::source::File;
 use crate::verify::Tolerance;
@@ -17,14 +17,23 @@ use crate::yaml;
 /// A kind of change that makes a comparison fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum FailOn {
+    /// Any change.
     Any,
+    /// None.
     Never,
+    /// One after which a caller may fail.
     Breaking,
+    /// One to the signatures.
     Signatures,
+    /// One to the graph.
     Graph,
+    /// One to the weights.
     Weights,
+    /// One to the assets.
     Assets,
+    /// One to the outputs of a run.
     Outputs,
 }
 
@@ -42,16 +51,19 @@ impl FailOn {
 }
 
 impl FromStr for FailOn {
-    type Err = serde::de::value::Error;
+    type Err = Error;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(text.trim().to_lowercase().into_deserializer())
+    fn from_str(text: &str) -> Result<Self> {
+        let parsed = Self::deserialize(text.trim().to_lowercase().into_deserializer());
+        parsed.map_err(|cause: serde::de::value::Error| error!(Usage, "{cause}"))
     }
 }
 
+/// What a comparison tolerates, ignores and fails on.
 /// The fields are also those of a policy file.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Policy {
     /// If it is empty, any change fails.
     #[serde(alias = "fail-on", deserialize_with = "conditions")]
@@ -63,14 +75,16 @@ pub struct Policy {
     /// as suits their type.
     #[serde(deserialize_with = "tolerance")]
     pub atol: Option<f64>,
+    /// See `atol`.
     #[serde(deserialize_with = "tolerance")]
     pub rtol: Option<f64>,
 }
 
 impl Policy {
-    pub fn read(path: &Path) -> Result<Self> {
+    /// Reads a YAML or JSON file.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let hint = "it may have fail_on, ignore, atol and rtol; quote a pattern that starts with `*`";
-        Ok(yaml::read::<Option<Self>>(&File::open(path)?.into_utf8()?, hint)?.unwrap_or_default())
+        Ok(yaml::read::<Option<Self>>(&File::open(path.as_ref())?.into_utf8()?, hint)?.unwrap_or_default())
     }
 
     pub(super) fn ignores(&self, change: &Change) -> bool {
@@ -108,7 +122,7 @@ fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
     }
 }
 
-/// As a list, or separated by commas as for `--fail-on`.
+/// As a list, or separated by commas.
 fn conditions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<FailOn>, D::Error> {
     let written = one_or_more(deserializer)?;
     written.iter().flat_map(|item| item.split(',')).map(|word| word.parse().map_err(D::Error::custom)).collect()

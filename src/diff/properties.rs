@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-use super::{Category, Diff, Kind, Options, Snapshot, diff, snapshot};
+use super::{Category, Diff, DiffOptions, Kind, Snapshot, diff, snapshot};
 use crate::model::{Contents, Model};
 use crate::source::File;
 
@@ -65,15 +65,15 @@ fn model(layers: &[Layer], salt: u64) -> Model {
     let mut nodes: Vec<_> = nodes.into_iter().enumerate().map(|(index, node)| (scrambled(index), node)).collect();
     nodes.sort();
     let text: String = nodes.iter().map(|(_, node)| format!("node {{ {node} }}\n")).collect();
-    Model { path: "graph".into(), contents: Contents::TensorFlow(vec![crate::tf::read_text_graph(&text).unwrap()]) }
+    Model::new("graph", Contents::TensorFlow([crate::tf::read_text_graph(&text).unwrap()].into()))
 }
 
 /// Compares the graphs, and checks that a snapshot of the first leads to the same verdict.
 fn compared(a: &[Layer], b: &[Layer], salt: u64) -> Diff {
     let (a, b) = (model(a, 0), model(b, salt));
     let recorded = Snapshot::read(&File { path: "snapshot".into(), data: snapshot(&a).unwrap().into() }).unwrap();
-    let report = diff(&a, &b, &Options::default()).unwrap();
-    assert_eq!(diff(&recorded, &b, &Options::default()).unwrap().changed, report.changed);
+    let report = diff(&a, &b, &DiffOptions::default()).unwrap();
+    assert_eq!(diff(&recorded, &b, &DiffOptions::default()).unwrap().changed, report.changed);
     report
 }
 

@@ -7,24 +7,39 @@ use serde::Serialize;
 
 use super::Policy;
 use super::delta::Delta;
+use crate::error::Note;
 
+/// The part of a model that a change is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Category {
+    /// What it takes and gives.
     Signatures,
+    /// Its ops, their attributes and their wiring.
     Graph,
+    /// Its variables and large constants.
     Weights,
+    /// The files beside it.
     Assets,
+    /// What it computed in a run.
     Outputs,
 }
 
+/// What happened to something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Kind {
+    /// Only the second model has it.
     Added,
+    /// Only the first model has it.
     Removed,
+    /// It has another name.
     Renamed,
+    /// It has another shape.
     Reshaped,
+    /// It has another element type.
     Retyped,
     /// A value or an attribute.
     Changed,
@@ -35,6 +50,7 @@ pub enum Kind {
 }
 
 impl Category {
+    /// As in the JSON report.
     pub fn name(self) -> &'static str {
         match self {
             Self::Signatures => "signatures",
@@ -47,6 +63,7 @@ impl Category {
 }
 
 impl Kind {
+    /// As in the JSON report.
     pub fn name(self) -> &'static str {
         match self {
             Self::Added => "added",
@@ -62,9 +79,12 @@ impl Kind {
 }
 
 /// One changed weight, or one edit.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Change {
+    /// What it is in.
     pub category: Category,
+    /// What happened.
     pub kind: Kind,
     /// The signature, input, output, node, weight or file; as in the second model, if it is there.
     pub name: String,
@@ -84,14 +104,25 @@ pub struct Change {
     /// Each place in the graph at which this same edit was made; `name` is the first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub places: Vec<String>,
+    /// For a tensor whose shape stayed: how far its elements moved.
     #[serde(flatten)]
     pub delta: Option<Delta>,
 }
 
 impl Change {
     pub(super) fn new(category: Category, kind: Kind, name: &str, detail: String) -> Self {
-        let (name, (breaking, key, signatures, places, delta)) = (name.to_owned(), Default::default());
-        Self { category, kind, name, detail, breaking, key, is_models_own: false, signatures, places, delta }
+        Self {
+            category,
+            kind,
+            name: name.to_owned(),
+            detail,
+            breaking: false,
+            key: None,
+            is_models_own: false,
+            signatures: BTreeSet::new(),
+            places: Vec::new(),
+            delta: None,
+        }
     }
 
     pub(super) fn within(self, signature: &str) -> Self {
@@ -100,62 +131,80 @@ impl Change {
 }
 
 /// The first tensor, in the order of execution, on which two runs disagree.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Divergence {
-    /// Its name in each model.
+    /// Its name in the first model.
     pub a: String,
+    /// Its name in the second.
     pub b: String,
+    /// How it differs, for people.
     pub detail: String,
 }
 
 /// How far the weights of one name scope moved.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Layer {
+    /// The scope.
     pub name: String,
     /// The largest relative change of one of them; `None` if that has no number, as for a new weight or a NaN.
     pub relative_change: Option<f64>,
 }
 
-#[derive(Debug, Serialize)]
+/// How two models differ.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct Diff {
+    /// The path of the earlier model.
     pub a: String,
+    /// The path of the later one.
     pub b: String,
-    /// The categories that were looked at, and those of them with a change.
+    /// The categories that were looked at.
     pub compared: Vec<Category>,
+    /// Those of them with a change.
     pub changed: Vec<Category>,
+    /// Whether any change is breaking.
     pub breaking: bool,
     /// Whether the policy counts the changes as a failure.
     pub failed: bool,
+    /// By category.
     pub changes: Vec<Change>,
     /// How many changes the policy's patterns left out.
     pub ignored: usize,
+    /// If both were run, and an output differs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub divergence: Option<Divergence>,
-    pub notes: Vec<String>,
-    /// In the order of use, unchanged ones included.
+    /// What could not be compared, and why.
+    pub notes: Vec<Note>,
+    /// How far each layer moved, in the order of use, unchanged ones included.
     #[serde(skip)]
     pub layers: Vec<Layer>,
 }
 
 impl Diff {
     pub(super) fn new(a: &str, b: &str, compared: Vec<Category>) -> Self {
-        let (changed, breaking, failed, changes, ignored, divergence, notes, layers) = Default::default();
-        let (a, b) = (a.to_owned(), b.to_owned());
-        Self { a, b, compared, changed, breaking, failed, changes, ignored, divergence, notes, layers }
+        Self { a: a.to_owned(), b: b.to_owned(), compared, ..Self::default() }
     }
 
     /// Drops what the policy ignores, folds repetitions of one graph edit into one change, and gives the verdict.
     pub(super) fn concluded(mut self, changes: Vec<Change>, policy: &Policy) -> Self {
-        let (mut edits, mut placed) = (FxHashMap::default(), BTreeSet::new());
+        let mut edits = FxHashMap::default();
+        let mut placed = BTreeSet::new();
         for mut change in changes {
             if policy.ignores(&change) {
                 self.ignored += 1;
             } else if change.category == Category::Graph {
                 let index = *edits.entry((change.kind, change.detail.clone())).or_insert(self.changes.len());
-                let (place, signatures) = (change.name.clone(), std::mem::take(&mut change.signatures));
-                self.changes.extend((index == self.changes.len()).then_some(change));
+                let place = change.name.clone();
+                let signatures = std::mem::take(&mut change.signatures);
+                if index == self.changes.len() {
+                    self.changes.push(change);
+                }
                 self.changes[index].signatures.extend(signatures);
-                self.changes[index].places.extend(placed.insert((index, place.clone())).then_some(place));
+                if placed.insert((index, place.clone())) {
+                    self.changes[index].places.push(place);
+                }
             } else {
                 self.changes.push(change);
             }

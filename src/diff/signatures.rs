@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::description::{Description, Part};
 use super::{Category, Change, Kind};
-use crate::error::{Result, choices};
+use crate::error::{Result, Term, choices};
 use crate::inspect::flow::Flow;
 use crate::inspect::signatures::{Signature, Spec};
 use crate::model::{Selection, with_tags};
@@ -119,7 +119,8 @@ fn principal<'d>(side: &Description, part: &'d Part, selection: &Selection) -> R
     let is_open = selection.signature.is_none() || side.kind != "saved_model";
     selection.signature.as_deref().and_then(named).or(default.filter(|_| is_open)).ok_or_else(|| {
         let options = choices("", part.flows.keys().map(String::as_str));
-        error!(Usage, "name a signature of this model with --signature").in_file(&side.path).hint(options)
+        let error = error!(Usage, "it is not clear which signature of this model to compare").in_file(&side.path);
+        error.hint(wording!["name one with ", Term::Signature, "; ", options])
     })
 }
 

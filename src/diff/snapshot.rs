@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::description::{Description, Part, Record};
-use crate::error::Result;
+use crate::error::{Result, Term, Wording};
 use crate::inspect::assets::{Asset, is_clutter};
 use crate::inspect::flow::{Flow, Link, Step};
 use crate::inspect::signatures::Signature;
@@ -25,7 +25,10 @@ const VERSION: u64 = 1;
 /// Counts the additions that an earlier reader can pass over. Revision 1 has defaults, tells an unknown shape from a
 /// scalar's, and knows the weights that are restored through a cast or through the object graph.
 const REVISION: u64 = 1;
-const WRITE_AGAIN: &str = "write it again with `tfinspect snapshot`";
+
+fn write_again() -> Wording {
+    wording!["write it again with ", Term::Snapshot]
+}
 
 /// A snapshot that was read from a file.
 pub struct Snapshot {
@@ -101,10 +104,13 @@ pub fn snapshot(model: &Model) -> Result<String> {
 }
 
 fn meta_graph(part: &Part) -> MetaGraph {
-    let (mut first_with, mut same_graph_as) = (FxHashMap::<Vec<Node>, &String>::default(), BTreeMap::new());
+    let mut first_with = FxHashMap::<Vec<Node>, &String>::default();
+    let mut same_graph_as = BTreeMap::new();
     for (name, flow) in &part.flows {
         let first = *first_with.entry(written(flow)).or_insert(name);
-        same_graph_as.extend((first != name).then(|| (name.clone(), first.clone())));
+        if first != name {
+            same_graph_as.insert(name.clone(), first.clone());
+        }
     }
     let graphs = first_with.into_iter().map(|(nodes, name)| (name.clone(), nodes)).collect();
     MetaGraph { tags: part.tags.clone(), signatures: part.signatures.clone(), graphs, same_graph_as }
@@ -176,10 +182,10 @@ fn inline(value: &Value) -> String {
 impl Snapshot {
     /// Reads decoded text.
     pub fn read(file: &File) -> Result<Self> {
-        let document = yaml::read::<Document>(file, WRITE_AGAIN);
+        let document = yaml::read::<Document>(file, write_again());
         let version = match &document {
             Ok(document) => document.tfinspect_snapshot,
-            Err(_) => yaml::read::<Header>(file, WRITE_AGAIN)?.tfinspect_snapshot,
+            Err(_) => yaml::read::<Header>(file, write_again())?.tfinspect_snapshot,
         };
         if version != VERSION {
             let error = error!(Unsupported, "this snapshot has version {version}, and the newest known is {VERSION}");
@@ -197,7 +203,7 @@ impl Snapshot {
             Ok(Part { tags, signatures, flows })
         };
         let parts: Result<Vec<_>> = meta_graphs.into_iter().map(part).collect();
-        let mut parts = parts.map_err(|error| error.in_file(&file.path).hint(WRITE_AGAIN))?;
+        let mut parts = parts.map_err(|error| error.in_file(&file.path).hint(write_again()))?;
         parts.sort_by(|a, b| a.tags.cmp(&b.tags));
         assets.sort_by(|a, b| a.path.cmp(&b.path));
         assets.retain(|asset| !is_clutter(&asset.path));

@@ -98,6 +98,7 @@ impl Data {
 }
 
 /// The live buffers of a plan.
+#[derive(Clone)]
 pub struct Slots(pub Vec<Option<Data>>);
 
 impl Slots {

@@ -14,6 +14,7 @@ use super::view::Slot;
 use crate::error::Result;
 use crate::ir::{Module, Op, TensorType, Type};
 use crate::limits::MAX_LOOP_ITERATIONS;
+use crate::progress::Progress;
 use crate::reference;
 use crate::tensor::Tensor;
 
@@ -37,16 +38,25 @@ pub struct Tally {
 }
 
 impl State {
-    pub fn new(plan: &Plan, options: &Options) -> Self {
-        let mut slots = Slots(vec![None; plan.slots.len()]);
-        for (slot, tensor) in &plan.constants {
-            slots.0[slot.0] = Some(Data::Tensor(tensor.clone()));
-        }
+    /// `set_up` is [`State::slots`] after a run of the same plan, if there has been one.
+    pub fn new(plan: &Plan, options: &Options, set_up: Option<&Slots>) -> Self {
+        let slots = set_up.cloned().unwrap_or_else(|| {
+            let mut slots = Slots(vec![None; plan.slots.len()]);
+            for (slot, tensor) in &plan.constants {
+                slots.0[slot.0] = Some(Data::Tensor(tensor.clone()));
+            }
+            slots
+        });
         let peak = plan.peak_bytes();
         let spare = options.max_memory.unwrap_or(usize::MAX).saturating_sub(peak);
         let most_idle = peak.saturating_mul(2).max(Pool::MODEST_BYTES).min(spare / 2);
         let tallies = vec![Tally::default(); plan.step_count];
-        Self { slots, pool: Pool::new(most_idle), is_set_up: false, spare_bytes: spare - most_idle, tallies }
+        Self { slots, pool: Pool::new(most_idle), is_set_up: set_up.is_some(), spare_bytes: spare - most_idle, tallies }
+    }
+
+    /// Between runs, these hold only what depends on no input.
+    pub fn slots(&self) -> &Slots {
+        &self.slots
     }
 }
 
@@ -66,14 +76,16 @@ pub struct Execution<'a> {
 impl Execution<'_> {
     pub fn run(mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         let Plan { setup, main, outputs, .. } = self.plan;
-        self.state.tallies.iter_mut().for_each(|tally| (tally.calls, tally.time) = (0, Duration::ZERO));
+        for tally in &mut self.state.tallies {
+            *tally = Tally { has_ever_run: tally.has_ever_run, ..Tally::default() };
+        }
         if !self.state.is_set_up {
             self.steps(setup)?;
             self.state.is_set_up = true;
         }
         self.define(&main.args, inputs.iter().cloned().map(Data::Tensor));
         for (done, step) in main.steps.iter().enumerate() {
-            self.options.progress.iter().for_each(|report| report(done, main.steps.len()));
+            self.options.watcher.tell(Progress::Running { done, steps: main.steps.len() });
             self.step(step)?;
         }
         let results = outputs.iter().map(|place| self.tensor(place)).collect();
@@ -152,7 +164,8 @@ impl Execution<'_> {
         let tally = &mut self.state.tallies[step.id];
         tally.has_ever_run = true;
         if let Some(start) = start {
-            (tally.calls, tally.time) = (tally.calls + 1, tally.time + start.elapsed());
+            tally.calls += 1;
+            tally.time += start.elapsed();
         }
         Ok(())
     }

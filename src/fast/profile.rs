@@ -8,17 +8,24 @@ use super::execute::Tally;
 use super::plan::Plan;
 use crate::ir::Loc;
 
-/// A fused kernel counts for the node of its product or reduction, or else for that of its last op.
-#[derive(Serialize)]
+/// The time that one node spent in one kind of kernel. A fused kernel counts for the node of its product or
+/// reduction, or else for that of its last op.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct NodeTime {
+    /// The node's name.
     pub node: String,
+    /// The kind of kernel.
     pub kernel: String,
+    /// How often it ran.
     pub calls: usize,
+    /// In all, in milliseconds.
     pub ms: f64,
 }
 
 pub fn by_node(plan: &Plan, tallies: &[Tally]) -> Vec<NodeTime> {
-    let (mut totals, mut sequences) = (BTreeMap::new(), vec![&plan.setup, &plan.main]);
+    let mut totals = BTreeMap::new();
+    let mut sequences = vec![&plan.setup, &plan.main];
     while let Some(sequence) = sequences.pop() {
         sequences.extend(sequence.steps.iter().flat_map(|step| step.kernel.sequences()));
         for step in sequence.steps.iter().filter(|step| tallies[step.id].calls > 0) {
@@ -28,7 +35,8 @@ pub fn by_node(plan: &Plan, tallies: &[Tally]) -> Vec<NodeTime> {
                 Loc::Unknown => "(unnamed)".to_owned(),
             };
             let (calls, ms) = totals.entry((node, step.kernel.name())).or_insert((0, 0.0));
-            (*calls, *ms) = (*calls + tallies[step.id].calls, *ms + tallies[step.id].time.as_secs_f64() * 1000.0);
+            *calls += tallies[step.id].calls;
+            *ms += tallies[step.id].time.as_secs_f64() * 1000.0;
         }
     }
     let row = |((node, kernel), (calls, ms))| NodeTime { node, kernel, calls, ms };

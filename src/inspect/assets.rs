@@ -10,11 +10,15 @@ use crate::source::{File, Message};
 use crate::tf::MetaGraph;
 use crate::tf::proto::{self, AssetFileDef, collection_def, tensor_info};
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+/// A file that a SavedModel carries beside its graph and weights.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Asset {
     /// From the model's folder, such as `assets/vocab.txt`.
     pub path: String,
+    /// Its size.
     pub bytes: u64,
+    /// The 128-bit XXH3 hash of its content, in hexadecimal.
     pub hash: String,
 }
 

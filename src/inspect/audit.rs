@@ -14,22 +14,30 @@ use crate::lower::names::callee;
 use crate::model::{Contents, Model, Selection};
 use crate::tf::{Edge, Graph, MetaGraph, Node};
 
-#[derive(Serialize)]
+/// The ops of a model that are not known to be pure.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Audit {
+    /// Empty if there are none.
     pub findings: Vec<Finding>,
 }
 
-#[derive(Clone, Serialize)]
+/// One op that may reach outside the model.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Finding {
     /// The op's type; for a custom call, its target.
     pub op: String,
+    /// What it can do.
     pub effect: Effect,
+    /// Its name.
     pub node: String,
     /// The function that it is in; `None` at the top level.
     pub function: Option<String>,
     /// The function of an embedded module that it is in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub module_function: Option<String>,
+    /// Those of its MetaGraph.
     pub tags: Vec<String>,
     /// Whether loading the model runs it.
     pub on_load: bool,
@@ -45,7 +53,7 @@ pub fn audit(model: &Model) -> Result<Audit> {
         Contents::Checkpoint(_) => return Err(model.has_no_graph()),
         Contents::StableHlo(module) => findings = in_module(module),
         Contents::TensorFlow(graphs) => {
-            for graph in graphs {
+            for graph in graphs.iter() {
                 findings.extend(in_meta_graph(graph).map_err(|error| error.in_file(&graph.path))?);
             }
         }

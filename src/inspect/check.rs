@@ -14,9 +14,13 @@ use crate::model::{Contents, Model};
 use crate::source::Message;
 use crate::tf::{self, Bundle, Edge, Graph, MetaGraph, Node, VARIABLE_OPS};
 
-#[derive(Default, Serialize)]
+/// Whether a model is whole and well formed, and how much was checked.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct Check {
+    /// Whether there is no problem.
     pub valid: bool,
+    /// In the library, and in modules.
     pub functions: usize,
     /// TensorFlow nodes and StableHLO ops.
     pub ops: usize,
@@ -38,7 +42,7 @@ pub fn check(model: &Model) -> Check {
         Contents::TensorFlow(graphs) => {
             // The MetaGraphs of a model share its checkpoint.
             let damaged = check.files(&graphs[0]);
-            for graph in graphs {
+            for graph in graphs.iter() {
                 check.meta_graph(graph, damaged.as_ref());
             }
         }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::scopes::{automatic_depth, parent_scope};
-use crate::error::Result;
+use crate::error::{Note, Result, Term};
 use crate::ir::{Function, Op, OpKind, Region, Value};
 use crate::lower::Extent;
 use crate::model::{Model, Selection, describe_shape};
@@ -15,27 +15,37 @@ use crate::tensor::Tensor;
 /// The most rows by scope that the default depth gives.
 const SCOPES: usize = 40;
 
-#[derive(Serialize)]
+/// The arithmetic and memory that one call takes.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Cost {
     /// The shape of each input that the figures are for.
     pub inputs: BTreeMap<String, Vec<i64>>,
     /// A multiply-add counts as two.
     pub flops: u64,
+    /// Of the weights that it uses.
     pub parameter_bytes: u64,
     /// The most bytes of inputs and results that are alive at once, without fusion or reuse in place.
     pub peak_activation_bytes: u64,
     /// The node at which that peak is reached.
     pub peak_node: Option<String>,
-    pub by_op: Vec<Row>,
-    pub by_scope: Vec<Row>,
+    /// The costliest first.
+    pub by_op: Vec<CostShare>,
+    /// In the order of first use.
+    pub by_scope: Vec<CostShare>,
     /// What was assumed or could not be counted.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
-#[derive(Default, Serialize)]
-pub struct Row {
+/// The cost of one op type or name scope.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct CostShare {
+    /// The op type or the scope.
     pub name: String,
+    /// How many ops it has.
     pub ops: usize,
+    /// A multiply-add counts as two.
     pub flops: u64,
     /// Of the weights that these ops are the first to use.
     pub parameter_bytes: u64,
@@ -50,23 +60,28 @@ struct Item<'f> {
     alive_bytes: u64,
 }
 
-pub fn cost(model: &Model, selection: &Selection, platform: Option<&str>, depth: Option<usize>) -> Result<Cost> {
-    let (mut computation, mut notes, mut inputs) = (model.select(selection)?, Vec::new(), BTreeMap::new());
+pub fn cost(model: &Model, selection: &Selection, depth: Option<usize>) -> Result<Cost> {
+    let mut computation = model.select(selection)?;
+    let mut notes = Vec::new();
+    let mut inputs = BTreeMap::new();
     for port in &mut computation.inputs {
         let Some(extents) = &mut port.shape else { continue };
         let sizes: Vec<i64> = extents.iter().map(|dim| if let Extent::Fixed(size) = dim { *size } else { 1 }).collect();
         let fixed: Vec<Extent> = sizes.iter().copied().map(Extent::Fixed).collect();
         if *extents != fixed {
-            notes.push(format!("`{}` is taken as {}; set it with --shape", port.key, describe_shape(&fixed)));
+            notes.push(
+                wording![format!("`{}` is taken as {}; set it with ", port.key, describe_shape(&fixed)), Term::Shape]
+                    .into(),
+            );
         }
         *extents = fixed;
         inputs.insert(port.key.clone(), sizes);
     }
-    let converted = computation.convert(platform);
+    let converted = computation.convert();
     let program = converted
         .map_err(|error| match notes.is_empty() {
             true => error,
-            false => error.hint("dynamic dimensions were taken as 1; give real sizes with --shape"),
+            false => error.hint(wording!["dynamic dimensions were taken as 1; give real sizes with ", Term::Shape]),
         })?
         .program;
     let main = program.module.function(&program.entry).ok_or_else(|| error!(Internal, "the module has no entry"))?;
@@ -96,12 +111,12 @@ fn node_of(op: &Op) -> &str {
 }
 
 /// In the order of first use.
-fn rows<'f>(items: &[Item<'f>], name_of: impl Fn(&'f Op) -> &'f str) -> Vec<Row> {
+fn rows<'f>(items: &[Item<'f>], name_of: impl Fn(&'f Op) -> &'f str) -> Vec<CostShare> {
     let (mut rows, mut positions) = (Vec::new(), FxHashMap::default());
     for item in items {
         let name = name_of(item.op);
         let position = *positions.entry(name).or_insert_with(|| {
-            rows.push(Row { name: name.to_owned(), ..Row::default() });
+            rows.push(CostShare { name: name.to_owned(), ..CostShare::default() });
             rows.len() - 1
         });
         let row = &mut rows[position];
@@ -119,7 +134,7 @@ struct Counter<'f> {
     producers: FxHashMap<Value, &'f Op>,
     /// The bytes of each constant that no op has used yet.
     unpaid: FxHashMap<Value, u64>,
-    notes: Vec<String>,
+    notes: Vec<Note>,
 }
 
 /// A constant's bytes without the repetitions that a folded broadcast leaves. One that is a single value has none.
@@ -198,8 +213,8 @@ impl<'f> Counter<'f> {
         let (flops, alive_bytes) = (self.flops(op).saturating_mul(times), alive.try_into().unwrap_or(u64::MAX));
         self.items.push(Item { op, flops, parameter_bytes, alive_bytes });
         let mut note = |text: &str| {
-            if !self.notes.iter().any(|note| note == text) {
-                self.notes.push(text.to_owned());
+            if !self.notes.contains(&text.into()) {
+                self.notes.push(text.into());
             }
         };
         if op.results.iter().any(|&result| self.function.ty(result).as_tensor().is_some_and(|ty| !ty.is_static())) {

@@ -8,11 +8,17 @@ use crate::tf::{self, Node};
 /// How an op reaches outside the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Effect {
+    /// Reads files.
     ReadsFiles,
+    /// Writes files.
     WritesFiles,
+    /// Uses the network.
     Network,
+    /// Calls Python.
     Python,
+    /// Prints.
     Prints,
     /// Ends the process, or runs a graph that arrives as data.
     Process,
@@ -20,12 +26,16 @@ pub enum Effect {
     Transfers,
     /// One of TensorFlow's stateful ops that is not known to stay inside the model.
     Stateful,
+    /// Is none of TensorFlow's or StableHLO's ops.
     UnknownOp,
+    /// Calls a target that is not known.
     CustomCall,
+    /// Holds a module that cannot be read.
     UnreadableModule,
 }
 
 impl Effect {
+    /// In a few words, such as `reads files`.
     pub fn description(self) -> &'static str {
         match self {
             Self::ReadsFiles => "reads files",

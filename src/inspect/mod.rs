@@ -7,7 +7,6 @@ pub mod cost;
 mod defaults;
 mod effects;
 pub mod flow;
-pub mod layout;
 pub mod modules;
 pub mod objects;
 pub mod ops;
@@ -15,11 +14,14 @@ pub mod reach;
 pub mod scopes;
 pub mod signatures;
 pub mod stats;
+pub mod stored;
 pub mod summary;
 pub mod tree;
 pub mod variables;
 
 use std::collections::BTreeMap;
+
+pub use effects::Effect;
 
 /// The first `depth` parts of a name whose parts are separated by `/`.
 pub fn scope_of(name: &str, depth: usize) -> &str {
@@ -33,19 +35,6 @@ pub fn tally<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<(T, usize)> {
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     counts
-}
-
-/// `MatMul ×2, Relu and 3 more`, naming at most `most` items of a tally.
-pub fn list_tally(counts: &[(impl AsRef<str>, usize)], most: usize) -> String {
-    let item = |(name, count): &(_, usize)| match (AsRef::<str>::as_ref(name), count) {
-        (name, 1) => name.to_owned(),
-        (name, count) => format!("{name} ×{count}"),
-    };
-    let listed = counts.iter().take(most).map(item).collect::<Vec<_>>().join(", ");
-    match counts.iter().skip(most).map(|(_, count)| count).sum::<usize>() {
-        0 => listed,
-        more => format!("{listed} and {more} more"),
-    }
 }
 
 /// Whether `pattern` occurs in `text`. A pattern with `*` (any text) or `?` (one character) must match all of it.
@@ -68,6 +57,6 @@ mod tests {
 
     #[test]
     fn a_tally_names_the_frequent_and_counts_the_rest() {
-        assert_eq!(list_tally(&tally(["b", "a", "b", "c", "d"]), 2), "b ×2, a and 2 more");
+        assert_eq!(crate::text::list_tally(&tally(["b", "a", "b", "c", "d"]), 2), "b ×2, a and 2 more");
     }
 }

@@ -13,14 +13,19 @@ use crate::lower;
 use crate::model::{self, Contents, Model, Selection};
 use crate::tf::Node;
 
-#[derive(Serialize)]
+/// The types of op that a model uses.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Ops {
     /// The most frequent first.
-    pub ops: Vec<Row>,
+    pub ops: Vec<OpCount>,
 }
 
-#[derive(Serialize)]
-pub struct Row {
+/// How often one type of op is used.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct OpCount {
+    /// A TensorFlow op type, or a name such as `stablehlo.add`.
     pub op: String,
     /// Nodes, each counted once however often its function is called.
     pub count: usize,
@@ -28,8 +33,16 @@ pub struct Row {
     pub convertible: bool,
 }
 
-/// What the selection reaches, embedded modules included; with `all`, each node of the graph and the library.
-pub fn ops(model: &Model, selection: &Selection, all: bool) -> Result<Ops> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Counted {
+    /// What the selection reaches, embedded modules included.
+    Reached,
+    /// Each node of the graph and the library.
+    All,
+}
+
+pub fn ops(model: &Model, selection: &Selection, which: Counted) -> Result<Ops> {
+    let all = which == Counted::All;
     let counted = || {
         let mut found = Vec::new();
         match &model.contents {
@@ -62,7 +75,7 @@ pub fn ops(model: &Model, selection: &Selection, all: bool) -> Result<Ops> {
     let found = counted().map_err(|error: crate::Error| error.in_file(&model.path))?;
     let refused: BTreeSet<String> = found.iter().filter(|(_, converts)| !converts).map(|(op, _)| op.clone()).collect();
     let counts = tally(found.into_iter().map(|(op, _)| op));
-    let row = |(op, count)| Row { convertible: !refused.contains(&op), op, count };
+    let row = |(op, count)| OpCount { convertible: !refused.contains(&op), op, count };
     Ok(Ops { ops: counts.into_iter().map(row).collect() })
 }
 

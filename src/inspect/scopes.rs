@@ -1,6 +1,7 @@
 //! A computation with its nodes grouped by name scope: what a picture shows.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
@@ -16,28 +17,43 @@ use crate::tensor::element_count;
 const READABLE_GROUPS: usize = 120;
 const DEEPEST_DEFAULT: usize = 16;
 
-#[derive(Serialize)]
+/// A computation with its nodes grouped by name scope.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Scopes {
+    /// How many parts of a name make its scope.
     pub depth: usize,
     /// In the order of their first nodes.
     pub groups: Vec<Group>,
     /// Positions in `groups`, from the producer to the user.
     pub edges: Vec<(usize, usize)>,
+    /// The model's, for errors.
+    #[serde(skip)]
+    pub(crate) path: PathBuf,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+/// What a group stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+#[non_exhaustive]
+pub enum GroupKind {
+    /// An input of the computation.
     Input,
+    /// An output.
     Output,
+    /// The nodes of one name scope.
     Scope,
 }
 
-#[derive(Serialize)]
+/// One box of a picture.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Group {
+    /// The scope, or the key.
     pub name: String,
-    pub kind: Kind,
-    /// The most frequent first.
+    /// What it stands for.
+    pub kind: GroupKind,
+    /// Its op types with their counts, the most frequent first.
     pub ops: Vec<(String, usize)>,
     /// Of the weights that it is the first to use.
     pub parameters: u64,
@@ -67,15 +83,15 @@ pub fn scopes(model: &Model, selection: &Selection, depth: Option<usize>) -> Res
     let flow = flow::selected(model, selection)?;
     let (nodes, mut shown) = (&flow.nodes, flow.varying());
     let kind = |node: &Step| match node.op.as_str() {
-        INPUT => Kind::Input,
-        OUTPUT => Kind::Output,
-        _ => Kind::Scope,
+        INPUT => GroupKind::Input,
+        OUTPUT => GroupKind::Output,
+        _ => GroupKind::Scope,
     };
     if !shown.contains(&true) {
         shown.fill(true);
     }
-    nodes.iter().zip(&mut shown).for_each(|(node, shown)| *shown |= kind(node) == Kind::Output);
-    let scoped = || nodes.iter().zip(&shown).filter(|(node, shown)| **shown && kind(node) == Kind::Scope);
+    nodes.iter().zip(&mut shown).for_each(|(node, shown)| *shown |= kind(node) == GroupKind::Output);
+    let scoped = || nodes.iter().zip(&shown).filter(|(node, shown)| **shown && kind(node) == GroupKind::Scope);
     let names: Vec<&str> = scoped().map(|(node, _)| node.name.as_str()).collect();
     // Unless a depth is given, a layer stays one box; names that have no layers are split into their nodes.
     let parents: Vec<&str> = names.iter().map(|name| parent_scope(name)).collect();
@@ -86,7 +102,7 @@ pub fn scopes(model: &Model, selection: &Selection, depth: Option<usize>) -> Res
     let mut group_of: Vec<Option<usize>> = vec![None; nodes.len()];
     for (index, node) in nodes.iter().enumerate().filter(|(index, _)| shown[*index]) {
         let name = match kind(node) {
-            Kind::Scope => scope_of(if by_parents { parent_scope(&node.name) } else { &node.name }, depth),
+            GroupKind::Scope => scope_of(if by_parents { parent_scope(&node.name) } else { &node.name }, depth),
             _ => node.attrs.get("key").unwrap_or(&node.name),
         };
         // A scope that feeds one inside it and is fed by it in turn is drawn again, so that the picture flows one way.
@@ -119,7 +135,7 @@ pub fn scopes(model: &Model, selection: &Selection, depth: Option<usize>) -> Res
                 _ => group_of[link.node] = Some(group),
             }
         }
-        ops[group].extend((shown[index] && kind(node) == Kind::Scope).then_some(node.op.as_str()));
+        ops[group].extend((shown[index] && kind(node) == GroupKind::Scope).then_some(node.op.as_str()));
         let saved = node.weight.as_deref().and_then(|key| sizes.remove(key)?);
         let size = saved.or(node.constant.as_ref().map(|tensor| tensor.len())).unwrap_or(0);
         groups[group].parameters = groups[group].parameters.saturating_add(size as u64);
@@ -127,5 +143,5 @@ pub fn scopes(model: &Model, selection: &Selection, depth: Option<usize>) -> Res
     for (group, ops) in groups.iter_mut().zip(ops) {
         group.ops = tally(ops).into_iter().map(|(op, count)| (op.to_owned(), count)).collect();
     }
-    Ok(Scopes { depth, groups, edges: edges.into_iter().collect() })
+    Ok(Scopes { path: model.path.clone(), depth, groups, edges: edges.into_iter().collect() })
 }

@@ -16,31 +16,48 @@ use crate::tf::{self, MetaGraph};
 /// The name under which a bare GraphDef's placeholders and unconsumed nodes are listed.
 pub const BARE_GRAPH: &str = "default";
 
-#[derive(Serialize)]
+/// What a model takes and gives.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Signatures {
+    /// One for each MetaGraph, or one for a whole StableHLO module.
     pub meta_graphs: Vec<TagSet>,
 }
 
-#[derive(Serialize)]
+/// The signatures of one MetaGraph.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct TagSet {
+    /// Sorted.
     pub tags: Vec<String>,
+    /// By name.
     pub signatures: BTreeMap<String, Signature>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+/// The inputs and outputs of a signature or a function.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Signature {
+    /// By key.
     pub inputs: BTreeMap<String, Spec>,
+    /// By key.
     pub outputs: BTreeMap<String, Spec>,
+    /// Such as `tensorflow/serving/predict`; may be empty.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub method: String,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+/// An input or an output, as it is declared.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Spec {
+    /// TensorFlow's Python name for its element type.
     pub dtype: String,
-    pub shape: tf::Shape,
+    /// `None` for an unknown rank; a dynamic dimension is `None`.
+    pub shape: Option<Vec<Option<i64>>>,
     /// `None` for a composite value, which has `components`.
     pub tensor: Option<String>,
+    /// The tensors that a composite value is made of.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub components: Vec<String>,
     /// For a composite value: `sparse`, `ragged` or `composite`.

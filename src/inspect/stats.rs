@@ -46,16 +46,24 @@ impl std::fmt::Display for Number {
     }
 }
 
+/// Statistics of a tensor's elements.
 /// The range and moments are those of the finite elements, and absent if there are none.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Stats {
+    /// The least.
     pub min: Option<Number>,
+    /// The greatest.
     pub max: Option<Number>,
+    /// The mean.
     pub mean: Option<Number>,
     /// The population's standard deviation.
     pub std: Option<Number>,
+    /// How many are zero.
     pub zeros: u64,
+    /// How many are NaN.
     pub nans: u64,
+    /// How many are infinite.
     pub infinities: u64,
     /// Counts in ten equal bins from `min` to `max`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

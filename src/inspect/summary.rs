@@ -9,7 +9,7 @@ use super::modules::module_nodes;
 use super::objects::exported_functions;
 use super::reach::{all_graphs, ops_of};
 use super::signatures::{Signature, from_meta_graph, signatures};
-use super::variables::{Row, any_meta_graph, variables};
+use super::variables::{Variable, any_meta_graph, variables};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mlir;
 use crate::model::{Contents, Model, Selection};
@@ -19,10 +19,13 @@ use crate::tf::MetaGraph;
 /// Each conversion takes time in proportion to the whole model.
 const MOST_CONVERTED: usize = 32;
 
-#[derive(Default, Serialize)]
+/// A model at a glance.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct Summary {
     /// `saved_model`, `meta_graph`, `graph_def`, `checkpoint` or `stablehlo`.
     pub kind: &'static str,
+    /// Of the program that wrote it.
     pub tensorflow_version: Option<String>,
     /// The GraphDef version of the program that wrote it.
     pub producer: Option<i32>,
@@ -30,18 +33,24 @@ pub struct Summary {
     pub tag_sets: Vec<Vec<String>>,
     /// Of the MetaGraph that the rest describes.
     pub tags: Vec<String>,
+    /// By name.
     pub signatures: BTreeMap<String, Signature>,
     /// Without signatures: the attributes that Python can call after loading.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub callable_from_python: Vec<String>,
-    /// Of the first [`MOST_CONVERTED`] signatures.
+    /// Whether each signature converts, for at most the first 32.
     pub conversion: BTreeMap<String, Conversion>,
+    /// TensorFlow nodes or StableHLO ops.
     pub nodes: usize,
+    /// In the library or the module.
     pub functions: usize,
     /// Without the optimizer's.
     pub variables: Total,
+    /// The optimizer's variables.
     pub optimizer_slots: Total,
+    /// Those large enough to be weights.
     pub constants: Total,
+    /// The files beside the graph and the weights.
     pub assets: Vec<Asset>,
     /// The four hashes of TensorFlow's `Fingerprint.singleprint()`.
     pub fingerprint: Option<String>,
@@ -56,16 +65,25 @@ fn as_text<S: Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok,
     error.as_ref().map(Error::to_string).serialize(serializer)
 }
 
-#[derive(Default, Serialize)]
+/// The size of some weights together.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct Total {
+    /// How many they are.
     pub tensors: usize,
+    /// Their elements.
     pub parameters: u64,
+    /// The size of those.
     pub bytes: u64,
 }
 
-#[derive(Serialize)]
+/// Whether a signature converts to StableHLO.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Conversion {
+    /// With the default options.
     pub converts: bool,
+    /// Why not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
 }
@@ -82,14 +100,7 @@ pub fn kind(model: &Model) -> &'static str {
     }
 }
 
-/// The default signature, and then the others by name.
-pub fn foremost_first(signatures: &BTreeMap<String, Signature>) -> Vec<&String> {
-    let mut names: Vec<&String> = signatures.keys().collect();
-    names.sort_by_key(|name| !["serving_default", "main"].contains(&name.as_str()));
-    names
-}
-
-fn total<'a>(rows: impl Iterator<Item = &'a Row>) -> Total {
+fn total<'a>(rows: impl Iterator<Item = &'a Variable>) -> Total {
     rows.fold(Total::default(), |total, row| Total {
         tensors: total.tensors + 1,
         parameters: total.parameters.saturating_add(row.elements),
@@ -108,7 +119,8 @@ pub fn summary(model: &Model, tags: Option<&[String]>) -> Result<Summary> {
         // A clone without its large files still has a graph and signatures to show.
         Err(error) => summary.weights_error = Some(error),
     }
-    let (mut selection, mut has_names) = (Selection::default(), true);
+    let mut selection = Selection::default();
+    let mut has_names = true;
     match &model.contents {
         Contents::Checkpoint(_) => {}
         Contents::StableHlo(module) => {
@@ -120,22 +132,30 @@ pub fn summary(model: &Model, tags: Option<&[String]>) -> Result<Summary> {
             let graph = any_meta_graph(model, graphs, tags)?;
             summary.tag_sets = graphs.iter().map(|graph| graph.tags.clone()).collect();
             summary.describe(graph)?;
-            (selection.tags, has_names) = (Some(graph.tags.clone()), !graph.signatures.is_empty());
+            selection.tags = Some(graph.tags.clone());
+            has_names = !graph.signatures.is_empty();
         }
     }
-    for name in foremost_first(&summary.signatures).into_iter().take(MOST_CONVERTED) {
+    for name in summary.foremost_signatures().into_iter().take(MOST_CONVERTED).map(str::to_owned).collect::<Vec<_>>() {
         selection.signature = has_names.then(|| name.clone());
-        let reason = match model.select(&selection).and_then(|computation| computation.convert(None)) {
+        let reason = match model.select(&selection).and_then(|computation| computation.convert()) {
             Ok(_) => None,
             Err(error) if error.kind() == ErrorKind::Internal => return Err(error),
             Err(error) => Some(error.message().to_owned()),
         };
-        summary.conversion.insert(name.clone(), Conversion { converts: reason.is_none(), reason });
+        summary.conversion.insert(name, Conversion { converts: reason.is_none(), reason });
     }
     Ok(summary)
 }
 
 impl Summary {
+    /// The name of the default signature, and then the others in order.
+    pub fn foremost_signatures(&self) -> Vec<&str> {
+        let mut names: Vec<&str> = self.signatures.keys().map(String::as_str).collect();
+        names.sort_by_key(|name| !["serving_default", "main"].contains(name));
+        names
+    }
+
     fn describe(&mut self, graph: &MetaGraph) -> Result<()> {
         let graphs = all_graphs(graph)?;
         self.tensorflow_version = Some(graph.tensorflow_version.clone()).filter(|version| !version.is_empty());

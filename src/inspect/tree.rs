@@ -10,24 +10,35 @@ use crate::ir::{Module, Value};
 use crate::model::{self, Contents, Model, Selection};
 use crate::tf::{Edge, Graph, MetaGraph, Node};
 
-/// Each function is listed once, and the first is the root: the top-level graph, which has no name, or the entry.
-#[derive(Serialize)]
+/// The functions that a computation reaches.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Tree {
-    pub functions: Vec<Function>,
+    /// Each once. The first is the root: the top-level graph, which has no name, or the entry.
+    pub functions: Vec<TreeFunction>,
 }
 
-#[derive(Serialize)]
-pub struct Function {
+/// A function and its nodes.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TreeFunction {
+    /// Its name.
     pub name: String,
-    pub nodes: Vec<Row>,
+    /// Those that the computation reaches.
+    pub nodes: Vec<TreeNode>,
 }
 
-#[derive(Serialize)]
-pub struct Row {
+/// A TensorFlow node or a StableHLO op.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TreeNode {
+    /// Its name.
     pub name: String,
+    /// Its type.
     pub op: String,
     /// A name that starts with `^` is only waited for.
     pub inputs: Vec<String>,
+    /// The functions that it calls.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<String>,
 }
@@ -56,7 +67,7 @@ pub fn tree(model: &Model, selection: &Selection, depth: Option<usize>) -> Resul
     Ok(Tree { functions })
 }
 
-fn of_graph(model: &MetaGraph, selection: &Selection) -> Result<Vec<Function>> {
+fn of_graph(model: &MetaGraph, selection: &Selection) -> Result<Vec<TreeFunction>> {
     let (mut functions, mut in_modules) = (Vec::new(), Vec::new());
     for (graph, nodes) in Reached::from_cut(model, &Cut::selected(model, selection)?)?.graphs() {
         let mut rows = Vec::new();
@@ -71,20 +82,20 @@ fn of_graph(model: &MetaGraph, selection: &Selection) -> Result<Vec<Function>> {
             }
             rows.push(row);
         }
-        functions.push(Function { name: graph.name.clone(), nodes: rows });
+        functions.push(TreeFunction { name: graph.name.clone(), nodes: rows });
     }
     functions.extend(in_modules);
     Ok(functions)
 }
 
-fn row(model: &MetaGraph, graph: &Graph, node: &Node) -> Row {
+fn row(model: &MetaGraph, graph: &Graph, node: &Node) -> TreeNode {
     let input = |edge: &Edge| match *edge {
         Edge::Node { node, port: 0 } => graph.nodes[node].name.to_string(),
         Edge::Node { node, port } => format!("{}:{port}", graph.nodes[node].name),
         Edge::Arg(index) => graph.args[index].name.clone(),
     };
     let controls = node.controls.iter().map(|&control| format!("^{}", graph.nodes[control].name));
-    Row {
+    TreeNode {
         name: node.name.to_string(),
         op: node.op.clone(),
         inputs: node.inputs.iter().map(input).chain(controls).collect(),
@@ -92,20 +103,20 @@ fn row(model: &MetaGraph, graph: &Graph, node: &Node) -> Row {
     }
 }
 
-fn of_module(module: &Module, entry: &str, prefix: &str) -> Vec<Function> {
+fn of_module(module: &Module, entry: &str, prefix: &str) -> Vec<TreeFunction> {
     let by_name = functions_by_name(module);
     let value = |value: &Value| format!("%{}", value.index());
     let row = |op: &crate::ir::Op| {
         let results = op.results.iter().map(value).collect::<Vec<_>>().join(", ");
         let called = symbols(op).into_iter().filter(|(_, name)| by_name.contains_key(name));
-        Row {
+        TreeNode {
             name: op.loc.name().map(|name| format!("{results} {name}")).unwrap_or(results),
             op: op.call_target().map_or(op.name().to_owned(), |target| format!("{} @{target}", op.name())),
             inputs: op.operands.iter().map(value).collect(),
             calls: called.map(|(_, name)| format!("{prefix}@{name}")).collect(),
         }
     };
-    let listed = |function: &crate::ir::Function| Function {
+    let listed = |function: &crate::ir::Function| TreeFunction {
         name: format!("{prefix}@{}", function.name),
         nodes: ops_of(function).into_iter().map(row).collect(),
     };

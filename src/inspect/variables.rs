@@ -13,34 +13,50 @@ use crate::source::Message;
 use crate::tensor::{Tensor, element_count};
 use crate::tf::{Bundle, DataType, MetaGraph};
 
-#[derive(Serialize)]
+/// A model's weights.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Variables {
-    pub variables: Vec<Row>,
-    pub constants: Vec<Row>,
+    /// The tensors of its checkpoint, by key.
+    pub variables: Vec<Variable>,
+    /// The constants that are large enough to be weights.
+    pub constants: Vec<Variable>,
 }
 
-#[derive(Serialize)]
-pub struct Row {
+/// One weight.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Variable {
     /// The checkpoint key; for a constant, its node.
     pub key: String,
+    /// What its author called it.
     pub name: String,
+    /// Its element type.
     pub dtype: &'static str,
+    /// Its shape.
     pub shape: Vec<usize>,
+    /// How many it has.
     pub elements: u64,
     /// 0 for strings and variants, whose size the shape does not tell.
     pub bytes: u64,
+    /// `None` if the model does not say.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trainable: Option<bool>,
+    /// Whether it is an optimizer's state.
     pub optimizer_slot: bool,
+    /// Of its values, if they were asked for and are numbers.
     #[serde(flatten)]
     pub stats: Option<Stats>,
 }
 
 /// One weight with its values, in row-major order.
-#[derive(Serialize)]
-pub struct Values {
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct VariableValues {
+    /// The weight.
     #[serde(flatten)]
-    pub row: Row,
+    pub variable: Variable,
+    /// Its first elements: numbers, booleans or strings.
     pub values: Vec<serde_json::Value>,
 }
 
@@ -82,13 +98,13 @@ impl Weight<'_> {
         Ok(flow::digest_of_strings(&pieces))
     }
 
-    fn row(&self, with_stats: bool) -> Result<Row> {
+    fn row(&self, with_stats: bool) -> Result<Variable> {
         let elements = element_count(&self.shape).map_or(u64::MAX, |count| count as u64);
         let dtype = match &self.store {
             Store::Checkpoint(_, data_type) => data_type.storage(),
             Store::Constant(tensor) => Some(tensor.dtype()),
         };
-        Ok(Row {
+        Ok(Variable {
             key: self.key.clone(),
             name: self.naming.name.clone(),
             dtype: self.dtype,
@@ -194,7 +210,7 @@ pub fn variables(model: &Model, tags: Option<&[String]>, patterns: &[String], wi
 }
 
 /// The first `most` elements of the weight with this key or name.
-pub fn values(model: &Model, tags: Option<&[String]>, name: &str, most: usize) -> Result<Values> {
+pub fn values(model: &Model, tags: Option<&[String]>, name: &str, most: usize) -> Result<VariableValues> {
     let weights = weights(model, tags)?;
     let by_key = weights.iter().find(|weight| weight.key == name);
     let named: Vec<_> = weights.iter().filter(|weight| weight.naming.name == name).collect();
@@ -219,5 +235,5 @@ pub fn values(model: &Model, tags: Option<&[String]>, name: &str, most: usize) -
         }
         _ => return Err(error!(Unsupported, "`{name}` is a {}, which has no printed form", weight.dtype)),
     };
-    Ok(Values { row: weight.row(false)?, values })
+    Ok(VariableValues { variable: weight.row(false)?, values })
 }

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::shape::ShapeRequest;
-use super::{Model, Port, ShapeSource, function_ports};
-use crate::error::{Result, choices};
+use super::{Contents, Model, Port, Program, ShapeSource};
+use crate::error::{Note, Result, Term, choices};
 use crate::ir::{Dim, Function, FunctionIndex, Module, Symbol, Type};
 use crate::lower::{self, Extent};
+use crate::passes;
 use crate::tensor::Tensor;
 use crate::tensor::files::position_of;
 use crate::tf::MetaGraph;
-use crate::{fast, passes};
 
 #[derive(Clone, Copy)]
 pub(super) enum Origin<'m> {
@@ -20,9 +20,10 @@ pub(super) enum Origin<'m> {
 }
 
 #[derive(Clone)]
-pub struct Computation<'m> {
-    pub(super) model: &'m Model,
-    pub(super) origin: Origin<'m>,
+pub struct Computation {
+    pub model: Model,
+    /// Of its MetaGraph or its function, among the model's.
+    pub(super) position: usize,
     /// In the order of the imported function's arguments.
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
@@ -30,13 +31,6 @@ pub struct Computation<'m> {
     pub name: Option<String>,
     /// How a TensorFlow graph is imported.
     pub options: lower::Options,
-}
-
-/// A verified module, and the function of it to call.
-#[derive(Clone)]
-pub struct Program {
-    pub module: Module,
-    pub entry: String,
 }
 
 /// A computation as a self-contained module.
@@ -50,40 +44,26 @@ pub struct Converted {
     pub state: Vec<(String, Tensor)>,
     /// The arguments after those.
     pub weights: Vec<(String, Tensor)>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
-impl Program {
-    fn main(module: Module) -> Self {
-        Self { module, entry: "main".into() }
-    }
-
-    /// A function and those that it needs, as the engines take them. `index` is of `module`.
-    pub fn of_function(module: &Module, index: &FunctionIndex, function: &Function) -> Result<Self> {
-        Ok(Self { module: passes::decompose(&module.needed_by(function, index))?, entry: function.name.to_string() })
-    }
-
-    /// The entry's inputs and outputs.
-    pub fn ports(&self) -> Result<(Vec<Port>, Vec<Port>)> {
-        let entry = self.module.function(&self.entry);
-        Ok(function_ports(entry.ok_or_else(|| error!(Internal, "the module has no @{}", self.entry))?))
-    }
-
-    /// Runs once: on the fast engine if the model or its inputs are large, else on the reference interpreter.
-    pub fn run(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
-        const LARGE_BYTES: usize = 1 << 20;
-        let mut bytes: usize = inputs.iter().map(|input| input.as_bytes().len()).sum();
-        for function in &self.module.functions {
-            function
-                .body
-                .walk(&mut |op| bytes += op.attrs.dense("value").map_or(0, |value| value.data.as_bytes().len()));
+impl Computation {
+    fn origin(&self) -> Origin<'_> {
+        match &self.model.contents {
+            Contents::TensorFlow(graphs) => Origin::Graph(&graphs[self.position]),
+            Contents::StableHlo(module) => Origin::Function(module, &module.functions[self.position]),
+            Contents::Checkpoint(_) => unreachable!("nothing is selected from a checkpoint"),
         }
-        let options = fast::Options { reference_only: bytes < LARGE_BYTES, ..Default::default() };
-        fast::Runner::new(&self.module, &self.entry, inputs, options)?.run(inputs)
     }
-}
 
-impl Computation<'_> {
+    /// Refuses inputs that are no numbers by converting, which names every obstacle rather than only their types.
+    pub fn refuse_by_obstacles(&self) -> Result<()> {
+        if self.inputs.iter().any(|port| port.dtype.is_none()) {
+            self.convert()?;
+        }
+        Ok(())
+    }
+
     /// An input that one request names is left alone by the patterns of others.
     pub(super) fn request_shapes(&mut self, requests: &[ShapeRequest]) -> Result<()> {
         let keys: Vec<String> = self.inputs.iter().map(|port| port.key.clone()).collect();
@@ -102,16 +82,22 @@ impl Computation<'_> {
 
     /// Refuses an old placeholder that may have any shape. A graph without a version may as well be new, so there
     /// it is taken for a scalar, with a note.
-    fn assumed_scalars(&self, graph: &MetaGraph) -> Result<Vec<String>> {
+    fn assumed_scalars(&self, graph: &MetaGraph) -> Result<Vec<Note>> {
         let mut notes = vec![];
         for Port { key, .. } in self.inputs.iter().filter(|port| port.shape_source == ShapeSource::ScalarOrUnknown) {
-            let hint = format!("give it with --shape '{key}=?,3', or --shape '{key}=' for a scalar");
+            let hint = wording![
+                "give it with ",
+                Term::Shape.set_to(format!("{key}=?,3")),
+                ", or ",
+                Term::Shape.set_to(format!("{key}=")),
+                " for a scalar"
+            ];
             if graph.producer()? > 0 {
                 return Err(error!(Usage, "the input `{key}` has an unknown rank, and StableHLO needs one").hint(hint));
             }
-            notes.push(format!(
-                "the input `{key}` is taken for a scalar, but its empty shape may mean an unknown one; {hint}"
-            ));
+            let assumption =
+                format!("the input `{key}` is taken for a scalar, but its empty shape may mean an unknown one; ");
+            notes.push(wording![assumption, hint].into());
         }
         Ok(notes)
     }
@@ -125,7 +111,7 @@ impl Computation<'_> {
 
     /// The graph, if this is a TensorFlow model.
     pub fn graph(&self) -> Option<&MetaGraph> {
-        if let Origin::Graph(graph) = self.origin { Some(graph) } else { None }
+        if let Origin::Graph(graph) = self.origin() { Some(graph) } else { None }
     }
 
     /// The name of the TensorFlow signature, if this is one.
@@ -135,24 +121,24 @@ impl Computation<'_> {
 
     /// The name of the function that [`Computation::prepare`] leaves to be called.
     pub fn entry(&self) -> String {
-        if let Origin::Function(_, function) = self.origin { function.name.to_string() } else { "main".into() }
+        if let Origin::Function(_, function) = self.origin() { function.name.to_string() } else { "main".into() }
     }
 
     /// The function as the engines take it, if this is a StableHLO module.
     pub fn source_program(&self) -> Result<Option<Program>> {
-        let Origin::Function(module, function) = self.origin else { return Ok(None) };
+        let Origin::Function(module, function) = self.origin() else { return Ok(None) };
         decomposed(module, function).map(Some).map_err(|error| error.in_file(&self.model.path))
     }
 
     /// Imports the computation for these inputs, with TensorFlow's checks on values in place.
-    pub fn prepare(&self, inputs: &[Tensor], platform: Option<&str>, notes: &mut Vec<String>) -> Result<Program> {
+    pub fn prepare(&self, inputs: &[Tensor], notes: &mut Vec<Note>) -> Result<Program> {
         let mut prepare = || {
             let mut fitted = self.clone();
             Port::fit_all(&mut fitted.inputs, inputs)?;
-            match self.origin {
+            match self.origin() {
                 Origin::Graph(graph) => {
-                    let imported = fitted.lower(graph, true, platform)?;
-                    notes.extend(imported.notes);
+                    let imported = fitted.lower(graph, true)?;
+                    notes.extend(imported.notes.into_iter().map(Note::from));
                     Ok(Program::main(imported.module))
                 }
                 Origin::Function(module, function) => decomposed(module, function),
@@ -162,14 +148,14 @@ impl Computation<'_> {
     }
 
     /// Imports the computation for writing, with its dynamic dimensions.
-    pub fn convert(&self, platform: Option<&str>) -> Result<Converted> {
-        let convert = || match self.origin {
+    pub fn convert(&self) -> Result<Converted> {
+        let convert = || match self.origin() {
             Origin::Graph(graph) => {
                 let assumed = self.assumed_scalars(graph)?;
-                let lower::Imported { module, unoptimized, state, weights, mut notes, .. } =
-                    self.lower(graph, false, platform)?;
-                notes.extend(assumed);
-                let (program, original) = (Program::main(module), Program::main(unoptimized));
+                let lower::Imported { module, unoptimized, state, weights, notes, .. } = self.lower(graph, false)?;
+                let notes = notes.into_iter().map(Note::from).chain(assumed).collect();
+                let program = Program::main(module);
+                let original = Program::main(unoptimized);
                 let mut inputs = program.ports()?.0;
                 inputs.truncate(inputs.len() - weights.len());
                 self.pass_defaults_to(&mut inputs);
@@ -183,14 +169,15 @@ impl Computation<'_> {
                     keep_newer_ops: false,
                 };
                 let rewritten = passes::specialize(module, &function.name, &self.argument_types(function), &options)?;
-                let (program, original) = (Program::main(rewritten.module), decomposed(module, function)?);
+                let program = Program::main(rewritten.module);
+                let original = decomposed(module, function)?;
                 Ok(Converted {
                     inputs: program.ports()?.0,
                     program,
                     original,
                     state: vec![],
                     weights: vec![],
-                    notes: rewritten.notes,
+                    notes: rewritten.notes.into_iter().map(Note::from).collect(),
                 })
             }
         };
@@ -199,9 +186,9 @@ impl Computation<'_> {
 
     /// Makes each variable that any of the computations changes an argument of those that use it, and a result of those
     /// that change it.
-    pub fn make_state_explicit(computations: &mut [Self], platform: Option<&str>) -> Result<()> {
+    pub fn make_state_explicit(computations: &mut [Self]) -> Result<()> {
         let Some(first) = computations.first().cloned() else { return Ok(()) };
-        let Origin::Graph(graph) = first.origin else { return Ok(()) };
+        let Origin::Graph(graph) = first.origin() else { return Ok(()) };
         let in_file = |error: crate::Error| error.in_file(&first.model.path);
         let mut changed = BTreeSet::new();
         let mut state: Arc<[lower::StateVariable]> = Arc::default();
@@ -210,7 +197,7 @@ impl Computation<'_> {
             let mut uses = vec![];
             for computation in computations.iter_mut() {
                 computation.options.state = state.clone();
-                uses.push(computation.lower(graph, false, platform).map_err(in_file)?.variables);
+                uses.push(computation.lower(graph, false).map_err(in_file)?.variables);
             }
             changed.extend(uses.iter().flat_map(|uses| &uses.changed));
             if changed.len() == state.len() {
@@ -224,7 +211,7 @@ impl Computation<'_> {
         }
     }
 
-    fn lower(&self, graph: &MetaGraph, keep_checks: bool, platform: Option<&str>) -> Result<lower::Imported> {
+    fn lower(&self, graph: &MetaGraph, keep_checks: bool) -> Result<lower::Imported> {
         let input = |port: &Port| {
             let Port { key, tensor, dtype, shape, .. } = port.clone();
             lower::Input { key, tensor, dtype, shape }
@@ -235,13 +222,15 @@ impl Computation<'_> {
         };
         let inputs: Vec<_> = self.inputs.iter().map(input).collect();
         let outputs: Vec<_> = self.outputs.iter().map(output).collect();
-        let options = lower::Options { keep_checks, platform: platform.map(str::to_owned), ..self.options.clone() };
+        let options = lower::Options { keep_checks, platform: self.model.platform.clone(), ..self.options.clone() };
         lower::import(graph, &inputs, &outputs, &options)
     }
 
     /// The function's argument types with the requested shapes. Each name is one symbol.
     fn argument_types(&self, function: &Function) -> Vec<Type> {
-        let (mut names, mut position, mut types) = (Vec::new(), 0, Vec::new());
+        let mut names = Vec::new();
+        let mut position = 0;
+        let mut types = Vec::new();
         for declared in function.arg_types() {
             let mut ty = declared.clone();
             if let (Type::Tensor(tensor), Some(Port { shape: Some(extents), .. })) =

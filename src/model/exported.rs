@@ -1,6 +1,6 @@
 //! A function that JAX exported, as a module whose `main` takes just that function's arguments.
 
-use crate::error::Result;
+use crate::error::{Note, Result, Term};
 use crate::ir::{Attrs, Dim, Function, Module, Op, OpKind, TensorType, Type};
 use crate::mlir;
 use crate::source::{Exported, ExportedArgument};
@@ -44,7 +44,7 @@ const DTYPES: [DType; 27] = {
 const KEY_WORDS: [i64; 3] = [2, 4, 4];
 
 /// Of an export for several platforms, this takes `platform`, by default the CPU.
-pub fn module(exported: &Exported, platform: Option<&str>, notes: &mut Vec<String>) -> Result<Module> {
+pub fn module(exported: &Exported, platform: Option<&str>, notes: &mut Vec<Note>) -> Result<Module> {
     let mut module = mlir::read(&exported.module.data)?;
     let main = module.functions.iter_mut().find(|function| &*function.name == "main");
     let main = main.ok_or_else(|| error!(Invalid, "the exported module has no @main"))?;
@@ -57,16 +57,18 @@ pub fn module(exported: &Exported, platform: Option<&str>, notes: &mut Vec<Strin
     Ok(module)
 }
 
-fn platform_index(platforms: &[String], asked: Option<&str>, notes: &mut Vec<String>) -> Result<usize> {
+fn platform_index(platforms: &[String], asked: Option<&str>, notes: &mut Vec<Note>) -> Result<usize> {
     let found = platforms.iter().position(|platform| platform.eq_ignore_ascii_case(asked.unwrap_or("cpu")));
     match (found, asked, platforms) {
         (Some(index), ..) => return Ok(index),
         (None, Some(asked), _) => {
             let error = error!(Usage, "the function was not exported for the platform `{asked}`");
-            return Err(error.hint(format!("give --platform one of: {}", platforms.join(", "))));
+            return Err(error.hint(wording!["give ", Term::Platform, " one of: ", platforms.join(", ")]));
         }
         (None, None, [first, _, ..]) => {
-            notes.push(format!("the function was exported for {}; its ops for {first} are used", platforms.join(", ")));
+            notes.push(
+                format!("the function was exported for {}; its ops for {first} are used", platforms.join(", ")).into(),
+            );
         }
         (None, None, _) => {}
     }

@@ -1,65 +1,77 @@
 //! Opening any input, selecting a computation in it, and importing that to the IR.
 
 mod computation;
+mod custom_ops;
 mod exported;
 mod port;
 mod ports;
+mod program;
 mod select;
+mod selection;
 mod shape;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-pub use computation::{Computation, Converted, Program};
+pub use computation::{Computation, Converted};
+pub use custom_ops::{CustomOps, ResultTypes};
 pub use port::{Port, ShapeSource};
 pub use ports::{function_ports, graph_ports};
-pub use select::{Selection, function, meta_graph, signature, with_tags};
+pub use program::Program;
+pub use select::{function, meta_graph, signature, with_tags};
+pub use selection::Selection;
 pub use shape::{ShapeRequest, describe_shape, narrowed};
 
-use crate::error::Result;
+use crate::error::{Note, Result, Term};
 use crate::ir::Module;
 use crate::source::{self, Source};
 use crate::tf::{self, Bundle, MetaGraph};
 
+/// A clone shares the contents.
+#[derive(Clone)]
 pub struct Model {
     pub path: PathBuf,
     pub contents: Contents,
+    /// The platform to take from what was exported for several; by default the CPU.
+    pub platform: Option<String>,
 }
 
+#[derive(Clone)]
 pub enum Contents {
     /// Never empty.
-    TensorFlow(Vec<MetaGraph>),
-    Checkpoint(Box<Bundle>),
+    TensorFlow(Arc<[MetaGraph]>),
+    Checkpoint(Arc<Bundle>),
     /// Not verified yet.
-    StableHlo(Module),
+    StableHlo(Arc<Module>),
 }
 
 impl Model {
-    /// Opens any form of model. What was chosen on the user's behalf is added to `notes`.
-    pub fn open(path: &Path, notes: &mut Vec<String>) -> Result<Self> {
-        Self::open_for(path, None, notes)
+    pub fn new(path: impl Into<PathBuf>, contents: Contents) -> Self {
+        Self { path: path.into(), contents, platform: None }
     }
 
-    /// Like [`Model::open`], taking `platform` from a function that JAX exported for several.
-    pub fn open_for(path: &Path, platform: Option<&str>, notes: &mut Vec<String>) -> Result<Self> {
+    /// Opens any form of model. What was chosen on the user's behalf is added to `notes`.
+    pub fn open(path: &Path, platform: Option<&str>, notes: &mut Vec<Note>) -> Result<Self> {
         Self::from_source(path, source::open(path, notes)?, platform, notes)
     }
 
-    pub fn from_source(path: &Path, source: Source, platform: Option<&str>, notes: &mut Vec<String>) -> Result<Self> {
+    pub fn from_source(path: &Path, source: Source, platform: Option<&str>, notes: &mut Vec<Note>) -> Result<Self> {
         let contents = match source {
             Source::Snapshot(_) => {
                 let error = error!(Usage, "this is a snapshot, which only describes a model").in_file(path);
-                return Err(error.hint("give the model itself; `tfinspect diff` takes a snapshot"));
+                return Err(error.hint(wording!["give the model itself; ", Term::Compare, " takes a snapshot"]));
             }
-            Source::Graph(file) => Contents::TensorFlow(tf::read(&file)?),
-            Source::Checkpoint(files) => Contents::Checkpoint(Box::new(Bundle::open(&files)?)),
+            Source::Graph(file) => Contents::TensorFlow(tf::read(&file)?.into()),
+            Source::Checkpoint(files) => Contents::Checkpoint(Bundle::open(&files)?.into()),
             Source::Module(file) => {
-                Contents::StableHlo(crate::mlir::read(&file.data).map_err(|error| error.in_file(&file.path))?)
+                Contents::StableHlo(crate::mlir::read(&file.data).map_err(|error| error.in_file(&file.path))?.into())
             }
             Source::Exported(exported) => {
-                Contents::StableHlo(exported::module(&exported, platform, notes).map_err(|error| error.in_file(path))?)
+                let module = exported::module(&exported, platform, notes).map_err(|error| error.in_file(path))?;
+                Contents::StableHlo(module.into())
             }
         };
-        Ok(Self { path: path.to_owned(), contents })
+        Ok(Self { platform: platform.map(str::to_owned), ..Self::new(path, contents) })
     }
 
     /// The error for asking a bare checkpoint for a computation.

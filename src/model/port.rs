@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::shape::{describe_shape, narrowed};
-use crate::error::Result;
+use crate::error::{Result, Term};
 use crate::lower::Extent;
 use crate::tensor::files::Slot;
 use crate::tensor::{DType, Tensor, checked_size};
@@ -35,10 +35,13 @@ pub struct Port {
 }
 
 impl Port {
+    pub fn numeric_type(&self) -> Result<DType> {
+        self.dtype
+            .ok_or_else(|| error!(Unsupported, "`{}` has the type {}, which StableHLO lacks", self.key, self.type_name))
+    }
+
     pub fn slot(&self) -> Result<Slot> {
-        let unsupported =
-            || error!(Unsupported, "`{}` has the type {}, which StableHLO lacks", self.key, self.type_name);
-        Ok(Slot { key: self.key.clone(), dtype: self.dtype.ok_or_else(unsupported)? })
+        Ok(Slot { key: self.key.clone(), dtype: self.numeric_type()? })
     }
 
     /// `None` if the input has no default.
@@ -58,8 +61,8 @@ impl Port {
         let shape = match (&self.shape, self.shape.as_ref().and_then(|declared| narrowed(declared, requested))) {
             (Some(declared), None) if is_binding => {
                 let hint = match declared.len() == requested.len() + 1 {
-                    true => "one dimension is missing: even a single example needs its batch dimension",
-                    false => "`tfinspect signatures` shows what each input takes",
+                    true => "one dimension is missing: even a single example needs its batch dimension".into(),
+                    false => wording![Term::ListSignatures, " shows what each input takes"],
                 };
                 let (declared, requested) = (describe_shape(declared), describe_shape(requested));
                 return Err(

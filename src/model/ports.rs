@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Port, Selection, ShapeSource, signature};
-use crate::error::{Result, choices};
+use crate::error::{Result, Term, choices};
 use crate::ir::{Attr, Attrs, Function, Type};
 use crate::lower::Extent;
 use crate::lower::names::{self, Place};
@@ -22,8 +22,8 @@ impl Side {
         if self == Self::Inputs { &signature.inputs } else { &signature.outputs }
     }
 
-    fn flag(self) -> &'static str {
-        if self == Self::Inputs { "--inputs" } else { "--outputs" }
+    fn term(self) -> Term {
+        if self == Self::Inputs { Term::Inputs } else { Term::Outputs }
     }
 }
 
@@ -179,7 +179,7 @@ fn cut_port(model: &MetaGraph, name: &str, anchors: &[String]) -> Result<Port> {
 fn signature_port(model: &MetaGraph, key: &str, spec: &TensorSpec, side: Side) -> Result<Port> {
     let Some(tensor) = spec.tensor.clone() else {
         let error = error!(Unsupported, "`{key}` is a sparse or ragged tensor, which StableHLO has no type for");
-        return Err(error.hint(format!("name its parts: {} {}", side.flag(), spec.components.join(","))));
+        return Err(error.hint(wording!["name its parts: ", side.term().set_to(spec.components.join(","))]));
     };
     let mut port = Port {
         key: key.to_owned(),

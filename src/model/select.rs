@@ -2,22 +2,12 @@
 
 use super::computation::{Computation, Origin};
 use super::ports::{anchors, function_ports, graph_ports};
-use super::{Contents, Model, ShapeRequest};
-use crate::error::{Result, choices};
+use super::{Contents, Model, Selection};
+use crate::error::{Result, Term, Wording, choices};
 use crate::ir::{self, Function, Module};
 use crate::lower;
 use crate::source::Message;
 use crate::tf::{MetaGraph, Signature};
-
-/// What the user asked for. Whatever is absent has its default.
-#[derive(Clone, Debug, Default)]
-pub struct Selection {
-    pub tags: Option<Vec<String>>,
-    pub signature: Option<String>,
-    pub inputs: Option<Vec<String>>,
-    pub outputs: Option<Vec<String>>,
-    pub shapes: Vec<ShapeRequest>,
-}
 
 impl Model {
     /// The names of the selected MetaGraph's signatures, or of a module's public functions.
@@ -36,12 +26,12 @@ impl Model {
         })
     }
 
-    pub fn select(&self, selection: &Selection) -> Result<Computation<'_>> {
+    pub fn select(&self, selection: &Selection) -> Result<Computation> {
         self.verify().and_then(|()| self.select_verified(selection)).map_err(|error| error.in_file(&self.path))
     }
 
     /// Every signature or public function, each with those of the requested shapes that are for its inputs.
-    pub fn select_all(&self, selection: &Selection) -> Result<Vec<Computation<'_>>> {
+    pub fn select_all(&self, selection: &Selection) -> Result<Vec<Computation>> {
         let select = || {
             self.verify()?;
             let mut unused: Vec<&str> = selection.shapes.iter().map(|shape| &*shape.key).collect();
@@ -57,12 +47,11 @@ impl Model {
                 computations.push(computation);
             }
             if computations.is_empty() {
-                return Err(error!(Usage, "the model has no signature").hint("drop --all-signatures"));
+                return Err(error!(Usage, "the model has no signature").hint(wording!["drop ", Term::AllSignatures]));
             }
             match unused.first() {
-                Some(key) => {
-                    Err(error!(Usage, "no signature has an input `{key}`").hint("`tfinspect signatures` lists them"))
-                }
+                Some(key) => Err(error!(Usage, "no signature has an input `{key}`")
+                    .hint(wording![Term::ListSignatures, " lists them"])),
                 None => Ok(computations),
             }
         };
@@ -73,27 +62,32 @@ impl Model {
         if let Contents::StableHlo(module) = &self.contents { ir::verify::module(module) } else { Ok(()) }
     }
 
-    fn select_verified(&self, selection: &Selection) -> Result<Computation<'_>> {
-        let (origin, (inputs, outputs)) = match &self.contents {
+    fn select_verified(&self, selection: &Selection) -> Result<Computation> {
+        let (origin, position, (inputs, outputs)) = match &self.contents {
             Contents::TensorFlow(graphs) => {
                 let graph = meta_graph(graphs, selection.tags.as_deref())?;
                 require_outputs(graph, selection)?;
-                (Origin::Graph(graph), graph_ports(graph, selection)?)
+                (Origin::Graph(graph), graphs.element_offset(graph), graph_ports(graph, selection)?)
             }
             Contents::StableHlo(module) => {
-                if selection.tags.is_some() || selection.inputs.is_some() || selection.outputs.is_some() {
-                    let error = error!(Usage, "--tags, --inputs and --outputs are for TensorFlow models");
-                    return Err(error.hint("choose a StableHLO function with --signature"));
+                if selection.tags.is_some() || selection.is_cut() {
+                    let error = error!(Usage, "tags, inputs and outputs can be chosen only in a TensorFlow model");
+                    return Err(error.hint(wording!["choose a StableHLO function with ", Term::Signature]));
                 }
                 let function = function(module, selection.signature.as_deref())?;
-                (Origin::Function(module, function), function_ports(function))
+                (
+                    Origin::Function(module, function),
+                    module.functions.element_offset(function),
+                    function_ports(function),
+                )
             }
             Contents::Checkpoint(_) => return Err(self.has_no_graph()),
         };
+        let position = position.ok_or_else(|| error!(Internal, "the selection is not of this model"))?;
         let anchors = if let Origin::Graph(graph) = origin { anchors(graph, selection) } else { vec![] };
         let options = lower::Options { anchors, ..lower::Options::default() };
         let mut computation =
-            Computation { model: self, origin, inputs, outputs, name: name_of(origin, selection), options };
+            Computation { model: self.clone(), position, inputs, outputs, name: name_of(origin, selection), options };
         computation.request_shapes(&selection.shapes)?;
         Ok(computation)
     }
@@ -106,8 +100,10 @@ fn require_outputs(graph: &MetaGraph, selection: &Selection) -> Result<()> {
         return Ok(());
     }
     let hint = match graph.proto.object_graph_def.is_empty() {
-        true => "choose tensors with --inputs and --outputs",
-        false => "load it in Python, and save it again with tf.saved_model.save(model, path, signatures=FUNCTION)",
+        true => wording!["choose tensors with ", Term::Inputs, " and ", Term::Outputs],
+        false => {
+            "load it in Python, and save it again with tf.saved_model.save(model, path, signatures=FUNCTION)".into()
+        }
     };
     Err(error!(Usage, "the model was saved without signatures").hint(hint))
 }
@@ -115,7 +111,7 @@ fn require_outputs(graph: &MetaGraph, selection: &Selection) -> Result<()> {
 fn name_of(origin: Origin, selection: &Selection) -> Option<String> {
     match origin {
         Origin::Function(_, function) => Some(function.name.to_string()),
-        Origin::Graph(_) if selection.inputs.is_some() || selection.outputs.is_some() => None,
+        Origin::Graph(_) if selection.is_cut() => None,
         Origin::Graph(graph) => {
             let chosen = signature(graph, selection.signature.as_deref()).ok()?;
             graph.signatures.iter().find(|(_, other)| std::ptr::eq(*other, chosen)).map(|(name, _)| name.clone())
@@ -138,9 +134,15 @@ pub fn with_tags<'a, T>(graphs: &'a [T], tags_of: fn(&T) -> &[String], tags: Opt
     wanted.sort_unstable();
     wanted.dedup();
     graphs.iter().find(|graph| tags_of(graph) == wanted).ok_or_else(|| {
-        let flags: Vec<String> = graphs.iter().map(|graph| format!("--tags '{}'", tags_of(graph).join(","))).collect();
-        let error = error!(Usage, "no MetaGraph has exactly the tags `{}`", wanted.join(","));
-        error.hint(choices("", flags.iter().map(String::as_str)))
+        const MOST_LISTED: usize = 12;
+        let mut hint = Wording::from("choose from: ");
+        for (index, graph) in graphs.iter().take(MOST_LISTED).enumerate() {
+            hint = wording![hint, if index > 0 { ", " } else { "" }, Term::Tags.set_to(tags_of(graph).join(","))];
+        }
+        if graphs.len() > MOST_LISTED {
+            hint = hint.then(format!(" and {} more", graphs.len() - MOST_LISTED));
+        }
+        error!(Usage, "no MetaGraph has exactly the tags `{}`", wanted.join(",")).hint(hint)
     })
 }
 
@@ -149,7 +151,7 @@ pub fn signature<'a>(graph: &'a MetaGraph, name: Option<&str>) -> Result<&'a Sig
     let name = name.unwrap_or("serving_default");
     only.or(graph.signatures.get(name)).ok_or_else(|| {
         let options = choices(name, graph.signatures.keys().map(String::as_str));
-        error!(Usage, "there is no signature `{name}`").hint(format!("name one with --signature; {options}"))
+        error!(Usage, "there is no signature `{name}`").hint(wording!["name one with ", Term::Signature, "; ", options])
     })
 }
 
@@ -163,6 +165,6 @@ pub fn function<'a>(module: &'a Module, name: Option<&str>) -> Result<&'a Functi
     let name = name.unwrap_or("main").trim_start_matches('@');
     module.function(name).or(only).or(served).ok_or_else(|| {
         let options = choices(name, module.functions.iter().map(|function| &*function.name));
-        error!(Usage, "there is no function `{name}`").hint(format!("name one with --signature; {options}"))
+        error!(Usage, "there is no function `{name}`").hint(wording!["name one with ", Term::Signature, "; ", options])
     })
 }

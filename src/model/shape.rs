@@ -9,16 +9,18 @@ use crate::limits::MAX_RANK;
 use crate::lower::Extent;
 use crate::tensor::files::position_of;
 
-/// One `--shape KEY=1,?,batch`.
+/// A shape for an input, parsed from `KEY=1,?,batch`.
+///
+/// A `?` stays dynamic, dimensions of one name are equal, `KEY=` is a scalar, and a `*` in the key matches several.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ShapeRequest {
-    pub key: String,
-    pub extents: Vec<Extent>,
+    pub(crate) key: String,
+    pub(crate) extents: Vec<Extent>,
 }
 
 impl ShapeRequest {
     /// The position of the key that this names or, if it has a `*`, of each that it matches.
-    pub fn positions<'a>(&self, keys: impl Iterator<Item = &'a str> + Clone) -> Vec<usize> {
+    pub(crate) fn positions<'a>(&self, keys: impl Iterator<Item = &'a str> + Clone) -> Vec<usize> {
         let named = position_of(&self.key, keys.clone());
         if named.is_some() || !self.key.contains('*') {
             return named.into_iter().collect();

@@ -12,7 +12,7 @@ use zip::result::ZipError;
 use super::compression::{Allowance, inflate};
 use super::sparse::PaxSparse;
 use super::{CHUNKED_FILE, File, Folder, SAVED_MODEL_FILES, foreign};
-use crate::error::{Error, Result};
+use crate::error::{Error, Note, Result};
 use crate::limits::MAX_ARCHIVE_ENTRIES;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,7 +159,7 @@ impl Archive {
 }
 
 /// The folder of the archive's one SavedModel, or of its highest numbered version.
-pub fn saved_model_folder(archive: Archive, notes: &mut Vec<String>) -> Result<Folder> {
+pub fn saved_model_folder(archive: Archive, notes: &mut Vec<Note>) -> Result<Folder> {
     let mut folders: Vec<&str> = Vec::new();
     for name in archive.names().filter(|name| !name.starts_with("__MACOSX/")) {
         let (folder, last) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
@@ -181,7 +181,8 @@ pub fn saved_model_folder(archive: Archive, notes: &mut Vec<String>) -> Result<F
                 let error = error!(Usage, "the archive holds {} SavedModels: {listed}", folders.len());
                 return Err(error.hint("unpack it, and give one of those folders"));
             };
-            notes.push(format!("using version {} of {}", newest.trim_end_matches('/'), archive.path().display()));
+            notes
+                .push(format!("using version {} of {}", newest.trim_end_matches('/'), archive.path().display()).into());
             newest
         }
     };

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::limits::{ALWAYS_ALLOWED_DECOMPRESSED_BYTES, MAX_COMPRESSION_RATIO};
 
 const KEPT_IN_MEMORY: usize = 64 << 20;
-/// As `zstd --long=31` writes it. Only as much of the window is touched as the data fills.
+/// As zstd writes it with its longest window. Only as much of the window is touched as the data fills.
 const LARGEST_WINDOW_LOG: u32 = if usize::BITS > 32 { 31 } else { 30 };
 
 /// How many bytes a user's file may expand to. What is nested in it shares this, so that layers do not multiply it.

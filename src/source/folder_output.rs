@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::output::{folder_of, temporary_names};
 use super::{Archive, Folder, Output};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Term};
 
 /// Its files have no names until [`FolderOutput::commit`].
 pub struct FolderOutput {
@@ -46,7 +46,7 @@ impl FolderOutput {
         } else {
             return Ok(Self { destination, files: vec![], syncs: false });
         };
-        Err(error!(Usage, "{problem}").hint("give -o a new folder").in_file(path))
+        Err(error!(Usage, "{problem}").hint(wording!["give ", Term::Destination, " a new folder"]).in_file(path))
     }
 
     pub fn write(&mut self, name: &'static str, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Naming the things that get mistaken for a model, each with the next step.
 
 use super::sniff::fields;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Term, Wording};
 
 /// Protobufs beside a `saved_model.pb` that are not the model.
 pub const SIDE_FILES: [&str; 2] = ["fingerprint.pb", "keras_metadata.pb"];
@@ -12,7 +12,7 @@ const GIVE_THE_SOURCE: &str = "give the SavedModel that it came from";
 const GIVE_A_GRAPH: &str = "give a SavedModel or a StableHLO module";
 const EXPORT_FROM_TORCH: &str = "export it to StableHLO with torch_xla or torchax";
 
-fn named(what: &str, next_step: &str) -> Error {
+fn named(what: &str, next_step: impl Into<Wording>) -> Error {
     error!(Unsupported, "this is {what}").hint(next_step)
 }
 
@@ -49,7 +49,9 @@ pub fn refuse_foreign(data: &[u8]) -> Result<()> {
         | [b'R', b'a', b'r', b'!', ..] => {
             named("an xz, bzip2, 7z or RAR file", "unpack it first; only zip, tar, gzip and zstd are read in place")
         }
-        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => named("a NumPy array, not a model", "pass it with --feed"),
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => {
+            named("a NumPy array, not a model", wording!["pass it with ", Term::Feed])
+        }
         _ => return Ok(()),
     })
 }
@@ -91,7 +93,7 @@ pub fn named_by_its_files(names: &[impl AsRef<str>]) -> Option<Error> {
     } else if holds(&[".safetensors"]) {
         named("a set of safetensors weights, which has no graph", GIVE_A_GRAPH)
     } else if !names.is_empty() && names.iter().all(|name| name.as_ref().ends_with(".npy")) {
-        named("a set of NumPy arrays (.npz), not a model", "pass it with --feed")
+        named("a set of NumPy arrays (.npz), not a model", wording!["pass it with ", Term::Feed])
     } else {
         return None;
     })

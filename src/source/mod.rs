@@ -22,10 +22,10 @@ pub use file::File;
 pub use folder::Folder;
 pub use folder_output::FolderOutput;
 pub use foreign::refuse_placeholder;
-pub use output::{Output, extension, is_stdout};
+pub use output::{Output, extension, is_stdout, write_whole};
 pub use sniff::Message;
 
-use crate::error::{FETCH_AGAIN, Result};
+use crate::error::{FETCH_AGAIN, Note, Result};
 use sniff::Content;
 
 const SAVED_MODEL_FILES: [&str; 3] = ["saved_model.pb", "saved_model.pbtxt", "saved_model.pb.zst"];
@@ -63,12 +63,12 @@ pub enum Source {
     /// StableHLO bytecode, or text as UTF-8.
     Module(File),
     Exported(Exported),
-    /// What `tfinspect snapshot` wrote, as UTF-8.
+    /// A snapshot of a model, as UTF-8.
     Snapshot(File),
 }
 
 /// Finds the model at `path`, where `-` is standard input. A choice that it makes is added to `notes`.
-pub fn open(path: &Path, notes: &mut Vec<String>) -> Result<Source> {
+pub fn open(path: &Path, notes: &mut Vec<Note>) -> Result<Source> {
     if path.is_dir() {
         return open_folder(path, notes).map_err(|error| error.in_file(path));
     }
@@ -81,7 +81,7 @@ pub fn open(path: &Path, notes: &mut Vec<String>) -> Result<Source> {
     recognise(File::open(path)?, &name, folder, notes).map_err(|error| error.in_file(path))
 }
 
-fn open_folder(path: &Path, notes: &mut Vec<String>) -> Result<Source> {
+fn open_folder(path: &Path, notes: &mut Vec<Note>) -> Result<Source> {
     let folder = Folder::Disk(path.to_owned());
     if holds_saved_model(&folder) {
         return open_saved_model(folder, notes);
@@ -89,7 +89,7 @@ fn open_folder(path: &Path, notes: &mut Vec<String>) -> Result<Source> {
     let names = folder.names()?;
     let versions = names.iter().filter(|name| path.join(name).is_dir());
     if let Some((_, newest)) = versions.filter_map(|name| Some((name.parse::<u64>().ok()?, name))).max() {
-        notes.push(format!("using version {newest} of {}", path.display()));
+        notes.push(format!("using version {newest} of {}", path.display()).into());
         return open_saved_model(folder.child(newest), notes);
     }
     let is_model = |name: &&String| {
@@ -111,7 +111,7 @@ fn holds_saved_model(folder: &Folder) -> bool {
     SAVED_MODEL_FILES.iter().chain([&CHUNKED_FILE]).any(|name| folder.contains(name))
 }
 
-fn open_saved_model(folder: Folder, notes: &mut Vec<String>) -> Result<Source> {
+fn open_saved_model(folder: Folder, notes: &mut Vec<Note>) -> Result<Source> {
     let mut names = SAVED_MODEL_FILES.into_iter().chain([CHUNKED_FILE]);
     let name = names.find(|name| folder.contains(name)).unwrap_or(SAVED_MODEL_FILES[0]);
     let path = folder.path_of(name);
@@ -119,7 +119,7 @@ fn open_saved_model(folder: Folder, notes: &mut Vec<String>) -> Result<Source> {
 }
 
 /// What a file holds. `name` is its name in `folder`, where its other parts are looked for.
-pub fn recognise(file: File, name: &str, folder: Folder, notes: &mut Vec<String>) -> Result<Source> {
+pub fn recognise(file: File, name: &str, folder: Folder, notes: &mut Vec<Note>) -> Result<Source> {
     if name.ends_with(".cpb") {
         let error = error!(Unsupported, "this is a chunked SavedModel (.cpb), which public TensorFlow cannot write");
         return Err(error.hint("save the model again as a plain saved_model.pb"));
@@ -202,6 +202,6 @@ mod tests {
         let mut notes = vec![];
         let Source::Graph(graph) = open(base.path(), &mut notes).unwrap() else { panic!("not a graph") };
         assert_eq!(graph.file.path, base.path().join("10/saved_model.pb"));
-        assert!(notes[0].contains("version 10"));
+        assert!(notes[0].to_string().contains("version 10"));
     }
 }

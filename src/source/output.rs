@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use super::{File, Folder, compression, nameless};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, Term};
 
 const BUFFER_BYTES: usize = 1 << 20;
 /// As many links in a row as Linux follows.
@@ -35,7 +35,7 @@ impl Output {
     }
 
     /// Starts an output that is held back from standard output until it is committed.
-    pub fn for_stdout() -> Result<Self> {
+    fn for_stdout() -> Result<Self> {
         Ok(Self { destination: None, file: holding_file()?, temporary_name: None, compress: false, syncs: false })
     }
 
@@ -58,10 +58,18 @@ impl Output {
         // Writing through a link replaces what it points to, and keeps the link.
         let destination = link_target(path);
         if destination.is_dir() {
-            return Err(error!(Usage, "the output is a folder").hint("give -o a file name"));
+            return Err(error!(Usage, "the output is a folder").hint(wording![
+                "give ",
+                Term::Destination,
+                " a file name"
+            ]));
         }
         if destination.is_file() && inputs.iter().any(|input| is_part_of(path, input)) {
-            return Err(error!(Usage, "the output would overwrite an input").hint("give -o another path"));
+            return Err(error!(Usage, "the output would overwrite an input").hint(wording![
+                "give ",
+                Term::Destination,
+                " another path"
+            ]));
         }
         let folder = folder_of(&destination);
         let (file, temporary_name) = if is_stream(&destination) {
@@ -152,6 +160,15 @@ impl Output {
     }
 }
 
+/// Writes a file that appears whole or not at all, and is compressed if its name ends in `.zst`.
+///
+/// It refuses to replace one of `inputs`, or a file of a model among them.
+pub fn write_whole(path: &Path, content: &[u8], inputs: &[&Path]) -> Result<()> {
+    let mut output = Output::create(path, inputs)?;
+    output.write(|out| Ok(out.write_all(content)?))?;
+    output.commit()
+}
+
 /// Reserves the disk space of each write to a large file. A file system finds one large extent much
 /// faster than a block for each page as it is written, and has none left to find when the file is renamed.
 struct Reserving<'a> {
@@ -212,9 +229,9 @@ fn link_target(path: &Path) -> PathBuf {
     path
 }
 
-/// Whether a path, such as `/dev/stdout`, leads to standard output.
+/// Whether an output of this name, such as `-` or `/dev/stdout`, goes to standard output.
 pub fn is_stdout(path: &Path) -> bool {
-    descriptor(&link_target(path)) == Some(1)
+    path == Path::new("-") || descriptor(&link_target(path)) == Some(1)
 }
 
 /// A device, a pipe or a file that the caller holds open, which has to be written to and not replaced.

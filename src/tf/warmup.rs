@@ -9,12 +9,11 @@ use super::bundle::masked;
 use super::data_type::static_shape;
 use super::proto::{self, PredictionLog, TensorProto};
 use super::{DataType, MetaGraph, constant};
-use crate::error::Result;
+use crate::error::{Result, Term, Wording};
 use crate::limits::{ALWAYS_ALLOWED_DECOMPRESSED_BYTES, MAX_COMPRESSION_RATIO};
 use crate::tensor::{Tensor, checked_size};
 
 const FILE: &str = "assets.extra/tf_serving_warmup_requests";
-const WITHOUT_IT: &str = "give --feed to verify without it";
 
 /// One request, and its response if that was logged too. Only numeric tensors are kept.
 pub struct Exchange {
@@ -62,7 +61,7 @@ fn exchanges(file: &Bytes, signature: &str) -> Result<Vec<Exchange>> {
 /// Takes one TFRecord: a length and then the content, each followed by its checksum.
 fn record(rest: &mut Bytes) -> Result<Bytes> {
     let mut checked = |length: u64| {
-        let damaged = || error!(Invalid, "the warm-up file is truncated or damaged").hint(WITHOUT_IT);
+        let damaged = || error!(Invalid, "the warm-up file is truncated or damaged").hint(without_it());
         let length =
             usize::try_from(length).ok().filter(|&length| length <= rest.len().saturating_sub(4) && rest.len() >= 4);
         let content = rest.split_to(length.ok_or_else(damaged)?);
@@ -78,7 +77,7 @@ fn numeric(tensors: BTreeMap<String, TensorProto>, budget: &mut u64) -> Result<B
         let Some(dtype) = DataType::new(proto.dtype).storage() else { continue };
         let size = checked_size(dtype, &static_shape(proto.tensor_shape.as_ref())?)?;
         *budget = budget.checked_sub(size as u64).ok_or_else(|| {
-            error!(Limit, "the warm-up requests expand past the limit for a file of this size").hint(WITHOUT_IT)
+            error!(Limit, "the warm-up requests expand past the limit for a file of this size").hint(without_it())
         })?;
         values.insert(key, constant::elements(&proto)?.expand()?);
     }
@@ -97,4 +96,8 @@ mod tests {
         assert_eq!(numeric(tensors.clone(), &mut budget).unwrap()["x"].to_floats(), [0.0; 3]);
         assert_eq!(numeric(tensors, &mut budget).unwrap_err().kind(), crate::ErrorKind::Limit);
     }
+}
+
+fn without_it() -> Wording {
+    wording!["give ", Term::Feed, " to verify without it"]
 }

@@ -1,17 +1,17 @@
-//! `tfconvert --verify`: choosing the inputs, and holding what was written against the outputs expected for them.
+//! Verifying a conversion: choosing the inputs, and holding what was written against the outputs expected for them.
 
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::evidence::{Evidence, Trial};
 use super::written::keyed;
 use super::{
-    Sizes, Tolerance, Vacuity, Written, compare_all, complete_inputs, read_expected, read_inputs, spread_indices,
-    with_defaults,
+    IndexRanges, Recording, Sizes, Vacuity, VerifyOptions, Written, compare_all, complete_inputs, read_expected,
+    read_inputs, with_defaults,
 };
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, Term};
 use crate::lower::Extent;
 use crate::model::{Computation, Converted, Port};
+use crate::tensor::files::Values;
 use crate::tensor::{Tensor, element_count};
 use crate::tf::Warmup;
 
@@ -31,27 +31,17 @@ const DYNAMIC_SIZES: [Sizes; 8] = [
 const WANTED_SIZES: usize = 3;
 /// The elements of an input beyond which the larger sizes are not worth their time, once there is some evidence.
 const MOST_FURTHER_ELEMENTS: usize = 1 << 20;
-/// After this long no larger size is started: a detector's work may grow steeply while its outputs stay empty.
-const PATIENCE: Duration = Duration::from_secs(10);
 /// A warm-up file may hold a thousand requests.
 const MOST_WARMUP_REQUESTS: usize = 16;
 
-/// The `--feed` arguments of one run, and its `--expect`.
-#[derive(Clone, Default)]
-pub struct Recording {
-    pub feeds: Vec<PathBuf>,
-    pub expect: Option<PathBuf>,
-}
-
 pub struct Request<'a> {
+    pub name: &'a str,
     /// The TensorFlow computation that was converted, with its weights inside. It is imported anew for each size.
-    pub source: Option<&'a Computation<'a>>,
-    pub platform: Option<&'a str>,
+    pub source: Option<&'a Computation>,
     pub recordings: &'a [Recording],
     /// Used if there are no recordings.
     pub warmup: Option<Warmup>,
-    pub seed: u64,
-    pub tolerance: Tolerance,
+    pub options: &'a VerifyOptions,
 }
 
 /// The outputs that a trial expects.
@@ -88,7 +78,7 @@ pub fn check_artifact(
     let outputs = converted.program.ports()?.1;
     let can_have_elements =
         outputs.iter().any(|port| port.shape.iter().flatten().all(|size| *size != Extent::Fixed(0)));
-    let evidence = Evidence { can_have_elements, ..Evidence::default() };
+    let evidence = Evidence { name: request.name.to_owned(), can_have_elements, ..Evidence::default() };
     let mut checker =
         Checker { written, entry, converted, request, inputs: &converted.inputs, outputs: &outputs, evidence };
     for recording in request.recordings {
@@ -128,7 +118,7 @@ impl Checker<'_> {
     fn try_recording(&mut self, Recording { feeds, expect }: &Recording) -> Result<()> {
         let signature = self.request.source.and_then(Computation::signature);
         let fed = self.with_saved_values(read_inputs(feeds, self.inputs, signature)?)?;
-        let seed = self.request.seed;
+        let seed = self.request.options.seed;
         let source = match (feeds.is_empty(), fed.iter().any(Option::is_none)) {
             (true, false) if self.inputs.is_empty() => "with no inputs".to_owned(),
             (true, false) => "on the values that the model has for its inputs".to_owned(),
@@ -136,15 +126,18 @@ impl Checker<'_> {
             (true, true) => format!("on random inputs (seed {seed})"),
             (false, true) => format!("on fed and random inputs (seed {seed})"),
         };
-        let Some(path) = expect else { return self.try_sizes(&source, &fed) };
-        let expected =
-            Expected { values: read_expected(path, self.outputs)?, recorded: Some(path.display().to_string()) };
+        let Some(expect) = expect else { return self.try_sizes(&source, &fed) };
+        let recorded = match expect {
+            Values::File(path) => path.display().to_string(),
+            Values::Tensors(_) => "memory".to_owned(),
+        };
+        let expected = Expected { values: read_expected(expect, self.outputs)?, recorded: Some(recorded) };
         let trial = self.trial(source, &complete_inputs(self.inputs, &fed, None, Sizes::default())?, expected)?;
         self.evidence.trials.push(trial);
         Ok(())
     }
 
-    /// Passes over the requests that do not fit the converted inputs, as after `--shape`.
+    /// Passes over the requests that do not fit the converted inputs, as after a shape was fixed.
     fn try_warmup(&mut self, warmup: &Warmup) -> Result<()> {
         let mut used = 0;
         for (index, exchange) in warmup.exchanges.iter().enumerate() {
@@ -188,15 +181,17 @@ impl Checker<'_> {
 
     /// Compares with the model's own outputs, at several sizes if an input that is not fed has a choice of them.
     fn try_sizes(&mut self, source: &str, fed: &[Option<Tensor>]) -> Result<()> {
-        let seed = self.request.seed;
+        let seed = self.request.options.seed;
         let earlier_trials = self.evidence.trials.len();
         let mut tried_shapes = vec![];
         let mut first_rejection = None;
         let mut filled_sizes = 0;
+        let patience = self.request.options.patience;
+        let index_ranges = IndexRanges::of(&self.converted.original);
         let start = Instant::now();
         for (position, sizes) in DYNAMIC_SIZES.into_iter().enumerate() {
-            if position >= WANTED_SIZES && self.evidence.trials.len() > earlier_trials && start.elapsed() > PATIENCE {
-                self.evidence.remarks.push(format!("larger sizes were not tried, as these took over {PATIENCE:?}"));
+            if position >= WANTED_SIZES && self.evidence.trials.len() > earlier_trials && start.elapsed() > patience {
+                self.evidence.remarks.push(format!("larger sizes were not tried, as these took over {patience:?}"));
                 break;
             }
             if position >= WANTED_SIZES && filled_sizes > 0 && self.inputs.iter().any(|port| is_large(port, sizes)) {
@@ -207,7 +202,7 @@ impl Checker<'_> {
             if tried_shapes.contains(&shapes) {
                 continue;
             }
-            spread_indices(&mut inputs, fed, &self.converted.original, seed);
+            index_ranges.spread(&mut inputs, fed, seed);
             self.check_shapes(&inputs)?;
             let source = if shapes.is_empty() { source.to_owned() } else { format!("{source}, with {shapes}") };
             match self.try_inputs_or_their_magnitudes(source, &inputs, fed)? {
@@ -231,7 +226,10 @@ impl Checker<'_> {
             return Ok(());
         };
         let kind = if error.kind() == ErrorKind::CheckFailed { ErrorKind::Usage } else { error.kind() };
-        Err(error.context("cannot verify").with_kind(kind).hint("give inputs that the model accepts, with --feed"))
+        Err(error
+            .context("cannot verify")
+            .with_kind(kind)
+            .hint(wording!["give inputs that the model accepts, with ", Term::Feed]))
     }
 
     /// `x [2, 3], y [2]`, of the inputs whose shapes are ours to choose.
@@ -291,12 +289,12 @@ impl Checker<'_> {
                 Port::fit_all(std::slice::from_mut(port), std::slice::from_ref(value))?;
             }
         }
-        fitted.convert(self.request.platform)?.original.run(inputs)
+        fitted.convert()?.original.run(inputs)
     }
 
     fn trial(&self, source: String, inputs: &[Tensor], expected: Expected) -> Result<Trial> {
         self.check_shapes(inputs)?;
-        let got = self.written.run(self.entry, [self.inputs, self.outputs], inputs);
+        let got = self.written.run(self.entry, self.inputs, self.outputs, inputs);
         let got = got.map_err(|error| error.context("running the written module"))?;
         if got.len() != expected.values.len() {
             bail!(Internal, "the written module has {} results, not {}", got.len(), expected.values.len());
@@ -304,7 +302,7 @@ impl Checker<'_> {
         let uncompared = self.outputs.iter().zip(&expected.values).filter(|(_, expected)| expected.is_none());
         Ok(Trial {
             inputs: source,
-            comparisons: compare_all(self.outputs, &got, &expected.values, self.request.tolerance),
+            comparisons: compare_all(self.outputs, &got, &expected.values, self.request.options.tolerance),
             uncompared: uncompared.map(|(port, _)| port.key.clone()).collect(),
             recorded: expected.recorded,
         })

@@ -6,31 +6,43 @@ use serde::Serialize;
 
 use super::compare::compare;
 use super::{Comparison, Tolerance};
-use crate::error::Result;
+use crate::error::{Result, Term};
 use crate::lower::names;
 use crate::tensor::Tensor;
 use crate::tf::{Edge, MetaGraph};
 
-#[derive(Serialize)]
+/// How a graph's inner tensors compare with recorded ones.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Bisection {
     /// How many recorded tensors agree before the first that does not, or in all.
     pub agreeing: usize,
     /// How many recorded tensors the run also computed.
     pub compared: usize,
+    /// In the order of computation.
     pub first_mismatch: Option<Mismatch>,
 }
 
-#[derive(Serialize)]
+/// A node whose value differs from the recorded one.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Mismatch {
+    /// The node's op type.
     pub op: String,
+    /// How it differs.
     #[serde(flatten)]
     pub comparison: Comparison,
+    /// Among the finite elements.
     pub max_abs_error: Option<f64>,
+    /// What the node was computed from.
     pub inputs: Vec<NodeInput>,
 }
 
-#[derive(Serialize)]
+/// An input of a node that differs.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct NodeInput {
+    /// `node:port`.
     pub tensor: String,
     /// `None` if it was not recorded.
     pub matches: Option<bool>,
@@ -59,7 +71,7 @@ pub fn bisect(
     let pairs: Vec<(String, Tensor, Tensor)> = computed.iter().filter_map(pair).collect();
     if pairs.is_empty() {
         let error = error!(Usage, "none of the recorded names is a tensor that this run computes");
-        return Err(error.hint("record them with `tfinspect recorder`, or with `tfinspect run --dump`"));
+        return Err(error.hint(wording!["record them with ", Term::Recorder, ", or with ", Term::Taps]));
     }
     let mismatch = pairs
         .iter()

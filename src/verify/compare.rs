@@ -1,34 +1,41 @@
 //! Comparing as `numpy.allclose` does, with NaN equal to NaN and integers exact.
 
 use std::fmt;
-use std::path::Path;
 
 use num_complex::Complex64;
 use serde::Serialize;
 
 use crate::error::Result;
 use crate::model::Port;
-use crate::tensor::files::{Role, read_feeds};
+use crate::tensor::files::{Role, Values, read_feeds};
 use crate::tensor::{DType, FloatFormat, Tensor};
 
 const BLOCK_ELEMENTS: usize = 1 << 12;
 
 /// An element passes if `|got - wanted| <= atol + rtol * |wanted|`. What is absent suits the dtype.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Tolerance {
+    /// The relative tolerance.
     pub rtol: Option<f64>,
+    /// The absolute tolerance.
     pub atol: Option<f64>,
 }
 
 impl Tolerance {
-    /// Reads an `rtol` or an `atol`.
+    /// `None` leaves a tolerance at what suits the dtype.
+    pub fn new(rtol: Option<f64>, atol: Option<f64>) -> Self {
+        Self { rtol, atol }
+    }
+
+    /// Reads an `rtol` or an `atol`. The error says what to give instead.
     pub fn parse(text: &str) -> Result<f64, &'static str> {
         let value = text.trim().parse().ok();
         value.filter(|value| (0.0..f64::INFINITY).contains(value)).ok_or("give a finite number, 0 or more")
     }
 
     /// The relative and the absolute tolerance for elements of this type.
-    pub fn for_type(self, dtype: DType) -> (f64, f64) {
+    pub(crate) fn for_type(self, dtype: DType) -> (f64, f64) {
         let (rtol, atol) = match dtype.real() {
             DType::F64 => (1e-7, 1e-9),
             DType::F32 => (1e-4, 1e-5),
@@ -44,13 +51,16 @@ impl Tolerance {
 /// Why agreeing on a tensor shows nothing about the computation that made it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Vacuity {
+    /// It has no elements.
     Empty,
+    /// All its elements are NaN.
     AllNan,
 }
 
 impl Vacuity {
-    pub fn of(tensor: &Tensor) -> Option<Self> {
+    pub(crate) fn of(tensor: &Tensor) -> Option<Self> {
         if tensor.is_empty() {
             return Some(Self::Empty);
         }
@@ -66,18 +76,27 @@ impl fmt::Display for Vacuity {
 }
 
 /// How one output compares with its expected value.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Comparison {
+    /// The output's key.
     pub key: String,
+    /// Whether it has the expected type, and every element is within the tolerance.
     pub matches: bool,
+    /// The relative tolerance that was used.
     pub rtol: f64,
+    /// The absolute tolerance that was used.
     pub atol: f64,
+    /// As computed.
     pub shape: Vec<usize>,
+    /// As expected.
     pub expected_shape: Vec<usize>,
+    /// How many were computed.
     pub elements: usize,
+    /// How many of them are outside the tolerance.
     pub differing: usize,
     /// The element that is furthest outside the tolerance, or nearest to leaving it.
-    pub worst: Option<Element>,
+    pub worst: Option<WorstElement>,
     /// Set if the two match without showing anything.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vacuous: Option<Vacuity>,
@@ -86,20 +105,28 @@ pub struct Comparison {
     pub largest_error: Option<f64>,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Element {
+/// An element of an output, beside its expected value.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct WorstElement {
+    /// Its place.
     pub index: Vec<usize>,
+    /// As computed.
     pub got: String,
+    /// As expected.
     pub expected: String,
 }
 
 /// Reads recorded outputs, in the types of `outputs`. The file need not have them all.
-pub fn read_expected(argument: &Path, outputs: &[Port]) -> Result<Vec<Option<Tensor>>> {
+pub fn read_expected(values: &Values, outputs: &[Port]) -> Result<Vec<Option<Tensor>>> {
     let slots = outputs.iter().map(Port::slot).collect::<Result<Vec<_>>>()?;
     let mut expected = vec![None; slots.len()];
-    read_feeds(&[argument.to_owned()], &slots, Role::Output, &mut expected)?;
+    read_feeds(std::slice::from_ref(values), &slots, Role::Output, &mut expected)?;
     if !outputs.is_empty() && expected.iter().all(Option::is_none) {
-        return Err(error!(Usage, "the file holds no array to compare with").in_file(argument));
+        return Err(match values {
+            Values::File(path) => error!(Usage, "the file holds no array to compare with").in_file(path),
+            Values::Tensors(_) => error!(Usage, "there is no expected tensor to compare with"),
+        });
     }
     Ok(expected)
 }
@@ -120,7 +147,7 @@ pub(super) fn compare(key: &str, got: &Tensor, expected: &Tensor, tolerance: Tol
     let comparable = got.shape() == expected.shape() && got.dtype() == expected.dtype();
     let errors = if comparable { Errors::between(got, expected, rtol, atol) } else { Errors::default() };
     let matches = comparable && errors.differing == 0;
-    let element = |at| Element { index: got.index_of(at), got: got.show(at), expected: expected.show(at) };
+    let element = |at| WorstElement { index: got.index_of(at), got: got.show(at), expected: expected.show(at) };
     Comparison {
         key: key.to_owned(),
         matches,
@@ -205,7 +232,7 @@ impl fmt::Display for Comparison {
             _ if shape != expected_shape => write!(f, "{key}: the shape is {shape:?}, not {expected_shape:?}"),
             _ if let Some(vacuity) = self.vacuous => write!(f, "{key}: {vacuity} on both sides, which shows nothing"),
             _ if self.matches => write!(f, "{key}: all {elements} elements match ({bounds})"),
-            Some(Element { index, got, expected }) => write!(
+            Some(WorstElement { index, got, expected }) => write!(
                 f,
                 "{key}: {differing} of {elements} elements differ ({bounds}); the worst, at {index:?}, is {got}, not {expected}"
             ),

@@ -1,43 +1,65 @@
-//! What `tfconvert --verify` compared with what, and what that shows.
+//! What a verification compared with what, and what that shows.
 
 use super::Comparison;
+use crate::error::{Term, Wording};
 
-/// From the best to the worst.
+/// What a verification showed, from the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Verdict {
+    /// Every comparison held, and some were of numbers.
     Verified,
     /// Nothing was shown, but the user recorded such outputs, or no input could give others.
     NothingToShow,
     /// The outputs were empty or all NaN for the inputs that were tried.
     Inconclusive,
+    /// An output was wrong.
     Refuted,
 }
 
-#[derive(Default)]
+/// What running a written module showed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Verification {
+    /// For each signature that was written.
+    pub evidence: Vec<Evidence>,
+}
+
+/// The runs of one signature.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Evidence {
-    pub(super) trials: Vec<Trial>,
+    /// The signature or function.
+    pub name: String,
+    /// One for each set of inputs.
+    pub trials: Vec<Trial>,
     /// The sizes that were skipped, and whatever else limits the evidence.
-    pub(super) remarks: Vec<String>,
+    pub remarks: Vec<String>,
     /// Whether the types of the outputs leave room for an element.
     pub(super) can_have_elements: bool,
 }
 
-pub(super) struct Trial {
-    /// Where the inputs came from.
+/// One run of a written module.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Trial {
+    /// Where the inputs came from, in words.
     pub inputs: String,
-    /// The file of recorded outputs; `None` if the IR before the passes stood in for it.
+    /// Where the expected outputs were recorded; `None` if the IR before the passes stood in for the framework.
     pub recorded: Option<String>,
+    /// One for each output that has an expected value.
     pub comparisons: Vec<Comparison>,
+    /// The keys of the other outputs.
     pub uncompared: Vec<String>,
 }
 
 impl Trial {
-    pub fn holds(&self) -> bool {
+    pub(super) fn holds(&self) -> bool {
         self.comparisons.iter().all(|comparison| comparison.matches)
     }
 
     /// How many outputs were compared and are neither empty nor all NaN.
-    pub fn telling_outputs(&self) -> usize {
+    pub(super) fn telling_outputs(&self) -> usize {
         self.comparisons.iter().filter(|comparison| comparison.vacuous.is_none()).count()
     }
 
@@ -61,6 +83,7 @@ impl Trial {
 }
 
 impl Evidence {
+    /// What the trials show together.
     pub fn verdict(&self) -> Verdict {
         if !self.trials.iter().all(Trial::holds) {
             Verdict::Refuted
@@ -73,18 +96,31 @@ impl Evidence {
         }
     }
 
-    fn has_recorded_outputs(&self) -> bool {
+    /// Whether any trial had the original framework's outputs. Without those, only the passes and the writer are checked.
+    pub fn has_recorded_outputs(&self) -> bool {
         self.trials.iter().any(|trial| trial.recorded.is_some())
     }
+}
 
-    /// The report, for people.
-    pub fn lines(&self) -> Vec<String> {
-        let mut lines: Vec<String> = self.trials.iter().flat_map(Trial::lines).collect();
-        lines.extend(self.remarks.iter().cloned());
-        if !self.has_recorded_outputs() {
-            lines.push(
-                "agreement with the original framework was not checked: give --feed and --expect for that".into(),
-            );
+impl Verification {
+    /// The worst among the signatures.
+    pub fn verdict(&self) -> Verdict {
+        self.evidence.iter().map(Evidence::verdict).max().unwrap_or(Verdict::Inconclusive)
+    }
+
+    /// The report for people, line by line. Names from the model are not escaped.
+    pub fn lines(&self) -> Vec<Wording> {
+        let mut lines = Vec::new();
+        for evidence in &self.evidence {
+            if self.evidence.len() > 1 {
+                lines.push(format!("signature {}", evidence.name).into());
+            }
+            lines.extend(evidence.trials.iter().flat_map(Trial::lines).map(Wording::from));
+            lines.extend(evidence.remarks.iter().cloned().map(Wording::from));
+            if !evidence.has_recorded_outputs() {
+                let unchecked = "agreement with the original framework was not checked: give ";
+                lines.push(wording![unchecked, Term::Feed, " and ", Term::Expect, " for that"]);
+            }
         }
         lines
     }

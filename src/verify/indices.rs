@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::ir::{Function, OpKind, Value};
+use crate::ir::{Function, OpKind, Type, Value};
 use crate::limits::MAX_CALL_DEPTH;
 use crate::model::Program;
 use crate::tensor::Tensor;
@@ -63,21 +63,30 @@ fn limits<'m>(
     found
 }
 
-/// Redraws each input that was not `fed` and that `program` gathers by, such as token ids.
-pub fn spread_indices(inputs: &mut [Tensor], fed: &[Option<Tensor>], program: &Program, seed: u64) {
-    let Some(entry) =
-        program.module.function(&program.entry).filter(|entry| entry.arg_types().all(|ty| ty.as_tensor().is_some()))
-    else {
-        return;
-    };
-    let functions = program.module.functions.iter().map(|function| (&*function.name, function)).collect();
-    let limits = limits(&functions, entry, &mut FxHashMap::default(), 0);
-    for (position, ((input, fed), limit)) in inputs.iter_mut().zip(fed).zip(limits).enumerate() {
-        let Some(limit) = limit.filter(|_| fed.is_none() && input.dtype().is_integer()) else { continue };
-        let limit = i128::from(limit).min(input.dtype().int_range().1 + 1).max(1) as u64;
-        let draw = |index: usize| {
-            (xxh3_64_with_seed(bytemuck::bytes_of(&[position as u64, index as u64]), seed) % limit) as i64
-        };
-        *input = Tensor::from_ints(input.dtype(), input.shape(), &(0..input.len()).map(draw).collect::<Vec<_>>());
+/// For each input of a program, the size of the axes that the program gathers from by it, as with token ids.
+#[derive(Default)]
+pub struct IndexRanges(Limits);
+
+impl IndexRanges {
+    pub fn of(program: &Program) -> Self {
+        let Some(entry) = program.module.function(&program.entry) else { return Self::default() };
+        let tensors: Option<Vec<_>> = entry.arg_types().map(Type::as_tensor).collect();
+        if !tensors.is_some_and(|tensors| tensors.iter().any(|ty| ty.dtype.is_integer())) {
+            return Self::default();
+        }
+        let functions = program.module.functions.iter().map(|function| (&*function.name, function)).collect();
+        Self(limits(&functions, entry, &mut FxHashMap::default(), 0))
+    }
+
+    /// Redraws each such input that was not `fed`, so that it reaches across its range.
+    pub fn spread(&self, inputs: &mut [Tensor], fed: &[Option<Tensor>], seed: u64) {
+        for (position, ((input, fed), limit)) in inputs.iter_mut().zip(fed).zip(&self.0).enumerate() {
+            let Some(limit) = limit.filter(|_| fed.is_none() && input.dtype().is_integer()) else { continue };
+            let limit = i128::from(limit).min(input.dtype().int_range().1 + 1).max(1) as u64;
+            let draw = |index: usize| {
+                (xxh3_64_with_seed(bytemuck::bytes_of(&[position as u64, index as u64]), seed) % limit) as i64
+            };
+            *input = Tensor::from_ints(input.dtype(), input.shape(), &(0..input.len()).map(draw).collect::<Vec<_>>());
+        }
     }
 }

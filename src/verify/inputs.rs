@@ -1,13 +1,11 @@
 //! A computation's inputs: read from feeds, or made from a seed.
 
-use std::path::PathBuf;
-
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::error::Result;
+use crate::error::{Result, Term};
 use crate::lower::Extent;
 use crate::model::{Port, describe_shape};
-use crate::tensor::files::{Role, read_feeds};
+use crate::tensor::files::{Role, Values, read_feeds};
 use crate::tensor::{Tensor, checked_size, with_room};
 
 /// The sizes that seeded inputs give to dynamic dimensions.
@@ -35,14 +33,14 @@ impl Sizes {
     }
 }
 
-/// The value that the `--feed` arguments give each input, if any.
-pub fn read_inputs(feeds: &[PathBuf], inputs: &[Port], signature: Option<&str>) -> Result<Vec<Option<Tensor>>> {
+/// The value that the feeds give each input, if any.
+pub fn read_inputs(feeds: &[Values], inputs: &[Port], signature: Option<&str>) -> Result<Vec<Option<Tensor>>> {
     read_more_inputs(feeds, inputs, signature, vec![None; inputs.len()])
 }
 
 /// Adds to what [`read_inputs`] gave.
 pub fn read_more_inputs(
-    feeds: &[PathBuf],
+    feeds: &[Values],
     inputs: &[Port],
     signature: Option<&str>,
     mut fed: Vec<Option<Tensor>>,
@@ -75,7 +73,12 @@ pub fn complete_inputs(
         (None, None) => {
             let shape = port.shape.as_deref().map_or("of any shape".into(), describe_shape);
             let error = error!(Usage, "the input `{}` ({} {shape}) has no value", port.key, port.type_name);
-            Err(error.hint(format!("give --feed {}=FILE.npy, an .npz of all inputs, or --random", port.key)))
+            Err(error.hint(wording![
+                "give ",
+                Term::Feed.set_to(format!("{}=FILE.npy", port.key)),
+                ", an .npz of all inputs, or ",
+                Term::Random
+            ]))
         }
     };
     inputs.iter().zip(fed).map(value).collect()
@@ -85,10 +88,10 @@ pub fn complete_inputs(
 fn seeded(port: &Port, seed: u64, sizes: Sizes) -> Result<Tensor> {
     /// Elements that are drawn at once, so that a large input needs little more memory than it takes.
     const BLOCK: u64 = 1 << 14;
-    let dtype = port.slot()?.dtype;
+    let dtype = port.numeric_type()?;
     let Some(extents) = &port.shape else {
         let error = error!(Usage, "the rank of the input `{}` is unknown", port.key);
-        return Err(error.hint(format!("give --shape {}=SIZES or a feed", port.key)));
+        return Err(error.hint(wording!["give ", Term::Shape.set_to(format!("{}=SIZES", port.key)), " or a feed"]));
     };
     let shape = sizes.shape_of(extents);
     let bytes = checked_size(dtype, &shape)?;
@@ -115,11 +118,10 @@ mod tests {
     #[test]
     fn a_seed_decides_the_values() {
         let shape = Some(vec![Extent::Dynamic, Extent::Fixed(50)]);
-        let (key, tensor, dtype) = ("x".into(), "x:0".into(), Some(DType::F32));
         let ports = [Port {
-            key,
-            tensor,
-            dtype,
+            key: "x".into(),
+            tensor: "x:0".into(),
+            dtype: Some(DType::F32),
             type_name: "float32",
             shape,
             shape_source: ShapeSource::Declared,

@@ -2,18 +2,18 @@
 
 mod artifact;
 mod bisect;
-mod calibration;
 mod compare;
 mod evidence;
 mod indices;
 mod inputs;
+mod options;
 mod written;
 
-pub use artifact::{Recording, Request, check_artifact};
-pub use bisect::{Bisection, bisect};
-pub use calibration::{Calibration, TensorStats};
-pub use compare::{Comparison, Tolerance, Vacuity, compare_all, read_expected};
-pub use evidence::Verdict;
-pub use indices::spread_indices;
+pub use artifact::{Request, check_artifact};
+pub use bisect::{Bisection, Mismatch, NodeInput, bisect};
+pub use compare::{Comparison, Tolerance, Vacuity, WorstElement, compare_all, read_expected};
+pub use evidence::{Evidence, Trial, Verdict, Verification};
+pub use indices::IndexRanges;
 pub use inputs::{Sizes, complete_inputs, read_inputs, read_more_inputs, with_defaults};
+pub use options::{Recording, VerifyOptions};
 pub use written::Written;

@@ -52,14 +52,17 @@ impl Written {
             folder,
             checkpoint,
         };
-        Ok(Self::SavedModel(Model {
-            path: path.to_owned(),
-            contents: Contents::TensorFlow(tf::read(&file).map_err(ours)?),
-        }))
+        Ok(Self::SavedModel(Model::new(path, Contents::TensorFlow(tf::read(&file).map_err(ours)?.into()))))
     }
 
-    /// Runs a function or signature. Inputs and results are in the order of the two lists of `ports`.
-    pub fn run(&self, entry: &str, ports: [&[Port]; 2], inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+    /// Runs a function or signature. Inputs and results are in the order of their ports.
+    pub fn run(
+        &self,
+        entry: &str,
+        input_ports: &[Port],
+        output_ports: &[Port],
+        inputs: &[Tensor],
+    ) -> Result<Vec<Tensor>> {
         match self {
             Self::Module { module, index, weights } => {
                 let program = Program::of_function(module, index, index.find(&module.functions, entry).map_err(ours)?)?;
@@ -69,9 +72,9 @@ impl Written {
             Self::SavedModel(model) => {
                 let computation =
                     model.select(&Selection { signature: Some(entry.to_owned()), ..Selection::default() })?;
-                let inputs = by_key(&computation.inputs, &keyed(ports[0], inputs))?;
-                let results = computation.prepare(&inputs, None, &mut vec![])?.run(&inputs)?;
-                by_key(ports[1], &keyed(&computation.outputs, &results))
+                let inputs = by_key(&computation.inputs, &keyed(input_ports, inputs))?;
+                let results = computation.prepare(&inputs, &mut vec![])?.run(&inputs)?;
+                by_key(output_ports, &keyed(&computation.outputs, &results))
             }
         }
     }

@@ -3,12 +3,11 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
+use crate::api::files::{extension, is_stdout};
+use crate::api::{self, ExportOptions, OpsetVersion, VerifyOptions};
 use crate::cli::custom_ops::CustomOpFlags;
+use crate::cli::failure::{Failure, Result};
 use crate::cli::flags::{EXIT_STATUSES, ModelPath, SelectionFlags, ValueFlags};
-use crate::error::Result;
-use crate::mlir::Version;
-use crate::passes::Consumer;
-use crate::source::{extension, is_stdout};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Target {
@@ -25,7 +24,7 @@ pub enum Target {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum State {
+enum State {
     /// Convert the first call, with a warning
     FirstCall,
     /// Make them extra arguments and results, keyed state/NAME
@@ -61,25 +60,25 @@ pub struct Args {
     output: Option<PathBuf>,
     /// The StableHLO version of the bytecode [default: the oldest from 1.0.0 on that can express the module]
     #[arg(long, value_name = "X.Y.Z")]
-    pub target_version: Option<Version>,
+    target_version: Option<OpsetVersion>,
     /// Leave out the names of the nodes that ops came from
     #[arg(long)]
-    pub strip_locations: bool,
+    strip_locations: bool,
     /// Leave large constants out of the text, which is then for reading only
     #[arg(long, conflicts_with = "verify")]
-    pub elide_constants: bool,
+    elide_constants: bool,
     /// Make the weights named arguments, and write them to this file
     #[arg(long, value_name = "FILE.safetensors")]
-    pub weights: Option<PathBuf>,
+    weights: Option<PathBuf>,
     /// Convert every signature, each as a function of its name; they share their weights
     #[arg(long, conflicts_with_all = ["inputs", "outputs"])]
-    pub all_signatures: bool,
+    all_signatures: bool,
     /// What becomes of variables that a call changes
     #[arg(long, value_enum, ignore_case = true, default_value = "first-call")]
-    pub state: State,
-    /// Keep high-level ops (softmax, GELU, Einsum, resize, marked functions) as stablehlo.composite
+    state: State,
+    /// Keep high-level ops (softmax, GELU, norms, attention, Einsum, resize, marked functions) as stablehlo.composite
     #[arg(long)]
-    pub composites: bool,
+    composites: bool,
     /// Rewrite what this compiler cannot take, and refuse what cannot be rewritten
     #[arg(long = "for", value_enum, ignore_case = true, value_name = "COMPILER")]
     compiler: Option<Compiler>,
@@ -88,95 +87,105 @@ pub struct Args {
     no_dynamic_reshape: bool,
     /// Read the result back and run it, and keep it only if its outputs are right
     #[arg(long)]
-    pub verify: bool,
+    verify: bool,
     /// Wait until the output is on the disk before giving it its name, so that a power cut cannot leave a part of it
     #[arg(long)]
     pub sync: bool,
     #[command(flatten)]
-    pub values: ValueFlags,
+    values: ValueFlags,
     #[command(flatten)]
     pub selection: SelectionFlags,
     #[command(flatten)]
-    pub custom_ops: CustomOpFlags,
+    custom_ops: CustomOpFlags,
 }
 
 impl Args {
-    /// `None` for standard output.
-    pub fn path(&self) -> Option<&Path> {
-        self.output.as_deref().filter(|path| *path != Path::new("-") && !is_stdout(path))
+    pub fn destination(&self) -> &Path {
+        self.output.as_deref().unwrap_or(Path::new("-"))
     }
 
-    pub fn input_files(&self) -> Vec<&Path> {
-        self.values.files_with(&self.model).into_iter().chain(self.custom_ops.op_library.as_deref()).collect()
+    pub fn writes_to_stdout(&self) -> bool {
+        is_stdout(self.destination()) || self.weights.as_deref().is_some_and(is_stdout)
     }
 
-    /// Whether a StableHLO input is to be specialised, and not merely transcribed.
-    pub fn rewrites(&self) -> bool {
-        self.selection.selects() || self.weights.is_some() || self.all_signatures || self.consumer() != Consumer::Any
+    pub fn export_options(&self) -> ExportOptions {
+        let mut options = ExportOptions::default();
+        options.convert.compiler = self.compiler.map(|compiler| match compiler {
+            Compiler::Xla => api::Compiler::Xla,
+            Compiler::Iree => api::Compiler::Iree,
+        });
+        options.convert.no_dynamic_reshape = self.no_dynamic_reshape;
+        options.convert.composites = self.composites;
+        options.convert.explicit_state = self.state == State::Explicit;
+        options.convert.all_signatures = self.all_signatures;
+        options.convert.custom_ops = self.custom_ops.options();
+        options.target_version = self.target_version;
+        options.strip_locations = self.strip_locations;
+        options.elide_constants = self.elide_constants;
+        options.weights = self.weights.clone();
+        options.verify = self.verify.then(|| self.verify_options());
+        options.sync = self.sync;
+        options
     }
 
-    pub fn consumer(&self) -> Consumer {
-        match self.compiler {
-            Some(Compiler::Iree) => Consumer::Iree,
-            Some(Compiler::Xla) => Consumer::Xla,
-            None if self.to == Some(Target::Savedmodel) => Consumer::Xla,
-            None if self.no_dynamic_reshape => Consumer::AnyWithoutDynamicReshape,
-            None => Consumer::Any,
+    fn verify_options(&self) -> VerifyOptions {
+        let mut options = VerifyOptions::default();
+        options.recordings = self.values.recordings.all().to_vec();
+        options.seed = self.values.seed;
+        options.tolerance = self.values.tolerance();
+        options
+    }
+
+    /// What to write, if the other flags suit it.
+    pub fn target(&self) -> Result<Target> {
+        let target = self.to.map_or_else(|| self.target_by_name(), Ok)?;
+        match self.conflict(target) {
+            Some((cause, hint)) => Err(Failure::usage(cause, hint)),
+            None => Ok(target),
         }
     }
 
-    pub fn target(&self) -> Result<Target> {
-        let target = match (self.to, self.path().map(extension).as_deref()) {
-            (Some(target), _) => target,
-            (None, None | Some("mlir" | "txt")) => Target::Stablehlo,
-            (None, Some("mlirbc" | "bc")) => Target::StablehloBytecode,
-            (None, Some("safetensors")) => Target::Safetensors,
-            (None, Some("npz")) => Target::Npz,
-            (None, Some(_)) => {
-                let error = error!(Usage, "the output's name does not say what to write");
-                return Err(error.hint("end it in .mlir, .mlirbc, .safetensors or .npz, or give --to"));
-            }
-        };
+    fn target_by_name(&self) -> Result<Target> {
+        match extension(self.destination()).as_str() {
+            _ if is_stdout(self.destination()) => Ok(Target::Stablehlo),
+            "mlir" | "txt" => Ok(Target::Stablehlo),
+            "mlirbc" | "bc" => Ok(Target::StablehloBytecode),
+            "safetensors" => Ok(Target::Safetensors),
+            "npz" => Ok(Target::Npz),
+            _ => Err(Failure::usage(
+                "the output's name does not say what to write",
+                "end it in .mlir, .mlirbc, .safetensors or .npz, or give --to",
+            )),
+        }
+    }
+
+    /// The cause and the hint of the first flag that does not suit the target.
+    fn conflict(&self, target: Target) -> Option<(&'static str, &'static str)> {
+        let is_text = target == Target::Stablehlo;
         let is_weights = matches!(target, Target::Safetensors | Target::Npz);
-        let is_module = matches!(target, Target::Stablehlo | Target::StablehloBytecode);
-        let is_binary_file = !matches!(target, Target::Stablehlo | Target::Savedmodel);
-        let is_fed = !self.values.recordings.all().is_empty();
-        let selection = self.selection.selection();
-        let picks = selection.signature.is_some() || selection.inputs.is_some() || selection.outputs.is_some();
-        let conflicts = [
-            (is_fed && !self.verify, "--feed and --expect are for --verify", "add --verify"),
-            (
-                self.target_version.is_some() && (is_weights || target == Target::Stablehlo),
-                "only bytecode has a version",
-                "give --to stablehlo-bytecode, or drop --target-version",
-            ),
-            (
-                self.elide_constants && target != Target::Stablehlo,
-                "only text can leave constants out",
-                "give --to stablehlo, or drop --elide-constants",
-            ),
-            (self.weights.is_some() && !is_module, "--weights goes with a StableHLO output", "drop --weights"),
-            (is_weights && self.compiler.is_some(), "weights alone are not compiled", "drop --for"),
-            (
-                target == Target::Savedmodel && self.compiler == Some(Compiler::Iree),
-                "TensorFlow runs a SavedModel's module with XLA",
-                "drop --for iree",
-            ),
-            (is_weights && self.verify, "weights alone cannot be run", "drop --verify"),
-            (
-                is_weights && picks,
-                "this writes all of the model's weights",
-                "for those of one computation, convert it with --weights",
-            ),
-            (
-                is_binary_file && self.path().is_none() && io::stdout().is_terminal(),
-                "binary output is not for a terminal",
-                "give -o FILE",
-            ),
-        ];
-        conflicts
-            .into_iter()
-            .find(|conflict| conflict.0)
-            .map_or(Ok(target), |(_, cause, hint)| Err(error!(Usage, "{cause}").hint(hint)))
+        let is_folder = target == Target::Savedmodel;
+        Some(if !self.values.recordings.all().is_empty() && !self.verify {
+            ("--feed and --expect are for --verify", "add --verify")
+        } else if self.target_version.is_some() && (is_weights || is_text) {
+            ("only bytecode has a version", "give --to stablehlo-bytecode, or drop --target-version")
+        } else if self.elide_constants && !is_text {
+            ("only text can leave constants out", "give --to stablehlo, or drop --elide-constants")
+        } else if self.weights.is_some() && (is_weights || is_folder) {
+            ("--weights goes with a StableHLO output", "drop --weights")
+        } else if is_weights && self.compiler.is_some() {
+            ("weights alone are not compiled", "drop --for")
+        } else if is_folder && self.compiler == Some(Compiler::Iree) {
+            ("TensorFlow runs a SavedModel's module with XLA", "drop --for iree")
+        } else if is_weights && self.verify {
+            ("weights alone cannot be run", "drop --verify")
+        } else if is_weights && self.selection.picks_a_computation() {
+            ("this writes all of the model's weights", "for those of one computation, convert it with --weights")
+        } else if is_folder && is_stdout(self.destination()) {
+            ("a SavedModel is a folder", "name it with -o")
+        } else if !is_text && is_stdout(self.destination()) && io::stdout().is_terminal() {
+            ("binary output is not for a terminal", "give -o FILE")
+        } else {
+            return None;
+        })
     }
 }

@@ -1,6 +1,6 @@
 use super::*;
 use crate::error::ErrorKind;
-use crate::fast::Runner;
+use crate::fast::{Engine, Executable};
 
 /// Writes `sign(state . weights)` into row `i` of a history, for each `i` below `%x1`. `%y` is defined by `after`.
 fn recurrence(steps: i64, after: &str) -> Case {
@@ -78,10 +78,10 @@ fn a_run_over_the_memory_limit_is_refused_by_either_engine() {
     let text = format!("%y = stablehlo.dot %x0, %x1 : (tensor<1024x1xf32>, tensor<1x1024xf32>) -> {ty}");
     let case = Case::new(&[Random(19).fractions(&[1024, 1]), Random(20).fractions(&[1, 1024])], &text, &ty);
     let needed = (1024 * 1024 + 2 * 1024) * 4;
-    for reference_only in [false, true] {
+    for engine in [Engine::Fast, Engine::Reference] {
         let within = |limit| {
-            let options = Options { reference_only, max_memory: Some(limit), ..Options::default() };
-            Runner::new(&case.module, "main", &case.inputs, options).map(drop).map_err(|error| error.kind())
+            let options = Options { engine, max_memory: Some(limit), ..Options::default() };
+            Executable::new(case.module.clone(), "main", &case.inputs, options).map(drop).map_err(|error| error.kind())
         };
         assert_eq!((within(needed), within(needed - 1)), (Ok(()), Err(ErrorKind::Limit)));
     }

@@ -149,7 +149,7 @@ impl Case {
     /// The result of a first run, which a second, with packed weights and used buffers, must repeat.
     fn run(&self, isa: Isa) -> Tensor {
         let (plan, options, module) = (self.plan(isa), Options::default(), &self.module);
-        let (mut state, types) = (State::new(&plan, &options), &module.functions[0].types);
+        let (mut state, types) = (State::new(&plan, &options, None), &module.functions[0].types);
         let mut run = || {
             let execution = Execution {
                 module,

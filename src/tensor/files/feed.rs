@@ -1,4 +1,4 @@
-//! Matching the tensors of `--feed` and `--expect` files to a computation's keys and types.
+//! Matching the tensors of input and expected-output files to a computation's keys and types.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -13,6 +13,37 @@ use crate::tensor::{DType, Tensor};
 pub struct Slot {
     pub key: String,
     pub dtype: DType,
+}
+
+/// Values for a computation's inputs or outputs. A float may stand for any float, and an integer for any integer type
+/// that holds it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Values {
+    /// An npz, safetensors or JSON file; `KEY=FILE.npy`; or a bare npy file, where there is only one key.
+    File(PathBuf),
+    /// Tensors by key.
+    Tensors(Vec<(String, Tensor)>),
+}
+
+impl Values {
+    /// The tensors of a map or a list.
+    pub fn tensors(tensors: impl IntoIterator<Item = (impl Into<String>, Tensor)>) -> Self {
+        Self::Tensors(tensors.into_iter().map(|(key, tensor)| (key.into(), tensor)).collect())
+    }
+
+    /// Whatever may be the file in `FILE` or `KEY=FILE`. No output may replace one of these.
+    pub fn paths(&self) -> Vec<&Path> {
+        let Self::File(argument) = self else { return vec![] };
+        let text = argument.to_str().unwrap_or_default();
+        text.match_indices('=').map(|(at, _)| Path::new(&text[at + 1..])).chain([argument.as_path()]).collect()
+    }
+}
+
+impl<P: AsRef<Path>> From<P> for Values {
+    fn from(path: P) -> Self {
+        Self::File(path.as_ref().to_owned())
+    }
 }
 
 /// Which end of a computation the slots are.
@@ -44,13 +75,23 @@ pub fn position_of<'a>(name: &str, mut keys: impl Iterator<Item = &'a str> + Clo
         .or_else(|| keys.position(|key| key.strip_suffix(":0").unwrap_or(key) == bare))
 }
 
-/// Reads each `FILE` or `KEY=FILE` into `values`, which has a value of the slot's type, or none, for each slot.
-pub fn read_feeds(arguments: &[PathBuf], slots: &[Slot], role: Role, values: &mut [Option<Tensor>]) -> Result<()> {
-    for argument in arguments {
-        let (key, path) = split_argument(argument, slots);
-        File::open(path)
-            .and_then(|file| fill_slots(file, key, slots, role, values))
-            .map_err(|error| error.in_file(path))?;
+/// Reads `feeds` into `values`, which has a value of the slot's type, or none, for each slot.
+pub fn read_feeds(feeds: &[Values], slots: &[Slot], role: Role, values: &mut [Option<Tensor>]) -> Result<()> {
+    for feed in feeds {
+        match feed {
+            Values::File(argument) => {
+                let (key, path) = split_argument(argument, slots);
+                File::open(path)
+                    .and_then(|file| fill_slots(file, key, slots, role, values))
+                    .map_err(|error| error.in_file(path))?;
+            }
+            Values::Tensors(tensors) => {
+                for (key, tensor) in tensors {
+                    let index = slot_for(Some(key), slots, role)?;
+                    fill_slot(&slots[index], Given::Tensor(tensor.clone()), role, &mut values[index])?;
+                }
+            }
+        }
     }
     Ok(())
 }
@@ -78,15 +119,19 @@ pub fn fill_slots(
             Err(_) if is_shared => continue,
             index => index?,
         };
-        let Slot { key, dtype } = &slots[index];
-        let value = match given {
-            Given::Tensor(tensor) => converted(tensor, *dtype),
-            Given::Json(value) => json::tensor(&value, *dtype),
-        };
-        let value = value.map_err(|error| error.context(format_args!("{role} `{key}`")))?;
-        if values[index].replace(value).is_some() {
-            bail!(Usage, "the {role} `{key}` is given twice");
-        }
+        fill_slot(&slots[index], given, role, &mut values[index])?;
+    }
+    Ok(())
+}
+
+fn fill_slot(Slot { key, dtype }: &Slot, given: Given, role: Role, place: &mut Option<Tensor>) -> Result<()> {
+    let value = match given {
+        Given::Tensor(tensor) => converted(tensor, *dtype),
+        Given::Json(value) => json::tensor(&value, *dtype),
+    };
+    let value = value.map_err(|error| error.context(format_args!("{role} `{key}`")))?;
+    if place.replace(value).is_some() {
+        bail!(Usage, "the {role} `{key}` is given twice");
     }
     Ok(())
 }
@@ -179,7 +224,7 @@ mod tests {
         std::fs::write(&file, content).unwrap();
         let slots: Vec<_> = slots.iter().map(|&(key, dtype)| Slot { key: key.into(), dtype }).collect();
         let mut values = vec![None; slots.len()];
-        read_feeds(&[file.path().to_owned()], &slots, Role::Input { signature: Some("s") }, &mut values)?;
+        read_feeds(&[file.path().into()], &slots, Role::Input { signature: Some("s") }, &mut values)?;
         Ok(values)
     }
 
@@ -211,7 +256,7 @@ mod tests {
         assert!(refusal("[256]").contains("256 is not a uint8"));
         assert!(refusal(r#"{"x": 1, "x": 2}"#).contains("`x` is given twice"));
         assert!(refusal(r#"{"instances": [{"x": 1, "x": 2}]}"#).contains("`x` is given twice"));
-        assert!(refusal(r#"{"signature_name": "t", "inputs": 1}"#).contains("--signature t"));
+        assert!(refusal(r#"{"signature_name": "t", "inputs": 1}"#).contains("(t), or remove signature_name"));
         assert!(refusal("[1,\n// two\n2]").contains(":2:1: bad JSON: expected value\n  | // two"));
         assert!(refusal(r#"{"instances": [1], "inputs": [1]}"#).contains("no input `instances`"));
         assert!(refusal(r#"{"instances": [1], "x": [2]}"#).contains("no input `instances`"));

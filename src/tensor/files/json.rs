@@ -6,7 +6,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
 use super::feed::{Role, Slot, position_of};
-use crate::error::Result;
+use crate::error::{Result, Term};
 use crate::limits::MAX_RANK;
 use crate::tensor::{DType, Tensor};
 
@@ -23,7 +23,7 @@ pub fn read(text: &str, slots: &[Slot], role: Role) -> Result<Vec<(Option<String
         && !["", selected].contains(&named.as_str())
     {
         let error = error!(Usage, "the request is for the signature `{named}`, and `{selected}` is selected");
-        return Err(error.hint(format!("give --signature {named}, or remove signature_name")));
+        return Err(error.hint(wording!["give ", Term::Signature.set_to(named), ", or remove signature_name"]));
     }
     let only = root.keys().next().filter(|_| root.len() == 1);
     let body = only.or_else(|| body_key(&root, slots, role)).map(|name| (name.as_str(), &root[name]));

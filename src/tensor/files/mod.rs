@@ -11,10 +11,10 @@ use std::path::Path;
 
 #[cfg(fuzzing)]
 pub use feed::fill_slots;
-pub use feed::{Role, Slot, position_of, read_feeds, read_named};
+pub use feed::{Role, Slot, Values, position_of, read_feeds, read_named};
 
 use super::Tensor;
-use crate::error::Result;
+use crate::error::{Note, Result};
 
 /// How named tensors are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,14 +36,16 @@ impl Format {
 }
 
 /// Writes the tensors. One whose type the format lacks is widened exactly, with a note.
-pub fn write(format: Format, tensors: &[(&str, &Tensor)], out: &mut dyn Write, notes: &mut Vec<String>) -> Result<()> {
+pub fn write(format: Format, tensors: &[(&str, &Tensor)], out: &mut dyn Write, notes: &mut Vec<Note>) -> Result<()> {
     let holds = if format == Format::Safetensors { safetensors::holds } else { npy::holds };
     let mut stored = Vec::new();
     for &(name, tensor) in tensors {
         let wide = if holds(tensor.dtype()) { tensor.clone() } else { widened(tensor) };
         if wide.dtype() != tensor.dtype() {
             let (narrow, wide) = (tensor.dtype(), wide.dtype());
-            notes.push(format!("`{name}` is written as {wide}, which holds every value: the format has no {narrow}"));
+            notes.push(
+                format!("`{name}` is written as {wide}, which holds every value: the format has no {narrow}").into(),
+            );
         }
         stored.push((name, wide));
     }

@@ -26,10 +26,12 @@ pub fn write_saved_model(
     strip_locations: bool,
     output: &mut FolderOutput,
 ) -> Result<()> {
-    let (mut weights, mut signatures) = (Weights::default(), vec![]);
+    let mut weights = Weights::default();
+    let mut signatures = vec![];
     for Entry { name, converted, .. } in entries {
         let variables = weights.separate(converted);
-        let (mut module, (mut inputs, outputs)) = (converted.program.module.clone(), converted.program.ports()?);
+        let mut module = converted.program.module.clone();
+        let (mut inputs, outputs) = converted.program.ports()?;
         inputs.truncate(inputs.len() - variables.len());
         let main = &mut module.functions[0];
         let (inputs, outputs) = (keyed(inputs, main.arg_types())?, keyed(outputs, main.result_types.iter())?);

@@ -2,13 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use super::render::{self, markup};
-use super::terminal::escaped;
-use crate::error::Result;
-use crate::inspect::layout::{Point, layout};
-use crate::inspect::list_tally;
-use crate::inspect::scopes::{Group, Kind, Scopes};
+use super::layout::{Point, layout};
+use crate::error::{Result, Term};
+use crate::inspect::scopes::{Group, GroupKind, Scopes};
 use crate::limits::MAX_PICTURE_BOXES;
+use crate::text::{escaped, list_tally, markup, metric};
+
+impl Scopes {
+    /// The picture for Graphviz.
+    pub fn to_dot(&self) -> String {
+        dot(self)
+    }
+
+    /// The picture, ready to view. One with thousands of boxes is refused.
+    pub fn to_svg(&self) -> Result<String> {
+        svg(self).map_err(|error| error.in_file(&self.path))
+    }
+}
 
 const LONGEST_LINE: usize = 56;
 const SHOWN_OPS: usize = 3;
@@ -34,12 +44,12 @@ fn family(op: &str) -> Option<usize> {
 
 fn fill(group: &Group) -> &'static str {
     let first = group.ops.iter().filter_map(|(op, _)| family(op)).min();
-    if group.kind == Kind::Scope { first.map_or("#eef0f3", |family| FILLS[family].1) } else { "#fff3b0" }
+    if group.kind == GroupKind::Scope { first.map_or("#eef0f3", |family| FILLS[family].1) } else { "#fff3b0" }
 }
 
 /// The scope that nearly all groups are in, with its `/`. Labels leave it out.
 fn shared_prefix(scopes: &Scopes) -> &str {
-    let scoped = scopes.groups.iter().filter(|group| group.kind == Kind::Scope);
+    let scoped = scopes.groups.iter().filter(|group| group.kind == GroupKind::Scope);
     let names: Vec<&str> = scoped.map(|group| group.name.as_str()).collect();
     let typical = names.get(names.len() / 2).copied().unwrap_or_default();
     let is_shared =
@@ -50,12 +60,12 @@ fn shared_prefix(scopes: &Scopes) -> &str {
 fn lines(group: &Group, prefix: &str) -> [String; 2] {
     let mut ops: Vec<_> = group.ops.iter().map(|(op, count)| (op.trim_start_matches("stablehlo."), *count)).collect();
     ops.sort_by_key(|(op, _)| family(op).unwrap_or(FILLS.len()));
-    let parameters = render::metric(group.parameters);
+    let parameters = metric(group.parameters);
     let parameters = if group.parameters == 0 { String::new() } else { format!(" · {parameters} params") };
     let lines = match group.kind {
-        Kind::Input => [group.name.clone(), "input".into()],
-        Kind::Output => [group.name.clone(), "output".into()],
-        Kind::Scope => {
+        GroupKind::Input => [group.name.clone(), "input".into()],
+        GroupKind::Output => [group.name.clone(), "output".into()],
+        GroupKind::Scope => {
             let detail = |most| list_tally(&ops, most) + &parameters;
             let fitting = (2..=SHOWN_OPS).rev().map(detail).find(|line| line.chars().count() <= LONGEST_LINE);
             [group.name.strip_prefix(prefix).unwrap_or(&group.name).to_owned(), fitting.unwrap_or_else(|| detail(1))]
@@ -69,15 +79,18 @@ fn lines(group: &Group, prefix: &str) -> [String; 2] {
 }
 
 /// Groups that share an outer scope stand in one cluster.
-pub fn dot(scopes: &Scopes) -> String {
+fn dot(scopes: &Scopes) -> String {
     // Graphviz decodes entities even in a quoted string.
     let quoted = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;");
-    let (prefix, mut clusters) = (shared_prefix(scopes), BTreeMap::<&str, String>::new());
+    let prefix = shared_prefix(scopes);
+    let mut clusters = BTreeMap::<&str, String>::new();
     for (index, group) in scopes.groups.iter().enumerate() {
-        let inner = if group.kind == Kind::Scope { group.name.strip_prefix(prefix).unwrap_or(&group.name) } else { "" };
+        let inner =
+            if group.kind == GroupKind::Scope { group.name.strip_prefix(prefix).unwrap_or(&group.name) } else { "" };
         let outer = inner.rsplit_once('/').map_or("", |(outer, _)| outer);
         let [title, detail] = lines(group, &group.name[..group.name.rfind('/').map_or(0, |end| end + 1)]);
-        let (title, detail, fill) = (quoted(&title), quoted(&detail), fill(group));
+        let [title, detail] = [title, detail].map(|line| quoted(&line));
+        let fill = fill(group);
         *clusters.entry(outer).or_default() +=
             &format!("  n{index} [label=\"{title}\\n{detail}\", fillcolor=\"{fill}\"];\n");
     }
@@ -95,11 +108,18 @@ pub fn dot(scopes: &Scopes) -> String {
     text + "}\n"
 }
 
-pub fn svg(scopes: &Scopes) -> Result<String> {
+fn svg(scopes: &Scopes) -> Result<String> {
     if scopes.groups.len() > MAX_PICTURE_BOXES {
         let error =
             error!(Limit, "{} boxes are over the limit of {MAX_PICTURE_BOXES} for a picture", scopes.groups.len());
-        return Err(error.hint("give a smaller --depth, cut the graph with --outputs, or use --format dot"));
+        return Err(error.hint(wording![
+            "give a smaller ",
+            Term::Depth,
+            ", cut the graph with ",
+            Term::Outputs,
+            ", or use ",
+            Term::Dot
+        ]));
     }
     let prefix = shared_prefix(scopes);
     let labels: Vec<[String; 2]> = scopes.groups.iter().map(|group| lines(group, prefix)).collect();
@@ -123,8 +143,11 @@ pub fn svg(scopes: &Scopes) -> Result<String> {
         text += &format!("<path d=\"{path}\" fill=\"none\" stroke=\"#57606a\" marker-{tip}=\"url(#tip)\"/>\n");
     }
     for (index, group) in scopes.groups.iter().enumerate() {
-        let (point, width, [title, detail]) = (placed.boxes[index], widths[index], &labels[index]);
-        let (x, y, radius) = (point.x + MARGIN, top(point), if group.kind == Kind::Scope { 5 } else { 20 });
+        let point = placed.boxes[index];
+        let width = widths[index];
+        let [title, detail] = &labels[index];
+        let (x, y) = (point.x + MARGIN, top(point));
+        let radius = if group.kind == GroupKind::Scope { 5 } else { 20 };
         text += &format!(
             "<g transform=\"translate({x:.1} {y})\"><title>{}: {}</title>\
              <rect x=\"{:.1}\" width=\"{width:.1}\" height=\"{BOX_HEIGHT}\" rx=\"{radius}\" fill=\"{}\" stroke=\"#8c959f\"/>\
@@ -154,10 +177,13 @@ fn edge_path(route: &[Point], end_widths: [f64; 2]) -> String {
     }
     let mut path = format!("M{:.1} {}", xs[0], top(route[0]) + BOX_HEIGHT);
     for step in 1..=last {
-        let (from, to, y) = (xs[step - 1], xs[step], top(route[step]));
+        let (from, to) = (xs[step - 1], xs[step]);
+        let y = top(route[step]);
         let middle = y - (ROW_HEIGHT - BOX_HEIGHT) / 2.0;
         path += &format!("C{from:.1} {middle} {to:.1} {} {to:.1} {y}", middle - 4.0);
-        path.extend((step < last).then(|| format!("v{BOX_HEIGHT}")));
+        if step < last {
+            path += &format!("v{BOX_HEIGHT}");
+        }
     }
     path
 }

@@ -1,7 +1,12 @@
 //! The one error type: what went wrong, where, and what to try.
 
+#[macro_use]
+mod wording;
+
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+pub use wording::{Note, Term, Wording};
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -29,10 +34,21 @@ pub enum ErrorKind {
     Internal,
 }
 
-#[derive(Clone, Debug)]
-enum Place {
+/// Where in its file an [`Error`] is. A node, an op or a tensor is named by the message.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Place {
+    /// A byte of a binary file.
     Offset(u64),
-    Line { line: usize, column: usize, text: String },
+    /// A character of a text.
+    Line {
+        /// From 1.
+        line: usize,
+        /// From 1, in characters.
+        column: usize,
+        /// What stands around it.
+        text: String,
+    },
 }
 
 /// A failure, with its file, place, cause and next step.
@@ -43,14 +59,15 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
-    file: Option<String>,
+    file: Option<PathBuf>,
     place: Option<Place>,
-    hint: Option<String>,
+    hint: Option<Wording>,
+    notes: Vec<Note>,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), file: None, place: None, hint: None }))
+        Self(Box::new(Details { kind, message: message.into(), file: None, place: None, hint: None, notes: vec![] }))
     }
 
     /// For a file, or a part of one, that does not hold what its format promises.
@@ -64,12 +81,38 @@ impl Error {
     }
 
     /// The cause alone, without file, place or next step.
-    pub(crate) fn message(&self) -> &str {
+    pub fn message(&self) -> &str {
         &self.0.message
     }
 
+    /// The file at fault.
+    pub fn file(&self) -> Option<&Path> {
+        self.0.file.as_deref()
+    }
+
+    /// Where in that file.
+    pub fn place(&self) -> Option<&Place> {
+        self.0.place.as_ref()
+    }
+
+    /// The hint: what to try next.
+    pub fn next_step(&self) -> Option<&Wording> {
+        self.0.hint.as_ref()
+    }
+
+    /// What the work had noted before it failed.
+    pub fn notes(&self) -> &[Note] {
+        &self.0.notes
+    }
+
+    /// The same error, with the terms of its hint written as `name` writes them.
+    pub fn reworded(mut self, name: impl Fn(Term, Option<&str>) -> String) -> Self {
+        self.0.hint = self.0.hint.map(|hint| hint.reworded(name));
+        self
+    }
+
     /// For a thread that could not be started with a stack of this size.
-    pub(crate) fn no_thread(cause: &std::io::Error, stack_bytes: usize) -> Self {
+    pub(crate) fn no_thread(cause: impl fmt::Display, stack_bytes: usize) -> Self {
         let message = format!("cannot start a thread with a stack of {} MiB: {cause}", stack_bytes >> 20);
         Self::new(ErrorKind::Io, message).hint("raise the limit on memory or on processes")
     }
@@ -81,7 +124,7 @@ impl Error {
 
     /// Names the file, unless an inner call already named a more exact one.
     pub(crate) fn in_file(mut self, path: impl AsRef<Path>) -> Self {
-        self.0.file.get_or_insert_with(|| path.as_ref().display().to_string());
+        self.0.file.get_or_insert_with(|| path.as_ref().to_owned());
         self
     }
 
@@ -99,8 +142,8 @@ impl Error {
         let head = line.chars().skip(column.saturating_sub(QUOTED_EACH_WAY));
         let tail = after.chars().take_while(|c| !matches!(c, '\n' | '\r')).take(QUOTED_EACH_WAY);
         let quoted: String = head.chain(tail).map(|c| if c.is_control() { ' ' } else { c }).collect();
-        let (line, text) = (before.matches('\n').count() + 1, quoted.trim().to_owned());
-        self.0.place.get_or_insert(Place::Line { line, column: column + 1, text });
+        let line = before.matches('\n').count() + 1;
+        self.0.place.get_or_insert(Place::Line { line, column: column + 1, text: quoted.trim().to_owned() });
         self
     }
 
@@ -111,15 +154,28 @@ impl Error {
     }
 
     /// Gives the next step, unless an inner call already did.
-    pub(crate) fn hint(mut self, hint: impl Into<String>) -> Self {
+    pub(crate) fn hint(mut self, hint: impl Into<Wording>) -> Self {
         self.0.hint.get_or_insert(hint.into());
         self
+    }
+}
+
+/// Gives the notes that `work` leaves with its result or, if it fails, with its error.
+pub(crate) fn with_notes<T>(work: impl FnOnce(&mut Vec<Note>) -> Result<T>) -> Result<(T, Vec<Note>)> {
+    let mut notes = Vec::new();
+    match work(&mut notes) {
+        Ok(value) => Ok((value, notes)),
+        Err(mut error) => {
+            error.0.notes.splice(..0, notes);
+            Err(error)
+        }
     }
 }
 
 /// A hint for a wrong name: all the options if they are few, else those nearest to it.
 pub(crate) fn choices<'a>(wrong: &str, options: impl IntoIterator<Item = &'a str>) -> String {
     const LISTED: usize = 12;
+    const NEAREST: usize = 5;
     let mut options: Vec<&str> = options.into_iter().collect();
     if options.len() <= LISTED {
         return if options.is_empty() {
@@ -133,13 +189,13 @@ pub(crate) fn choices<'a>(wrong: &str, options: impl IntoIterator<Item = &'a str
         let option = option.to_lowercase();
         (!option.contains(&wrong), strsim::levenshtein(&option, &wrong))
     });
-    format!("the nearest of {} are: {}", options.len(), options[..5].join(", "))
+    format!("the nearest of {} are: {}", options.len(), options[..NEAREST].join(", "))
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Details { message, file, place, hint, .. } = &*self.0;
-        match (file, place) {
+        match (file.as_deref().map(Path::display), place) {
             (Some(file), Some(Place::Line { line, column, .. })) => write!(f, "{file}:{line}:{column}: ")?,
             (None, Some(Place::Line { line, column, .. })) => write!(f, "line {line}, column {column}: ")?,
             (Some(file), _) => write!(f, "{file}: ")?,

@@ -1,3 +1,5 @@
+//! Signatures in short.
+
 use std::collections::BTreeMap;
 
 use crate::inspect::signatures::{Signatures, Spec};

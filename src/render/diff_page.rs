@@ -1,28 +1,35 @@
 //! A comparison as one page that needs no script and no other file.
 
-use super::text::{cells, divergence, sections, verdict};
-use crate::cli::render::markup;
+use super::diff_text::divergence;
 use crate::diff::Diff;
 use crate::inspect::stats::Number;
+use crate::text::markup;
 
-const STYLE: &str = include_str!("page.css");
+const STYLE: &str = include_str!("diff_page.css");
 
-pub fn page(report: &Diff) -> String {
+impl Diff {
+    /// One self-contained page, with a chart of change per layer.
+    pub fn to_html(&self) -> String {
+        page(self)
+    }
+}
+
+fn page(report: &Diff) -> String {
     let (a, b) = (markup(&report.a), markup(&report.b));
     let mut body = format!(
         "<h1><code>{a}</code> → <code>{b}</code></h1>\n<p class=\"verdict {}\">{}</p>\n",
         if report.failed { "failed" } else { "passed" },
-        markup(&verdict(report)),
+        markup(&report.verdict()),
     );
-    let lines = divergence(report, str::to_owned).into_iter().chain(report.notes.iter().cloned());
+    let lines = divergence(report, str::to_owned).into_iter().chain(report.notes.iter().map(ToString::to_string));
     body.extend(lines.map(|line| format!("<p>{}</p>\n", markup(&line))));
-    for (category, changes) in sections(report) {
+    for (category, changes) in report.sections() {
         if category == crate::diff::Category::Weights {
             body += &chart(report);
         }
         body += &format!("<h2>{} <small>{}</small></h2>\n<table>\n", category.name(), changes.len());
         for change in changes {
-            let [what, name, detail] = cells(change).map(|cell| markup(&cell));
+            let [what, name, detail] = change.cells().map(|cell| markup(&cell));
             let class = if change.breaking { "breaking" } else { change.kind.name() };
             body +=
                 &format!("<tr><td class=\"{class}\">{what}</td><td><code>{name}</code></td><td>{detail}</td></tr>\n");

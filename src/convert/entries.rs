@@ -1,0 +1,74 @@
+//! Converting the selected computation, or each signature.
+
+use std::collections::BTreeSet;
+
+use super::ConvertOptions;
+use crate::error::{Note, Result};
+use crate::mlir::Version;
+use crate::model::{Computation, Contents, Converted, Model, Program, Selection};
+use crate::passes::Consumer;
+use crate::{ir, passes};
+
+/// One signature or function, converted.
+pub struct Entry {
+    /// What the output calls it.
+    pub name: String,
+    /// The TensorFlow computation that it came from, without the options that shape the module.
+    pub source: Option<Computation>,
+    pub converted: Converted,
+}
+
+/// With `weights_apart`, variables become arguments after the inputs.
+pub fn entries(
+    model: &Model,
+    selection: &Selection,
+    options: &ConvertOptions,
+    weights_apart: bool,
+    notes: &mut Vec<Note>,
+) -> Result<Vec<Entry>> {
+    if options.all_signatures && selection.is_cut() {
+        bail!(Usage, "inputs and outputs can be chosen for one signature, not for all");
+    }
+    let mut sources =
+        if options.all_signatures { model.select_all(selection)? } else { vec![model.select(selection)?] };
+    let extensions = options.custom_ops.load()?;
+    for source in &mut sources {
+        source.extend(&extensions);
+    }
+    let mut computations = sources.clone();
+    for computation in &mut computations {
+        computation.options.composites = options.composites;
+        computation.options.consumer = options.consumer();
+        computation.options.store_quantized = matches!(options.consumer(), Consumer::Xla | Consumer::Iree);
+        computation.options.weights_apart = weights_apart;
+    }
+    if options.explicit_state {
+        Computation::make_state_explicit(&mut computations)?;
+    }
+    let mut entries = vec![];
+    for (computation, source) in computations.into_iter().zip(sources) {
+        let name = computation.name.clone().unwrap_or_else(|| "serving_default".into());
+        let converted = computation.convert().map_err(|error| {
+            if options.all_signatures { error.context(format_args!("signature `{name}`")) } else { error }
+        })?;
+        entries.push(Entry { name, source: source.graph().is_some().then_some(source), converted });
+    }
+    let distinct: BTreeSet<&Note> = entries.iter().flat_map(|entry| &entry.converted.notes).collect();
+    notes.extend(distinct.into_iter().cloned());
+    Ok(entries)
+}
+
+/// A StableHLO model with all its functions, names and attributes. Only running needs an entry singled out.
+pub fn transcribe(model: &Model, target: Option<Version>, with_entry: bool) -> Result<Entry> {
+    let Contents::StableHlo(module) = &model.contents else { bail!(Internal, "only StableHLO is transcribed") };
+    let module = ir::verify::module(module)
+        .and_then(|()| passes::transcribe(module, target.map(Version::opset)))
+        .map_err(|error| error.in_file(&model.path))?;
+    let selected = with_entry.then(|| model.select(&Selection::default())).transpose()?;
+    let original = selected.as_ref().map(Computation::source_program).transpose()?.flatten();
+    let (entry, inputs) = selected.map(|computation| (computation.entry(), computation.inputs)).unwrap_or_default();
+    let program = Program { module, entry: entry.clone() };
+    let original = original.unwrap_or_else(|| program.clone());
+    let converted = Converted { original, program, inputs, state: vec![], weights: vec![], notes: vec![] };
+    Ok(Entry { name: entry, source: None, converted })
+}

@@ -1,0 +1,86 @@
+//! What to do with ops that have no built-in lowering.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use super::{Contents, Model, ShapeRequest};
+use crate::error::{Error, Result};
+use crate::ir::{self, Dim, Module, TensorType};
+use crate::lower::Extent;
+use crate::tensor::DType;
+
+/// What to do with ops that have no built-in lowering. By default the model is refused, and they are all named.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CustomOps {
+    /// A StableHLO module whose functions define the TensorFlow ops of the same names.
+    pub library: Option<PathBuf>,
+    /// Keep each other such op as a `stablehlo.custom_call` of its name.
+    pub keep_as_custom_calls: bool,
+    /// The result types of those, where the graph does not record them.
+    pub result_types: Vec<ResultTypes>,
+}
+
+/// The result types of a node or an op type, parsed from `NAME=float32[?,8],int32[]`.
+#[derive(Clone, Debug)]
+pub struct ResultTypes {
+    name: String,
+    types: Vec<TensorType>,
+}
+
+impl CustomOps {
+    pub(crate) fn load(&self) -> Result<Extensions> {
+        Ok(Extensions {
+            op_library: self.library.as_deref().map(read_library).transpose()?,
+            unknown_as_custom_calls: self.keep_as_custom_calls,
+            result_types: self.result_types.iter().map(|given| (given.name.clone(), given.types.clone())).collect(),
+        })
+    }
+}
+
+fn read_library(path: &std::path::Path) -> Result<Arc<Module>> {
+    let Contents::StableHlo(module) = Model::open(path, None, &mut vec![])?.contents else {
+        return Err(error!(Usage, "an op library is a StableHLO module").in_file(path));
+    };
+    ir::verify::module(&module).map_err(|error| error.in_file(path))?;
+    Ok(module)
+}
+
+fn malformed() -> Error {
+    error!(Usage, "write it as OP=float32[?,8],int32[]")
+}
+
+impl FromStr for ResultTypes {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (name, types) = text.rsplit_once('=').ok_or_else(malformed)?;
+        let types = types.trim().split_terminator(']').map(tensor_type).collect::<Result<_>>()?;
+        Ok(Self { name: name.to_owned(), types })
+    }
+}
+
+/// Reads `float32[?,8`, without its closing bracket.
+fn tensor_type(text: &str) -> Result<TensorType> {
+    let (name, sizes) = text.trim_start_matches([',', ' ']).split_once('[').ok_or_else(malformed)?;
+    let dtype = DType::ALL.iter().find(|known| known.name() == name.trim());
+    let dtype = dtype.ok_or_else(|| error!(Usage, "`{name}` is not a dtype"))?;
+    let extents = format!("={sizes}").parse::<ShapeRequest>()?.extents;
+    let size = |extent| if let Extent::Fixed(size) = extent { Dim::Static(size) } else { Dim::Unknown };
+    Ok(TensorType::new(*dtype, extents.into_iter().map(size).collect::<Vec<_>>()))
+}
+
+pub struct Extensions {
+    op_library: Option<Arc<Module>>,
+    unknown_as_custom_calls: bool,
+    result_types: Vec<(String, Vec<TensorType>)>,
+}
+
+impl super::Computation {
+    pub fn extend(&mut self, extensions: &Extensions) {
+        self.options.op_library = extensions.op_library.clone();
+        self.options.unknown_as_custom_calls = extensions.unknown_as_custom_calls;
+        self.options.result_types = extensions.result_types.clone();
+    }
+}

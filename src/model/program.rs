@@ -1,0 +1,46 @@
+//! A module that is ready for the engines.
+
+use super::{Port, function_ports};
+use crate::error::Result;
+use crate::ir::{Function, FunctionIndex, Module};
+use crate::tensor::Tensor;
+use crate::{fast, passes, reference};
+
+/// A verified module, and the function of it to call.
+#[derive(Clone)]
+pub struct Program {
+    pub module: Module,
+    pub entry: String,
+}
+
+impl Program {
+    pub(super) fn main(module: Module) -> Self {
+        Self { module, entry: "main".into() }
+    }
+
+    /// A function and those that it needs, as the engines take them. `index` is of `module`.
+    pub fn of_function(module: &Module, index: &FunctionIndex, function: &Function) -> Result<Self> {
+        Ok(Self { module: passes::decompose(&module.needed_by(function, index))?, entry: function.name.to_string() })
+    }
+
+    /// The entry's inputs and outputs.
+    pub fn ports(&self) -> Result<(Vec<Port>, Vec<Port>)> {
+        let entry = self.module.function(&self.entry);
+        Ok(function_ports(entry.ok_or_else(|| error!(Internal, "the module has no @{}", self.entry))?))
+    }
+
+    /// Runs once: on the fast engine if the model or its inputs are large, else on the reference interpreter.
+    pub fn run(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        const LARGE_BYTES: usize = 1 << 20;
+        let mut bytes: usize = inputs.iter().map(|input| input.as_bytes().len()).sum();
+        for function in &self.module.functions {
+            function
+                .body
+                .walk(&mut |op| bytes += op.attrs.dense("value").map_or(0, |value| value.data.as_bytes().len()));
+        }
+        if bytes < LARGE_BYTES {
+            return reference::run(&self.module, &self.entry, inputs);
+        }
+        fast::Executable::new(self.module.clone(), &self.entry, inputs, fast::Options::default())?.run(inputs)
+    }
+}

@@ -1,0 +1,192 @@
+//! One run on inputs from files or a seed, whose outputs are saved, checked or timed.
+
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::session::{Called, no_such_node};
+use super::{Session, SessionOptions};
+use crate::error::{Note, Result};
+use crate::fast::NodeTime;
+use crate::model::{Computation, Port};
+use crate::progress::Progress;
+use crate::source::{self, File, Output};
+use crate::tensor::Tensor;
+use crate::tensor::files::{self, Values};
+use crate::verify::{self, Bisection, Comparison, Tolerance};
+
+const SHOWN_VALUES: usize = 6;
+
+/// What [`crate::Model::evaluate`] does.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RunOptions {
+    /// The engine, its limits, and the inner tensors to give.
+    pub session: SessionOptions,
+    /// The inputs.
+    pub feeds: Vec<Values>,
+    /// Make up the inputs that are not fed, from this seed.
+    pub random_seed: Option<u64>,
+    /// Compare the outputs with these. They need not cover all.
+    pub expect: Option<Values>,
+    /// For `expect` and `bisect`.
+    pub tolerance: Tolerance,
+    /// Find the first node whose value differs from the intermediates in this file. It takes the place of the taps.
+    pub bisect: Option<PathBuf>,
+    /// Run this many more times, and report the median time.
+    pub repeat: Option<NonZero<usize>>,
+    /// Write the outputs and taps to this npz, safetensors or npy file, whole or not at all.
+    pub output: Option<PathBuf>,
+}
+
+/// What a run gave.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// In the computation's order.
+    pub outputs: Vec<OutputSample>,
+    /// One for each output that has an expected value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub comparisons: Option<Vec<Comparison>>,
+    /// Of the repeated runs, in milliseconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub median_ms: Option<f64>,
+    /// Where the last run spent its time, the slowest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Vec<NodeTime>>,
+    /// How the inner tensors compare with recorded ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bisection: Option<Bisection>,
+    /// The whole outputs and taps.
+    #[serde(skip)]
+    pub values: BTreeMap<String, Tensor>,
+    /// Where the run departs from the model.
+    #[serde(skip)]
+    pub notes: Vec<Note>,
+}
+
+/// The type and the start of an output.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct OutputSample {
+    /// Its key.
+    pub key: String,
+    /// Its element type.
+    pub dtype: &'static str,
+    /// Its shape.
+    pub shape: Vec<usize>,
+    /// Its first few elements, as text.
+    pub first_values: Vec<String>,
+}
+
+impl Run {
+    /// Whether nothing differs from what was expected or recorded.
+    pub fn matches(&self) -> bool {
+        let bisects_clean = self.bisection.as_ref().is_none_or(|bisection| bisection.first_mismatch.is_none());
+        bisects_clean && self.comparisons.iter().flatten().all(|comparison| comparison.matches)
+    }
+}
+
+impl OutputSample {
+    fn new((port, value): (&Port, &Tensor)) -> Self {
+        let first_values = (0..value.len().min(SHOWN_VALUES)).map(|index| value.show(index)).collect();
+        Self { key: port.key.clone(), dtype: value.dtype().name(), shape: value.shape().to_vec(), first_values }
+    }
+}
+
+/// Tensors that were recorded inside a graph, by name.
+type Intermediates = Arc<BTreeMap<String, Tensor>>;
+
+/// The report's own `notes` are left empty.
+pub fn evaluate(mut computation: Computation, options: &RunOptions, notes: &mut Vec<Note>) -> Result<Run> {
+    let output =
+        options.output.as_deref().map(|path| Output::create(path, &options.inputs(&computation))).transpose()?;
+    let recorded = options.bisect.as_deref().map(read_intermediates).transpose()?;
+    let mut session_options = options.session.clone();
+    if let Some(recorded) = recorded.clone() {
+        session_options.taps.clear();
+        let is_recorded =
+            move |name: &str| recorded.contains_key(name) || recorded.contains_key(name.trim_end_matches(":0"));
+        computation.options.taps = Some(Arc::new(is_recorded));
+    }
+    let session = Session::new(computation, &session_options)?;
+    let computation = session.computation();
+    let fed = verify::read_inputs(&options.feeds, &computation.inputs, computation.signature())?;
+    let inputs = session.complete(fed, options.random_seed)?;
+    let expected =
+        options.expect.as_ref().map(|values| verify::read_expected(values, &computation.outputs)).transpose()?;
+
+    let called = session.call(&inputs);
+    notes.extend(session.notes());
+    let called = called?;
+    if !session_options.taps.is_empty() && called.taps().next().is_none() {
+        return Err(no_such_node());
+    }
+    let median_ms = options.repeat.map(|count| median_ms(count, &session, &inputs)).transpose()?;
+    let profile = if options.session.profile { called.profile() } else { None };
+    if options.session.profile && profile.is_none() {
+        notes.push("the reference interpreter ran this module, so there is no profile".into());
+    }
+    let bisection = recorded.map(|recorded| bisect(computation, &called, &recorded, options)).transpose()?;
+
+    options.session.watcher.tell(Progress::Finishing);
+    let named = session.named(&called);
+    if let (Some(mut output), Some(path)) = (output, &options.output) {
+        output.write(|out| files::write(files::Format::of(path), &named, out, notes))?;
+        output.commit()?;
+    }
+    let compare =
+        |expected: Vec<_>| verify::compare_all(&computation.outputs, &called.outputs, &expected, options.tolerance);
+    Ok(Run {
+        outputs: computation.outputs.iter().zip(&called.outputs).map(OutputSample::new).collect(),
+        comparisons: expected.map(compare),
+        median_ms,
+        profile,
+        bisection,
+        values: named.into_iter().map(|(name, value)| (name.to_owned(), value.clone())).collect(),
+        notes: Vec::new(),
+    })
+}
+
+impl RunOptions {
+    /// The files that the output may not replace.
+    fn inputs<'a>(&'a self, computation: &'a Computation) -> Vec<&'a Path> {
+        let mut paths: Vec<&Path> = self.feeds.iter().chain(&self.expect).flat_map(Values::paths).collect();
+        paths.push(&computation.model.path);
+        paths.extend(self.bisect.as_deref());
+        paths.extend(self.session.custom_ops.library.as_deref());
+        paths
+    }
+}
+
+fn read_intermediates(path: &Path) -> Result<Intermediates> {
+    Ok(Arc::new(files::read_named(&source::decompressed(File::open(path)?)?)?.into_iter().collect()))
+}
+
+fn bisect(
+    computation: &Computation,
+    called: &Called,
+    recorded: &Intermediates,
+    options: &RunOptions,
+) -> Result<Bisection> {
+    let graph = computation.graph().ok_or_else(|| error!(Internal, "only a TensorFlow graph has taps"))?;
+    let computed: Vec<_> = called.taps().collect();
+    let found = verify::bisect(graph, &computation.options.anchors, &computed, recorded, options.tolerance);
+    found.map_err(|error| error.in_file(options.bisect.clone().unwrap_or_default()))
+}
+
+fn median_ms(count: NonZero<usize>, session: &Session, inputs: &[Tensor]) -> Result<f64> {
+    let mut times = Vec::new();
+    for _ in 0..count.get() {
+        let start = Instant::now();
+        session.call(inputs)?;
+        times.push(start.elapsed());
+    }
+    times.sort();
+    let median = (times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2;
+    Ok(median.as_secs_f64() * 1000.0)
+}

@@ -1,0 +1,60 @@
+//! The threads that work runs on.
+
+use std::cell::Cell;
+use std::num::NonZero;
+use std::thread;
+
+use rayon::ThreadPoolBuilder;
+
+use crate::error::{Error, Result};
+use crate::limits::{MAX_THREADS, STACK_BYTES};
+
+thread_local!(static HAS_LARGE_STACK: Cell<bool> = const { Cell::new(false) });
+
+/// Parsers and interpreters recurse as deep as the limits allow, which a caller's stack may not hold.
+pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    if HAS_LARGE_STACK.get() {
+        return work();
+    }
+    if rayon::current_thread_index().is_none() {
+        return on_new_thread(work);
+    }
+    // The caller is a worker of a rayon pool. If all of them wait here, none is left for our parallel loops.
+    let threads = rayon::current_num_threads();
+    on_new_thread(|| {
+        let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
+        let pool = pool.start_handler(|_| HAS_LARGE_STACK.set(true)).build();
+        pool.map_err(|cause| Error::no_thread(cause, STACK_BYTES))?.install(work)
+    })
+}
+
+/// Runs `work`, whose calls into this library then compute on at most so many threads: by default, one for each core.
+///
+/// `work` itself runs on one of them, which saves a hand-over for each parallel kernel. Without this function, calls
+/// use rayon's global pool. Wrap a program's work in it once, rather than each call.
+pub fn with_threads<T: Send>(threads: Option<NonZero<usize>>, work: impl FnOnce() -> T + Send) -> Result<T> {
+    let threads = threads.or(thread::available_parallelism().ok()).map_or(1, NonZero::get).min(MAX_THREADS);
+    on_new_thread(|| {
+        let pool = ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build();
+        let _pool = pool.map_err(|cause| error!(Usage, "cannot start {threads} threads: {cause}"))?;
+        Ok(work())
+    })
+}
+
+fn on_new_thread<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let mut outcome = None;
+    run_to_its_end(Box::new(|| outcome = Some(work())))?;
+    outcome.unwrap_or_else(|| bail!(Internal, "a thread ended without a result"))
+}
+
+/// Not generic, so that starting a thread is compiled once.
+fn run_to_its_end(work: Box<dyn FnOnce() + Send + '_>) -> Result<()> {
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || {
+            HAS_LARGE_STACK.set(true);
+            work();
+        });
+        let worker = worker.map_err(|cause| Error::no_thread(cause, STACK_BYTES))?;
+        worker.join().map_err(|panic| std::panic::resume_unwind(panic))
+    })
+}
