@@ -28,7 +28,7 @@ complete -c tfconvert -l result-types -d 'The result types of such a node or op 
 complete -c tfconvert -l strip-locations -d 'Leave out the names of the nodes that ops came from'
 complete -c tfconvert -l elide-constants -d 'Leave large constants out of the text, which is then for reading only'
 complete -c tfconvert -l all-signatures -d 'Convert every signature, each as a function of its name; they share their weights'
-complete -c tfconvert -l composites -d 'Keep high-level ops (softmax, GELU, Einsum, resize, marked functions) as stablehlo.composite'
+complete -c tfconvert -l composites -d 'Keep high-level ops (softmax, GELU, norms, attention, Einsum, resize, marked functions) as stablehlo.composite'
 complete -c tfconvert -l no-dynamic-reshape -d 'Spell ops as --for iree does, so that no dynamic_reshape is left'
 complete -c tfconvert -l verify -d 'Read the result back and run it, and keep it only if its outputs are right'
 complete -c tfconvert -l sync -d 'Wait until the output is on the disk before giving it its name, so that a power cut cannot leave a part of it'

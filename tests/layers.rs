@@ -1,4 +1,5 @@
-//! A part of `src/` may use only the parts that `docs/architecture.md` lists before it.
+//! A part of `src/` may use only the parts that `docs/architecture.md` lists before it, and the command line
+//! only the API.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -19,6 +20,12 @@ fn sources(path: PathBuf) -> Vec<PathBuf> {
         Ok(entries) => entries.flat_map(|entry| sources(entry.unwrap().path())).collect(),
         Err(_) => path.extension().is_some_and(|extension| extension == "rs").then_some(path).into_iter().collect(),
     }
+}
+
+/// A file without its lines of comment.
+fn code_of(file: &Path) -> String {
+    let text = fs::read_to_string(file).unwrap();
+    text.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
 }
 
 /// The first name of each path that starts at the crate's root, also inside `crate::{a, b::c}`.
@@ -59,11 +66,41 @@ fn no_part_uses_a_later_one() {
         }
         let own = rank(&name).unwrap_or_else(|| panic!("docs/architecture.md does not list src/{name}"));
         for file in sources(entry) {
-            let code = fs::read_to_string(&file).unwrap();
-            let code: Vec<&str> = code.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
-            let later = parts_used(&code.join("\n")).into_iter().filter(|used| rank(used) > Some(own));
+            let later = parts_used(&code_of(&file)).into_iter().filter(|used| rank(used) > Some(own));
             faults.extend(later.map(|used| format!("{} uses {used}", file.display())));
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn the_command_line_uses_only_the_api() {
+    let mut faults = vec![];
+    for file in sources(root().join("src/cli")) {
+        let beneath = parts_used(&code_of(&file)).into_iter().filter(|used| !["api", "cli"].contains(&used.as_str()));
+        faults.extend(beneath.map(|used| format!("{} uses {used}", file.display())));
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+/// Whether a line has a word such as `--shape` or `-o`, or names one of the commands.
+fn names_a_flag(line: &str) -> bool {
+    let is_flag =
+        |word: &str| word == "-o" || word.strip_prefix("--").is_some_and(|name| name.starts_with(char::is_lowercase));
+    line.split([' ', '`', '"', '(']).any(is_flag) || line.contains("`tfinspect ") || line.contains("tfconvert")
+}
+
+#[test]
+fn only_the_front_end_names_a_flag() {
+    assert!(names_a_flag(r#"hint("fix it with --shape")"#) && !names_a_flag("x - -offset"));
+    let mut faults = vec![];
+    for file in sources(root().join("src")) {
+        if !["src/cli", "src/bin"].iter().any(|front_end| file.starts_with(root().join(front_end))) {
+            let text = fs::read_to_string(&file).unwrap();
+            faults.extend(
+                text.lines().filter(|line| names_a_flag(line)).map(|line| format!("{}: {line}", file.display())),
+            );
+        }
+    }
+    assert!(faults.is_empty(), "a hint points to an option with a `Term`: {faults:#?}");
 }

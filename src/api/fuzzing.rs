@@ -38,7 +38,8 @@ fn model(data: &[u8]) -> Result<Model> {
 
 /// Whatever is written of a valid module, as text or as bytecode, must be read back as one.
 fn write_and_read_back(module: &ir::Module) {
-    let (mut text, mut bytecode) = (vec![], vec![]);
+    let mut text = vec![];
+    let mut bytecode = vec![];
     let outcomes = [
         mlir::print(module, &mlir::PrintOptions::default(), &mut text),
         mlir::write_bytecode(module, None, false, &mut bytecode),
@@ -114,7 +115,8 @@ pub fn graph(data: &[u8]) {
 /// Any model of one file: every report on it. It must not differ from its own snapshot.
 pub fn reports(data: &[u8]) {
     attempt(|| {
-        let (model, selection) = (model(data)?, Selection::default());
+        let model = model(data)?;
+        let selection = Selection::default();
         inspect::check::check(&model);
         allow_refusal(inspect::summary::summary(&model, None));
         allow_refusal(inspect::audit::audit(&model));

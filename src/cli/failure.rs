@@ -76,6 +76,8 @@ pub fn as_typed(term: Term, value: Option<&str>) -> String {
         Term::Convert => "tfconvert",
         Term::Run => "`tfinspect run`",
         Term::Recorder => "`tfinspect recorder`",
+        #[expect(unreachable_patterns, reason = "a term that lacks its flag above makes this a warning")]
+        _ => return term.to_string(),
     };
     let Some(value) = value else { return name.to_owned() };
     // Lists of names are always quoted, so that a script can cut them out of the hint in one way.

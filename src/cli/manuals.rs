@@ -34,7 +34,8 @@ fn programs() -> [clap::Command; 2] {
 }
 
 fn script(shell: Shell, mut program: clap::Command) -> String {
-    let (name, mut script) = (program.get_name().to_owned(), vec![]);
+    let name = program.get_name().to_owned();
+    let mut script = vec![];
     clap_complete::generate(shell, &mut program, name, &mut script);
     String::from_utf8_lossy(&script).into_owned()
 }
@@ -89,7 +90,8 @@ mod tests {
             .into_iter()
             .flat_map(|shell| programs().map(|program| (shell, program)))
         {
-            let (path, script) = (folder.join(shell.file_name(program.get_name())), script(shell, program));
+            let path = folder.join(shell.file_name(program.get_name()));
+            let script = script(shell, program);
             if std::env::var_os("UPDATE_DOCS").is_some() {
                 std::fs::write(&path, &script).unwrap();
             }

@@ -33,7 +33,8 @@ pub fn run(args: &Args) -> Result<Answer> {
 }
 
 fn total(total: &Total) -> Option<String> {
-    let (parameters, bytes) = (text::count(total.parameters), text::bytes(total.bytes));
+    let parameters = text::count(total.parameters);
+    let bytes = text::bytes(total.bytes);
     (total.tensors > 0).then(|| format!("{parameters} parameters, {bytes}, in {}", plural(total.tensors, "tensor")))
 }
 

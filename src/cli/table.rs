@@ -64,7 +64,9 @@ fn stacked(table: &Table, width: usize) -> String {
             }
             line += &labelled;
         }
-        lines.extend((!line.is_empty()).then_some(line));
+        if !line.is_empty() {
+            lines.push(line);
+        }
     }
     lines.iter().map(|line| format!("{line}\n")).collect()
 }

@@ -60,7 +60,8 @@ fn rows_of_values(VariableValues { variable: row, values, .. }: &VariableValues)
     for (mut position, line) in values.chunks(width).enumerate() {
         let mut index = vec![0; outer.len()];
         for (coordinate, size) in index.iter_mut().zip(outer).rev() {
-            (*coordinate, position) = (position % size, position / size);
+            *coordinate = position % size;
+            position /= size;
         }
         let lead = if outer.is_empty() { String::new() } else { format!("{index:?} ") };
         text += &format!("{lead}{}\n", line.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "));
@@ -81,7 +82,8 @@ fn for_people(report: &Variables, with_stats: bool) -> String {
     };
     let plain = |(index, row): (usize, &&Variable)| {
         let key = row.key.trim_end_matches("/.ATTRIBUTES/VARIABLE_VALUE");
-        let (key, shape) = (if key == row.name { "" } else { key }, format!("{:?}", row.shape));
+        let key = if key == row.name { "" } else { key };
+        let shape = format!("{:?}", row.shape);
         [&row.name, kind(index, row), row.dtype, &shape, &text::bytes(row.bytes), key].map(str::to_owned)
     };
     let detailed = |row: &&Variable| {
@@ -101,6 +103,7 @@ fn for_people(report: &Variables, with_stats: bool) -> String {
         table::table(["name", "kind", "dtype", "shape", "size", "key"], rows.iter().enumerate().map(plain))
     };
     let sum = |field: fn(&Variable) -> u64| rows.iter().map(|row| field(row)).fold(0, u64::saturating_add);
-    let (parameters, bytes) = (text::count(sum(|row| row.elements)), text::bytes(sum(|row| row.bytes)));
+    let parameters = text::count(sum(|row| row.elements));
+    let bytes = text::bytes(sum(|row| row.bytes));
     format!("{table}{}, {parameters} parameters, {bytes}\n", plural(rows.len(), "tensor"))
 }

@@ -34,8 +34,10 @@ pub fn write_saved_model(
         let (mut inputs, outputs) = converted.program.ports()?;
         inputs.truncate(inputs.len() - variables.len());
         let main = &mut module.functions[0];
-        let (inputs, outputs) = (keyed(inputs, main.arg_types())?, keyed(outputs, main.result_types.iter())?);
-        (main.arg_attrs, main.result_attrs) = (vec![], vec![]);
+        let inputs = keyed(inputs, main.arg_types())?;
+        let outputs = keyed(outputs, main.result_types.iter())?;
+        main.arg_attrs = vec![];
+        main.result_attrs = vec![];
         // Without this mark, TensorFlow does not refine the module's shapes.
         module.attrs.set("jax.uses_shape_polymorphism", inputs.iter().any(|(_, ty)| !ty.is_static()));
         let mut bytecode = vec![];

@@ -40,7 +40,8 @@ fn identity(op: &Op) -> Option<(usize, TensorType)> {
 
 /// A module with a public function for each entry. A weight that several use is a private function.
 pub fn merge(entries: &[Entry]) -> Module {
-    let (mut functions, mut uses) = (vec![], FxHashMap::<_, usize>::default());
+    let mut functions = vec![];
+    let mut uses = FxHashMap::<_, usize>::default();
     for Entry { name, converted, .. } in entries {
         for (index, mut function) in converted.program.module.functions.iter().cloned().enumerate() {
             function.name = if index == 0 { Arc::from(&**name) } else { format!("{name}.{}", function.name).into() };
@@ -49,7 +50,8 @@ pub fn merge(entries: &[Entry]) -> Module {
             functions.push(function);
         }
     }
-    let (mut getters, mut positions) = (Vec::<Function>::new(), FxHashMap::default());
+    let mut getters = Vec::<Function>::new();
+    let mut positions = FxHashMap::default();
     for op in functions.iter_mut().flat_map(|function| &mut function.body.ops) {
         let Some(weight) = identity(op).filter(|weight| uses[weight] > 1) else { continue };
         let position = *positions.entry(weight.clone()).or_insert_with(|| {
@@ -65,7 +67,8 @@ pub fn merge(entries: &[Entry]) -> Module {
             getters.push(getter);
             getters.len() - 1
         });
-        (op.kind, op.attrs) = (OpKind::Call, Attrs::new().with("callee", Attr::Symbol(getters[position].name.clone())));
+        op.kind = OpKind::Call;
+        op.attrs = Attrs::new().with("callee", Attr::Symbol(getters[position].name.clone()));
     }
     functions.extend(getters);
     Module { functions, ..Module::default() }

@@ -70,7 +70,8 @@ impl Weights {
     pub fn separate(&mut self, converted: &mut Converted) -> Vec<usize> {
         let main: &mut Function = &mut converted.program.module.functions[0];
         let own = main.body.args.len() - converted.weights.len();
-        let (used, variables) = (used_values(&main.body), main.body.args.split_off(own));
+        let used = used_values(&main.body);
+        let variables = main.body.args.split_off(own);
         main.arg_attrs.resize(own, Attrs::new());
         let reserved: FxHashSet<String> = function_ports(main).0.into_iter().map(|port| port.key).collect();
 

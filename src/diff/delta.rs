@@ -60,7 +60,9 @@ impl Sums {
     fn add_quickly(&mut self, a: &[u8], b: &[u8]) -> bool {
         const LANES: usize = 8;
         let ((a, []), (b, [])) = (a.as_chunks::<{ 4 * LANES }>(), b.as_chunks::<{ 4 * LANES }>()) else { return false };
-        let (mut squares, mut largest, mut differing) = ([[0f32; LANES]; 3], [0f32; LANES], [0u32; LANES]);
+        let mut squares = [[0f32; LANES]; 3];
+        let mut largest = [0f32; LANES];
+        let mut differing = [0u32; LANES];
         for (a, b) in a.iter().zip(b) {
             let [a, b]: [[f32; LANES]; 2] = [a, b].map(|bytes| bytemuck::cast(*bytes));
             for lane in 0..LANES {
@@ -91,7 +93,8 @@ pub fn delta(a: &Tensor, b: &Tensor, rtol: f64, atol: f64) -> Option<Delta> {
         return None;
     }
     let is_plain = [a.dtype(), b.dtype()] == [DType::F32; 2] && [rtol, atol] == [0.0; 2];
-    let (mut sums, mut elements) = (Sums::default(), 0);
+    let mut sums = Sums::default();
+    let mut elements = 0;
     for (a, b) in blocks(a).zip(blocks(b)) {
         if !(is_plain && sums.add_quickly(a.as_bytes(), b.as_bytes())) {
             sums.add(&a, &b, rtol, atol);

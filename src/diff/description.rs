@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Side;
 use crate::error::Result;
 use crate::inspect::assets::{Asset, assets};
-use crate::inspect::flow::{self, Flow};
+use crate::inspect::outline::{self, Outline};
 use crate::inspect::signatures::{Signature, signatures};
 use crate::inspect::stats::Stats;
 use crate::inspect::summary::kind;
@@ -35,7 +35,7 @@ pub struct Description<'m> {
 pub struct Part {
     pub tags: Vec<String>,
     pub signatures: BTreeMap<String, Signature>,
-    pub flows: BTreeMap<String, Flow>,
+    pub outlines: BTreeMap<String, Outline>,
 }
 
 /// What is known of a weight without its values.
@@ -87,20 +87,20 @@ impl<'m> Description<'m> {
     }
 
     fn of_model(model: &'m Model) -> Result<Self> {
-        let (flows, assets) = match &model.contents {
+        let (outlines, assets) = match &model.contents {
             Contents::Checkpoint(_) => (Vec::new(), Vec::new()),
-            Contents::StableHlo(module) => (vec![flow::of_module(module)?], Vec::new()),
+            Contents::StableHlo(module) => (vec![outline::of_module(module)?], Vec::new()),
             Contents::TensorFlow(graphs) => {
-                (graphs.iter().map(flow::of_meta_graph).collect::<Result<_>>()?, assets(&graphs[0])?)
+                (graphs.iter().map(outline::of_meta_graph).collect::<Result<_>>()?, assets(&graphs[0])?)
             }
         };
-        let listed = if flows.is_empty() { Vec::new() } else { signatures(model)?.meta_graphs };
-        let mut parts: Vec<Part> = (listed.into_iter().zip(flows))
-            .map(|(listed, flows)| Part { tags: listed.tags, signatures: listed.signatures, flows })
+        let listed = if outlines.is_empty() { Vec::new() } else { signatures(model)?.meta_graphs };
+        let mut parts: Vec<Part> = (listed.into_iter().zip(outlines))
+            .map(|(listed, outlines)| Part { tags: listed.tags, signatures: listed.signatures, outlines })
             .collect();
         parts.sort_by(|a, b| a.tags.cmp(&b.tags));
         let mut weights = saved_weights(model, None)?;
-        weights.extend(constant_weights(parts.iter_mut().flat_map(|part| part.flows.values_mut()), &weights));
+        weights.extend(constant_weights(parts.iter_mut().flat_map(|part| part.outlines.values_mut()), &weights));
         let record = |weight: &Weight| {
             Ok(Record {
                 name: weight.naming.name.clone(),
@@ -127,7 +127,7 @@ impl<'m> Description<'m> {
     }
 
     /// The position of the weight that a node is. A variable whose checkpoint is absent has none.
-    pub fn weight_of(&self, node: &flow::Step) -> Option<usize> {
+    pub fn weight_of(&self, node: &outline::Step) -> Option<usize> {
         self.by_key.get(node.weight.as_ref()?).copied()
     }
 }

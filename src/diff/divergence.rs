@@ -7,13 +7,14 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::align::align;
+use super::both::{Both, Partners, Which};
 use super::description::Description;
 use super::outputs::{Runner, disagreement};
 use super::report::Divergence;
 use super::signatures::Pair;
 use super::{DiffOptions, Kind};
 use crate::error::Result;
-use crate::inspect::flow::{Flow, Step};
+use crate::inspect::outline::{Outline, Step};
 use crate::ir::{Function, Loc, OpKind, TensorType, Value};
 use crate::model::{Contents, Program};
 use crate::passes;
@@ -35,13 +36,13 @@ struct Probed {
 type Probe = [(String, Value); 2];
 
 impl Probed {
-    fn new(runner: &Runner, side: usize, flow: &Flow) -> Result<Self> {
+    fn new(runner: &Runner, side: usize, outline: &Outline) -> Result<Self> {
         let mut computation = runner.sessions[side].computation().clone();
         let (program, is_module) = match &computation.model.contents {
             Contents::StableHlo(module) => (Program { module: (**module).clone(), entry: computation.entry() }, true),
             _ => {
                 // What depends on no input is a weight, and the op that uses it says more.
-                let varying = flow.nodes.iter().zip(flow.varying()).filter(|(_, varies)| *varies);
+                let varying = outline.nodes.iter().zip(outline.varying()).filter(|(_, varies)| *varies);
                 let nodes: FxHashSet<String> = varying.map(|(node, _)| node.name.clone()).collect();
                 computation.options.taps = Some(Arc::new(move |tensor| nodes.contains(node_of(tensor))));
                 (computation.prepare(&runner.inputs[side], &mut Vec::new())?, false)
@@ -75,8 +76,8 @@ impl Probed {
             Loc::Name(name) => Some(op.results.iter().map(move |&result| (result, &**name))),
             _ => None,
         });
-        let (mut owners, mut found) =
-            (owners.flatten().collect::<FxHashMap<_, _>>(), FxHashMap::<_, Vec<_>>::default());
+        let mut owners = owners.flatten().collect::<FxHashMap<_, _>>();
+        let mut found = FxHashMap::<_, Vec<_>>::default();
         let mut used = |value: &Value, user: &Loc| {
             if owners.get(value).is_some_and(|&owner| user.name() != Some(owner)) {
                 owners.remove(value).into_iter().for_each(|owner| found.entry(owner).or_default().push(*value));
@@ -91,7 +92,8 @@ impl Probed {
         let mut program = self.program.clone();
         let function = &mut program.module.functions[self.entry];
         function.result_types = values.iter().map(|&value| function.ty(value).clone()).collect();
-        (function.body.results, function.result_attrs) = (values, Vec::new());
+        function.body.results = values;
+        function.result_attrs = Vec::new();
         passes::remove_dead_code(function);
         if self.is_module {
             program.module = passes::decompose(&program.module)?;
@@ -115,12 +117,12 @@ pub fn first(
         (Some(pair.name) != wanted, pair.tags != ["serve"], !["serving_default", "main"].contains(&pair.name))
     };
     let Some(pair) = pairs.iter().min_by_key(rank) else { return Ok(None) };
-    let probed = [Probed::new(runner, 0, pair.flows[0])?, Probed::new(runner, 1, pair.flows[1])?];
+    let probed = [Probed::new(runner, 0, pair.outlines.old)?, Probed::new(runner, 1, pair.outlines.new)?];
     let is_across_formats = probed[0].is_module != probed[1].is_module;
     let probes = match &probed {
         [graph, module] if is_across_formats && module.is_module => by_location(graph, module),
         [module, graph] if is_across_formats => by_location(graph, module).into_iter().map(|[a, b]| [b, a]).collect(),
-        _ => by_alignment(&probed, pair, &align(sides, pair.flows).0[0]),
+        _ => by_alignment(&probed, pair, &align(sides.into(), pair.outlines)),
     };
     if probes.is_empty() {
         bail!(Unsupported, "they have no inner tensors that are known to correspond");
@@ -164,7 +166,8 @@ fn by_location(graph: &Probed, module: &Probed) -> Vec<Probe> {
         .iter()
         .for_each(|(name, value)| *namesakes.entry((node_of(name), kind(graph, *value))).or_default() += 1);
     let probe = |(name, value): &(String, Value)| {
-        let (node, wanted) = (node_of(name), kind(graph, *value));
+        let node = node_of(name);
+        let wanted = kind(graph, *value);
         let alike: Vec<_> = values.get(node)?.iter().filter(|&&other| kind(module, other) == wanted).collect();
         let (&[&only], 1) = (alike.as_slice(), namesakes[&(node, wanted)]) else { return None };
         Some([(name.clone(), *value), (node.to_owned(), only)])
@@ -172,10 +175,11 @@ fn by_location(graph: &Probed, module: &Probed) -> Vec<Probe> {
     graph.taps.iter().filter_map(probe).collect()
 }
 
-fn by_alignment(probed: &[Probed; 2], pair: &Pair, partners: &[Option<usize>]) -> Vec<Probe> {
-    let [old, new] = pair.flows;
-    let matched = old.nodes.iter().zip(partners).zip(old.varying()).filter(|(_, varies)| *varies);
-    let matched = matched.filter_map(|((node, partner), _)| Some([node, &new.nodes[(*partner)?]]));
+fn by_alignment(probed: &[Probed; 2], pair: &Pair, partners: &Partners) -> Vec<Probe> {
+    let Both { old, new } = pair.outlines;
+    let varying = old.varying();
+    let matched = (0..old.nodes.len()).filter(|&node| varying[node]);
+    let matched = matched.filter_map(|node| Some([&old.nodes[node], &new.nodes[partners.of(Which::Old, node)?]]));
     if probed[0].is_module {
         let tensor = |side: usize, node: &Step| {
             Some((node.name.clone(), node.value.filter(|&value| probed[side].ty(value).is_some())?))

@@ -1,25 +1,30 @@
-//! The edits that lead from one flow to another, given which of their nodes correspond.
+//! The edits that lead from one outline to another, given which of their nodes correspond.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::align::Alignment;
+use super::both::Which::{New, Old};
+use super::both::{Both, Partners, Which};
 use super::signatures::Pair;
 use super::weights::Pairing;
 use super::{Category, Change, Kind};
-use crate::inspect::flow::{INPUT, Link, OUTPUT, RESULT_TYPE, Step};
+use crate::inspect::outline::{INPUT, Link, OUTPUT, RESULT_TYPE, Step};
 use crate::inspect::tally;
 use crate::text::list_tally;
 
 const LISTED_OPS: usize = 8;
 
-/// Sets of unmatched nodes that belong to one edit. The second flow's nodes are numbered after the first's.
-struct Regions {
+/// Sets of unmatched nodes that belong to one edit. The new outline's nodes are numbered after the old one's.
+struct Edits {
     parents: Vec<usize>,
-    offsets: [usize; 2],
+    offsets: Both<usize>,
 }
 
-impl Regions {
-    fn root(&mut self, side: usize, node: usize) -> usize {
+impl Edits {
+    fn new(counts: Both<usize>) -> Self {
+        Self { parents: (0..counts.old + counts.new).collect(), offsets: Both { old: 0, new: counts.old } }
+    }
+
+    fn root(&mut self, (side, node): (Which, usize)) -> usize {
         let mut member = self.offsets[side] + node;
         while self.parents[member] != member {
             self.parents[member] = self.parents[self.parents[member]];
@@ -28,8 +33,8 @@ impl Regions {
         member
     }
 
-    fn unite(&mut self, first: (usize, usize), second: (usize, usize)) {
-        let (first, second) = (self.root(first.0, first.1), self.root(second.0, second.1));
+    fn unite(&mut self, first: (Which, usize), second: (Which, usize)) {
+        let [first, second] = [first, second].map(|member| self.root(member));
         self.parents[first.max(second)] = first.min(second);
     }
 }
@@ -38,47 +43,71 @@ fn change(kind: Kind, node: &Step, detail: String) -> Change {
     Change::new(Category::Graph, kind, &node.name, detail)
 }
 
-pub fn changes(pair: &Pair, Alignment(partners): &Alignment, weights: &Pairing) -> Vec<Change> {
-    let nodes = pair.flows.map(|flow| &flow.nodes);
-    let offsets = [0, nodes[0].len()];
-    let mut regions = Regions { parents: (0..nodes[0].len() + nodes[1].len()).collect(), offsets };
-    let is_free = |side: usize, link: &Link| partners[side][link.node].is_none();
+pub fn changes(pair: &Pair, partners: &Partners, weights: &Pairing) -> Vec<Change> {
+    let nodes = pair.outlines.map(|outline| outline.nodes.as_slice());
+    let mut edits = Edits::new(nodes.map(<[Step]>::len));
     let mut changes = Vec::new();
-    for (old, new) in partners[1].iter().zip(nodes[1]).filter_map(|(old, new)| Some((&nodes[0][(*old)?], new))) {
+    for (position, new) in nodes.new.iter().enumerate() {
+        let Some(old) = partners.of(New, position).map(|partner| &nodes.old[partner]) else { continue };
         if !is_renamed_port(pair, old, new) {
             changes.extend(attribute_changes(old, new));
         }
         changes.extend(weights.mismatch(old, new).map(|detail| change(Kind::Rewired, new, detail)));
-        let mut moved = Vec::new();
-        for slot in 0..old.inputs.len().max(new.inputs.len()) {
-            match [old.inputs.get(slot), new.inputs.get(slot)] {
-                [Some(a), Some(b)] if partners[0][a.node] == Some(b.node) && a.port == b.port => {}
-                [Some(a), Some(b)] if is_free(0, a) && is_free(1, b) => regions.unite((0, a.node), (1, b.node)),
-                // What is inserted or removed in front of a node explains its new input.
-                [Some(a), _] if is_free(0, a) => {}
-                [_, Some(b)] if is_free(1, b) => {}
-                [a, b] => moved.push(format!("{} → {}", source(nodes[0], a), source(nodes[1], b))),
-            }
-        }
-        if let Some(first) = moved.first() {
-            let more = if moved.len() > 1 { format!(", and {} more", moved.len() - 1) } else { String::new() };
-            changes.push(change(Kind::Rewired, new, format!("{} input {first}{more}", new.op)));
-        }
-        let awaited = old.after.iter().filter_map(|link| Some(Link { node: partners[0][link.node]?, ..*link }));
-        if awaited.collect::<BTreeSet<_>>() != new.after.iter().filter(|link| !is_free(1, link)).copied().collect() {
+        changes.extend(rewired_inputs(Both { old, new }, nodes, partners, &mut edits));
+        if !wait_for_the_same(old, new, partners) {
             changes.push(change(Kind::Rewired, new, format!("{} waits for other ops", new.op)));
         }
     }
-    let free = || [0, 1].into_iter().flat_map(|side| (0..nodes[side].len()).map(move |node| (side, node)));
-    let free = || free().filter(|&(side, node)| partners[side][node].is_none());
-    for (side, node) in free() {
-        let inputs = nodes[side][node].links().filter(|link| is_free(side, link));
-        inputs.for_each(|link| regions.unite((side, node), (side, link.node)));
-    }
-    let mut members = BTreeMap::<usize, [Vec<&Step>; 2]>::new();
-    free().for_each(|(side, node)| members.entry(regions.root(side, node)).or_default()[side].push(&nodes[side][node]));
-    changes.extend(members.values().filter_map(region_change));
+    changes.extend(unmatched_by_edit(nodes, partners, edits).iter().filter_map(edit_change));
     changes.into_iter().map(|change| change.within(pair.name)).collect()
+}
+
+/// Where both of two matched nodes take an input from an unmatched one, those are parts of one edit.
+fn rewired_inputs(
+    matched: Both<&Step>,
+    nodes: Both<&[Step]>,
+    partners: &Partners,
+    edits: &mut Edits,
+) -> Option<Change> {
+    let is_free = |side, link: &Link| partners.is_free(side, link.node);
+    let mut moved = Vec::new();
+    for slot in 0..matched.old.inputs.len().max(matched.new.inputs.len()) {
+        match (matched.old.inputs.get(slot), matched.new.inputs.get(slot)) {
+            (Some(old), Some(new)) if partners.of(Old, old.node) == Some(new.node) && old.port == new.port => {}
+            (Some(old), Some(new)) if is_free(Old, old) && is_free(New, new) => {
+                edits.unite((Old, old.node), (New, new.node))
+            }
+            // What is inserted or removed in front of a node explains its new input.
+            (Some(old), _) if is_free(Old, old) => {}
+            (_, Some(new)) if is_free(New, new) => {}
+            (old, new) => moved.push(format!("{} → {}", source(nodes.old, old), source(nodes.new, new))),
+        }
+    }
+    let (first, others) = moved.split_first()?;
+    let more = if others.is_empty() { String::new() } else { format!(", and {} more", others.len()) };
+    Some(change(Kind::Rewired, matched.new, format!("{} input {first}{more}", matched.new.op)))
+}
+
+/// Among the nodes that are matched.
+fn wait_for_the_same(old: &Step, new: &Step, partners: &Partners) -> bool {
+    let before = old.after.iter().filter_map(|link| Some(Link { node: partners.of(Old, link.node)?, ..*link }));
+    let after = new.after.iter().filter(|link| !partners.is_free(New, link.node)).copied();
+    before.collect::<BTreeSet<_>>() == after.collect()
+}
+
+/// The removed and the added nodes of each edit. Unmatched nodes that touch belong to one.
+fn unmatched_by_edit<'f>(nodes: Both<&'f [Step]>, partners: &Partners, mut edits: Edits) -> Vec<Both<Vec<&'f Step>>> {
+    let unmatched = || Which::EACH.into_iter().flat_map(|side| partners.free(side).map(move |node| (side, node)));
+    for (side, node) in unmatched() {
+        for link in nodes[side][node].links().filter(|link| partners.is_free(side, link.node)) {
+            edits.unite((side, node), (side, link.node));
+        }
+    }
+    let mut members = BTreeMap::<usize, Both<Vec<&Step>>>::new();
+    for (side, node) in unmatched() {
+        members.entry(edits.root((side, node))).or_default()[side].push(&nodes[side][node]);
+    }
+    members.into_values().collect()
 }
 
 fn source(nodes: &[Step], link: Option<&Link>) -> String {
@@ -122,9 +151,9 @@ fn attribute_changes(old: &Step, new: &Step) -> Vec<Change> {
     vec![change(Kind::Changed, new, detail)]
 }
 
-fn region_change(sides @ [removed, added]: &[Vec<&Step>; 2]) -> Option<Change> {
+fn edit_change(Both { old: removed, new: added }: &Both<Vec<&Step>>) -> Option<Change> {
     let is_plumbing = |node: &Step| node.is_weight() || [OUTPUT, "ReadVariableOp"].contains(&node.op.as_str());
-    let [before, after] = sides.each_ref().map(|nodes| {
+    let [before, after] = [removed, added].map(|nodes| {
         let has_others = nodes.iter().any(|node| !is_plumbing(node));
         let listed: Vec<&Step> = nodes.iter().copied().filter(|node| !has_others || !is_plumbing(node)).collect();
         (listed.first().copied(), list_tally(&tally(listed.iter().map(|node| &node.op)), LISTED_OPS))

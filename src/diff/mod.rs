@@ -1,6 +1,7 @@
 //! What differs in meaning between two models.
 
 mod align;
+mod both;
 mod delta;
 mod description;
 mod divergence;
@@ -103,7 +104,7 @@ pub fn diff<'m>(a: impl Into<Side<'m>>, b: impl Into<Side<'m>>, options: &DiffOp
         false => Vec::new(),
     };
     if report.compared.contains(&Category::Weights) {
-        let aligned: Vec<_> = pairs.iter().map(|pair| (pair, align::align([&a, &b], pair.flows))).collect();
+        let aligned: Vec<_> = pairs.iter().map(|pair| (pair, align::align([&a, &b].into(), pair.outlines))).collect();
         let pairing = weights::Pairing::new(&a, &b, &aligned);
         changes.extend(aligned.iter().flat_map(|(pair, alignment)| graph::changes(pair, alignment, &pairing)));
         changes.extend(pairing.changes(&options.policy, &mut report)?);

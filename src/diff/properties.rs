@@ -35,7 +35,7 @@ fn layers() -> impl Strategy<Value = Vec<Layer>> {
 
 /// The graph with its nodes named and ordered by `salt`.
 fn model(layers: &[Layer], salt: u64) -> Model {
-    let scrambled = |number: usize| crate::inspect::flow::mix(salt, [number as u64]);
+    let scrambled = |number: usize| crate::inspect::outline::mix(salt, [number as u64]);
     let name = |tensor: usize| if tensor == 0 { "x".to_owned() } else { format!("n{:x}", scrambled(tensor)) };
     let float = r#"attr { key: "dtype" value { type: DT_FLOAT } }"#;
     let mut nodes = vec![format!(r#"name: "x" op: "Placeholder" {float}"#)];
@@ -70,7 +70,8 @@ fn model(layers: &[Layer], salt: u64) -> Model {
 
 /// Compares the graphs, and checks that a snapshot of the first leads to the same verdict.
 fn compared(a: &[Layer], b: &[Layer], salt: u64) -> Diff {
-    let (a, b) = (model(a, 0), model(b, salt));
+    let a = model(a, 0);
+    let b = model(b, salt);
     let recorded = Snapshot::read(&File { path: "snapshot".into(), data: snapshot(&a).unwrap().into() }).unwrap();
     let report = diff(&a, &b, &DiffOptions::default()).unwrap();
     assert_eq!(diff(&recorded, &b, &DiffOptions::default()).unwrap().changed, report.changed);
@@ -88,7 +89,8 @@ proptest! {
 
     #[test]
     fn one_changed_op_attribute_edge_or_weight_always_does(layers in layers(), place: Index, salt: u64) {
-        let (mut edited, position) = (layers.clone(), place.index(layers.len()));
+        let mut edited = layers.clone();
+        let position = place.index(layers.len());
         let (layer, category) = match layers[position] {
             Layer::Leaky(alpha) => (Layer::Leaky(alpha + 1), Category::Graph),
             Layer::Scale(value) => (Layer::Scale(value + 1), Category::Weights),

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::both::Both;
 use super::description::{Description, Part};
 use super::{Category, Change, Kind};
 use crate::error::{Result, Term, choices};
-use crate::inspect::flow::Flow;
+use crate::inspect::outline::Outline;
 use crate::inspect::signatures::{Signature, Spec};
 use crate::model::{Selection, with_tags};
 use crate::tf::Shape;
@@ -14,7 +15,7 @@ use crate::tf::Shape;
 pub struct Pair<'d> {
     pub name: &'d str,
     pub tags: &'d [String],
-    pub flows: [&'d Flow; 2],
+    pub outlines: Both<&'d Outline>,
     /// Absent for a function that is no signature.
     pub signatures: [Option<&'d Signature>; 2],
 }
@@ -39,7 +40,7 @@ pub fn compare<'d>(
     for parts in paired_parts(a, b, selection, changes)? {
         let mut names = Vec::new();
         if is_one_kind {
-            let [old, new] = parts.map(|part| &part.flows);
+            let [old, new] = parts.map(|part| &part.outlines);
             let is_selected = |name: &&String| selection.signature.as_ref().is_none_or(|wanted| wanted == *name);
             let what = |part: &Part, name| if part.signatures.contains_key(name) { "signature" } else { "function" };
             for name in old.keys().filter(is_selected) {
@@ -62,12 +63,12 @@ pub fn compare<'d>(
             pairs.push(Pair {
                 name: new,
                 tags: &parts[1].tags,
-                flows: [&parts[0].flows[old], &parts[1].flows[new]],
+                outlines: Both { old: &parts[0].outlines[old], new: &parts[1].outlines[new] },
                 signatures,
             });
         }
     }
-    let known = || a.parts.iter().chain(&*b.parts).flat_map(|part| part.flows.keys());
+    let known = || a.parts.iter().chain(&*b.parts).flat_map(|part| part.outlines.keys());
     if let Some(wanted) = selection.signature.as_ref().filter(|_| pairs.is_empty() && changes.is_empty()) {
         let names: std::collections::BTreeSet<&str> = known().map(String::as_str).collect();
         return Err(error!(Usage, "neither model has a signature `{wanted}`").hint(choices(wanted, names)));
@@ -91,7 +92,9 @@ fn paired_parts<'d>(
     }
     if let ([old], [new]) = (&*a.parts, &*b.parts) {
         let detail = format!("tag set {} → {}", old.tags.join(","), new.tags.join(","));
-        changes.extend((old.tags != new.tags).then(|| breaking(Kind::Renamed, &new.tags.join(","), detail)));
+        if old.tags != new.tags {
+            changes.push(breaking(Kind::Renamed, &new.tags.join(","), detail));
+        }
         return Ok(vec![[old, new]]);
     }
     // The parts are sorted by their tags. Those that share a tag set correspond in order.
@@ -113,12 +116,12 @@ fn paired_parts<'d>(
 
 /// The one computation to compare with that of another kind of model, which names them differently.
 fn principal<'d>(side: &Description, part: &'d Part, selection: &Selection) -> Result<&'d String> {
-    let named = |name: &str| part.flows.get_key_value(name).map(|(name, _)| name);
+    let named = |name: &str| part.outlines.get_key_value(name).map(|(name, _)| name);
     let default =
-        named("serving_default").or(named("main")).or(part.flows.keys().next().filter(|_| part.flows.len() == 1));
+        named("serving_default").or(named("main")).or(part.outlines.keys().next().filter(|_| part.outlines.len() == 1));
     let is_open = selection.signature.is_none() || side.kind != "saved_model";
     selection.signature.as_deref().and_then(named).or(default.filter(|_| is_open)).ok_or_else(|| {
-        let options = choices("", part.flows.keys().map(String::as_str));
+        let options = choices("", part.outlines.keys().map(String::as_str));
         let error = error!(Usage, "it is not clear which signature of this model to compare").in_file(&side.path);
         error.hint(wording!["name one with ", Term::Signature, "; ", options])
     })
@@ -143,7 +146,8 @@ fn as_far_as_known(own: &Signature, other_side: &Description, theirs: &Signature
 
 /// Whether the shapes have one rank, and `holds` for each pair of sizes. `None` if a rank is unknown.
 fn all_sizes(old: &Shape, new: &Shape, holds: fn(Option<i64>, Option<i64>) -> bool) -> Option<bool> {
-    let (old, new) = (old.as_ref()?, new.as_ref()?);
+    let old = old.as_ref()?;
+    let new = new.as_ref()?;
     Some(old.len() == new.len() && old.iter().zip(new).all(|(old, new)| holds(*old, *new)))
 }
 

@@ -1,7 +1,7 @@
 //! A model's signatures, structure and weight hashes as YAML that is stable enough to commit.
 //!
 //! Users keep these files, so every release must read every earlier version. Version 1 fixes this layout, the
-//! canonical form of `inspect::flow`, and the hashes.
+//! canonical form of `inspect::outline`, and the hashes.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::description::{Description, Part, Record};
 use crate::error::{Result, Term, Wording};
 use crate::inspect::assets::{Asset, is_clutter};
-use crate::inspect::flow::{Flow, Link, Step};
+use crate::inspect::outline::{Link, Outline, Step};
 use crate::inspect::signatures::Signature;
 use crate::inspect::stats::{Number, Stats, stats};
 use crate::model::Model;
@@ -106,8 +106,8 @@ pub fn snapshot(model: &Model) -> Result<String> {
 fn meta_graph(part: &Part) -> MetaGraph {
     let mut first_with = FxHashMap::<Vec<Node>, &String>::default();
     let mut same_graph_as = BTreeMap::new();
-    for (name, flow) in &part.flows {
-        let first = *first_with.entry(written(flow)).or_insert(name);
+    for (name, outline) in &part.outlines {
+        let first = *first_with.entry(written(outline)).or_insert(name);
         if first != name {
             same_graph_as.insert(name.clone(), first.clone());
         }
@@ -123,8 +123,8 @@ fn abridged(stats: Stats) -> Stats {
     Stats { min, max, mean, std, histogram: Vec::new(), ..stats }
 }
 
-fn written(flow: &Flow) -> Vec<Node> {
-    let reference = |link: &Link| match (&flow.nodes[link.node].name, link.port) {
+fn written(outline: &Outline) -> Vec<Node> {
+    let reference = |link: &Link| match (&outline.nodes[link.node].name, link.port) {
         (name, 0) if !name.contains(':') => name.clone(),
         (name, port) => format!("{name}:{port}"),
     };
@@ -136,7 +136,7 @@ fn written(flow: &Flow) -> Vec<Node> {
         attrs: step.attrs.clone(),
         weight: step.weight.clone(),
     };
-    flow.nodes.iter().map(node).collect()
+    outline.nodes.iter().map(node).collect()
 }
 
 /// Writes a mapping with each node, weight, input or output on a line of its own, which is what a line diff needs.
@@ -193,14 +193,14 @@ impl Snapshot {
         }
         let Document { revision, kind, meta_graphs, mut weights, mut assets, .. } = document?;
         let part = |MetaGraph { tags, signatures, graphs, same_graph_as }| {
-            let flows = graphs.into_iter().map(|(name, nodes)| Ok((name, linked(nodes)?)));
-            let mut flows: BTreeMap<String, Flow> = flows.collect::<Result<_>>()?;
+            let outlines = graphs.into_iter().map(|(name, nodes)| Ok((name, linked(nodes)?)));
+            let mut outlines: BTreeMap<String, Outline> = outlines.collect::<Result<_>>()?;
             for (name, other) in same_graph_as {
-                let flow = flows.get(&other).ok_or_else(|| error!(Invalid, "there is no graph `{other}`"))?;
-                flows.insert(name, flow.clone());
+                let outline = outlines.get(&other).ok_or_else(|| error!(Invalid, "there is no graph `{other}`"))?;
+                outlines.insert(name, outline.clone());
             }
-            ensure!(signatures.keys().all(|name| flows.contains_key(name)), "a signature has no graph");
-            Ok(Part { tags, signatures, flows })
+            ensure!(signatures.keys().all(|name| outlines.contains_key(name)), "a signature has no graph");
+            Ok(Part { tags, signatures, outlines })
         };
         let parts: Result<Vec<_>> = meta_graphs.into_iter().map(part).collect();
         let mut parts = parts.map_err(|error| error.in_file(&file.path).hint(write_again()))?;
@@ -218,7 +218,7 @@ impl Snapshot {
 }
 
 fn used_keys(parts: &[Part]) -> FxHashSet<String> {
-    let steps = parts.iter().flat_map(|part| part.flows.values()).flat_map(|flow| &flow.nodes);
+    let steps = parts.iter().flat_map(|part| part.outlines.values()).flat_map(|outline| &outline.nodes);
     steps.filter_map(|step| step.weight.clone()).collect()
 }
 
@@ -227,7 +227,7 @@ fn tie_by_name(parts: &mut [Part], records: &[Record]) {
     let used = used_keys(parts);
     let unused = records.iter().filter(|record| !used.contains(&record.key));
     let keys: FxHashMap<&str, &String> = unused.map(|record| (record.name.as_str(), &record.key)).collect();
-    for step in parts.iter_mut().flat_map(|part| part.flows.values_mut()).flat_map(|flow| &mut flow.nodes) {
+    for step in parts.iter_mut().flat_map(|part| part.outlines.values_mut()).flat_map(|outline| &mut outline.nodes) {
         if step.weight.is_none()
             && VARIABLE_OPS.contains(&step.op.as_str())
             && let Some(&key) = keys.get(step.name.as_str())
@@ -238,7 +238,7 @@ fn tie_by_name(parts: &mut [Part], records: &[Record]) {
     }
 }
 
-fn linked(nodes: Vec<Node>) -> Result<Flow> {
+fn linked(nodes: Vec<Node>) -> Result<Outline> {
     let positions: FxHashMap<String, usize> = nodes.iter().map(|node| node.name.clone()).zip(0..).collect();
     ensure!(positions.len() == nodes.len(), "two nodes have one name");
     let link = |reference: &String| {
@@ -252,5 +252,5 @@ fn linked(nodes: Vec<Node>) -> Result<Flow> {
     let step = |Node { name, op, inputs, after, attrs, weight }| {
         Ok(Step { name, op, attrs, inputs: links(inputs)?, after: links(after)?, weight, ..Step::default() })
     };
-    Ok(Flow { nodes: nodes.into_iter().map(step).collect::<Result<_>>()? })
+    Ok(Outline { nodes: nodes.into_iter().map(step).collect::<Result<_>>()? })
 }

@@ -92,7 +92,8 @@ impl Data {
             Self::Tensor(tensor) => tensor.data().clone(),
             Self::Block(block) => Bytes::from_owner(Lent(block)),
         };
-        let (start, length) = (offset * dtype.size(), shape.iter().product::<usize>() * dtype.size());
+        let start = offset * dtype.size();
+        let length = shape.iter().product::<usize>() * dtype.size();
         Tensor::new(dtype, shape, bytes.slice(start..start + length))
     }
 }
@@ -163,7 +164,8 @@ impl Pool {
 /// Lends this thread's working memory, aligned to a cache line and with any contents. Calls may nest.
 pub fn with_scratch<T>(count: usize, work: impl FnOnce(&mut [Word]) -> T) -> T {
     thread_local!(static SPARE: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) });
-    let (mut bytes, length) = (SPARE.with_borrow_mut(Vec::pop).unwrap_or_default(), count * size_of::<Word>());
+    let mut bytes = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
+    let length = count * size_of::<Word>();
     if bytes.len() < length + CACHE_LINE {
         bytes = vec![0; length + CACHE_LINE];
     }

@@ -22,7 +22,9 @@ impl Isa {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
             found.push(Self(Level::Avx2));
-            found.extend(is_x86_feature_detected!("avx512f").then_some(Self(Level::Avx512)));
+            if is_x86_feature_detected!("avx512f") {
+                found.push(Self(Level::Avx512));
+            }
         }
         found
     }

@@ -62,7 +62,8 @@ pub fn audit(model: &Model) -> Result<Audit> {
 }
 
 fn in_module(module: &Module) -> Vec<Finding> {
-    let (mut findings, mut own_findings) = (Vec::new(), FxHashMap::default());
+    let mut findings = Vec::new();
+    let mut own_findings = FxHashMap::default();
     for function in &module.functions {
         let first = findings.len();
         for (op, effect) in ops_of(function).into_iter().filter_map(|op| Some((op, effects::of_op(op)?))) {
@@ -80,7 +81,8 @@ fn in_module(module: &Module) -> Vec<Finding> {
         }
         own_findings.insert(&*function.name, first..findings.len());
     }
-    let (by_name, has_findings) = (functions_by_name(module), !findings.is_empty());
+    let by_name = functions_by_name(module);
+    let has_findings = !findings.is_empty();
     for entry in module.functions.iter().filter(|function| has_findings && function.is_public()) {
         for function in reached_functions(&by_name, &entry.name) {
             let reached = &mut findings[own_findings[&*function.name].clone()];
@@ -124,45 +126,54 @@ impl<'m> Routes<'m> {
             signatures,
         })
     }
+
+    /// The finding about a node, with the routes that reach it.
+    fn finding(&self, model: &MetaGraph, graph: &Graph, index: usize, effect: Effect) -> Finding {
+        let reaching = self.signatures.iter().filter(|(_, reached)| reached.contains(graph, index));
+        Finding {
+            op: graph.nodes[index].op.clone(),
+            effect,
+            node: graph.nodes[index].name.to_string(),
+            function: Some(graph.name.clone()).filter(|name| !name.is_empty()),
+            module_function: None,
+            tags: model.tags.clone(),
+            on_load: self.init.contains(graph, index) || self.restore.contains(graph, index),
+            signatures: reaching.map(|(name, _)| name.to_string()).collect(),
+            callable: self.callable.contains(graph, index),
+        }
+    }
+}
+
+/// `of_node` makes a finding about the `XlaCallModule` node itself.
+fn in_embedded(node: &Node, of_node: impl Fn(Effect) -> Finding) -> Vec<Finding> {
+    let Ok(module) = embedded(node) else { return vec![of_node(Effect::UnreadableModule)] };
+    let seen_from_outside = |inner: Finding| {
+        let finding = Finding { op: inner.op, module_function: inner.function, ..of_node(inner.effect) };
+        match inner.signatures.iter().any(|entry| entry == "main") {
+            true => finding,
+            false => Finding { on_load: false, callable: false, signatures: Vec::new(), ..finding },
+        }
+    };
+    in_module(&module).into_iter().map(seen_from_outside).collect()
 }
 
 fn in_meta_graph(model: &MetaGraph) -> Result<Vec<Finding>> {
-    let (graphs, routes) = (all_graphs(model)?, Routes::new(model)?);
+    let graphs = all_graphs(model)?;
+    let routes = Routes::new(model)?;
     let origins = Origins::new(model, &graphs)?;
     let assets: FxHashSet<usize> = asset_nodes(model)?.into_keys().collect();
     let checkpoint_path = model.proto.saver_def.iter().map(|saver| origins.top.tensor(&saver.filename_tensor_name));
     let checkpoint_path: FxHashSet<usize> = checkpoint_path.filter_map(|edge| edge.ok()?.node()).collect();
-    let (mut findings, mut effects_by_type) = (Vec::new(), FxHashMap::default());
+    let mut findings = Vec::new();
+    let mut effects_by_type = FxHashMap::default();
     for &graph in &graphs {
         for (index, node) in graph.nodes.iter().enumerate() {
             let of_type = || effects::of_node(node, model.has_function(&node.op));
             let effect = *effects_by_type.entry(node.op.as_str()).or_insert_with(of_type);
-            let finding = |effect| {
-                let reaching = routes.signatures.iter().filter(|(_, reached)| reached.contains(graph, index));
-                Finding {
-                    op: node.op.clone(),
-                    effect,
-                    node: node.name.to_string(),
-                    function: Some(graph.name.clone()).filter(|name| !name.is_empty()),
-                    module_function: None,
-                    tags: model.tags.clone(),
-                    on_load: routes.init.contains(graph, index) || routes.restore.contains(graph, index),
-                    signatures: reaching.map(|(name, _)| name.to_string()).collect(),
-                    callable: routes.callable.contains(graph, index),
-                }
-            };
             if node.op == CALL_MODULE {
-                let module = embedded(node);
-                findings.extend(module.is_err().then(|| finding(Effect::UnreadableModule)));
-                for inner in module.iter().flat_map(in_module) {
-                    let mut outer = Finding { op: inner.op, module_function: inner.function, ..finding(inner.effect) };
-                    if !inner.signatures.iter().any(|entry| entry == "main") {
-                        (outer.on_load, outer.callable, outer.signatures) = (false, false, Vec::new());
-                    }
-                    findings.push(outer);
-                }
+                findings.extend(in_embedded(node, |effect| routes.finding(model, graph, index, effect)));
             }
-            let Some(finding) = effect.map(finding) else { continue };
+            let Some(finding) = effect.map(|effect| routes.finding(model, graph, index, effect)) else { continue };
             let reads_only =
                 |input: usize, paths| node.inputs.get(input).is_some_and(|&edge| origins.lie_among(graph, edge, paths));
             let is_unasked = finding.signatures.is_empty() && !finding.callable;
@@ -174,7 +185,9 @@ fn in_meta_graph(model: &MetaGraph) -> Result<Vec<Finding>> {
                 "FixedUnigramCandidateSampler" => node.string("vocab_file").is_ok_and(str::is_empty),
                 _ => false,
             };
-            findings.extend((!is_plumbing).then_some(finding));
+            if !is_plumbing {
+                findings.push(finding);
+            }
         }
     }
     Ok(findings)
@@ -193,7 +206,9 @@ struct Origins<'m> {
 
 impl<'m> Origins<'m> {
     fn new(model: &'m MetaGraph, graphs: &[&'m Graph]) -> Result<Self> {
-        let (top, callers, assigned) = (model.graph()?, FxHashMap::default(), FxHashMap::default());
+        let top = model.graph()?;
+        let callers = FxHashMap::default();
+        let assigned = FxHashMap::default();
         let mut origins = Self { model, top, callers, assigned, functions_assign: false };
         for &graph in graphs {
             let restores = graph.nodes.iter().any(|node| effects::is_restore(&node.op));
@@ -217,7 +232,8 @@ impl<'m> Origins<'m> {
 
     /// Whether the tensor can only be a copy of one of these top-level nodes.
     fn lie_among(&self, graph: &'m Graph, edge: Edge, sources: &FxHashSet<usize>) -> bool {
-        let (mut pending, mut seen) = (vec![(graph, edge)], FxHashSet::default());
+        let mut pending = vec![(graph, edge)];
+        let mut seen = FxHashSet::default();
         while let Some((graph, edge)) = pending.pop() {
             if !seen.insert((std::ptr::from_ref(graph), edge)) {
                 continue;

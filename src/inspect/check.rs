@@ -115,7 +115,8 @@ impl Check {
             self.record(model.folder.child("assets").read(file));
         }
         self.serving(model, top);
-        let (damaged, bundle) = (damaged?, model.checkpoint().ok()?);
+        let damaged = damaged?;
+        let bundle = model.checkpoint().ok()?;
         for (index, node) in top.nodes.iter().enumerate().filter(|(_, node)| VARIABLE_OPS.contains(&&*node.op)) {
             match self.record(model.variable_key(index))? {
                 Some((key, _)) if bundle.entry(key).is_none() => {
@@ -198,11 +199,13 @@ fn on_cycle(graph: &Graph) -> Option<&Node> {
         let continues = graph.nodes[node].op.ends_with("NextIteration");
         graph.nodes[node].predecessors().filter(move |_| !continues)
     };
-    let (mut open, mut done) = (vec![false; graph.nodes.len()], vec![false; graph.nodes.len()]);
+    let mut open = vec![false; graph.nodes.len()];
+    let mut done = vec![false; graph.nodes.len()];
     let mut pending: Vec<(usize, bool)> = (0..graph.nodes.len()).rev().map(|node| (node, false)).collect();
     while let Some((node, leaving)) = pending.pop() {
         if leaving {
-            (open[node], done[node]) = (false, true);
+            open[node] = false;
+            done[node] = true;
         } else if open[node] {
             return Some(&graph.nodes[node]);
         } else if !done[node] {

@@ -112,7 +112,8 @@ fn node_of(op: &Op) -> &str {
 
 /// In the order of first use.
 fn rows<'f>(items: &[Item<'f>], name_of: impl Fn(&'f Op) -> &'f str) -> Vec<CostShare> {
-    let (mut rows, mut positions) = (Vec::new(), FxHashMap::default());
+    let mut rows = Vec::new();
+    let mut positions = FxHashMap::default();
     for item in items {
         let name = name_of(item.op);
         let position = *positions.entry(name).or_insert_with(|| {
@@ -140,7 +141,8 @@ struct Counter<'f> {
 /// A constant's bytes without the repetitions that a folded broadcast leaves. One that is a single value has none.
 fn parameter_bytes(constant: &Tensor) -> u64 {
     let data = constant.as_bytes();
-    let (mut distinct, mut span) = (data.len(), data.len());
+    let mut distinct = data.len();
+    let mut span = data.len();
     for &size in constant.shape().iter().filter(|_| !data.is_empty()) {
         let step = span / size;
         if size > 1 && data.chunks(span).all(|block| block[step..] == block[..span - step]) {
@@ -187,7 +189,8 @@ impl<'f> Counter<'f> {
             }
         }
         last_use.extend(region.results.iter().map(|&value| (value, region.ops.len())));
-        let (mut freed_at, mut alive) = (vec![0; region.ops.len() + 1], outer_bytes);
+        let mut freed_at = vec![0; region.ops.len() + 1];
+        let mut alive = outer_bytes;
         let hold = |bytes: u64, value: &Value, freed_at: &mut [u128]| {
             freed_at[last_use.get(value).copied().unwrap_or(0)] += u128::from(bytes);
             u128::from(bytes)
@@ -210,7 +213,8 @@ impl<'f> Counter<'f> {
     fn op(&mut self, op: &'f Op, times: u64, alive: u128) {
         let paid = op.operands.iter().filter_map(|operand| self.unpaid.remove(operand));
         let parameter_bytes = paid.fold(0, u64::saturating_add);
-        let (flops, alive_bytes) = (self.flops(op).saturating_mul(times), alive.try_into().unwrap_or(u64::MAX));
+        let flops = self.flops(op).saturating_mul(times);
+        let alive_bytes = alive.try_into().unwrap_or(u64::MAX);
         self.items.push(Item { op, flops, parameter_bytes, alive_bytes });
         let mut note = |text: &str| {
             if !self.notes.contains(&text.into()) {
@@ -233,7 +237,8 @@ impl<'f> Counter<'f> {
     }
 
     fn flops(&self, op: &Op) -> u64 {
-        let (input, output) = (self.elements(op.operands.first()), self.elements(op.results.first()));
+        let input = self.elements(op.operands.first());
+        let output = self.elements(op.results.first());
         let sizes = |operand: usize| op.operands.get(operand).map(|&value| self.sizes(value)).unwrap_or_default();
         let along = |operand: usize, axes: Vec<usize>| {
             let sizes = sizes(operand);
@@ -278,7 +283,8 @@ fn trip_count(op: &Op, outer: &FxHashMap<Value, &Op>) -> Option<u64> {
         let data = &constant.attrs.dense("value").filter(|_| constant.kind == OpKind::Constant)?.data;
         (data.len() == 1 && !data.dtype().is_float()).then(|| data.to_ints()[0])
     };
-    let (mut tests, mut least) = (vec![*condition.results.first()?], u64::MAX);
+    let mut tests = vec![*condition.results.first()?];
+    let mut least = u64::MAX;
     for _ in 0..=condition.ops.len() {
         let Some(test) = tests.pop() else { return Some(least) };
         let test = producer(&test)?;

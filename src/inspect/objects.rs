@@ -115,7 +115,8 @@ pub fn namings<'b>(bundle: &'b Bundle, model: Option<&MetaGraph>) -> Result<FxHa
 /// The library functions that Python can call after loading, by attribute path. Further traces are `path#1`…
 pub fn exported_functions(model: &MetaGraph) -> Result<BTreeMap<String, String>> {
     let objects = saved_objects(model)?.nodes;
-    let (mut found, mut seen) = (BTreeMap::new(), vec![false; objects.len()]);
+    let mut found = BTreeMap::new();
+    let mut seen = vec![false; objects.len()];
     let mut pending = VecDeque::from([(0, String::new(), 0)]);
     while let Some((index, path, depth)) = pending.pop_front() {
         let Some(object) = objects.get(index).filter(|_| !std::mem::replace(&mut seen[index], true)) else { continue };

@@ -47,7 +47,8 @@ impl Cut {
             if selection.inputs.is_none() && selection.outputs.is_none() && !model.signatures.is_empty() {
                 return Self::of_signature(model, model::signature(model, selection.signature.as_deref())?);
             }
-            let (graph, (inputs, outputs)) = (model.graph()?, model::graph_ports(model, selection)?);
+            let graph = model.graph()?;
+            let (inputs, outputs) = model::graph_ports(model, selection)?;
             let edge = |port: Port| match graph.tensor(&port.tensor) {
                 Ok(edge) => Ok((port.key, edge)),
                 Err(_) => Err(error!(Usage, "`{}` is inside a function", port.key)
@@ -212,7 +213,8 @@ pub fn module_functions<'m>(module: &'m Module, entry: &str) -> Vec<&'m Function
 
 pub fn reached_functions<'m>(by_name: &FxHashMap<&str, &'m Function>, entry: &str) -> Vec<&'m Function> {
     let mut found: Vec<&Function> = by_name.get(entry).copied().into_iter().collect();
-    let (mut seen, mut next) = (BTreeSet::from([entry]), 0);
+    let mut seen = BTreeSet::from([entry]);
+    let mut next = 0;
     while let Some(&function) = found.get(next) {
         let called = ops_of(function).into_iter().flat_map(symbols).filter(|(_, name)| seen.insert(name));
         found.extend(called.filter_map(|(_, name)| by_name.get(name)));

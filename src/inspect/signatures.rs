@@ -107,13 +107,15 @@ pub fn from_meta_graph(graph: &MetaGraph) -> Result<TagSet> {
     };
     let mut signatures = BTreeMap::new();
     for (name, tf::Signature { inputs, outputs, method }) in &graph.signatures {
-        let (inputs, outputs) = (inputs.iter().map(spec).collect(), outputs.iter().map(spec).collect());
+        let inputs = inputs.iter().map(spec).collect();
+        let outputs = outputs.iter().map(spec).collect();
         signatures.insert(name.clone(), Signature { inputs, outputs, method: method.clone() });
     }
     if signatures.is_empty() && graph.message != Message::SavedModel {
         let (inputs, mut outputs) = graph_ports(graph, &Selection::default())?;
         // A saver's result is no part of the computation.
-        let (top, cut) = (graph.graph()?, Cut::selected(graph, &Selection::default())?);
+        let top = graph.graph()?;
+        let cut = Cut::selected(graph, &Selection::default())?;
         let needed = cut.needed(top, &[]);
         let is_needed =
             |port: &Port| top.tensor(&port.tensor).ok().and_then(tf::Edge::node).is_some_and(|node| needed[node]);
@@ -140,6 +142,7 @@ fn from_ports((inputs, outputs): (Vec<Port>, Vec<Port>)) -> Signature {
             },
         )
     };
-    let (inputs, outputs) = (inputs.into_iter().map(spec).collect(), outputs.into_iter().map(spec).collect());
+    let inputs = inputs.into_iter().map(spec).collect();
+    let outputs = outputs.into_iter().map(spec).collect();
     Signature { inputs, outputs, method: String::new() }
 }

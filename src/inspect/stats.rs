@@ -86,10 +86,16 @@ pub fn blocks(tensor: &Tensor) -> impl Iterator<Item = Tensor> {
 
 pub fn stats(tensor: &Tensor) -> Stats {
     let mut stats = Stats::default();
-    let (mut min, mut max, mut sum, mut count) = (f64::INFINITY, f64::NEG_INFINITY, 0.0, 0.0);
+    let mut min = f64::INFINITY;
+    let mut max = f64::NEG_INFINITY;
+    let mut sum = 0.0;
+    let mut count = 0.0;
     for value in blocks(tensor).flat_map(|block| block.to_floats()) {
         if value.is_finite() {
-            (min, max, sum, count) = (min.min(value), max.max(value), sum + value, count + 1.0);
+            min = min.min(value);
+            max = max.max(value);
+            sum += value;
+            count += 1.0;
         }
         stats.zeros += u64::from(value == 0.0);
         stats.nans += u64::from(value.is_nan());
@@ -98,8 +104,10 @@ pub fn stats(tensor: &Tensor) -> Stats {
     if count == 0.0 {
         return stats;
     }
-    let (mean, bins_per_unit) = (sum / count, if max > min { BINS as f64 / (max - min) } else { 0.0 });
-    let (mut squares, mut histogram) = (0.0, vec![0; BINS]);
+    let mean = sum / count;
+    let bins_per_unit = if max > min { BINS as f64 / (max - min) } else { 0.0 };
+    let mut squares = 0.0;
+    let mut histogram = vec![0; BINS];
     for value in blocks(tensor).flat_map(|block| block.to_floats()).filter(|value| value.is_finite()) {
         squares += (value - mean) * (value - mean);
         histogram[(((value - min) * bins_per_unit) as usize).min(BINS - 1)] += 1;

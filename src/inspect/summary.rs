@@ -173,7 +173,8 @@ impl Summary {
         self.functions = graphs.len() - 1;
         self.assets = assets(graph)?;
         self.fingerprint = graph.fingerprint()?.map(|hashes| {
-            let (program, signature) = (hashes.graph_def_program_hash, hashes.signature_def_hash);
+            let program = hashes.graph_def_program_hash;
+            let signature = hashes.signature_def_hash;
             format!("{program}/{signature}/{}/{}", hashes.saved_object_graph_hash, hashes.checkpoint_hash)
         });
         for (_, node) in module_nodes(graph)? {

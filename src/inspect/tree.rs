@@ -68,7 +68,8 @@ pub fn tree(model: &Model, selection: &Selection, depth: Option<usize>) -> Resul
 }
 
 fn of_graph(model: &MetaGraph, selection: &Selection) -> Result<Vec<TreeFunction>> {
-    let (mut functions, mut in_modules) = (Vec::new(), Vec::new());
+    let mut functions = Vec::new();
+    let mut in_modules = Vec::new();
     for (graph, nodes) in Reached::from_cut(model, &Cut::selected(model, selection)?)?.graphs() {
         let mut rows = Vec::new();
         for node in nodes {

@@ -4,8 +4,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::flow::{self, Flow};
 use super::objects::{self, Naming};
+use super::outline::{self, Outline};
 use super::stats::{self, Stats};
 use crate::error::{Result, choices};
 use crate::model::{self, Contents, Model};
@@ -95,7 +95,7 @@ impl Weight<'_> {
             (Store::Checkpoint(bundle, _), _) => bundle.stored_parts(&self.key)?,
             (Store::Constant(_), _) => Vec::new(),
         };
-        Ok(flow::digest_of_strings(&pieces))
+        Ok(outline::digest_of_strings(&pieces))
     }
 
     fn row(&self, with_stats: bool) -> Result<Variable> {
@@ -159,14 +159,15 @@ pub fn saved_weights<'m>(model: &'m Model, tags: Option<&[String]>) -> Result<Ve
     Ok(weights.collect())
 }
 
-/// Takes the constant weights out of these flows, and leaves each node with the key of its weight.
+/// Takes the constant weights out of these outlines, and leaves each node with the key of its weight.
 ///
 /// A constant that several signatures share is one weight. Keys differ from those of `saved`.
-pub fn constant_weights<'f>(flows: impl Iterator<Item = &'f mut Flow>, saved: &[Weight]) -> Vec<Weight<'static>> {
-    let mut names = flow::UniqueNames::default();
+pub fn constant_weights<'f>(outlines: impl Iterator<Item = &'f mut Outline>, saved: &[Weight]) -> Vec<Weight<'static>> {
+    let mut names = outline::UniqueNames::default();
     saved.iter().for_each(|weight| drop(names.claim(&weight.key)));
-    let (mut weights, mut by_name) = (Vec::<Weight>::new(), FxHashMap::<_, Vec<usize>>::default());
-    for node in flows.flat_map(|flow| &mut flow.nodes) {
+    let mut weights = Vec::<Weight>::new();
+    let mut by_name = FxHashMap::<_, Vec<usize>>::default();
+    for node in outlines.flat_map(|outline| &mut outline.nodes) {
         let Some(tensor) = node.constant.take() else { continue };
         // Many constants may have one name, and hashing all their bytes would read every weight.
         let start = tensor.data().slice(..tensor.as_bytes().len().min(256));
@@ -174,7 +175,8 @@ pub fn constant_weights<'f>(flows: impl Iterator<Item = &'f mut Flow>, saved: &[
         let is_same = |&index: &usize| matches!(&weights[index].store, Store::Constant(other) if *other == tensor);
         let index = namesakes.iter().copied().find(is_same).unwrap_or_else(|| {
             let key = names.claim(&node.name);
-            let (dtype, shape) = (tensor.dtype().name(), tensor.shape().to_vec());
+            let dtype = tensor.dtype().name();
+            let shape = tensor.shape().to_vec();
             let naming = Naming { name: key.clone(), ..Naming::default() };
             weights.push(Weight { key, naming, dtype, shape, store: Store::Constant(tensor) });
             namesakes.push(weights.len() - 1);
@@ -188,12 +190,12 @@ pub fn constant_weights<'f>(flows: impl Iterator<Item = &'f mut Flow>, saved: &[
 /// The saved weights, and then the large constants.
 pub fn weights<'m>(model: &'m Model, tags: Option<&[String]>) -> Result<Vec<Weight<'m>>> {
     let mut weights = saved_weights(model, tags)?;
-    let mut flows = match &model.contents {
-        Contents::TensorFlow(graphs) => flow::of_meta_graph(any_meta_graph(model, graphs, tags)?)?,
-        Contents::StableHlo(module) => flow::of_module(module).map_err(|error| error.in_file(&model.path))?,
+    let mut outlines = match &model.contents {
+        Contents::TensorFlow(graphs) => outline::of_meta_graph(any_meta_graph(model, graphs, tags)?)?,
+        Contents::StableHlo(module) => outline::of_module(module).map_err(|error| error.in_file(&model.path))?,
         Contents::Checkpoint(_) => Default::default(),
     };
-    weights.extend(constant_weights(flows.values_mut(), &weights));
+    weights.extend(constant_weights(outlines.values_mut(), &weights));
     Ok(weights)
 }
 

@@ -64,7 +64,8 @@ impl Port {
                     true => "one dimension is missing: even a single example needs its batch dimension".into(),
                     false => wording![Term::ListSignatures, " shows what each input takes"],
                 };
-                let (declared, requested) = (describe_shape(declared), describe_shape(requested));
+                let declared = describe_shape(declared);
+                let requested = describe_shape(requested);
                 return Err(
                     error!(Usage, "the input `{}` has the shape {declared}, not {requested}", self.key).hint(hint)
                 );

@@ -110,12 +110,15 @@ fn unconsumed(graph: &Graph) -> Vec<&Node> {
 /// The placeholders that these outputs depend on.
 fn placeholders<'a>(graph: &'a Graph, outputs: &[Port]) -> Vec<&'a Node> {
     let mut pending: Vec<usize> = outputs.iter().filter_map(|port| Some(locate(graph, &port.tensor).ok()?.0)).collect();
-    let (mut seen, mut found) = (vec![false; graph.nodes.len()], Vec::new());
+    let mut seen = vec![false; graph.nodes.len()];
+    let mut found = Vec::new();
     while let Some(index) = pending.pop() {
         let node = &graph.nodes[index];
         if !std::mem::replace(&mut seen[index], true) {
             pending.extend(node.predecessors());
-            found.extend(PLACEHOLDER_OPS.contains(&&*node.op).then_some(node));
+            if PLACEHOLDER_OPS.contains(&&*node.op) {
+                found.push(node);
+            }
         }
     }
     found

@@ -15,7 +15,8 @@ impl Diff {
 }
 
 fn page(report: &Diff) -> String {
-    let (a, b) = (markup(&report.a), markup(&report.b));
+    let a = markup(&report.a);
+    let b = markup(&report.b);
     let mut body = format!(
         "<h1><code>{a}</code> → <code>{b}</code></h1>\n<p class=\"verdict {}\">{}</p>\n",
         if report.failed { "failed" } else { "passed" },

@@ -4,8 +4,13 @@ use rustc_hash::FxHashMap;
 
 /// The space between neighbours in a row.
 const GAP: f64 = 22.0;
-const ORDERING_SWEEPS: usize = 4;
-const PLACING_SWEEPS: usize = 24;
+/// Passes over the rows that may change their order, and then passes that only move cells sideways.
+const ORDERING_SWEEPS: usize = 5;
+const PLACING_SWEEPS: usize = 23;
+/// How much harder a cell is pulled by its own kind, which keeps chains of boxes and lanes straight.
+const LIKE_PULL: f64 = 8.0;
+/// How much harder a box is to push aside than a lane.
+const BOX_MASS: f64 = 8.0;
 
 /// The centre of a box, or a point at which an edge crosses a row.
 #[derive(Clone, Copy, Debug)]
@@ -22,118 +27,218 @@ pub struct Layout {
     pub rows: usize,
 }
 
-/// A box, or a place that is kept free for the edges that pass a row.
+/// A box, or a lane: a place without width that is kept free for the edges that pass a row.
 #[derive(Default)]
 struct Cell {
     width: f64,
     row: usize,
     x: f64,
-    /// In the row above, and in the row below.
-    neighbours: [Vec<usize>; 2],
+    /// The cells that it is joined to in the neighbouring rows.
+    above: Vec<usize>,
+    below: Vec<usize>,
 }
 
-/// Each box's position in an order in which every edge leads forwards, except those that close a cycle.
-fn acyclic(count: usize, edges: &[(usize, usize)]) -> Vec<usize> {
-    let mut sources = vec![Vec::new(); count];
-    edges.iter().for_each(|&(from, to)| sources[to].push(from));
-    let (mut position, mut seen, mut next) = (vec![0; count], vec![false; count], 0);
-    let mut pending: Vec<(usize, bool)> = (0..count).map(|node| (node, false)).collect();
-    while let Some((node, leaving)) = pending.pop() {
-        if leaving {
-            (position[node], next) = (next, next + 1);
-        } else if !std::mem::replace(&mut seen[node], true) {
-            pending.push((node, true));
-            pending.extend(sources[node].iter().map(|&source| (source, false)));
-        }
+impl Cell {
+    fn is_lane(&self) -> bool {
+        self.width == 0.0
     }
-    position
 }
 
+/// An edge between two boxes, turned to point down.
+#[derive(Clone, Copy)]
+struct Edge {
+    upper: usize,
+    lower: usize,
+}
+
+/// What one pass over the rows does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sweep {
+    OrderByRowAbove,
+    OrderByRowBelow,
+    /// Keeps the order, and looks both ways.
+    Place,
+}
+
+/// `widths` are those of the boxes, and an edge goes from one's position to another's.
 pub fn layout(widths: &[f64], edges: &[(usize, usize)]) -> Layout {
-    let position = acyclic(widths.len(), edges);
-    let downwards: Vec<_> =
-        edges.iter().map(|&(a, b)| if position[a] < position[b] { (a, b) } else { (b, a) }).collect();
-    let mut cells: Vec<Cell> = widths.iter().map(|&width| Cell { width, ..Cell::default() }).collect();
-    let mut sorted = downwards.clone();
-    sorted.sort_by_key(|&(upper, _)| position[upper]);
-    sorted.iter().for_each(|&(upper, lower)| cells[lower].row = cells[lower].row.max(cells[upper].row + 1));
-    // A box that nothing feeds sits just above its first user.
-    for users in sorted.chunk_by(|a, b| a.0 == b.0) {
-        let first = users.iter().map(|&(_, lower)| cells[lower].row).min();
-        if let (Some(first), 0) = (first, cells[users[0].0].row) {
-            cells[users[0].0].row = first - 1;
-        }
-    }
-    // The long edges from one box share a lane.
-    let mut lanes = FxHashMap::default();
-    let mut route = |&(upper, lower): &(usize, usize)| {
-        let mut path = vec![upper];
-        for row in cells[upper].row + 1..=cells[lower].row {
-            let above = path[path.len() - 1];
-            let known = lanes.get(&(upper, row)).copied().filter(|_| row < cells[lower].row);
-            let cell = known.unwrap_or(if row < cells[lower].row { cells.len() } else { lower });
-            if cell == cells.len() {
-                cells.push(Cell { row, ..Cell::default() });
-                lanes.insert((upper, row), cell);
-            }
-            if known.is_none() {
-                cells[above].neighbours[1].push(cell);
-                cells[cell].neighbours[0].push(above);
-            }
-            path.push(cell);
-        }
-        path
+    let rank = acyclic_ranks(widths.len(), edges);
+    let point_down = |&(a, b): &(usize, usize)| {
+        if rank[a] < rank[b] { Edge { upper: a, lower: b } } else { Edge { upper: b, lower: a } }
     };
-    let paths: Vec<Vec<usize>> = downwards.iter().map(&mut route).collect();
-    let mut rows = vec![Vec::new(); cells.iter().map(|cell| cell.row + 1).max().unwrap_or(0)];
-    cells.iter().enumerate().for_each(|(index, cell)| rows[cell.row].push(index));
-    for sweep in 0..ORDERING_SWEEPS + PLACING_SWEEPS {
-        for step in 0..rows.len() {
-            let row = if sweep % 2 == 0 { step } else { rows.len() - 1 - step };
-            settle(&mut cells, &mut rows[row], (sweep <= ORDERING_SWEEPS).then_some(sweep % 2));
-        }
-    }
+    let edges: Vec<Edge> = edges.iter().map(point_down).collect();
+
+    let mut cells: Vec<Cell> = widths.iter().map(|&width| Cell { width, ..Cell::default() }).collect();
+    assign_rows(&mut cells, &edges, &rank);
+    let paths = route_through_lanes(&mut cells, &edges);
+    let rows = place_in_rows(&mut cells);
+
     let left = cells.iter().map(|cell| cell.x - cell.width / 2.0).fold(f64::INFINITY, f64::min);
     let point = |index: usize| Point { x: cells[index].x - left, row: cells[index].row };
     Layout {
         boxes: (0..widths.len()).map(point).collect(),
         routes: paths.into_iter().map(|path| path.into_iter().map(point).collect()).collect(),
         width: cells.iter().map(|cell| cell.x + cell.width / 2.0 - left).fold(0.0, f64::max),
-        rows: rows.len(),
+        rows,
     }
 }
 
-/// Moves a row's cells as near to their neighbours as they fit. Given one side, it looks only there, and reorders.
-fn settle(cells: &mut [Cell], row: &mut [usize], side: Option<usize>) {
-    let wish = |index: usize| {
-        let cell = &cells[index];
-        let sides = side.map_or(&cell.neighbours[..], |side| &cell.neighbours[side..=side]);
-        // Like attracts like, which keeps chains of boxes and lanes straight.
-        let pull = |other: &Cell| if (other.width == 0.0) == (cell.width == 0.0) { 8.0 } else { 1.0 };
-        let pulls = sides.iter().flatten().map(|&other| (pull(&cells[other]), cells[other].x));
-        let (total, moment) = pulls.fold((0.0, 0.0), |(total, moment), (pull, x)| (total + pull, moment + pull * x));
-        if total == 0.0 { cell.x } else { moment / total }
-    };
-    let mut wishes: Vec<(usize, f64)> = row.iter().map(|&index| (index, wish(index))).collect();
-    if side.is_some() {
-        wishes.sort_by(|a, b| a.1.total_cmp(&b.1));
+/// Each box's position in an order in which every edge leads forwards, except those that close a cycle.
+fn acyclic_ranks(count: usize, edges: &[(usize, usize)]) -> Vec<usize> {
+    enum Visit {
+        Enter(usize),
+        Leave(usize),
     }
-    // With the widths taken out, the best positions are the isotonic regression of the wishes.
-    let (mut offsets, mut edge) = (Vec::new(), 0.0);
-    let mut pools: Vec<(f64, f64, usize)> = Vec::new();
-    for &(index, wish) in &wishes {
-        let (width, mass) = (cells[index].width, if cells[index].width == 0.0 { 1.0 } else { 8.0 });
-        offsets.push(edge + width / 2.0);
-        let mut pool = (wish - (edge + width / 2.0), mass, 1);
-        while let Some((mean, mass, count)) = pools.pop_if(|before| before.0 > pool.0) {
-            pool = ((mean * mass + pool.0 * pool.1) / (mass + pool.1), mass + pool.1, count + pool.2);
+    let mut sources = vec![Vec::new(); count];
+    for &(from, to) in edges {
+        sources[to].push(from);
+    }
+    let mut ranks = vec![0; count];
+    let mut next_rank = 0;
+    let mut seen = vec![false; count];
+    let mut pending: Vec<Visit> = (0..count).map(Visit::Enter).collect();
+    while let Some(visit) = pending.pop() {
+        match visit {
+            Visit::Enter(node) if seen[node] => {}
+            Visit::Enter(node) => {
+                seen[node] = true;
+                pending.push(Visit::Leave(node));
+                pending.extend(sources[node].iter().copied().map(Visit::Enter));
+            }
+            Visit::Leave(node) => {
+                ranks[node] = next_rank;
+                next_rank += 1;
+            }
         }
-        pools.push(pool);
-        edge += width + GAP;
     }
-    let shifts = pools.into_iter().flat_map(|(mean, _, count)| std::iter::repeat_n(mean, count));
-    for (((slot, (index, _)), offset), shift) in row.iter_mut().zip(wishes).zip(offsets).zip(shifts) {
-        (*slot, cells[index].x) = (index, offset + shift);
+    ranks
+}
+
+/// Puts each box below all that feed it. A box that nothing feeds sits just above its first user.
+fn assign_rows(cells: &mut [Cell], edges: &[Edge], rank: &[usize]) {
+    let mut edges = edges.to_vec();
+    edges.sort_by_key(|edge| rank[edge.upper]);
+    for edge in &edges {
+        cells[edge.lower].row = cells[edge.lower].row.max(cells[edge.upper].row + 1);
+    }
+    for outgoing in edges.chunk_by(|a, b| a.upper == b.upper) {
+        let source = outgoing[0].upper;
+        if cells[source].row == 0
+            && let Some(first_user) = outgoing.iter().map(|edge| cells[edge.lower].row).min()
+        {
+            cells[source].row = first_user - 1;
+        }
+    }
+}
+
+/// Gives the cells of each edge, from its upper box to its lower one. The long edges from one box share their lanes.
+fn route_through_lanes(cells: &mut Vec<Cell>, edges: &[Edge]) -> Vec<Vec<usize>> {
+    fn join(cells: &mut [Cell], upper: usize, lower: usize) {
+        cells[upper].below.push(lower);
+        cells[lower].above.push(upper);
+    }
+    let mut lanes = FxHashMap::default();
+    let mut paths = Vec::new();
+    for &Edge { upper, lower } in edges {
+        let mut path = vec![upper];
+        let mut last = upper;
+        for row in cells[upper].row + 1..cells[lower].row {
+            last = *lanes.entry((upper, row)).or_insert_with(|| {
+                let lane = cells.len();
+                cells.push(Cell { row, ..Cell::default() });
+                join(cells, last, lane);
+                lane
+            });
+            path.push(last);
+        }
+        if cells[lower].row > cells[upper].row {
+            join(cells, last, lower);
+            path.push(lower);
+        }
+        paths.push(path);
+    }
+    paths
+}
+
+/// Gives each cell its `x`, sweeping down and up in turn. Returns the number of rows.
+fn place_in_rows(cells: &mut [Cell]) -> usize {
+    let mut rows = vec![Vec::new(); cells.iter().map(|cell| cell.row + 1).max().unwrap_or(0)];
+    for (index, cell) in cells.iter().enumerate() {
+        rows[cell.row].push(index);
+    }
+    for pass in 0..ORDERING_SWEEPS + PLACING_SWEEPS {
+        let goes_down = pass % 2 == 0;
+        let sweep = match goes_down {
+            _ if pass >= ORDERING_SWEEPS => Sweep::Place,
+            true => Sweep::OrderByRowAbove,
+            false => Sweep::OrderByRowBelow,
+        };
+        for step in 0..rows.len() {
+            let row = if goes_down { step } else { rows.len() - 1 - step };
+            settle(cells, &mut rows[row], sweep);
+        }
+    }
+    rows.len()
+}
+
+/// Where a cell's neighbours would have it.
+fn wished_x(cells: &[Cell], cell: &Cell, sweep: Sweep) -> f64 {
+    let above = cell.above.iter().filter(|_| sweep != Sweep::OrderByRowBelow);
+    let below = cell.below.iter().filter(|_| sweep != Sweep::OrderByRowAbove);
+    let mut total = 0.0;
+    let mut moment = 0.0;
+    for other in above.chain(below).map(|&index| &cells[index]) {
+        let pull = if other.is_lane() == cell.is_lane() { LIKE_PULL } else { 1.0 };
+        total += pull;
+        moment += pull * other.x;
+    }
+    if total == 0.0 { cell.x } else { moment / total }
+}
+
+/// Cells that touch, and so move as one.
+struct Block {
+    /// How far they stand from where they would be if the row were packed to the left.
+    shift: f64,
+    mass: f64,
+    cells: usize,
+}
+
+impl Block {
+    fn merged(self, right: Self) -> Self {
+        let mass = self.mass + right.mass;
+        Self {
+            shift: (self.shift * self.mass + right.shift * right.mass) / mass,
+            mass,
+            cells: self.cells + right.cells,
+        }
+    }
+}
+
+/// Moves a row's cells as near to their wishes as they fit.
+fn settle(cells: &mut [Cell], row: &mut Vec<usize>, sweep: Sweep) {
+    let mut wishes: Vec<(usize, f64)> =
+        row.iter().map(|&index| (index, wished_x(cells, &cells[index], sweep))).collect();
+    if sweep != Sweep::Place {
+        wishes.sort_by(|(_, a), (_, b)| a.total_cmp(b));
+    }
+    *row = wishes.iter().map(|(index, _)| *index).collect();
+
+    // With the widths taken out, the best shifts are the isotonic regression of the wished ones.
+    let mut blocks: Vec<Block> = Vec::new();
+    let mut left_edge = 0.0;
+    for (index, wish) in wishes {
+        let cell = &mut cells[index];
+        cell.x = left_edge + cell.width / 2.0;
+        left_edge += cell.width + GAP;
+        let mut block = Block { shift: wish - cell.x, mass: if cell.is_lane() { 1.0 } else { BOX_MASS }, cells: 1 };
+        while let Some(left) = blocks.pop_if(|left| left.shift > block.shift) {
+            block = left.merged(block);
+        }
+        blocks.push(block);
+    }
+    let shifts = blocks.iter().flat_map(|block| std::iter::repeat_n(block.shift, block.cells));
+    for (&index, shift) in row.iter().zip(shifts) {
+        cells[index].x += shift;
     }
 }
 

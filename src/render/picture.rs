@@ -127,7 +127,8 @@ fn svg(scopes: &Scopes) -> Result<String> {
     let widths: Vec<f64> =
         labels.iter().map(|lines| lines.iter().zip(CHARACTER_WIDTHS).map(line_width).fold(0.0, f64::max)).collect();
     let placed = layout(&widths, &scopes.edges);
-    let (width, height) = (placed.width + 2.0 * MARGIN, placed.rows as f64 * ROW_HEIGHT + MARGIN);
+    let width = placed.width + 2.0 * MARGIN;
+    let height = placed.rows as f64 * ROW_HEIGHT + MARGIN;
     let mut text = format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height:.0}" viewBox="0 0 {width:.0} {height:.0}"
   font-family="ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace" text-anchor="middle">
@@ -146,7 +147,8 @@ fn svg(scopes: &Scopes) -> Result<String> {
         let point = placed.boxes[index];
         let width = widths[index];
         let [title, detail] = &labels[index];
-        let (x, y) = (point.x + MARGIN, top(point));
+        let x = point.x + MARGIN;
+        let y = top(point);
         let radius = if group.kind == GroupKind::Scope { 5 } else { 20 };
         text += &format!(
             "<g transform=\"translate({x:.1} {y})\"><title>{}: {}</title>\
@@ -177,7 +179,8 @@ fn edge_path(route: &[Point], end_widths: [f64; 2]) -> String {
     }
     let mut path = format!("M{:.1} {}", xs[0], top(route[0]) + BOX_HEIGHT);
     for step in 1..=last {
-        let (from, to) = (xs[step - 1], xs[step]);
+        let from = xs[step - 1];
+        let to = xs[step];
         let y = top(route[step]);
         let middle = y - (ROW_HEIGHT - BOX_HEIGHT) / 2.0;
         path += &format!("C{from:.1} {middle} {to:.1} {} {to:.1} {y}", middle - 4.0);

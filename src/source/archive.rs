@@ -81,7 +81,8 @@ impl Archive {
                 let size = entry.size();
                 self.add_sparse(&name, entry, size, &mut allowance_left)?;
             } else if kind.is_file() {
-                let (start, end) = (entry.raw_file_position(), entry.raw_file_position().saturating_add(entry.size()));
+                let start = entry.raw_file_position();
+                let end = entry.raw_file_position().saturating_add(entry.size());
                 if end > data.len() as u64 {
                     return Err(damaged(format_args!("{name} is cut short")));
                 }
@@ -114,7 +115,8 @@ impl Archive {
     fn list_zip(&mut self) -> Result<()> {
         let zip = ZipArchive::new(Cursor::new(self.file.data.clone())).map_err(damaged)?;
         // Entries may share their compressed bytes, so only the sum of their sizes bounds the work.
-        let (mut headers, mut total) = (zip.clone(), 0u64);
+        let mut headers = zip.clone();
+        let mut total = 0u64;
         for (index, name) in zip.file_names().enumerate() {
             let name = name.map_err(damaged)?;
             total = total.saturating_add(headers.by_index_raw(index).map_err(damaged)?.size());

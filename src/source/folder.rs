@@ -132,6 +132,16 @@ mod tests {
     use super::*;
 
     #[test]
+    #[cfg(unix)]
+    fn what_cannot_be_reached_is_not_called_missing() {
+        let base = tempfile::tempdir().unwrap();
+        std::os::unix::fs::symlink("variables", base.path().join("variables")).unwrap();
+        let endless_link = Folder::Disk(base.path().join("variables"));
+        assert!(endless_link.names().unwrap_err().message().starts_with("cannot read the folder"));
+        assert_ne!(endless_link.read("variables.index").err().unwrap().message(), "the file is missing");
+    }
+
+    #[test]
     fn names_cannot_leave_the_folder() {
         for name in ["../Cargo.toml", "/absolute", "a/../../b"] {
             let error = Folder::Disk("src".into()).read(name).err().unwrap();

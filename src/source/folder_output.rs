@@ -70,7 +70,8 @@ impl FolderOutput {
         let Self { destination, files, .. } = self;
         let publish = || {
             let staging = temporary_names().tempdir_in(folder_of(&destination))?;
-            let (new, old) = (staging.path().join("new"), staging.path().join("old"));
+            let new = staging.path().join("new");
+            let old = staging.path().join("old");
             for (name, output) in files {
                 fs::create_dir_all(folder_of(&new.join(name)))?;
                 output.commit_as(new.join(name))?;

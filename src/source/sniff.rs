@@ -76,7 +76,8 @@ fn text_content(data: &[u8]) -> Content {
 /// The numbers of a message's fields, each with its bytes unless it is an integer. A cut field ends the list.
 pub fn fields(mut data: &[u8]) -> impl Iterator<Item = (u64, Option<&[u8]>)> {
     std::iter::from_fn(move || {
-        let (key, value) = (decode_varint(&mut data).ok()?, decode_varint(&mut data).ok()?);
+        let key = decode_varint(&mut data).ok()?;
+        let value = decode_varint(&mut data).ok()?;
         match key & 7 {
             0 => Some((key >> 3, None)),
             2 => Some((key >> 3, data.split_off(..value.min(data.len() as u64) as usize))),

@@ -89,7 +89,8 @@ impl FloatFormat {
     pub fn decode(self, bits: u64) -> f64 {
         let magnitude = bits & (self.sign_bit() - 1);
         let negative = bits & self.sign_bit() != 0 && self.is_signed;
-        let (exponent, mantissa) = ((magnitude >> self.mantissa_bits) as i32, bits & ((1 << self.mantissa_bits) - 1));
+        let exponent = (magnitude >> self.mantissa_bits) as i32;
+        let mantissa = bits & ((1 << self.mantissa_bits) - 1);
         let value = if magnitude > self.largest_magnitude() {
             if self.has_infinity() && mantissa == 0 { f64::INFINITY } else { f64::NAN }
         } else if self.specials == Specials::NegativeZeroNan && negative && magnitude == 0 {

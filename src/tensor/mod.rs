@@ -72,7 +72,8 @@ pub(crate) fn filled<T: Clone>(value: T, count: usize) -> Result<Vec<T>> {
 impl Tensor {
     /// Wraps little-endian, row-major bytes without copying them.
     pub fn new(dtype: DType, shape: impl Into<Vec<usize>>, data: impl Into<Bytes>) -> Result<Self> {
-        let (shape, data) = (shape.into(), data.into());
+        let shape = shape.into();
+        let data = data.into();
         let needed = element_count(&shape).and_then(|count| count.checked_mul(dtype.size()));
         ensure!(needed == Some(data.len()), "{} bytes do not make a {dtype} tensor of shape {shape:?}", data.len());
         Ok(Self { dtype, shape, data })
@@ -102,7 +103,8 @@ impl Tensor {
 
     /// Takes over `values`, which must be the bytes of exactly that many elements.
     pub(crate) fn from_pods<T: Pod + Send>(dtype: DType, shape: impl Into<Vec<usize>>, values: Vec<T>) -> Self {
-        let (shape, data) = (shape.into(), Bytes::from_owner(VecOwner(values)));
+        let shape = shape.into();
+        let data = Bytes::from_owner(VecOwner(values));
         assert_eq!(element_count(&shape).map(|count| count * dtype.size()), Some(data.len()), "{dtype} {shape:?}");
         Self { dtype, shape, data }
     }

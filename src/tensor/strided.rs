@@ -104,7 +104,8 @@ impl BoxCopy {
     }
 
     pub fn run(&self, source: &[u8], from: usize, target: &mut [u8], to: usize) {
-        let (from, to) = (from as isize, to as isize);
+        let from = from as isize;
+        let to = to as isize;
         match self.width {
             1 => copy::<1>(&self.axes, source.as_chunks().0, from, target.as_chunks_mut().0, to),
             2 => copy::<2>(&self.axes, source.as_chunks().0, from, target.as_chunks_mut().0, to),
@@ -179,7 +180,8 @@ impl Tensor {
 
     /// The box of this shape that `from` describes. A contiguous one shares this tensor's bytes.
     pub(crate) fn view(&self, shape: &[usize], from: &Layout) -> Result<Tensor> {
-        let (bytes, dense) = (checked_size(self.dtype, shape)?, Layout::dense(shape));
+        let bytes = checked_size(self.dtype, shape)?;
+        let dense = Layout::dense(shape);
         let in_place = |axis: usize| shape[axis] == 1 || from.strides[axis] == dense.strides[axis];
         if bytes > 0 && (0..shape.len()).all(in_place) {
             let start = from.offset * self.dtype.size();

@@ -56,7 +56,8 @@ fn combine(first: u64, second: u64, factor: u64) -> u64 {
 
 /// FarmHash's `Fingerprint64`. The `farmhash` crate is wrong for lengths that are multiples of 64.
 pub fn fingerprint64(data: &[u8]) -> u64 {
-    let (length, size) = (data.len(), data.len() as u64);
+    let length = data.len();
+    let size = data.len() as u64;
     let factor = K2.wrapping_add(2 * size);
     let half = |at: usize| u64::from(u32::from_le_bytes(std::array::from_fn(|index| data[at + index])));
     let quad = |[a, b, c, d]: [u64; 4], salt: u64| {
@@ -64,7 +65,8 @@ pub fn fingerprint64(data: &[u8]) -> u64 {
         (first, combine(first, sum([a, b.wrapping_add(salt).rotate_right(18), c]), factor))
     };
     let ends = |lead: u64| {
-        let (last, before) = (word(data, length - 8), word(data, length - 16));
+        let last = word(data, length - 8);
+        let before = word(data, length - 16);
         [word(data, 0).wrapping_mul(lead), word(data, 8), last.wrapping_mul(factor), before.wrapping_mul(K2)]
     };
     match length {
@@ -76,7 +78,8 @@ pub fn fingerprint64(data: &[u8]) -> u64 {
         }
         4..8 => combine(size + (half(0) << 3), half(length - 4), factor),
         8..=16 => {
-            let (a, b) = (word(data, 0).wrapping_add(K2), word(data, length - 8));
+            let a = word(data, 0).wrapping_add(K2);
+            let b = word(data, length - 8);
             let first = b.rotate_right(37).wrapping_mul(factor).wrapping_add(a);
             combine(first, a.rotate_right(25).wrapping_add(b).wrapping_mul(factor), factor)
         }
@@ -105,7 +108,8 @@ impl State {
     fn absorb(&mut self, block: &[u8], factor: u64, weight: u64) {
         let weak = |half: &[u8], a: u64, b: u64| {
             let start = a.wrapping_add(word(half, 0));
-            let (all, last) = (sum([start, word(half, 8), word(half, 16)]), word(half, 24));
+            let all = sum([start, word(half, 8), word(half, 16)]);
+            let last = word(half, 24);
             (all.wrapping_add(last), sum([sum([b, start, last]).rotate_right(21), all.rotate_right(44), start]))
         };
         let Self { x, y, z, v, w } = *self;

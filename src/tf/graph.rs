@@ -185,7 +185,8 @@ impl Graph {
 
     fn connect(&mut self, inputs: Vec<Vec<String>>, resolve: impl Fn(&Self, &str) -> Result<Edge>) -> Result<()> {
         for (index, names) in inputs.into_iter().enumerate() {
-            let (mut edges, mut controls) = (Vec::new(), Vec::new());
+            let mut edges = Vec::new();
+            let mut controls = Vec::new();
             for name in &names {
                 let connected = match name.strip_prefix('^') {
                     // An argument is there before any node runs.
@@ -197,7 +198,8 @@ impl Graph {
                 };
                 connected.map_err(|error| error.context(format_args!("an input of `{}`", self.nodes[index].name)))?;
             }
-            (self.nodes[index].inputs, self.nodes[index].controls) = (edges, controls);
+            self.nodes[index].inputs = edges;
+            self.nodes[index].controls = controls;
         }
         Ok(())
     }

@@ -40,7 +40,7 @@ use crate::source::{GraphFile, Message};
 pub fn read(source: &GraphFile) -> Result<Vec<MetaGraph>> {
     let decode = || {
         let data = &source.file.data;
-        let data = if source.is_text { text::to_binary(data, source.message)? } else { data.clone() };
+        let data = if source.is_text { text::to_binary(source.file.text()?, source.message)? } else { data.clone() };
         let protos = match source.message {
             Message::SavedModel => proto::SavedModel::decode(data).map_err(proto::damaged)?.meta_graphs,
             Message::MetaGraph => vec![proto::decode(&data)?],

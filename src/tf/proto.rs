@@ -19,7 +19,8 @@ pub fn decode<M: prost::Message + Default>(data: &Bytes) -> Result<M> {
 pub fn damaged(error: prost::DecodeError) -> Error {
     let text = error.to_string();
     let mut steps = text.rsplit(": ");
-    let (cause, field) = (steps.next().unwrap_or_default(), steps.next().filter(|field| field.contains('.')));
+    let cause = steps.next().unwrap_or_default();
+    let field = steps.next().filter(|field| field.contains('.'));
     let place = field.map(|field| format!(" in {field}")).unwrap_or_default();
     Error::damaged("the file", format_args!("{cause}{place}"))
 }

@@ -76,7 +76,8 @@ impl TensorSpec {
             && let (Some(State::TensorShapeValue(dims)), Some(State::TensorDtypeValue(dtype))) =
                 (&first.value, &second.value)
         {
-            (self.shape, self.data_type) = (shape(dims), DataType::new(*dtype));
+            self.shape = shape(dims);
+            self.data_type = DataType::new(*dtype);
         }
     }
 }

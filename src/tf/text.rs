@@ -10,10 +10,7 @@ use crate::source::Message;
 
 const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
-pub fn to_binary(data: &[u8], message: Message) -> Result<Bytes> {
-    let text = str::from_utf8(data).map_err(|error| {
-        error!(Invalid, "the text is not UTF-8").at_offset(error.valid_up_to() as u64).hint("save it as UTF-8")
-    })?;
+pub fn to_binary(text: &str, message: Message) -> Result<Bytes> {
     check_nesting(text)?;
     let name = match message {
         Message::SavedModel => "tensorflow.SavedModel",
@@ -34,7 +31,8 @@ pub fn to_binary(data: &[u8], message: Message) -> Result<Bytes> {
 
 /// The parser recurses without a limit, so depth is measured first.
 fn check_nesting(text: &str) -> Result<()> {
-    let (mut depth, mut bytes) = (0usize, text.bytes().enumerate());
+    let mut depth = 0usize;
+    let mut bytes = text.bytes().enumerate();
     while let Some((offset, byte)) = bytes.next() {
         match byte {
             b'{' | b'<' | b'[' => depth += 1,
@@ -62,13 +60,13 @@ mod tests {
 
     #[test]
     fn errors_give_the_line() {
-        let error = to_binary(b"node {\n  nam: \"x\"\n}", Message::Graph).unwrap_err().to_string();
+        let error = to_binary("node {\n  nam: \"x\"\n}", Message::Graph).unwrap_err().to_string();
         assert!(error.starts_with("line 2, column 3") && error.contains("nam"), "{error}");
     }
 
     #[test]
     fn deep_nesting_is_refused() {
         let text = "node { attr { value { func ".repeat(1000);
-        assert_eq!(to_binary(text.as_bytes(), Message::Graph).unwrap_err().kind(), crate::ErrorKind::Limit);
+        assert_eq!(to_binary(&text, Message::Graph).unwrap_err().kind(), crate::ErrorKind::Limit);
     }
 }

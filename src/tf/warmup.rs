@@ -39,7 +39,8 @@ impl MetaGraph {
 }
 
 fn exchanges(file: &Bytes, signature: &str) -> Result<Vec<Exchange>> {
-    let (mut rest, mut found) = (file.clone(), vec![]);
+    let mut rest = file.clone();
+    let mut found = vec![];
     // One listed value stands for a tensor of any size, so the file is as good as compressed.
     let mut budget = ALWAYS_ALLOWED_DECOMPRESSED_BYTES.max(MAX_COMPRESSION_RATIO.saturating_mul(file.len() as u64));
     while !rest.is_empty() {
@@ -84,6 +85,10 @@ fn numeric(tensors: BTreeMap<String, TensorProto>, budget: &mut u64) -> Result<B
     Ok(values)
 }
 
+fn without_it() -> Wording {
+    wording!["give ", Term::Feed, " to verify without it"]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -92,12 +97,9 @@ mod tests {
     #[test]
     fn splats_are_charged_before_they_are_expanded() {
         let zeros = TensorProto { dtype: 1, tensor_shape: Some(shape_proto([3].into_iter())), ..Default::default() };
-        let (tensors, mut budget) = (BTreeMap::from([("x".to_owned(), zeros)]), 20);
+        let tensors = BTreeMap::from([("x".to_owned(), zeros)]);
+        let mut budget = 20;
         assert_eq!(numeric(tensors.clone(), &mut budget).unwrap()["x"].to_floats(), [0.0; 3]);
         assert_eq!(numeric(tensors, &mut budget).unwrap_err().kind(), crate::ErrorKind::Limit);
     }
-}
-
-fn without_it() -> Wording {
-    wording!["give ", Term::Feed, " to verify without it"]
 }

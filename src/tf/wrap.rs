@@ -95,7 +95,8 @@ impl GraphWriter {
     }
 
     fn strings(&mut self, name: &str, shape: &[i64], string_val: Vec<Bytes>) -> String {
-        let (dtype, tensor_shape) = (DataType::STRING.number(), Some(shape_proto(shape.iter().copied())));
+        let dtype = DataType::STRING.number();
+        let tensor_shape = Some(shape_proto(shape.iter().copied()));
         let value = Value::Tensor(proto::TensorProto { dtype, tensor_shape, string_val, ..Default::default() }.into());
         self.add(name, "Const", vec![], vec![("dtype", Value::Type(dtype)), ("value", value)])
     }
@@ -116,7 +117,9 @@ impl GraphWriter {
         let selection =
             vec![prefix.clone(), keys, self.strings("save/slices", &count, vec![Bytes::new(); variables.len()])];
         let restored = self.add("save/restore", "RestoreV2", selection.clone(), vec![dtypes()?]);
-        let (mut reads, mut entries, mut assignments) = (vec![], vec![], vec![]);
+        let mut reads = vec![];
+        let mut entries = vec![];
+        let mut assignments = vec![];
         let shared_names = shared_names(variables);
         for (port, ((key, _), ty)) in variables.iter().zip(&types).enumerate() {
             let dtype = ("dtype", Value::Type(type_number(ty)?));
@@ -134,7 +137,8 @@ impl GraphWriter {
                 vec![dtype],
             );
             assignments.push(format!("^{assign}"));
-            let (variable_name, snapshot_name) = (format!("{handle}:0"), format!("{read}:0"));
+            let variable_name = format!("{handle}:0");
+            let snapshot_name = format!("{read}:0");
             entries.push(
                 proto::VariableDef { variable_name, initializer_name: assign, snapshot_name, is_resource: true }
                     .encode_to_vec()
@@ -173,7 +177,9 @@ impl GraphWriter {
                 tensor_shape: Some(shape_of(ty)),
             })
         };
-        let (mut args, mut arg_types, mut inputs) = (vec![], vec![], BTreeMap::new());
+        let mut args = vec![];
+        let mut arg_types = vec![];
+        let mut inputs = BTreeMap::new();
         for (key, ty) in &signature.inputs {
             let attrs = vec![("dtype", Value::Type(type_number(ty)?)), ("shape", Value::Shape(shape_of(ty)))];
             let placeholder = self.add(&format!("{}_{key}", signature.name), "Placeholder", vec![], attrs);
@@ -219,7 +225,9 @@ impl GraphWriter {
 
 /// The bytes of `saved_model.pb`. Each variable is restored from the checkpoint key that is its name.
 pub fn saved_model(signatures: &[WrappedSignature], variables: &[(String, Tensor)]) -> Result<Vec<u8>> {
-    let (mut graph, mut meta_graph, mut reads) = (GraphWriter::default(), proto::MetaGraphDef::default(), vec![]);
+    let mut graph = GraphWriter::default();
+    let mut meta_graph = proto::MetaGraphDef::default();
+    let mut reads = vec![];
     if !variables.is_empty() {
         let (value, saver);
         (reads, value, saver) = graph.variables(variables)?;

@@ -203,7 +203,8 @@ fn converted(tensor: Tensor, dtype: DType) -> Result<Tensor> {
         let parts = Tensor::new(given.real(), [tensor.len() * 2], tensor.data().clone())?;
         Tensor::new(dtype, tensor.shape(), converted(parts, dtype.real())?.data().clone())
     } else if given.is_integer() && dtype.is_integer() {
-        let (values, (least, greatest)) = (tensor.to_ints(), dtype.int_range());
+        let values = tensor.to_ints();
+        let (least, greatest) = dtype.int_range();
         let exact = |&value: &i64| if given.is_signed() { i128::from(value) } else { i128::from(value as u64) };
         if let Some(value) = values.iter().map(exact).find(|value| !(least..=greatest).contains(value)) {
             bail!(Usage, "{value} does not fit {dtype}");
@@ -269,7 +270,8 @@ mod tests {
         let narrow = Tensor::from_floats(DType::BF16, [2], &[1.5, -3.0]);
         let large = Tensor::from_ints(DType::I64, [], &[300]);
         for format in [Format::Npz, Format::Safetensors] {
-            let (mut file, mut notes) = (Vec::new(), Vec::new());
+            let mut file = Vec::new();
+            let mut notes = Vec::new();
             write(format, &[("a/b", &narrow), ("n", &large)], &mut file, &mut notes).unwrap();
             assert_eq!(notes.len(), usize::from(format == Format::Npz));
             let read = fed(&file, &[("a/b", DType::BF16), ("n", DType::I16)]).unwrap();

@@ -122,7 +122,9 @@ fn columns(rows: &[Value]) -> Result<Map<String, Value>> {
 
 /// Python and TF Serving write `NaN` and `Infinity` bare, which JSON does not allow.
 fn quote_non_finite(text: &str) -> String {
-    let (mut quoted, mut rest, mut in_string) = (String::with_capacity(text.len()), text, false);
+    let mut quoted = String::with_capacity(text.len());
+    let mut rest = text;
+    let mut in_string = false;
     while let Some(first) = rest.chars().next() {
         let word = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| !in_string && rest.starts_with(word));
         let escape = if first == '\\' { rest[1..].chars().next().map_or(0, char::len_utf8) } else { 0 };
@@ -136,7 +138,8 @@ fn quote_non_finite(text: &str) -> String {
 }
 
 pub fn tensor(value: &Value, dtype: DType) -> Result<Tensor> {
-    let (mut shape, mut level) = (Vec::new(), vec![value]);
+    let mut shape = Vec::new();
+    let mut level = vec![value];
     while let Some(Value::Array(first)) = level.first() {
         if shape.len() == MAX_RANK {
             bail!(Limit, "the lists nest deeper than the limit of {MAX_RANK}");

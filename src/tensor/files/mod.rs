@@ -42,7 +42,8 @@ pub fn write(format: Format, tensors: &[(&str, &Tensor)], out: &mut dyn Write, n
     for &(name, tensor) in tensors {
         let wide = if holds(tensor.dtype()) { tensor.clone() } else { widened(tensor) };
         if wide.dtype() != tensor.dtype() {
-            let (narrow, wide) = (tensor.dtype(), wide.dtype());
+            let narrow = tensor.dtype();
+            let wide = wide.dtype();
             notes.push(
                 format!("`{name}` is written as {wide}, which holds every value: the format has no {narrow}").into(),
             );

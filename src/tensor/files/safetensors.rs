@@ -62,7 +62,8 @@ pub fn write(tensors: &[(&str, Tensor)], out: &mut dyn Write) -> Result<()> {
     // With the widest elements first, every tensor is aligned.
     let mut ordered: Vec<_> = tensors.iter().collect();
     ordered.sort_by_key(|(_, tensor)| std::cmp::Reverse(tensor.dtype().size()));
-    let (mut header, mut start) = (serde_json::Map::new(), 0);
+    let mut header = serde_json::Map::new();
+    let mut start = 0;
     for (name, tensor) in &ordered {
         let Some(dtype) = stored_type(tensor.dtype()) else {
             return Err(error!(Unsupported, "`{name}` is {}, which safetensors lacks", tensor.dtype()).hint("use .npz"));

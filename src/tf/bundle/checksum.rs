@@ -12,16 +12,19 @@ const fn multiply(mut a: u32, mut b: u32) -> u32 {
     let mut product = 0;
     while a != 0 {
         product ^= b * (a >> 31);
-        (a, b) = (a << 1, (b >> 1) ^ (POLYNOMIAL * (b & 1)));
+        a = a << 1;
+        b = (b >> 1) ^ (POLYNOMIAL * (b & 1));
     }
     product
 }
 
 /// x to the power of the bits of a part. A checksum times this is its share in that of one more part.
 const PART_SHIFT: u32 = {
-    let (mut power, mut exponent) = (1 << 30, 1);
+    let mut power = 1 << 30;
+    let mut exponent = 1;
     while exponent < 8 * PART_BYTES {
-        (power, exponent) = (multiply(power, power), 2 * exponent);
+        power = multiply(power, power);
+        exponent = 2 * exponent;
     }
     power
 };

@@ -66,14 +66,16 @@ impl Bundle {
 
     fn from_index(files: &CheckpointFiles, index: &File) -> Result<Self> {
         source::refuse_placeholder(&index.data)?;
-        let (mut header, mut entries) = (None, Vec::new());
+        let mut header = None;
+        let mut entries = Vec::new();
         for (key, value) in table::entries(&index.data)? {
             if key.is_empty() {
                 header = Some(proto::decode(&value)?);
                 continue;
             }
             let proto: BundleEntryProto = proto::decode(&value)?;
-            let (data_type, shape) = (DataType::new(proto.dtype), static_shape(proto.shape.as_ref())?);
+            let data_type = DataType::new(proto.dtype);
+            let shape = static_shape(proto.shape.as_ref())?;
             let (checksum_held, parts) = Default::default();
             entries.push(Entry { data_type, shape, key, proto, checksum_held, parts });
         }
@@ -124,7 +126,8 @@ impl Bundle {
         if entry.proto.slices.is_empty() {
             return Ok(vec![Part { ranges: whole(&entry.shape), stored: find(&entry.key)? }]);
         }
-        let (mut parts, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut parts = Vec::new();
+        let mut seen = FxHashSet::default();
         for slice in &entry.proto.slices {
             let stored = find(&slices::key(key, slice))?;
             ensure!(seen.insert(stored), "one of its slices is listed twice");
@@ -167,8 +170,8 @@ impl Bundle {
             let corner = |outer: &[Range<usize>]| -> Vec<usize> {
                 common.iter().zip(outer).map(|(inner, outer)| inner.start - outer.start).collect()
             };
-            let (from, to) =
-                (piece.layout().starting_at(&corner(ranges)), canvas.layout().starting_at(&corner(wanted)));
+            let from = piece.layout().starting_at(&corner(ranges));
+            let to = canvas.layout().starting_at(&corner(wanted));
             canvas.paste(&sizes(&common), &piece, &from, &to);
         }
         Ok(canvas.finish())
@@ -198,7 +201,8 @@ impl Bundle {
             }
         };
         ensure!(offset >= 0 && size >= 0, "its offset or size is negative");
-        let (end, length) = (offset as u64 + size as u64, shard.data.len());
+        let end = offset as u64 + size as u64;
+        let length = shard.data.len();
         if end > length as u64 {
             let error = error!(Invalid, "the file is truncated: it has {length} bytes, but this data ends at {end}");
             return Err(error.in_file(&shard.path).hint(FETCH_AGAIN));

@@ -22,7 +22,9 @@ fn append_length(crc: u32, length: u64, width: usize, order: Endianness) -> u32 
 
 /// All the lengths, a checksum of those, and then all the bytes.
 pub fn strings(data: &Bytes, count: usize, order: Endianness) -> Decoded {
-    let (mut rest, mut lengths, mut crc) = (&**data, Vec::new(), 0);
+    let mut rest = &**data;
+    let mut lengths = Vec::new();
+    let mut crc = 0;
     for _ in 0..count {
         let length = decode_varint(&mut rest).ok()?;
         crc = append_length(crc, length, if u32::try_from(length).is_ok() { 4 } else { 8 }, order);
@@ -36,7 +38,9 @@ pub fn strings(data: &Bytes, count: usize, order: Endianness) -> Decoded {
 
 /// For each element its length, its encoded `VariantTensorDataProto` and a checksum.
 pub fn variants(data: &Bytes, count: usize, order: Endianness) -> Decoded {
-    let (mut rest, mut variants, mut crc) = (&**data, Vec::new(), 0);
+    let mut rest = &**data;
+    let mut variants = Vec::new();
+    let mut crc = 0;
     for _ in 0..count {
         let length = decode_varint(&mut rest).ok()?;
         let variant = rest.split_off(..usize::try_from(length).ok()?)?;

@@ -32,7 +32,8 @@ pub fn entries(file: &Bytes) -> Result<Vec<(Vec<u8>, Bytes)>> {
     let mut footer = &file[file.len() - FOOTER_BYTES..];
     let _unused_meta_index = (number(&mut footer)?, number(&mut footer)?);
     let mut budget = MAX_INDEX_BYTES;
-    let (mut handles, mut entries) = (Vec::new(), Vec::new());
+    let mut handles = Vec::new();
+    let mut entries = Vec::new();
     read_block(file, &mut footer, &mut 0, &mut budget, &mut handles)?;
     let mut end = 0;
     for (_, handle) in handles {
@@ -52,7 +53,8 @@ fn read_block(
     budget: &mut usize,
     entries: &mut Vec<(Vec<u8>, Bytes)>,
 ) -> Result<()> {
-    let (offset, size) = (number(handle)?, number(handle)?);
+    let offset = number(handle)?;
+    let size = number(handle)?;
     let stored = file.get(offset..).and_then(|rest| rest.get(..size.checked_add(TRAILER_BYTES)?));
     let Some((checked, checksum)) = stored.filter(|_| offset >= *end).and_then(<[u8]>::split_last_chunk) else {
         return Err(damaged("a block is out of place"));
@@ -83,7 +85,9 @@ fn read_block(
     let mut records = records.ok_or_else(|| damaged("a block is too short"))?;
     let mut key = Vec::new();
     while !records.is_empty() {
-        let (shared, fresh, length) = (number(&mut records)?, number(&mut records)?, number(&mut records)?);
+        let shared = number(&mut records)?;
+        let fresh = number(&mut records)?;
+        let length = number(&mut records)?;
         let parts = records.split_off(..fresh).zip(records.split_off(..length)).filter(|_| shared <= key.len());
         let (suffix, value) = parts.ok_or_else(|| damaged("an entry runs past its block"))?;
         key.truncate(shared);

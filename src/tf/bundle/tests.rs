@@ -38,7 +38,8 @@ fn sliced(size: i64, slices: &[(i64, i64)]) -> Bundle {
     let shard: Vec<u8> = (0..size).map(|index| index as u8).collect();
     let vector =
         |size| BundleEntryProto { dtype: UINT8, shape: Some(shape_proto([size].into_iter())), ..Default::default() };
-    let (mut entries, mut whole) = (BTreeMap::from([header(VersionDef::default())]), vector(size));
+    let mut entries = BTreeMap::from([header(VersionDef::default())]);
+    let mut whole = vector(size);
     for &(start, length) in slices {
         let slice = TensorSliceProto { extent: vec![Extent { start, length: Some(length) }] };
         let crc32c = masked(crc32c::crc32c(&shard[start as usize..][..length as usize]));

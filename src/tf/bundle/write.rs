@@ -12,13 +12,16 @@ use crate::tf::proto::{BundleEntryProto, BundleHeaderProto, VersionDef};
 
 /// Appends a block of sorted entries, and gives its handle. Each entry is a restart point.
 fn block(file: &mut Vec<u8>, entries: &[(&[u8], Vec<u8>)]) -> Vec<u8> {
-    let (start, mut restarts) = (file.len(), vec![]);
+    let start = file.len();
+    let mut restarts = vec![];
     for (key, value) in entries {
         restarts.push((file.len() - start) as u32);
         [0, key.len(), value.len()].into_iter().for_each(|number| encode_varint(number as u64, file));
         file.extend(key.iter().chain(value));
     }
-    restarts.extend(restarts.is_empty().then_some(0));
+    if restarts.is_empty() {
+        restarts.push(0);
+    }
     file.extend(restarts.iter().chain(&[restarts.len() as u32]).flat_map(|number| number.to_le_bytes()));
     let mut handle = vec![];
     [start, file.len() - start].into_iter().for_each(|number| encode_varint(number as u64, &mut handle));
@@ -34,7 +37,8 @@ pub fn index(tensors: &[(String, Tensor)]) -> Result<Vec<u8>> {
         vec![(&b""[..], BundleHeaderProto { num_shards: 1, version, ..Default::default() }.encode_to_vec())];
     let mut offset = 0;
     for (key, tensor) in tensors {
-        let (dtype, size) = (DataType::of(tensor.dtype())?.number(), tensor.as_bytes().len() as i64);
+        let dtype = DataType::of(tensor.dtype())?.number();
+        let size = tensor.as_bytes().len() as i64;
         let shape = Some(shape_proto(tensor.shape().iter().map(|&size| size as i64)));
         let crc32c = masked(crc32c::crc32c(tensor.as_bytes()));
         entries.push((

@@ -1,8 +1,8 @@
-//! The flow of a StableHLO function.
+//! The outline of a StableHLO function.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Draft, Flow, INPUT, Link, OUTPUT, RESULT_TYPE, RETURN, Role, Step, text};
+use super::{Draft, INPUT, Link, OUTPUT, Outline, RESULT_TYPE, RETURN, Role, Step, text};
 use crate::error::Result;
 use crate::inspect::reach::{functions_by_name, ops_of, symbols};
 use crate::ir::{Function, Module, Op, OpKind, Region, Type, Value};
@@ -36,7 +36,7 @@ struct Builder<'a, 'm> {
     links: Vec<Option<Link>>,
 }
 
-pub fn entry(functions: &Functions, function: &Function) -> Result<Flow> {
+pub fn entry(functions: &Functions, function: &Function) -> Result<Outline> {
     let mut draft = Draft::default();
     let (inputs, outputs) = function_ports(function);
     // With tuples or tokens, ports and values do not correspond.

@@ -1,11 +1,11 @@
-//! From a draft to the flow's canonical form.
+//! From a draft to the outline's canonical form.
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Draft, Flow, Link, ON_LOAD, Role, Step, UniqueNames, mix};
+use super::{Draft, Link, ON_LOAD, Outline, Role, Step, UniqueNames, mix};
 
 impl Draft {
-    pub(super) fn simplified(mut self) -> Flow {
+    pub(super) fn simplified(mut self) -> Outline {
         self.drop_idle_control_edges();
         self.roots.retain(|&root| self.nodes[root].op != ON_LOAD || !self.nodes[root].after.is_empty());
         self.skip_copies();
@@ -22,7 +22,7 @@ impl Draft {
             step.after.dedup();
             Step { name: names.claim(&step.name), ..step }
         };
-        Flow { nodes: order.into_iter().map(renumbered).collect() }
+        Outline { nodes: order.into_iter().map(renumbered).collect() }
     }
 
     /// Waiting for a node means nothing unless an effect or a branch lies behind it.
@@ -129,8 +129,10 @@ fn closes_loop(node: &Step) -> bool {
 
 /// The nodes that the roots need, each after its inputs. The back edge of a loop is followed last.
 fn postorder(nodes: &[Step], roots: &[usize]) -> Vec<usize> {
-    let (mut order, mut seen) = (Vec::new(), vec![false; nodes.len()]);
-    let (mut starts, mut stack) = (std::collections::VecDeque::from(roots.to_vec()), Vec::new());
+    let mut order = Vec::new();
+    let mut seen = vec![false; nodes.len()];
+    let mut starts = std::collections::VecDeque::from(roots.to_vec());
+    let mut stack = Vec::new();
     while let Some(start) = starts.pop_front() {
         if !std::mem::replace(&mut seen[start], true) {
             stack.push((start, nodes[start].links()));

@@ -43,7 +43,7 @@ pub struct Link {
 
 #[derive(Clone, Default)]
 pub struct Step {
-    /// Unique in the flow.
+    /// Unique in the outline.
     pub name: String,
     pub op: String,
     /// Constant operands are among them, as `input 1` and so on.
@@ -62,7 +62,7 @@ pub struct Step {
 
 /// Each node comes after its inputs, except around the loops of a TF1 graph.
 #[derive(Clone, Default)]
-pub struct Flow {
+pub struct Outline {
     pub nodes: Vec<Step>,
 }
 
@@ -101,7 +101,7 @@ pub fn mix(seed: u64, parts: impl IntoIterator<Item = u64>) -> u64 {
     parts.into_iter().fold(seed, |hash, part| xxhash_rust::xxh3::xxh3_64_with_seed(&part.to_le_bytes(), hash))
 }
 
-impl Flow {
+impl Outline {
     /// Whether each node depends on an input, or on an argument of the body that it is in.
     pub fn varying(&self) -> Vec<bool> {
         let mut varying = vec![false; self.nodes.len()];
@@ -132,7 +132,7 @@ impl UniqueNames {
 const ARGUMENT: &str = "Argument";
 const RETURN: &str = "Return";
 
-/// How a node is treated when the flow is simplified.
+/// How a node is treated when the outline is simplified.
 #[derive(Clone, Default, PartialEq)]
 enum Role {
     #[default]
@@ -147,7 +147,7 @@ enum Role {
     Writes,
 }
 
-/// A flow before it is simplified.
+/// An outline before it is simplified.
 #[derive(Default)]
 struct Draft {
     nodes: Vec<Step>,
@@ -189,13 +189,16 @@ impl Draft {
 
     fn add(&mut self, step: Step, role: Role) -> Result<Link> {
         let node = self.reserve(1)?;
-        (self.nodes[node], self.roles[node]) = (step, role);
+        self.nodes[node] = step;
+        self.roles[node] = role;
         Ok(Link { node, port: 0 })
     }
 
     fn port(&mut self, op: &str, key: &str, inputs: Vec<Link>) -> Result<Link> {
         let link = self.add(Step { inputs, ..Step::new(key, op).with("key", key) }, Role::Computes)?;
-        self.roots.extend((op == OUTPUT).then_some(link.node));
+        if op == OUTPUT {
+            self.roots.push(link.node);
+        }
         Ok(link)
     }
 
@@ -206,41 +209,44 @@ impl Draft {
     }
 }
 
-/// The flow of each signature. Without signatures: of each function that Python can call, else of the whole graph.
-pub fn of_meta_graph(model: &MetaGraph) -> Result<BTreeMap<String, Flow>> {
+/// The outline of each signature. Without signatures: of each function that Python can call, else of the whole graph.
+pub fn of_meta_graph(model: &MetaGraph) -> Result<BTreeMap<String, Outline>> {
     let build = || {
-        let (mut flows, init) = (BTreeMap::new(), model.init_op());
+        let mut outlines = BTreeMap::new();
+        let init = model.init_op();
         for (name, signature) in &model.signatures {
-            flows.insert(name.clone(), tensorflow::cut(model, &Cut::of_signature(model, signature)?, init.as_slice())?);
+            outlines
+                .insert(name.clone(), tensorflow::cut(model, &Cut::of_signature(model, signature)?, init.as_slice())?);
         }
-        if flows.is_empty() {
+        if outlines.is_empty() {
             for (path, function) in exported_functions(model)? {
-                flows.insert(path, tensorflow::function(model, &function)?);
+                outlines.insert(path, tensorflow::function(model, &function)?);
             }
         }
-        if flows.is_empty() {
-            let (graph, saver) = (model.graph()?, saver_nodes(model)?);
+        if outlines.is_empty() {
+            let graph = model.graph()?;
+            let saver = saver_nodes(model)?;
             let mut is_root = vec![true; graph.nodes.len()];
             graph.nodes.iter().flat_map(|node| node.predecessors()).chain(saver).for_each(|node| is_root[node] = false);
             let cut = Cut::selected(model, &Selection::default())?;
             cut.outputs.iter().filter_map(|(_, edge)| edge.node()).for_each(|node| is_root[node] = false);
             let others: Vec<usize> = (0..is_root.len()).filter(|&node| is_root[node]).collect();
-            flows.insert(BARE_GRAPH.to_owned(), tensorflow::cut(model, &cut, &others)?);
+            outlines.insert(BARE_GRAPH.to_owned(), tensorflow::cut(model, &cut, &others)?);
         }
-        Ok(flows)
+        Ok(outlines)
     };
     build().map_err(|error: crate::Error| error.in_file(&model.path))
 }
 
-/// The flow of each public function.
-pub fn of_module(module: &Module) -> Result<BTreeMap<String, Flow>> {
+/// The outline of each public function.
+pub fn of_module(module: &Module) -> Result<BTreeMap<String, Outline>> {
     let functions = super::reach::functions_by_name(module);
     let public = module.functions.iter().filter(|function| function.is_public());
     public.map(|function| Ok((function.name.to_string(), stablehlo::entry(&functions, function)?))).collect()
 }
 
-/// The flow of one signature or function, without what loading runs.
-pub fn selected(model: &Model, selection: &Selection) -> Result<Flow> {
+/// The outline of one signature or function, without what loading runs.
+pub fn selected(model: &Model, selection: &Selection) -> Result<Outline> {
     let build = || match &model.contents {
         Contents::Checkpoint(_) => Err(model.has_no_graph()),
         Contents::StableHlo(module) => {

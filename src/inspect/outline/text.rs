@@ -32,7 +32,8 @@ pub fn as_weight(elements: &Elements) -> Option<Tensor> {
 }
 
 pub fn is_uniform(tensor: &Tensor) -> bool {
-    let (bytes, width) = (tensor.as_bytes(), tensor.dtype().size());
+    let bytes = tensor.as_bytes();
+    let width = tensor.dtype().size();
     !bytes.is_empty() && bytes[width..] == bytes[..bytes.len() - width]
 }
 
@@ -48,7 +49,8 @@ fn shortened(text: String) -> String {
 }
 
 pub fn elements(elements: &Elements) -> String {
-    let (data, shape) = (&elements.data, elements.ty.static_shape().unwrap_or_default());
+    let data = &elements.data;
+    let shape = elements.ty.static_shape().unwrap_or_default();
     let values = match data.len() {
         _ if is_uniform(data) => data.show(0),
         length @ ..=MOST_ELEMENTS => list((0..length).map(|index| data.show(index))),
@@ -99,7 +101,7 @@ pub fn tensor(proto: &TensorProto) -> String {
     }
 }
 
-/// A function of the library is written without its generated name: its body is part of the flow.
+/// A function of the library is written without its generated name: its body is part of the outline.
 pub fn tf_attr(model: &MetaGraph, value: &Value) -> String {
     let function = |function: &NameAttrList| {
         let name = if model.has_function(&function.name) { "function" } else { &function.name };

@@ -1,10 +1,10 @@
-//! The flow of a TensorFlow graph.
+//! The outline of a TensorFlow graph.
 
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Draft, Flow, INPUT, Link, ON_LOAD, OUTPUT, RETURN, Role, Step, stablehlo, text};
+use super::{Draft, INPUT, Link, ON_LOAD, OUTPUT, Outline, RETURN, Role, Step, stablehlo, text};
 use crate::error::Result;
 use crate::inspect::assets::asset_nodes;
 use crate::inspect::effects::{Conduct, conduct, may_act};
@@ -61,9 +61,10 @@ struct Builder<'m> {
     resources: FxHashMap<(&'m str, &'m str, &'m str), usize>,
 }
 
-/// The flow between the tensors of a cut. The nodes `on_load` run before it.
-pub fn cut(model: &MetaGraph, cut: &Cut, on_load: &[usize]) -> Result<Flow> {
-    let (graph, mut builder) = (model.graph()?, Builder::new(model));
+/// The outline between the tensors of a cut. The nodes `on_load` run before it.
+pub fn cut(model: &MetaGraph, cut: &Cut, on_load: &[usize]) -> Result<Outline> {
+    let graph = model.graph()?;
+    let mut builder = Builder::new(model);
     builder.draft.reserve(graph.nodes.len())?;
     let mut fed = FxHashMap::default();
     for (key, edge) in &cut.inputs {
@@ -71,7 +72,8 @@ pub fn cut(model: &MetaGraph, cut: &Cut, on_load: &[usize]) -> Result<Flow> {
     }
     let top = Instance { graph, args: vec![], target: 0, gate: None, prefix: "".into(), calls: 0, bodies: 0 };
     let link = |edge: &Edge| fed.get(edge).copied().map_or_else(|| top.link(0, *edge), Ok);
-    let (needed, assets) = (cut.needed(graph, on_load), asset_nodes(model)?);
+    let needed = cut.needed(graph, on_load);
+    let assets = asset_nodes(model)?;
     for (index, node) in graph.nodes.iter().enumerate().filter(|(index, _)| needed[*index]) {
         match assets.get(&index) {
             // The node holds the path that the file had when the model was saved.
@@ -89,9 +91,10 @@ pub fn cut(model: &MetaGraph, cut: &Cut, on_load: &[usize]) -> Result<Flow> {
     builder.finish()
 }
 
-/// The flow of a function of the library, whose inputs and outputs are keyed by position.
-pub fn function(model: &MetaGraph, name: &str) -> Result<Flow> {
-    let (graph, mut builder) = (model.function(name)?, Builder::new(model));
+/// The outline of a function of the library, whose inputs and outputs are keyed by position.
+pub fn function(model: &MetaGraph, name: &str) -> Result<Outline> {
+    let graph = model.function(name)?;
+    let mut builder = Builder::new(model);
     let args = (0..graph.args.len()).map(|index| builder.draft.port(INPUT, &format!("arg{index}"), vec![]));
     let args = args.collect::<Result<_>>()?;
     let target = builder.draft.port(OUTPUT, "results", vec![])?.node;
@@ -101,7 +104,7 @@ pub fn function(model: &MetaGraph, name: &str) -> Result<Flow> {
 }
 
 impl Instance<'_> {
-    /// `base` is the index in the flow of the graph's first node.
+    /// `base` is the index in the outline of the graph's first node.
     fn link(&self, base: usize, edge: Edge) -> Result<Link> {
         match edge {
             Edge::Node { node, port } => Ok(Link { node: base + node, port }),
@@ -128,7 +131,7 @@ impl<'m> Builder<'m> {
         Self { model, draft, pending, active, expanded, resources }
     }
 
-    fn finish(mut self) -> Result<Flow> {
+    fn finish(mut self) -> Result<Outline> {
         while let Some(work) = self.pending.pop() {
             match work {
                 Work::Enter(instance) => self.expand(&instance)?,
@@ -156,7 +159,8 @@ impl<'m> Builder<'m> {
         let graph = instance.graph;
         if let Some(depth) = self.active.get(graph.name.as_str()) {
             let target = &mut self.draft.nodes[instance.target];
-            (target.op, target.inputs) = ("RecursiveCall".into(), instance.args.clone());
+            target.op = "RecursiveCall".into();
+            target.inputs = instance.args.clone();
             target.attrs.insert("levels".into(), (instance.calls - depth).to_string());
             self.draft.roles[instance.target] = Role::Computes;
             return Ok(());
@@ -178,14 +182,16 @@ impl<'m> Builder<'m> {
     }
 
     fn node(&mut self, instance: &Instance<'m>, base: usize, index: usize, inputs: Vec<Link>) -> Result<()> {
-        let (node, id) = (&instance.graph.nodes[index], base + index);
+        let node = &instance.graph.nodes[index];
+        let id = base + index;
         let mut step = Step { inputs, ..Step::new(format!("{}{}", instance.prefix, node.name), &node.op) };
         step.after = node.controls.iter().map(|&node| Link { node: base + node, port: 0 }).collect();
         let first_of_name = resource_name(node).map(|name| *self.resources.entry(name).or_insert(id));
         let role = match node.op.as_str() {
             _ if let Some(name) = self.plain_callee(node) => self.call(instance, node, name, id, &mut step)?,
             _ if let Some(first) = first_of_name.filter(|&first| first != id) => {
-                (step.op, step.inputs) = ("Identity".into(), vec![Link { node: first, port: 0 }]);
+                step.op = "Identity".into();
+                step.inputs = vec![Link { node: first, port: 0 }];
                 Role::Copies
             }
             "Identity" | "IdentityN" | "NoOp" | "XlaSharding" => Role::Copies,
@@ -195,7 +201,8 @@ impl<'m> Builder<'m> {
             }
             _ => self.operation(instance, node, &mut step)?,
         };
-        (self.draft.nodes[id], self.draft.roles[id]) = (step, role);
+        self.draft.nodes[id] = step;
+        self.draft.roles[id] = role;
         Ok(())
     }
 
@@ -260,12 +267,14 @@ impl<'m> Builder<'m> {
         let named = function_attrs(node).into_iter().filter(|(attr, _)| !attr.starts_with('_'));
         let bodies = named.map(|(attr, function)| (attr, function.name.as_str())).chain([("body", node.op.as_str())]);
         for (attr, name) in bodies.filter(|(_, name)| model.has_function(name)) {
-            let (graph, bodies) = (model.function(name)?, instance.bodies + 1);
+            let graph = model.function(name)?;
+            let bodies = instance.bodies + 1;
             let owner = format!("{}/{attr}", step.name);
             let args = self.draft.arguments(&owner, graph.args.len(), bodies)?;
             let result = self.draft.add(Step::new(owner, RETURN), Role::Computes)?;
             step.inputs.push(result);
-            let (prefix, calls) = (instance.prefix_inside(node), instance.calls + 1);
+            let prefix = instance.prefix_inside(node);
+            let calls = instance.calls + 1;
             let body = Instance { graph, args, target: result.node, gate: None, prefix, calls, bodies };
             self.pending.push(Work::Enter(body));
         }
