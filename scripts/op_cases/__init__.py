@@ -1,0 +1,1 @@
+"""A small named case for every op type that converts, with the outputs that TensorFlow gives."""

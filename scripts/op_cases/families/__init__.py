@@ -1,0 +1,1 @@
+"""The recipes: a module for each section of docs/ops.md."""
