@@ -1,9 +1,8 @@
-//! Archives of other tools, links, pipes and descriptors, and inputs that expand.
+//! Archives of other tools, links, pipes and descriptors.
 
 use std::io::Write;
 
-use crate::Sandbox;
-use crate::graphs::{input, node};
+use crate::harness::Sandbox;
 
 const MODEL_FILES: [&str; 3] =
     ["saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001"];
@@ -30,7 +29,7 @@ fn add_plain(archive: &mut tar::Builder<Vec<u8>>, name: &str, data: &[u8]) {
 
 #[test]
 fn zstd_may_have_a_long_window_or_start_with_a_skippable_frame() {
-    let sandbox = Sandbox::with("keras_mlp");
+    let sandbox = Sandbox::with("models/keras_mlp");
     let mut encoder = zstd::Encoder::new(vec![], 1).unwrap();
     encoder.window_log(31).unwrap();
     encoder.write_all(&tar_of(&sandbox, add_plain)).unwrap();
@@ -60,7 +59,7 @@ fn a_tar_may_hold_sparse_files_in_either_form() {
         let map = format!("{:\0<512}", format!("1\n0\n{size}\n"));
         add_plain(archive, "GNUSparseFile.0/stand-in", &[map.as_bytes(), data].concat());
     }
-    let sandbox = Sandbox::with("keras_mlp");
+    let sandbox = Sandbox::with("models/keras_mlp");
     for add in [add_gnu, add_pax] {
         sandbox.write("model.tar", tar_of(&sandbox, add));
         sandbox.exits(0, &format!("tfinspect run model.tar {RECORDED}"));
@@ -69,35 +68,15 @@ fn a_tar_may_hold_sparse_files_in_either_form() {
 
 #[test]
 fn what_macos_leaves_is_no_asset() {
-    let sandbox = Sandbox::with("effects");
+    let sandbox = Sandbox::with("models/effects");
     sandbox.write("model/assets/._words.txt", "attributes");
     sandbox.write("model/assets/.DS_Store", "icons");
     sandbox.exits(0, "tfinspect diff snapshot-v1.yaml model");
 }
 
 #[test]
-fn calls_that_double_are_refused_for_their_number() {
-    const LEVELS: usize = 40;
-    let function = |level: usize| {
-        let next = level + 1;
-        format!(
-            "func.func private @f{level}(%x: tensor<f32>) -> tensor<f32> {{
-               %0 = call @f{next}(%x) : (tensor<f32>) -> tensor<f32>
-               %1 = call @f{next}(%0) : (tensor<f32>) -> tensor<f32>
-               return %1 : tensor<f32> }}\n"
-        )
-    };
-    let last = format!("func.func private @f{LEVELS}(%x: tensor<f32>) -> tensor<f32> {{ return %x : tensor<f32> }}");
-    let sandbox = Sandbox::with("frozen_graph");
-    sandbox.write("m.mlir", (0..LEVELS).map(function).collect::<String>().replacen("private @f0", "@main", 1) + &last);
-    sandbox.refuses("tfinspect run m.mlir --random", &["limit of 20000000 calls"]);
-    sandbox.refuses("tfinspect cost m.mlir", &["expand past the limit"]);
-    sandbox.refuses("tfinspect diff m.mlir m.mlir", &["with its calls expanded"]);
-}
-
-#[test]
 fn a_synced_output_is_the_same_output() {
-    let sandbox = Sandbox::with("keras_mlp");
+    let sandbox = Sandbox::with("models/keras_mlp");
     sandbox.exits(0, "tfconvert model -o synced.mlir --sync");
     assert_eq!(sandbox.read("synced.mlir"), sandbox.exits(0, "tfconvert model").stdout.as_bytes());
 }
@@ -111,9 +90,11 @@ mod linux {
     use std::process::Stdio;
 
     use super::*;
+    use crate::harness::graphs::{input, node};
+    use crate::harness::{Outcome, assert_expected};
 
     fn negation() -> Sandbox {
-        let sandbox = Sandbox::with("effects");
+        let sandbox = Sandbox::with("models/effects");
         sandbox.write("m.pbtxt", input("x", "FLOAT", &[2]) + &node("y", "Neg", &["x"], &[]));
         sandbox
     }
@@ -146,15 +127,15 @@ mod linux {
     #[test]
     fn the_file_behind_standard_input_is_an_input() {
         let sandbox = negation();
-        let mut command = sandbox.command("tfconvert - --to stablehlo -o m.pbtxt");
-        let output = command.stdin(File::open(sandbox.path("m.pbtxt")).unwrap()).output().unwrap();
-        assert!(String::from_utf8_lossy(&output.stderr).contains("would overwrite an input"));
+        let line = "tfconvert - --to stablehlo -o m.pbtxt";
+        let output = sandbox.command(line).stdin(File::open(sandbox.path("m.pbtxt")).unwrap()).output().unwrap();
+        assert_expected("output_behind_standard_input", [Outcome::new(&format!("{line} < m.pbtxt"), output)]);
     }
 
     #[test]
     fn a_missing_temporary_folder_is_named() {
         let output = negation().command("tfconvert m.pbtxt").env("TMPDIR", "absent").output().unwrap();
-        assert!(String::from_utf8_lossy(&output.stderr).contains("absent: cannot make a temporary file"));
+        assert_expected("missing_temporary_folder", [Outcome::new("TMPDIR=absent tfconvert m.pbtxt", output)]);
     }
 
     #[test]
@@ -184,15 +165,15 @@ mod linux {
     /// A link to itself cannot be read even by root, whom no permission stops.
     #[test]
     fn a_folder_that_cannot_be_read_is_not_called_missing() {
-        let sandbox = Sandbox::with("keras_mlp");
+        let sandbox = Sandbox::with("models/keras_mlp");
         fs::remove_dir_all(sandbox.path("model/variables")).unwrap();
         symlink("variables", sandbox.path("model/variables")).unwrap();
-        sandbox.refuses("tfinspect variables model", &["variables.index", "symbolic links"]);
+        assert_expected("folder_linked_to_itself", [sandbox.exits(2, "tfinspect variables model")]);
     }
 
     #[test]
     fn a_diff_fits_in_half_a_gibibyte_of_data() {
-        let sandbox = Sandbox::with("keras_mlp");
+        let sandbox = Sandbox::with("models/keras_mlp");
         let mut shell = std::process::Command::new("sh");
         shell.args(["-c", r#"ulimit -d 524288 && exec "$0" diff model model"#, env!("CARGO_BIN_EXE_tfinspect")]);
         let output = shell.current_dir(sandbox.path("")).env("RAYON_NUM_THREADS", "2").output().unwrap();

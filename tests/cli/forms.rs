@@ -3,14 +3,14 @@
 use std::fs::{self, File};
 use std::io::Write;
 
-use crate::Sandbox;
+use crate::harness::{Sandbox, assert_expected};
 
 const RECORDED: &str = "--feed inputs-0.npz --expect outputs-0.npz";
 const FILES: [&str; 3] = ["saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001"];
 
 #[test]
 fn archives_are_read_in_place() {
-    let sandbox = Sandbox::with("keras_mlp");
+    let sandbox = Sandbox::with("models/keras_mlp");
     let mut tar = tar::Builder::new(Vec::new());
     tar.append_dir_all("export/1", sandbox.path("model")).unwrap();
     sandbox.write("a.bin", zstd::encode_all(&tar.into_inner().unwrap()[..], 0).unwrap());
@@ -28,26 +28,26 @@ fn archives_are_read_in_place() {
 
 #[test]
 fn a_serving_folder_uses_and_names_its_newest_version() {
-    let sandbox = Sandbox::with("keras_mlp");
+    let sandbox = Sandbox::with("models/keras_mlp");
     fs::create_dir_all(sandbox.path("base/9")).unwrap();
     fs::rename(sandbox.path("model"), sandbox.path("base/10")).unwrap();
-    assert!(sandbox.exits(0, &format!("tfinspect run base {RECORDED}")).stderr.contains("version 10"));
+    assert_expected("serving_folder", [sandbox.exits(0, &format!("tfinspect run base {RECORDED}"))]);
 }
 
 #[test]
 fn text_as_windows_saves_it_is_read() {
-    let sandbox = Sandbox::with("frozen_graph");
-    let text = format!("\u{feff}{}", String::from_utf8(sandbox.read("model.pbtxt")).unwrap().replace('\n', "\r\n"));
+    let sandbox = Sandbox::with("models/frozen_graph");
+    let text = format!("\u{feff}{}", sandbox.read_text("model.pbtxt").replace('\n', "\r\n"));
     sandbox.write("utf16", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     sandbox.exits(0, &format!("tfinspect run utf16 {RECORDED}"));
 }
 
 #[test]
 fn a_comment_ends_with_its_line_whatever_ends_the_lines() {
-    let sandbox = Sandbox::with("frozen_graph");
+    let sandbox = Sandbox::with("models/frozen_graph");
     sandbox.exits(0, "tfconvert model.pb -o model.mlir");
     for (file, comment) in [("model.pbtxt", "#"), ("model.mlir", "//")] {
-        let text = format!("{comment} first\n{}", String::from_utf8(sandbox.read(file)).unwrap());
+        let text = format!("{comment} first\n{}", sandbox.read_text(file));
         for end in ["\r", "\r\n"] {
             sandbox.write("saved", text.replace('\n', &format!(" {comment} remark{end}")));
             sandbox.exits(0, &format!("tfinspect run saved {RECORDED}"));
@@ -57,7 +57,7 @@ fn a_comment_ends_with_its_line_whatever_ends_the_lines() {
 
 #[test]
 fn a_module_can_come_from_standard_input() {
-    let sandbox = Sandbox::with("keras_mlp");
+    let sandbox = Sandbox::with("models/keras_mlp");
     sandbox.exits(0, "tfconvert model -o m.mlirbc");
     let mut command = sandbox.command(&format!("tfinspect run - {RECORDED}"));
     let output = command.stdin(File::open(sandbox.path("m.mlirbc")).unwrap()).output().unwrap();

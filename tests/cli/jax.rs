@@ -1,8 +1,8 @@
-//! What current JAX writes: the newest ops, Shardy's, serialized exports, and files of several modules.
+//! What current JAX writes: the newest ops, and Shardy's.
 
 use serde_json::{Value, json};
 
-use crate::Sandbox;
+use crate::harness::Sandbox;
 
 const ENGINES: [&str; 2] = ["fast", "reference"];
 
@@ -13,7 +13,7 @@ fn recorded(name: &str) -> String {
 /// `module` must give exactly `wanted` on both engines, read back from bytecode, and spelled for opset 1.0.0.
 #[track_caller]
 fn computes(module: &str, inputs: Value, wanted: Value) {
-    let sandbox = Sandbox::with("jax_exports");
+    let sandbox = Sandbox::empty();
     sandbox.write("m.mlir", module);
     sandbox.write("in.json", inputs.to_string());
     sandbox.write("out.json", wanted.to_string());
@@ -31,7 +31,7 @@ fn computes(module: &str, inputs: Value, wanted: Value) {
 
 #[test]
 fn text_and_bytecode_of_the_newest_opset_give_jaxs_values() {
-    let sandbox = Sandbox::with("jax_exports");
+    let sandbox = Sandbox::with("models/jax_exports");
     for name in ["newest", "sharded"] {
         for form in ["mlir", "mlirbc"] {
             for engine in ENGINES {
@@ -44,7 +44,7 @@ fn text_and_bytecode_of_the_newest_opset_give_jaxs_values() {
 
 #[test]
 fn only_a_transcription_for_the_newest_opset_keeps_its_ops() {
-    let sandbox = Sandbox::with("jax_exports");
+    let sandbox = Sandbox::with("models/jax_exports");
     let newer_ops = |file: &str| {
         let text = sandbox.exits(0, &format!("tfconvert {file}")).stdout;
         ["stablehlo.exp2", "stablehlo.log2", "stablehlo.fma"].map(|op| text.contains(op))
@@ -127,48 +127,4 @@ fn shardys_constants_and_regions_and_sharding_calls_compute_as_on_one_device() {
         %2 = stablehlo.custom_call @Sharding(%1) {mhlo.sharding = "{replicated}"} : (tensor<2xf32>) -> tensor<2xf32>
         return %2 : tensor<2xf32> }"#;
     computes(module, json!([1, -2]), json!([3, -6]));
-}
-
-#[test]
-fn an_export_takes_its_functions_arguments_on_the_chosen_platform() {
-    let sandbox = Sandbox::with("jax_exports");
-    let inputs = &sandbox.json("tfinspect signatures exported.bin")["meta_graphs"][0]["signatures"]["main"]["inputs"];
-    assert_eq!((&inputs["arg0"]["dtype"], &inputs["arg1"]["shape"]), (&json!("int32"), &json!([null, 4])));
-    sandbox.exits(0, &format!("tfinspect run exported.bin {}", recorded("exported")));
-    sandbox.exits(0, &format!("tfconvert exported.bin -o out.mlirbc --verify {}", recorded("exported")));
-    sandbox.exits(
-        0,
-        "tfinspect run exported.bin --platform tpu --feed exported.inputs.npz --expect exported.outputs-tpu.npz",
-    );
-    sandbox.refuses("tfinspect run exported.bin --platform cuda --random", &["tpu, cpu"]);
-    sandbox.write("cut.bin", &sandbox.read("exported.bin")[..200]);
-    sandbox.refuses("tfinspect run cut.bin --random", &["cut.bin"]);
-}
-
-#[test]
-fn each_module_of_a_file_calls_its_own_functions() {
-    let module = |name: &str, op: &str| {
-        format!(
-            "module @{name} {{
-              func.func @main(%x: tensor<f32>) -> tensor<f32> {{
-                %0 = call @helper(%x) : (tensor<f32>) -> tensor<f32>
-                return %0 : tensor<f32> }}
-              func.func private @helper(%x: tensor<f32>) -> tensor<f32> {{
-                %0 = stablehlo.{op} %x : tensor<f32>
-                return %0 : tensor<f32> }} }}\n"
-        )
-    };
-    let sandbox = Sandbox::with("jax_exports");
-    sandbox.write("nine.json", "9");
-    for separator in ["", "// -----\n"] {
-        sandbox.write("m.mlir", [module("first", "negate"), module("second", "sqrt")].join(separator));
-        for (function, wanted) in [("first.main", "-9"), ("second.main", "3")] {
-            sandbox.write("wanted.json", wanted);
-            sandbox.exits(
-                0,
-                &format!("tfinspect run m.mlir --signature {function} --feed nine.json --expect wanted.json"),
-            );
-        }
-        sandbox.refuses("tfinspect run m.mlir --feed nine.json", &["first.main", "second.main"]);
-    }
 }

@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::Sandbox;
-use super::graphs::{constant, input, node, vector_input, with_graph};
+use crate::harness::Sandbox;
+use crate::harness::graphs::{constant, input, node, vector_input, with_graph};
 
 fn holds(name: &str, tolerances: &str) {
-    let sandbox = Sandbox::with(&format!("../ops/{name}"));
-    let cut = String::from_utf8(sandbox.read("cut.txt")).unwrap();
+    let sandbox = Sandbox::with(&format!("ops/{name}"));
+    let cut = sandbox.read_text("cut.txt");
     let recorded = format!("--feed inputs.npz.zst --expect outputs.npz.zst {tolerances}");
     sandbox.exits(0, &format!("tfinspect run model.pb.zst {cut} {recorded}"));
     sandbox.exits(0, &format!("tfconvert model.pb.zst {cut} -o model.mlirbc"));
@@ -57,8 +57,7 @@ fn a_division_that_is_floored_has_no_constant_divisor() {
         constant("divisor", "FLOAT", &[], "float_val: 49"),
         node("y", "FloorDiv", &["x", "divisor"], &[]),
     ];
-    let sandbox = Sandbox::with("frozen_graph");
-    sandbox.write("g.pbtxt", nodes.concat());
+    let sandbox = with_graph(&nodes);
     let module = sandbox.exits(0, "tfconvert g.pbtxt").stdout;
     let operands = module.split_once("stablehlo.divide ").unwrap().1;
     let divisor = operands.split_whitespace().nth(1).unwrap();
@@ -76,8 +75,7 @@ fn a_reference_variables_snapshot_shows_a_later_assignment() {
         node("add", "AssignAdd", &["v", "x", "^read"], &[]),
         node("y", "Neg", &["read", "^add"], &[]),
     ];
-    let sandbox = Sandbox::with("frozen_graph");
-    sandbox.write("g.pbtxt", nodes.concat());
+    let sandbox = with_graph(&nodes);
     sandbox.write("x.json", "[3]");
     // TensorFlow 2.21's answer.
     sandbox.write("y.json", "[-6]");
@@ -97,8 +95,7 @@ fn variables_with_one_shared_name_see_each_others_assignments() {
         node("second", "AssignVariableOp", &["b", "minus", "^first"], &float),
         node("y", "ReadVariableOp", &["a", "^second"], &float),
     ];
-    let sandbox = Sandbox::with("frozen_graph");
-    sandbox.write("g.pbtxt", nodes.concat());
+    let sandbox = with_graph(&nodes);
     sandbox.write("x.json", "[3]");
     // TensorFlow 2.21's answer.
     sandbox.write("y.json", "[-3]");
@@ -114,8 +111,7 @@ fn hundreds_of_inputs_with_sizes_of_their_own_broadcast() {
         nodes.push(node(&format!("s{index}"), "AddV2", &[&format!("s{}", index - 1), &name], &[]));
         feed[name] = if index % 100 == 50 { json!([1, 2]) } else { json!([1]) };
     }
-    let sandbox = Sandbox::with("frozen_graph");
-    sandbox.write("g.pbtxt", nodes.concat());
+    let sandbox = with_graph(&nodes);
     sandbox.write("x.json", feed.to_string());
     sandbox.write("y.json", "[301, 304]");
     sandbox.exits(0, "tfconvert g.pbtxt --outputs s300 -o m.mlirbc");
@@ -140,10 +136,9 @@ fn thousands_of_conditionals_may_share_a_predicate() {
             node(&next("b"), "Merge", &[&at("sb"), &at("sum")], &[("N", "i: 2")]),
         ]);
     }
-    let sandbox = Sandbox::with("frozen_graph");
-    sandbox.write("g.pbtxt", nodes.concat());
+    let sandbox = with_graph(&nodes);
     sandbox.exits(0, &format!("tfconvert g.pbtxt --outputs b{COUNT} -o m.mlir"));
-    assert_eq!(String::from_utf8(sandbox.read("m.mlir")).unwrap().matches("stablehlo.if").count(), COUNT);
+    assert_eq!(sandbox.read_text("m.mlir").matches("stablehlo.if").count(), COUNT);
     for (taken, wanted) in [(true, "13"), (false, "10")] {
         sandbox.write("x.json", json!({"p": taken, "a0": 3, "b0": 10}).to_string());
         sandbox.write("y.json", wanted);
@@ -160,8 +155,7 @@ fn a_hash_of_a_dynamic_size_wraps_as_int32_does() {
     }
     nodes.push(node("hash", "Mul", &["size", "prime"], &int));
     nodes.extend(["FloorMod", "FloorDiv", "Maximum", "Greater"].map(|op| node(op, op, &["hash", "buckets"], &int)));
-    let sandbox = Sandbox::with("frozen_graph");
-    sandbox.write("g.pbtxt", nodes.concat());
+    let sandbox = with_graph(&nodes);
     sandbox.write("x.json", json!(vec![0; 40_000]).to_string());
     // 40,000 × 65,599 − 2³² = −1,671,007,296.
     let wanted = json!({"FloorMod": 704, "FloorDiv": -1_671_008, "Maximum": 1000, "Greater": false});

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use super::Sandbox;
+use crate::harness::{Sandbox, assert_expected};
 
 const MODEL: &str = "model.pb.zst --inputs x --outputs y";
 const DYNAMIC_OPS: [&str; 3] = ["dynamic_reshape", "dynamic_pad", "dynamic_gather"];
@@ -17,19 +17,15 @@ fn for_each_program(family: &str, test: impl Fn(&str, &Sandbox)) {
     for entry in folder.read_dir().unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
         println!("{family}/{name}");
-        test(&name, &Sandbox::with(&format!("../programs/{family}/{name}")));
+        test(&name, &Sandbox::with(&format!("programs/{family}/{name}")));
     }
-}
-
-fn module(sandbox: &Sandbox) -> String {
-    String::from_utf8(sandbox.read("m.mlir")).unwrap()
 }
 
 fn runs_and_becomes_static(_: &str, sandbox: &Sandbox) {
     sandbox.exits(0, &format!("tfinspect run {MODEL} {}", recorded(0)));
     sandbox.exits(0, &format!("tfinspect run {MODEL} --engine reference {}", recorded(1)));
     sandbox.exits(0, &format!("tfconvert {MODEL} --shape x=4,3,2 -o m.mlir --verify {}", recorded(0)));
-    let text = module(sandbox);
+    let text = sandbox.read_text("m.mlir");
     assert!(!text.contains('?') && !DYNAMIC_OPS.iter().any(|op| text.contains(op)), "{text}");
 }
 
@@ -38,12 +34,12 @@ fn converts_for_compilers(name: &str, sandbox: &Sandbox) {
         let convert = format!("tfconvert {MODEL} --for {compiler} -o m.mlir");
         // The gradient of a list that grows is resized to lengths that the loop pops.
         if name.starts_with("grown_list") {
-            return sandbox.refuses(&convert, &["depends on values", "_grad/Tensor"]);
+            return assert_expected(name, [sandbox.exits(2, &convert)]);
         }
         sandbox.exits(0, &convert);
         (0..2).for_each(|run| drop(sandbox.exits(0, &format!("tfinspect run m.mlir {}", recorded(run)))));
     }
-    assert!(!DYNAMIC_OPS.iter().any(|op| module(sandbox).contains(op)));
+    assert!(!DYNAMIC_OPS.iter().any(|op| sandbox.read_text("m.mlir").contains(op)));
 }
 
 #[test]
@@ -75,15 +71,4 @@ fn sparse_ragged_set_and_table_ops_give_tensorflows_outputs() {
             sandbox.exits(0, &format!("tfinspect run m.mlirbc --engine reference {}", recorded(run)));
         }
     });
-}
-
-#[test]
-fn an_output_whose_size_depends_on_values_is_noted_or_refused() {
-    let sandbox = Sandbox::with("../programs/bounded/reductions");
-    let convert = "tfconvert model.pb.zst --inputs x --outputs boolean_mask/GatherV2 --shape x=4,3,2";
-    let said = sandbox.exits(0, &format!("{convert} -o m.mlir")).stderr;
-    assert!(said.contains("size depends on values, from the node `boolean_mask/Where` on"), "{said}");
-    for flags in ["--for xla -o n.mlir", "--for iree -o n.mlir", "--to savedmodel -o wrapped"] {
-        sandbox.refuses(&format!("{convert} {flags}"), &["cannot compile", "`boolean_mask/Where`"]);
-    }
 }

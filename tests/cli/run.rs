@@ -1,6 +1,9 @@
+//! Runs give the recorded outputs.
+
 use serde_json::json;
 
-use crate::{RECORDED, Sandbox};
+use crate::RECORDED;
+use crate::harness::Sandbox;
 
 #[test]
 fn every_fixture_gives_its_recorded_outputs() {
@@ -15,17 +18,8 @@ fn every_fixture_gives_its_recorded_outputs() {
 }
 
 #[test]
-fn a_mismatch_is_a_negative_answer_that_says_where() {
-    let sandbox = Sandbox::with("tf1_partitioned");
-    sandbox.write("want.json", json!({"y": vec![[9; 6]; 2]}).to_string());
-    let said = sandbox.exits(1, "tfinspect run model --feed inputs-0.npz --expect want.json").stdout;
-    assert!(said.contains("12 of 12 elements differ") && said.contains("the worst, at ["), "{said}");
-    sandbox.exits(0, "tfinspect run model --feed inputs-0.npz --expect want.json --atol 10");
-}
-
-#[test]
 fn saved_outputs_can_be_expected_again() {
-    let sandbox = Sandbox::with("keras_mlp");
+    let sandbox = Sandbox::with("models/keras_mlp");
     for name in ["out.npz", "out.npy", "out.safetensors.zst"] {
         sandbox.exits(0, &format!("tfinspect run model --random --seed 1 -o {name}"));
         sandbox.exits(0, &format!("tfinspect run model --random --seed 1 --expect {name} --rtol 0 --atol 0"));
@@ -35,7 +29,7 @@ fn saved_outputs_can_be_expected_again() {
 
 #[test]
 fn a_graph_can_be_cut_at_inner_tensors() {
-    let sandbox = Sandbox::with("frozen_graph");
+    let sandbox = Sandbox::with("models/frozen_graph");
     sandbox.write("hidden.json", json!([vec![0.5; 6]]).to_string());
     sandbox.write("want.json", json!([vec![0.5f64.tanh(); 6]]).to_string());
     sandbox.exits(0, "tfinspect run model.pb --inputs hidden --outputs y --feed hidden=hidden.json --expect want.json");
@@ -43,26 +37,15 @@ fn a_graph_can_be_cut_at_inner_tensors() {
 
 #[test]
 fn repeating_reports_a_median_time() {
-    let report =
-        Sandbox::with("keras_mlp").json("tfinspect run model --random --shape features=3,12 --repeat 3 --threads 1");
+    let report = Sandbox::with("models/keras_mlp")
+        .json("tfinspect run model --random --shape features=3,12 --repeat 3 --threads 1");
     assert_eq!(report["outputs"][0]["shape"], json!([3, 5]));
     assert!(report["median_ms"].as_f64().unwrap() > 0.0);
 }
 
 #[test]
-fn a_wrong_request_says_what_would_be_right() {
-    let sandbox = Sandbox::with("tf1_partitioned");
-    sandbox.refuses("tfinspect run model --signature serving", &["`serving`", "serving_default"]);
-    sandbox.refuses("tfinspect run model --tags train", &["--tags 'serve'"]);
-    sandbox.refuses("tfinspect run model --outputs hiden --random", &["`hiden`", "hidden"]);
-    sandbox.refuses("tfinspect run model", &["`x`", "--feed", "--random"]);
-    sandbox.write("narrow.json", "[[1, 2, 3]]");
-    sandbox.refuses("tfinspect run model --feed narrow.json", &["[?, 4]", "[1, 3]"]);
-}
-
-#[test]
 fn both_engines_give_the_recorded_outputs_on_any_number_of_threads() {
-    let sandbox = Sandbox::with("keras_cnn");
+    let sandbox = Sandbox::with("models/keras_cnn");
     for flags in ["--engine reference", "--threads 1", "--threads 3 --repeat 2"] {
         sandbox.exits(0, &format!("tfinspect run model --feed inputs-1.npz --expect outputs-1.npz {flags}"));
     }
@@ -70,18 +53,10 @@ fn both_engines_give_the_recorded_outputs_on_any_number_of_threads() {
 
 #[test]
 fn a_profile_names_nodes_and_their_kernels() {
-    let sandbox = Sandbox::with("keras_cnn");
+    let sandbox = Sandbox::with("models/keras_cnn");
     let report = sandbox.json("tfinspect run model --feed inputs-0.npz --profile");
     let is_convolution = |row: &serde_json::Value| {
         row["kernel"] == "matrix product" && row["calls"] == 1 && row["node"].as_str().unwrap().contains("conv")
     };
     assert!(report["profile"].as_array().unwrap().iter().any(is_convolution), "{report}");
-    sandbox.refuses("tfinspect run model --random --profile --engine reference", &["only the fast engine"]);
-}
-
-#[test]
-fn a_run_over_the_memory_limit_is_refused() {
-    let sandbox = Sandbox::with("keras_cnn");
-    sandbox.refuses("tfinspect run model --feed inputs-0.npz --max-memory 1K", &["over the limit", "--max-memory"]);
-    sandbox.exits(0, "tfinspect run model --feed inputs-0.npz --expect outputs-0.npz --max-memory 1M");
 }

@@ -2,34 +2,13 @@
 
 use std::fs;
 
-use crate::Sandbox;
-
-#[test]
-fn no_output_replaces_a_part_of_the_model() {
-    let sandbox = Sandbox::with("effects");
-    let parts = ["saved_model.pb", "fingerprint.pb", "assets/words.txt", "variables/variables.index"];
-    for (model, part) in ["model", "model/saved_model.pb"].into_iter().flat_map(|model| parts.map(|part| (model, part)))
-    {
-        sandbox.refuses(&format!("tfinspect snapshot {model} -o model/../model/{part}"), &["overwrite an input"]);
-    }
-    let shard = "model/variables/variables.data-00000-of-00001";
-    sandbox.refuses(&format!("tfconvert model/variables/variables --to npz -o {shard}"), &["overwrite an input"]);
-    for _ in 0..2 {
-        sandbox.exits(0, "tfinspect snapshot model -o model/snapshot.yaml");
-    }
-}
-
-#[test]
-fn two_outputs_cannot_be_one_file() {
-    let sandbox = Sandbox::with("keras_mlp");
-    sandbox.refuses("tfconvert model -o m.mlir --weights model/../m.mlir", &["a file each"]);
-}
+use crate::harness::Sandbox;
 
 /// A limit on the size of files makes a write fail part of the way through, as a full disk does.
 #[cfg(target_os = "linux")]
 #[test]
 fn a_write_that_fails_midway_leaves_the_earlier_file_and_nothing_else() {
-    let sandbox = Sandbox::with("keras_cnn");
+    let sandbox = Sandbox::with("models/keras_cnn");
     let listing = || fs::read_dir(sandbox.path("")).unwrap().count();
     sandbox.write("m.mlir", "earlier");
     let before = listing();
@@ -48,7 +27,7 @@ fn a_write_that_fails_midway_leaves_the_earlier_file_and_nothing_else() {
 
 #[test]
 fn a_name_cannot_steer_the_terminal_or_forge_a_line() {
-    let sandbox = Sandbox::with("frozen_graph");
+    let sandbox = Sandbox::with("models/frozen_graph");
     let (name, float) = (r"\033[2J\nforged\r", "value { type: DT_FLOAT }");
     let input = format!(
         "node {{ name: 'x{name}' op: 'Placeholder' attr {{ key: 'dtype' {float} }} attr {{ key: 'shape' value {{ shape {{ }} }} }} }}"
@@ -75,7 +54,7 @@ fn a_name_cannot_steer_the_terminal_or_forge_a_line() {
 
 #[test]
 fn colour_is_for_terminals_that_want_it() {
-    let sandbox = Sandbox::with("frozen_graph");
+    let sandbox = Sandbox::with("models/frozen_graph");
     sandbox.write("other", "node { name: 'x' op: 'NoOp' }");
     for line in ["tfinspect diff model.pb other", "tfinspect check model.pb", "tfinspect nowhere.pb"] {
         let has_colour = |variables: &[&str]| {
@@ -86,4 +65,13 @@ fn colour_is_for_terminals_that_want_it() {
         assert!(has_colour(&["CLICOLOR_FORCE"]), "{line}");
         assert!(!has_colour(&[]) && !has_colour(&["CLICOLOR_FORCE", "NO_COLOR"]), "{line}");
     }
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let sandbox = Sandbox::with("models/keras_mlp");
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = sandbox.command("tfinspect signatures model").stdout(writer).output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
 }

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::Sandbox;
-use super::graphs::{constant, input, node};
+use crate::harness::Sandbox;
+use crate::harness::graphs::{constant, input, node};
 
 fn scalar(name: &str, value: f32) -> String {
     constant(name, "FLOAT", &[], &format!("float_val: {value}"))
@@ -45,8 +45,7 @@ fn model() -> Sandbox {
     let signatures = [("train", "trained"), ("infer", "inferred"), ("other", "negated"), ("guarded", "guarded")];
     let signatures = signatures.map(|(name, output)| signature(name, output)).concat();
     let init = "collection_def { key: 'saved_model_main_op' value { node_list { value: 'init' } } }";
-    let sandbox = Sandbox::with("frozen_graph");
-    std::fs::create_dir(sandbox.path("m")).unwrap();
+    let sandbox = Sandbox::empty();
     let graph = format!("meta_info_def {{ tags: 'serve' }} graph_def {{ {} }}", nodes.concat());
     sandbox.write("m/saved_model.pbtxt", format!("meta_graphs {{ {graph} {signatures} {init} }}"));
     sandbox

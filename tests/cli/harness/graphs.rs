@@ -4,7 +4,7 @@ use super::Sandbox;
 
 /// A sandbox in which `g.pbtxt` holds these nodes.
 pub fn with_graph(nodes: &[String]) -> Sandbox {
-    let sandbox = Sandbox::with("frozen_graph");
+    let sandbox = Sandbox::empty();
     sandbox.write("g.pbtxt", nodes.concat());
     sandbox
 }

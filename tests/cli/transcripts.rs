@@ -1,0 +1,43 @@
+//! A test for each file in `transcripts/`, so that `cargo test transcripts::diff` runs one.
+
+use crate::harness::transcript;
+
+macro_rules! transcripts {
+    ($($name:ident),* $(,)?) => {
+        $(#[test]
+        fn $name() {
+            transcript::check(stringify!($name));
+        })*
+
+        #[test]
+        fn every_file_is_listed() {
+            assert_eq!(transcript::names(), [$(stringify!($name)),*]);
+        }
+    };
+}
+
+transcripts! {
+    attributes,
+    audit,
+    bad_programs,
+    call_module,
+    check,
+    convert,
+    cost,
+    custom_ops,
+    debug,
+    diff,
+    graph,
+    loading,
+    opening,
+    ops,
+    overwriting,
+    run,
+    signatures,
+    sizes,
+    snapshot,
+    summary,
+    usage,
+    variables,
+    verify,
+}
