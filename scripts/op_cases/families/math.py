@@ -34,11 +34,20 @@ single("AccumulateNV2", [X, X, X], shape=[3, 4])
 single("Pow", positives(3, 4), ROW)
 single("Pow", fed([2, -3, 5, 0]), fed([10, 3, 0, 2]), variant="int32")
 single("FloorDiv FloorMod Mod TruncateDiv TruncateMod", fed(DIVIDENDS), fed(DIVISORS))
-single("FloorDiv FloorMod Mod TruncateMod", fed(np.add(DIVIDENDS, 0.25)), fed(DIVISORS, "float32"), variant="float32")
+single(
+    "FloorDiv FloorMod Mod TruncateDiv TruncateMod",
+    fed(np.add(DIVIDENDS, 0.25)),
+    fed(DIVISORS, "float32"),
+    variant="float32",
+)
 single("Div", fed(DIVIDENDS), fed(DIVISORS), variant="int32")
-single("DivNoNan", fed([3.0, 1.0, 0.0, -5.0]), fed([2.0, 0.0, 0.0, 4.0]))
-single("MulNoNan", fed([3.0, np.inf, np.nan, -5.0]), fed([2.0, 0.0, 0.0, 4.0]))
-single("Xdivy Xlog1py Xlogy", fed([0.0, 0.0, 2.0, -3.0]), fed([0.0, -1.0, 0.5, 4.0]))
+# These differ from each other only at zeros.
+single(
+    "Div DivNoNan Mul MulNoNan RealDiv Xdivy Xlog1py Xlogy",
+    fed([3.0, -5.0, 1.0, 0.0, 0.0, np.inf, np.nan]),
+    fed([2.0, 4.0, 0.0, 0.0, -1.0, 0.0, 0.0]),
+    variant="zeros",
+)
 single("Cross", floats(2, 3), floats(2, 3))
 single("ClipByValue", X, fed(-0.5), fed(1.0))
 single("InvGrad ReciprocalGrad RsqrtGrad SigmoidGrad SqrtGrad TanhGrad", positives(3, 4), X)

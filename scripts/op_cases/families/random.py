@@ -66,7 +66,9 @@ def standard_distribution(d: Draw, op: str) -> Any:
         "RandomUniform": stats.uniform(),
         "TruncatedNormal": stats.truncnorm(-2, 2),
     }
-    return fits(call(op, [DRAWS], dtype=tf.float32, **SEEDS), distributions[op])
+    draws = call(op, [DRAWS], dtype=tf.float32, **SEEDS)
+    # The deciles cannot tell a normal distribution from a truncated one, but the greatest draw can.
+    return fits(draws, distributions[op]), tf.reduce_max(draws) > distributions[op].ppf(0.99)
 
 
 @cases("RandomUniformInt", Source.PROPERTY)

@@ -10,7 +10,7 @@ from tensorflow.python.framework import op_def_registry
 
 from scripts.differential.draw import Draw
 
-from ..recipe import after, call, cases, fed, floats, positives
+from ..recipe import after, call, cases, fed, floats
 from ..variables import read, variable
 
 X = floats(3, 4)
@@ -90,8 +90,9 @@ def scatter(d: Draw, op: str) -> Any:
     # Which of two updates to one row wins is unspecified.
     rows = [2, 0] if op.endswith("Update") else [2, 0, 2]
     indices = [[row] for row in rows] if "Nd" in op else rows
-    updates = positives(len(rows), 4) if op.endswith("Div") else floats(len(rows), 4)
-    return updated(d, op, fed(indices)(d), updates(d))
+    # In each row, some updates are under the variable's values and some are over them.
+    updates = d.numbers.uniform(2, 3, [len(rows), 4]) * [1, -1, -1, 1]
+    return updated(d, op, fed(indices)(d), fed(updates)(d))
 
 
 OPTIMIZERS = "Adadelta Adagrad AdagradV2 CenteredRMSProp Ftrl FtrlV2 Momentum RMSProp".split()
