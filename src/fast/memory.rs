@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::error::Result;
-use crate::ir::{Function, Op, OpKind, Region, Value};
+use crate::ir::{Function, Op, Region, Value};
 use crate::reference::tensor_leaves;
 use crate::tensor::element_count;
 
@@ -23,8 +23,7 @@ pub fn unfused_peak(function: &Function, region: &Region) -> usize {
         let leaves = tensor_leaves(function.ty(*value));
         leaves.iter().map(|ty| ty.static_shape().map_or(0, count) * ty.dtype.size() as u128).sum()
     };
-    let is_stored =
-        |op: &&Op| op.kind == OpKind::Constant && op.attrs.dense("value").is_some_and(|data| !data.is_splat());
+    let is_stored = |op: &&Op| op.as_constant().is_some_and(|data| !data.is_splat());
     let computed = region.ops.iter().filter(|op| !is_stored(op));
     let mut unused: FxHashSet<Value> =
         computed.clone().flat_map(|op| &op.results).chain(&region.args).copied().collect();

@@ -129,7 +129,8 @@ impl From<Tensor> for Attr {
 /// Named attributes, sorted by name.
 ///
 /// An op's own attributes are flat, under the names of its newest VHLO version; an absent one has
-/// its default. The typed getters give `None` for an attribute that is absent or of another kind.
+/// its default. They are read through [`super::views`]. The getters here are for those views, the codecs and free-form
+/// dictionaries, and give `None` for an attribute that is absent or of another kind.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Attrs(Vec<(Cow<'static, str>, Attr)>);
 
@@ -211,11 +212,6 @@ impl Attrs {
             Attr::Dense(elements) if elements.count() <= MOST_SPLAT_INTS => Some(elements.expand().ok()?.to_ints()),
             _ => None,
         }
-    }
-
-    /// A list of `count` integers of verified IR, each of which is `default` if it is absent.
-    pub fn ints_or(&self, name: &str, count: usize, default: i64) -> Vec<i64> {
-        self.ints(name).filter(|values| values.len() == count).unwrap_or_else(|| vec![default; count])
     }
 
     /// A list of axes or sizes of verified IR; empty if absent.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Attr, Function, FunctionIndex, Module, Op, OpKind};
+use super::{Attr, Function, FunctionIndex, Module, Op};
 use crate::limits::MAX_CALL_DEPTH;
 
 /// Adds every text in `attr` that may be the name of a function.
@@ -68,7 +68,7 @@ impl CallCounter {
         self.known.borrow_mut().insert(function.name.clone(), 0);
         let mut total = 0u64;
         let mut add = |op: &Op| {
-            if let Some(callee) = callee_name(op).and_then(|name| self.index.find(&module.functions, name).ok()) {
+            if let Some(callee) = op.callee().and_then(|name| self.index.find(&module.functions, name).ok()) {
                 total = total.saturating_add(1).saturating_add(self.count(module, callee, depth + 1));
             }
         };
@@ -78,13 +78,5 @@ impl CallCounter {
         }
         self.known.borrow_mut().insert(function.name.clone(), total);
         total
-    }
-}
-
-fn callee_name(op: &Op) -> Option<&str> {
-    match op.kind {
-        OpKind::Call => op.attrs.str("callee"),
-        OpKind::Composite => op.attrs.str("decomposition"),
-        _ => None,
     }
 }

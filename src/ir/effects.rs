@@ -1,5 +1,6 @@
 //! What passes may assume about an op.
 
+use super::views::CustomTarget;
 use super::{Op, OpKind};
 
 /// The attribute that marks a `convert` of a boolean scalar as a condition on sizes, and holds its message.
@@ -17,7 +18,7 @@ impl Op {
     pub fn has_side_effect(&self) -> bool {
         use OpKind::*;
         match self.kind {
-            CustomCall => self.attrs.flag("has_side_effect") || self.results.is_empty(),
+            CustomCall => self.attrs.flag(CustomTarget::HAS_SIDE_EFFECT) || self.results.is_empty(),
             Infeed | Outfeed | Send | Recv | Call | Composite | RunParallel | Assert | Foreign => true,
             Convert => self.condition().is_some(),
             AsyncStart | AsyncDone => true,

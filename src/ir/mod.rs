@@ -5,7 +5,7 @@ pub mod axes;
 pub mod builder;
 pub mod calls;
 mod dim;
-pub mod dot_operands;
+
 mod effects;
 pub mod infer;
 mod module;
@@ -14,6 +14,7 @@ mod op_kind;
 pub mod op_spec;
 mod types;
 pub mod verify;
+pub mod views;
 
 pub use attr::{Attr, Attrs, Elements};
 pub use dim::{Atom, Bounds, Dim, Symbol};

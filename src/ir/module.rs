@@ -95,11 +95,6 @@ impl Op {
     pub fn name(&self) -> &str {
         self.foreign_name.as_deref().unwrap_or(self.kind.name())
     }
-
-    /// The target, if this is a custom call.
-    pub fn call_target(&self) -> Option<&str> {
-        if self.kind == OpKind::CustomCall { self.attrs.str("call_target_name") } else { None }
-    }
 }
 
 impl Region {

@@ -24,7 +24,7 @@ macro_rules! ops {
                 match self { $(Self::$variant => $name,)* }
             }
 
-            pub fn spec(self) -> &'static OpSpec {
+            pub const fn spec(self) -> &'static OpSpec {
                 const SPECS: &[OpSpec] = &[$($spec,)*];
                 &SPECS[self as usize]
             }

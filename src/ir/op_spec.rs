@@ -175,10 +175,3 @@ impl OpSpec {
         Ok(())
     }
 }
-
-impl Op {
-    /// Whether this compares with all NaNs equal and greatest, and with both zeros equal.
-    pub fn compares_weakly(&self) -> bool {
-        self.attrs.str("compare_type") == Some("WEAKORDER")
-    }
-}

@@ -5,7 +5,8 @@ use rustc_hash::FxHashSet;
 use super::chlo;
 use super::inline::{Frame, Inliner};
 use crate::error::Result;
-use crate::ir::builder::{Expr, Padding, Window, values};
+use crate::ir::builder::{Expr, values};
+use crate::ir::views::{BitGenerator, CalledComputations, Conventions, CustomBuffers, PoolWindow, Sorting, TopCount};
 use crate::ir::{Attr, Attrs, Dim, Op, OpKind, Region, Type, Value};
 
 /// Calls that say where a value lives, which changes nothing on one device.
@@ -83,6 +84,20 @@ fn static_ints(list: Expr) -> Option<Vec<i64>> {
     Some(list.as_constant()?.to_ints())
 }
 
+fn drop_shape_operands(call: &mut Op, positions: &[usize]) {
+    fn remove<T>(items: &mut Vec<T>, positions: &FxHashSet<usize>) {
+        let mut all = 0..;
+        items.retain(|_| all.next().is_some_and(|position| !positions.contains(&position)));
+    }
+    let positions = positions.iter().copied().collect();
+    Conventions::forget_shape_operands(call);
+    remove(&mut call.operands, &positions);
+    if let Some(mut layouts) = CustomBuffers::of(call).operand_layouts {
+        remove(&mut layouts, &positions);
+        call.attrs.set(CustomBuffers::OPERAND_LAYOUTS, Attr::Array(layouts));
+    }
+}
+
 impl Inliner<'_> {
     pub(super) fn foreign(&mut self, frame: &mut Frame, op: &Op, operands: &[Value]) -> Result<Vec<Value>> {
         if !is_annotation_op(op) {
@@ -127,7 +142,7 @@ impl Inliner<'_> {
         let inputs = self.b.exprs(&call.operands);
         let plain = match target {
             _ if let Some(kind) = twin => {
-                let mut attrs = op.attrs.dict("mhlo.attributes").cloned().unwrap_or_default();
+                let mut attrs = Conventions::of(op).wrapped_attrs().cloned().unwrap_or_default();
                 if attrs.remove("largest") == Some(Attr::Bool(false)) {
                     bail!(Unsupported, "@{target} with `largest = false`");
                 }
@@ -146,7 +161,7 @@ impl Inliner<'_> {
             "stablehlo.dynamic_reduce_window" => self.reduce_window(op, &inputs, &declared)?,
             "stablehlo.dynamic_top_k" => match inputs[..] {
                 [x, k] if let Some(k) = k.as_int() => {
-                    Some(self.chlo(OpKind::ChloTopK, &[x.value], Attrs::new().with("k", k))?)
+                    Some(self.chlo(OpKind::ChloTopK, &[x.value], TopCount { k }.attrs())?)
                 }
                 _ => None,
             },
@@ -162,12 +177,14 @@ impl Inliner<'_> {
             }
             return Ok(results);
         }
-        if let Some(Attr::Array(called)) = op.attrs.get("called_computations") {
+        let called = CalledComputations::of(op).names;
+        if !called.is_empty() {
             let keep = |name: &Attr| {
                 let function = self.function(name.as_str())?;
                 Ok(Attr::Symbol(self.keep_function(function, &function.arg_types().cloned().collect::<Vec<_>>())?.0))
             };
-            call.attrs.set("called_computations", Attr::Array(called.iter().map(keep).collect::<Result<_>>()?));
+            let names = called.iter().map(keep).collect::<Result<_>>()?;
+            call.attrs = CalledComputations { names }.added_to(call.attrs);
         }
         self.b.emit_unchecked(call, declared)
     }
@@ -181,10 +198,7 @@ impl Inliner<'_> {
 
     /// Takes the results' shapes from the operands that give them, and drops those once they are static.
     fn apply_shape_operands(&self, call: &mut Op, declared: &mut [Type], always_drop: bool) -> Result<()> {
-        if call.attrs.get("indices_of_shape_operands").is_none() {
-            return Ok(());
-        }
-        let indices = call.attrs.axes("indices_of_shape_operands");
+        let Some(indices) = Conventions::of(call).shape_operands() else { return Ok(()) };
         ensure!(
             indices.iter().all(|&index| index < call.operands.len()),
             "`indices_of_shape_operands` is out of range"
@@ -206,20 +220,7 @@ impl Inliner<'_> {
             }
         }
         if always_drop || declared.iter().all(|ty| ty.as_tensor().is_some_and(|ty| ty.is_static())) {
-            let indices: FxHashSet<usize> = indices.into_iter().collect();
-            fn without<T: Clone>(items: &[T], indices: &FxHashSet<usize>) -> Vec<T> {
-                items
-                    .iter()
-                    .enumerate()
-                    .filter(|(index, _)| !indices.contains(index))
-                    .map(|(_, item)| item.clone())
-                    .collect()
-            }
-            call.attrs.remove("indices_of_shape_operands");
-            call.operands = without(&call.operands, &indices);
-            if let Some(Attr::Array(layouts)) = call.attrs.remove("operand_layouts") {
-                call.attrs.set("operand_layouts", Attr::Array(without(&layouts, &indices)));
-            }
+            drop_shape_operands(call, &indices);
         }
         Ok(())
     }
@@ -230,7 +231,7 @@ impl Inliner<'_> {
             return Ok(Some(vec![]));
         }
         if holds == Some(0) {
-            let mut message = op.attrs.str("error_message").unwrap_or("a shape assertion fails").to_owned();
+            let mut message = Conventions::of(op).error_message().unwrap_or("a shape assertion fails").to_owned();
             for (index, input) in inputs[1..].iter().take(MOST_QUOTED_VALUES).enumerate() {
                 message = message
                     .replace(&format!("{{{index}}}"), &input.as_int().map_or("?".into(), |value| value.to_string()));
@@ -243,7 +244,7 @@ impl Inliner<'_> {
     /// Tokens only order the calls, and inlining keeps that order anyway.
     fn call_back(&mut self, op: &Op, operands: &[Value], declared: &[Type]) -> Result<Option<Vec<Value>>> {
         let Some(callback) = &mut self.callback else { return Ok(None) };
-        let index = op.attrs.dict("tf.backend_config").and_then(|config| config.int("called_index"));
+        let index = Conventions::of(op).called_index();
         let index = index.ok_or_else(|| error!(Invalid, "@tf.call_tf_function has no `called_index`"))?;
         let (tokens, args): (Vec<Value>, Vec<Value>) =
             operands.iter().partition(|&&value| self.b.ty(value) == Type::Token);
@@ -261,10 +262,9 @@ impl Inliner<'_> {
 
     /// The op's first called computation, as a region.
     fn called_region(&mut self, op: &Op) -> Result<Region> {
-        let Some(Attr::Array(called)) = op.attrs.get("called_computations") else {
-            bail!(Invalid, "`called_computations` is missing")
-        };
-        let function = self.function(called.first().and_then(Attr::as_str))?;
+        let called = CalledComputations::of(op);
+        ensure!(!called.names.is_empty(), "`called_computations` is missing");
+        let function = self.function(called.first())?;
         let args = self.b.enter(&function.arg_types().cloned().collect::<Vec<_>>(), true);
         let results = self.call(&function.name, &args);
         let region = self.b.leave();
@@ -275,35 +275,33 @@ impl Inliner<'_> {
         let Some((operands, lists)) = inputs.split_last_chunk::<5>() else {
             bail!(Invalid, "dynamic_reduce_window has too few operands")
         };
-        let [Some(sizes), Some(strides), Some(base_dilations), Some(dilations), Some(edges)] = lists.map(static_ints)
+        let [Some(sizes), Some(strides), Some(input_dilations), Some(window_dilations), Some(edges)] =
+            lists.map(static_ints)
         else {
             return Ok(None);
         };
-        let padding: Vec<Padding> = edges.chunks_exact(2).map(|edge| Padding::edges(edge[0], edge[1])).collect();
-        let mut attrs = Attrs::new().with("window_dimensions", sizes).with("window_strides", strides);
-        attrs = attrs.with("base_dilations", base_dilations).with("window_dilations", dilations);
-        attrs = Window::padding_attr(&padding).into_iter().fold(attrs, |attrs, padding| attrs.with("padding", padding));
+        let padding = edges.as_chunks().0.to_vec();
+        let attrs = PoolWindow { sizes, strides, padding, input_dilations, window_dilations }.attrs();
         let plain =
             Op { regions: vec![self.called_region(op)?], ..Op::new(OpKind::ReduceWindow, values(operands), attrs) };
         self.b.emit(plain, declared).map(Some)
     }
 
     fn random_bits(&self, op: &Op, inputs: &[Expr], declared: &[Type]) -> Result<Option<Vec<Value>>> {
-        let ([state, shape], [state_type, Type::Tensor(bits)], Some(algorithm)) =
-            (inputs, declared, op.attrs.get("rng_algorithm"))
+        let generator = BitGenerator::of(op);
+        let ([state, shape], [state_type, Type::Tensor(bits)], Some(_)) = (inputs, declared, generator.algorithm)
         else {
             bail!(Invalid, "dynamic_rng_bit_generator needs a state, a shape and `rng_algorithm`")
         };
         let Some(shape) = static_ints(*shape) else { return Ok(None) };
         let bits = bits.with_shape(shape.into_iter().map(Dim::Static).collect::<Vec<_>>());
-        let plain =
-            Op::new(OpKind::RngBitGenerator, [state.value], Attrs::new().with("rng_algorithm", algorithm.clone()));
+        let plain = Op::new(OpKind::RngBitGenerator, [state.value], generator.attrs());
         self.b.emit(plain, &[state_type.clone(), bits.into()]).map(Some)
     }
 
     /// Off the TPU, XLA too answers the approximate question exactly, with a sort.
     fn approximate_top_k(&mut self, op: &Op, inputs: &[Expr], declared: &[Type]) -> Result<Option<Vec<Value>>> {
-        let config = op.attrs.dict("mhlo.backend_config").or(op.attrs.dict("backend_config"));
+        let config = Conventions::of(op).settings();
         let (Some(axis), Some(operands)) =
             (config.and_then(|config| config.int("reduction_dim")), inputs.get(..declared.len()))
         else {
@@ -311,7 +309,7 @@ impl Inliner<'_> {
         };
         let kept = declared.first().and_then(Type::as_tensor).and_then(|ty| ty.shape.get(axis as usize)?.as_static());
         let Some(kept) = kept.or_else(|| inputs.get(2 * declared.len())?.as_int()) else { return Ok(None) };
-        let attrs = Attrs::new().with("dimension", axis).with("is_stable", true);
+        let attrs = Sorting { axis, is_stable: true }.attrs();
         let sort = Op { regions: vec![self.called_region(op)?], ..Op::new(OpKind::Sort, values(operands), attrs) };
         let sorted = self.b.exprs(&self.b.emit(sort, &[])?);
         Ok(Some(sorted.into_iter().map(|all| all.narrow(axis as usize, 0, kept).value).collect()))

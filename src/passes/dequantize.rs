@@ -56,7 +56,7 @@ impl Inliner<'_> {
         if inputs.iter().chain(&outputs).all(|ty| quantization(ty).is_none()) {
             return Ok(None);
         }
-        if let (Constant, Some(value)) = (op.kind, op.attrs.dense("value")) {
+        if let Some(value) = op.as_constant() {
             return Ok(Some(vec![
                 b.constant(Elements { ty: value.ty.with_dtype(value.ty.dtype), data: value.data.clone() }).value,
             ]));

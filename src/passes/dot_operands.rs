@@ -2,8 +2,8 @@
 
 use crate::error::Result;
 use crate::ir::builder::Expr;
-use crate::ir::dot_operands::{BlockScaling, Side, Sparsity};
 use crate::ir::op_attrs::WITH_ALGORITHM;
+use crate::ir::views::{BlockScaling, Side, Sparsity};
 use crate::ir::{Dim, Op, OpKind, Type};
 use crate::tensor::DType;
 

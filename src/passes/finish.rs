@@ -4,7 +4,8 @@ use super::bounded::bound_sizes;
 use super::{Linked, iree, remove_dead_code};
 use crate::error::Result;
 use crate::ir::builder::Builder;
-use crate::ir::{Attrs, Dim, Function, Op, OpKind, Region, Value};
+use crate::ir::views::Conventions;
+use crate::ir::{Dim, Function, Op, OpKind, Region, Value};
 
 pub const DROPPED_CHECKS: &str =
     "TensorFlow's checks on values (Assert, CheckNumerics, index ranges) have no StableHLO form and are dropped";
@@ -27,7 +28,7 @@ pub enum Consumer {
 impl Consumer {
     /// A builder that spells ops as this consumer needs them.
     pub fn builder(self) -> Builder {
-        if self.needs_irees_forms() { super::builder().respelling(iree::respell) } else { super::builder() }
+        if self.needs_irees_forms() { super::builder().with_spelling(iree::SPELLING) } else { super::builder() }
     }
 
     fn needs_irees_forms(self) -> bool {
@@ -98,11 +99,8 @@ fn assert_conditions(region: &mut Region) {
     for op in &mut region.ops {
         if let Some(message) = op.condition() {
             // A brace would start a placeholder.
-            let attrs = Attrs::new()
-                .with("call_target_name", "shape_assertion")
-                .with("has_side_effect", true)
-                .with("error_message", &*message.replace('{', "(").replace('}', ")"));
-            *op = Op { loc: op.loc.clone(), ..Op::new(OpKind::CustomCall, op.operands.clone(), attrs) };
+            let message = message.replace('{', "(").replace('}', ")");
+            *op = Op { loc: op.loc.clone(), ..Conventions::shape_assertion(&op.operands, &message) };
         } else if op.kind == OpKind::While {
             op.regions.iter_mut().for_each(assert_conditions);
         }

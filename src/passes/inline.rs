@@ -10,6 +10,7 @@ use super::{Linked, chlo, dequantize, dot_operands, newer_ops};
 use crate::error::Result;
 use crate::ir::builder::Builder;
 use crate::ir::calls::{CallCounter, Counted};
+use crate::ir::views::CompositeLabel;
 use crate::ir::{Attr, Dim, Function, FunctionIndex, Loc, Module, Op, OpKind, Region, Type, Value};
 use crate::limits::MAX_CALL_DEPTH;
 use crate::limits::MAX_EXPANDED_OPS;
@@ -160,7 +161,7 @@ impl<'a> Inliner<'a> {
             return Ok(results);
         }
         match op.kind {
-            OpKind::Call => self.call(op.attrs.str("callee").unwrap_or_default(), operands),
+            OpKind::Call => self.call(op.callee().unwrap_or_default(), operands),
             OpKind::Convert if let Some(message) = op.condition() => {
                 self.b.require(self.b.expr(operands[0]), message);
                 Ok(operands.to_vec())
@@ -224,17 +225,15 @@ impl<'a> Inliner<'a> {
     }
 
     fn composite(&mut self, op: &Op, operands: &[Value]) -> Result<Vec<Value>> {
-        let decomposition = self.function(op.attrs.str("decomposition"))?;
+        let decomposition = self.function(op.callee())?;
         let types: Vec<Type> = operands.iter().map(|&operand| self.b.ty(operand)).collect();
         let is_static = |ty: &Type| ty.as_tensor().is_some_and(|ty| ty.is_static());
         if !(self.keep_composites && op.regions.is_empty() && types.iter().all(is_static)) {
             return self.call(&decomposition.name, operands);
         }
         let (name, results) = self.keep_function(decomposition, &types)?;
-        self.b.emit_unchecked(
-            Op::new(op.kind, operands, op.attrs.clone().with("decomposition", Attr::Symbol(name))),
-            results,
-        )
+        let attrs = op.attrs.clone().with(CompositeLabel::DECOMPOSITION, Attr::Symbol(name));
+        self.b.emit_unchecked(Op::new(op.kind, operands, attrs), results)
     }
 
     fn branch(&mut self, frame: &mut Frame, op: &Op, selector: Value) -> Result<Vec<Value>> {

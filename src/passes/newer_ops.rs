@@ -2,12 +2,13 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
-use super::chlo::{direction, widened};
+use super::chlo::widened;
 use super::dot_operands::plain_product;
 use crate::error::Result;
 use crate::ir::builder::{Direction, Expr};
 use crate::ir::op_spec::{Opset, WEAK_ORDER};
-use crate::ir::{Attr, Attrs, Op, OpKind, Type};
+use crate::ir::views::FloatBits;
+use crate::ir::{Attrs, Op, OpKind, Type};
 use crate::tensor::{DType, FloatFormat};
 
 /// The opset that an op needs, if it has an older form.
@@ -37,7 +38,7 @@ pub fn older_form<'b>(op: &Op, operands: &[Expr<'b>], declared: &Type) -> Result
         (OpKind::Exp2, &[x]) => widened([x], |[x]| exp2(x)),
         (OpKind::Log2, &[x]) => widened([x], |[x]| log2(x)),
         (OpKind::Fma, &[x, y, addend]) => fma(x, y, addend),
-        (OpKind::Compare, &[x, y]) if let Some(direction) = direction(op) => compare_weakly(direction, x, y),
+        (OpKind::Compare, &[x, y]) if let Some(direction) = op.direction() => compare_weakly(direction, x, y),
         _ => bail!(Internal, "{} has no older form", op.name()),
     };
     let declared = declared.tensor()?;
@@ -94,11 +95,11 @@ fn fma_of_doubles<'b>(x: Expr<'b>, y: Expr<'b>, addend: Expr<'b>) -> Expr<'b> {
 /// Two doubles that add up to `x`, each with half its precision.
 fn halves(x: Expr<'_>) -> (Expr<'_>, Expr<'_>) {
     let format = FloatFormat::of(DType::F64);
-    let bits = |count: u32| Attr::Int(count.into(), DType::I32);
+
     // One more bit is implied by the format.
-    let attrs = Attrs::new()
-        .with("exponent_bits", bits(format.exponent_bits))
-        .with("mantissa_bits", bits(format.mantissa_bits / 2 - 1));
+    let attrs =
+        FloatBits { exponent_bits: format.exponent_bits.into(), mantissa_bits: (format.mantissa_bits / 2 - 1).into() }
+            .attrs();
     let high = x.b.op(OpKind::ReducePrecision, &[x], attrs, None);
     (high, x - high)
 }

@@ -6,16 +6,16 @@ use super::machine::{Frame, Machine};
 use super::scalar::Body;
 use super::tensor_leaves;
 use crate::error::Result;
-use crate::ir::{Attr, Attrs, Dim, Op, OpKind, Region, TensorType, Type, Value, infer};
+use crate::ir::views::{BroadcastDims, ConvWindow, PadAmounts, SliceBounds, SliceSizes};
+use crate::ir::{Attrs, Dim, Op, OpKind, Region, TensorType, Type, Value, infer};
 use crate::tensor::{DType, Tensor};
 
 pub struct Call<'a> {
     pub machine: &'a Machine<'a>,
     frame: &'a Frame<'a>,
-    pub op: &'a Op,
-    /// The op's own, or those of its static form.
-    pub kind: OpKind,
-    pub attrs: Cow<'a, Attrs>,
+    /// The op as it is written, or the static form of a dynamic one.
+    pub op: Cow<'a, Op>,
+    written: &'a Op,
     pub operands: Vec<Tensor>,
     /// As declared, for their quantization.
     pub operand_types: Vec<&'a TensorType>,
@@ -28,9 +28,8 @@ impl<'a> Call<'a> {
         let mut call = Self {
             machine,
             frame,
-            op,
-            kind: op.kind,
-            attrs: Cow::Borrowed(&op.attrs),
+            op: Cow::Borrowed(op),
+            written: op,
             operands,
             operand_types: types(&op.operands).flat_map(tensor_leaves).collect(),
             results: types(&op.results).flat_map(tensor_leaves).cloned().collect(),
@@ -51,23 +50,17 @@ impl<'a> Call<'a> {
 
     /// Turns the operands of a `dynamic_*` op into attributes and result shapes.
     fn make_static(&mut self, declared: &mut [Type]) -> Result<()> {
-        let Some((kind, kept, names)) = static_form(self.kind) else { return Ok(()) };
-        let given = self.operands.split_off(kept);
-        for (&name, operand) in names.iter().zip(&given) {
-            let value = if name == "padding" { pairs(operand)? } else { Attr::Ints(operand.to_ints()) };
-            self.attrs.to_mut().set(name, value);
-        }
-        if names.is_empty() {
-            let sizes = given[0].to_ints();
+        let Some((kind, kept)) = static_form(self.op.kind) else { return Ok(()) };
+        let lists: Vec<Vec<i64>> = self.operands.split_off(kept).iter().map(Tensor::to_ints).collect();
+        self.operand_types.truncate(kept);
+        if let (OpKind::BroadcastInDim | OpKind::Iota | OpKind::Reshape, [sizes]) = (kind, &lists[..]) {
             ensure!(sizes.iter().all(|&size| size >= 0), "the shape {sizes:?} has a negative size");
-            let actual = self.results[0].with_shape(sizes.into_iter().map(Dim::Static).collect::<Vec<_>>()).into();
+            let actual = self.results[0].with_shape(sizes.iter().copied().map(Dim::Static).collect::<Vec<_>>()).into();
             let refined = infer::refine(&declared[0], &actual);
             declared[0] =
                 refined.ok_or_else(|| error!(Invalid, "the result would be {actual}, not {}", declared[0]))?;
         }
-        self.attrs.to_mut().retain(|name, _| !name.starts_with("known_"));
-        self.operand_types.truncate(kept);
-        self.kind = kind;
+        self.op = Cow::Owned(Op::new(kind, &self.written.operands[..kept], static_attrs(self.written, &lists)?));
         Ok(())
     }
 
@@ -76,16 +69,16 @@ impl<'a> Call<'a> {
         let actual = |(ty, tensor): (&&TensorType, &Tensor)| ty.with_shape(TensorType::of(tensor).shape).into();
         let mut types: Vec<Type> = self.operand_types.iter().zip(&self.operands).map(actual).collect();
         let mut op =
-            Op::new(self.kind, (0..types.len() as u32).map(Value).collect::<Vec<_>>(), self.attrs.clone().into_owned());
+            Op::new(self.op.kind, (0..types.len() as u32).map(Value).collect::<Vec<_>>(), self.op.attrs.clone());
         let mut copied = |values: &[Value]| -> Vec<Value> {
             let first = types.len() as u32;
             types.extend(values.iter().map(|value| self.frame.types[value.index()].clone()));
             (first..types.len() as u32).map(Value).collect()
         };
-        for region in &self.op.regions {
+        for region in &self.written.regions {
             op.regions.push(Region { args: copied(&region.args), ops: Vec::new(), results: copied(&region.results) });
         }
-        op.results = copied(&self.op.results);
+        op.results = copied(&self.written.results);
         let results = infer::result_types(&op, &types, declared)?;
         self.results = results.iter().flat_map(tensor_leaves).cloned().collect();
         Ok(())
@@ -102,41 +95,46 @@ impl<'a> Call<'a> {
         self.results[0].dtype
     }
 
-    pub fn int(&self, name: &str) -> i64 {
-        self.attrs.int(name).unwrap_or(0)
-    }
-
-    pub fn axis(&self, name: &str) -> usize {
-        self.int(name) as usize
-    }
-
-    pub fn axes(&self, name: &str) -> Vec<usize> {
-        self.attrs.axes(name)
-    }
-
     /// One of the op's regions, as a function of scalars.
     pub fn body(&self, index: usize) -> Result<Body<'a>> {
-        Body::new(self.machine, self.frame, &self.op.regions[index])
+        Body::new(self.machine, self.frame, &self.written.regions[index])
     }
 }
 
-/// A dynamic op's static form, how many operands that keeps, and the attributes that the others become.
-/// Without attributes, the last operand is the result's shape.
-fn static_form(kind: OpKind) -> Option<(OpKind, usize, &'static [&'static str])> {
+/// A dynamic op's static form, and how many operands that keeps. The others become attributes, or the result's shape.
+fn static_form(kind: OpKind) -> Option<(OpKind, usize)> {
     use OpKind as K;
     Some(match kind {
-        K::DynamicBroadcastInDim => (K::BroadcastInDim, 1, &[]),
-        K::DynamicIota => (K::Iota, 0, &[]),
-        K::DynamicReshape => (K::Reshape, 1, &[]),
-        K::DynamicConv => (K::Convolution, 2, &["padding"]),
-        K::DynamicGather => (K::Gather, 2, &["slice_sizes"]),
-        K::DynamicPad => (K::Pad, 2, &["edge_padding_low", "edge_padding_high", "interior_padding"]),
-        K::RealDynamicSlice => (K::Slice, 1, &["start_indices", "limit_indices", "strides"]),
+        K::DynamicBroadcastInDim => (K::BroadcastInDim, 1),
+        K::DynamicIota => (K::Iota, 0),
+        K::DynamicReshape => (K::Reshape, 1),
+        K::DynamicConv => (K::Convolution, 2),
+        K::DynamicGather => (K::Gather, 2),
+        K::DynamicPad => (K::Pad, 2),
+        K::RealDynamicSlice => (K::Slice, 1),
         _ => return None,
     })
 }
 
-fn pairs(padding: &Tensor) -> Result<Attr> {
-    ensure!(padding.len().is_multiple_of(2), "the padding must have two entries for each dimension");
-    Ok(Tensor::from_ints(DType::I64, [padding.len() / 2, 2], &padding.to_ints()).into())
+/// The attributes of a dynamic op's static form, given the values of the operands that it drops.
+fn static_attrs(op: &Op, lists: &[Vec<i64>]) -> Result<Attrs> {
+    use OpKind as K;
+    Ok(match (op.kind, lists) {
+        (K::DynamicBroadcastInDim, _) => {
+            BroadcastDims { axes: BroadcastDims::of(op).axes, ..Default::default() }.attrs()
+        }
+        (K::DynamicConv, [edges]) => {
+            let (pairs, rest) = edges.as_chunks();
+            ensure!(rest.is_empty(), "the padding must have two entries for each dimension");
+            ConvWindow { padding: pairs.to_vec(), ..ConvWindow::of(op) }.added_to(op.attrs.clone())
+        }
+        (K::DynamicGather, [sizes]) => SliceSizes { sizes: sizes.clone() }.added_to(op.attrs.clone()),
+        (K::DynamicPad, [low, high, interior]) => {
+            PadAmounts { low: low.clone(), high: high.clone(), interior: interior.clone() }.attrs()
+        }
+        (K::RealDynamicSlice, [starts, limits, strides]) => {
+            SliceBounds { starts: starts.clone(), limits: limits.clone(), strides: strides.clone() }.attrs()
+        }
+        _ => op.attrs.clone(),
+    })
 }

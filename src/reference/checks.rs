@@ -4,6 +4,7 @@ use super::call::Call;
 use super::kernels::layout::constant;
 use super::scalar::{Cell, Codec, Reader};
 use crate::error::Result;
+use crate::ir::views::{Conventions, Tolerance, UlpRange};
 use crate::ir::{OpKind as K, TensorType};
 use crate::tensor::{Class, DType, Tensor};
 
@@ -21,7 +22,7 @@ enum Closeness {
 
 pub fn assert(call: &Call<'_>) -> Result<Vec<Tensor>> {
     if call.operands[0].as_bytes().contains(&0) {
-        bail!(CheckFailed, "{}", call.attrs.str("message").unwrap_or("an assertion failed"));
+        bail!(CheckFailed, "{}", call.op.assertion_message().unwrap_or("an assertion failed"));
     }
     Ok(Vec::new())
 }
@@ -30,7 +31,7 @@ pub fn assert(call: &Call<'_>) -> Result<Vec<Tensor>> {
 pub fn shape_assertion(call: &Call<'_>) -> Result<Vec<Tensor>> {
     let Some((holds, values)) = call.operands.split_first() else { bail!(Invalid, "there is nothing to assert") };
     if holds.to_ints().contains(&0) {
-        let mut message = call.attrs.str("error_message").unwrap_or("a shape assertion failed").to_owned();
+        let mut message = Conventions::of(&call.op).error_message().unwrap_or("a shape assertion failed").to_owned();
         for (index, value) in values.iter().enumerate().filter(|(_, value)| !value.is_empty()) {
             message = message.replace(&format!("{{{index}}}"), &value.show(0));
         }
@@ -40,18 +41,18 @@ pub fn shape_assertion(call: &Call<'_>) -> Result<Vec<Tensor>> {
 }
 
 pub fn check_op(call: &Call<'_>) -> Result<Vec<Tensor>> {
-    let closeness = match call.kind {
+    let closeness = match call.op.kind {
         K::CheckExpectEq | K::CheckExpectEqConst => Closeness::Equal,
         K::CheckExpectAlmostEq | K::CheckExpectAlmostEqConst => {
-            Closeness::Within(call.attrs.float("tolerance").unwrap_or(OP_TOLERANCE))
+            Closeness::Within(Tolerance::of(&call.op).absolute.unwrap_or(OP_TOLERANCE))
         }
-        K::CheckExpectClose => Closeness::Ulps(
-            call.int("min_ulp_difference") as u64,
-            call.attrs.int("max_ulp_difference").unwrap_or(1) as u64,
-        ),
+        K::CheckExpectClose => {
+            let UlpRange { least, most } = UlpRange::of(&call.op);
+            Closeness::Ulps(least as u64, most as u64)
+        }
         _ => bail!(Unsupported, "this check needs the files of the upstream tool's probes"),
     };
-    let expected = call.operands.get(1).cloned().map_or_else(|| constant(call.attrs.dense("value")), Ok)?;
+    let expected = call.operands.get(1).cloned().map_or_else(|| constant(call.op.literal()), Ok)?;
     expect(&call.operands[0], &expected, closeness).map(|()| Vec::new())
 }
 

@@ -6,7 +6,8 @@ use super::kernels::layout::{concatenate, narrow, zeros};
 use super::quantized::to_type;
 use super::scalar::{Cell, Reader, Rule, Writer};
 use crate::error::Result;
-use crate::ir::{Op, OpKind as K, TensorType};
+use crate::ir::views::{Channel, DeviceTable, Exchange, GatherAxis, ScatterAxis, Transfer};
+use crate::ir::{Attr, Attrs, Op, OpKind as K, TensorType};
 use crate::tensor::{DType, Tensor};
 
 pub fn is_distributed(op: &Op) -> bool {
@@ -16,7 +17,7 @@ pub fn is_distributed(op: &Op) -> bool {
 pub fn run(call: Call<'_>) -> Result<Vec<Tensor>> {
     let process = call.machine.process;
     let id = |id: usize| Ok(vec![Tensor::from_ints(DType::U32, [], &[id as i64])]);
-    match call.kind {
+    match call.op.kind {
         K::ReplicaId => id(process.replica()),
         K::PartitionId => id(process.partition()),
         K::Infeed => process.receive(Queue::Infeed),
@@ -39,10 +40,10 @@ enum Numbering {
 
 impl Numbering {
     fn of(call: &Call<'_>) -> Self {
-        match call.kind {
-            _ if call.int("channel_id") <= 0 => Self::Replicas,
+        match call.op.kind {
+            _ if Channel::of(&call.op).id <= 0 => Self::Replicas,
             K::Send | K::Recv => Self::Processes,
-            _ if call.attrs.flag("use_global_device_ids") => Self::Processes,
+            _ if Channel::of(&call.op).uses_global_ids => Self::Processes,
             K::AllGather | K::AllReduce | K::ReduceScatter => Self::WholeReplicas,
             _ => Self::Partitions,
         }
@@ -75,12 +76,15 @@ impl Numbering {
 }
 
 /// The rows of a table of groups or pairs, as processes. Short groups are padded with -1.
-fn rows(call: &Call<'_>, name: &str) -> Result<Vec<Vec<usize>>> {
-    let width = call.attrs.dense(name).and_then(|table| table.ty.static_shape()?.last().copied());
-    if width.is_none() && call.attrs.get(name).is_some() {
-        bail!(Unsupported, "{name} is not a table of device numbers");
-    }
-    let numbers = call.attrs.ints(name).unwrap_or_default();
+fn rows(call: &Call<'_>, table: DeviceTable) -> Result<Vec<Vec<usize>>> {
+    let width = match table.of(&call.op) {
+        None => None,
+        Some(Attr::Dense(numbers)) if let Some(width) = numbers.ty.shape.last() => {
+            width.as_static().map(|width| width as usize)
+        }
+        Some(_) => bail!(Unsupported, "{} is not a table of device numbers", table.name()),
+    };
+    let numbers = table.entries(&call.op).unwrap_or_default();
     let row = |row: &[i64]| {
         let present: Vec<usize> = row.iter().filter_map(|&number| number.try_into().ok()).collect();
         Numbering::of(call).processes(&present, call.machine.process)
@@ -99,9 +103,10 @@ fn nothing(call: &Call<'_>) -> Result<Vec<Tensor>> {
 }
 
 fn point_to_point(call: &Call<'_>) -> Result<Vec<Tensor>> {
-    let (process, channel, pairs) = (call.machine.process, call.int("channel_id"), rows(call, "source_target_pairs")?);
-    if call.kind != K::CollectivePermute && (pairs.is_empty() || call.attrs.flag("is_host_transfer")) {
-        if call.kind == K::Recv {
+    let (process, channel, pairs) =
+        (call.machine.process, Channel::of(&call.op).id, rows(call, DeviceTable::SourceTargetPairs)?);
+    if call.op.kind != K::CollectivePermute && (pairs.is_empty() || Transfer::of(&call.op).is_with_host) {
+        if call.op.kind == K::Recv {
             return process.receive(Queue::Shared(channel));
         }
         process.grid.send(Queue::Shared(channel), call.operands.clone());
@@ -110,10 +115,10 @@ fn point_to_point(call: &Call<'_>) -> Result<Vec<Tensor>> {
     let mut incoming = None;
     for pair in &pairs {
         let [from, to] = pair[..] else { bail!(Invalid, "source_target_pairs must hold pairs") };
-        if from == process.id && call.kind != K::Recv {
+        if from == process.id && call.op.kind != K::Recv {
             process.grid.send(Queue::Direct { channel, from, to }, call.operands.clone());
         }
-        if to == process.id && call.kind != K::Send {
+        if to == process.id && call.op.kind != K::Send {
             incoming = Some(Queue::Direct { channel, from, to });
         }
     }
@@ -121,7 +126,8 @@ fn point_to_point(call: &Call<'_>) -> Result<Vec<Tensor>> {
 }
 
 fn within_group(call: &Call<'_>) -> Result<Vec<Tensor>> {
-    let (process, numbering, mut groups) = (call.machine.process, Numbering::of(call), rows(call, "replica_groups")?);
+    let (process, numbering, mut groups) =
+        (call.machine.process, Numbering::of(call), rows(call, DeviceTable::Groups)?);
     if groups.is_empty() {
         groups.push(numbering.processes(&(0..numbering.count(process)).collect::<Vec<_>>(), process)?);
     }
@@ -135,13 +141,13 @@ fn within_group(call: &Call<'_>) -> Result<Vec<Tensor>> {
             ensure!(size.is_multiple_of(members), "{size} elements cannot be split between {members} processes");
             narrow(whole, axis, rank * (size / members), size / members)
         };
-        match call.kind {
-            K::AllGather => concatenate(&values, call.axis("all_gather_dim")),
+        match call.op.kind {
+            K::AllGather => concatenate(&values, GatherAxis::of(&call.op).axis),
             K::AllToAll => {
-                let parts = values.iter().map(|value| own_share(value, call.axis("split_dimension")));
-                concatenate(&parts.collect::<Result<Vec<_>>>()?, call.axis("concat_dimension"))
+                let parts = values.iter().map(|value| own_share(value, Exchange::of(&call.op).split_axis));
+                concatenate(&parts.collect::<Result<Vec<_>>>()?, Exchange::of(&call.op).concat_axis)
             }
-            K::ReduceScatter => own_share(&combine(call, index, values)?, call.axis("scatter_dimension")),
+            K::ReduceScatter => own_share(&combine(call, index, values)?, ScatterAxis::of(&call.op).axis),
             K::CollectiveBroadcast => Ok(values[root(call, index, group.len())?].clone()),
             K::CollectiveReduce if root(call, index, group.len())? != rank => Ok(nothing(call)?.swap_remove(index)),
             _ => combine(call, index, values),
@@ -152,7 +158,7 @@ fn within_group(call: &Call<'_>) -> Result<Vec<Tensor>> {
 
 /// The operands of every member of the group, in its order.
 fn exchange(call: &Call<'_>, group: &[usize]) -> Result<Vec<Vec<Tensor>>> {
-    let (process, channel) = (call.machine.process, call.int("channel_id"));
+    let (process, channel) = (call.machine.process, Channel::of(&call.op).id);
     for &to in group {
         process.grid.send(Queue::Direct { channel, from: process.id, to }, call.operands.clone());
     }
@@ -167,7 +173,7 @@ fn exchange(call: &Call<'_>, group: &[usize]) -> Result<Vec<Vec<Tensor>>> {
 
 /// The member that sends, or receives, one of the results.
 fn root(call: &Call<'_>, index: usize, members: usize) -> Result<usize> {
-    let roots = call.operands.last().filter(|_| call.attrs.flag("has_dynamic_root")).map(Tensor::to_ints);
+    let roots = call.operands.last().filter(|_| Channel::of(&call.op).has_dynamic_root).map(Tensor::to_ints);
     let root = roots.map_or(Some(0), |roots| usize::try_from(*roots.get(index)?).ok());
     root.filter(|&root| root < members)
         .ok_or_else(|| error!(Invalid, "the root is not one of the group's {members} members"))
@@ -177,7 +183,7 @@ fn root(call: &Call<'_>, index: usize, members: usize) -> Result<usize> {
 fn combine(call: &Call<'_>, index: usize, values: Vec<Tensor>) -> Result<Tensor> {
     let (from, to) = (call.operand_types[index], &call.results[index]);
     let mut body = (!call.op.regions.is_empty()).then(|| call.body(0)).transpose()?;
-    let sum = Rule::of(K::Add, &call.attrs, to.dtype, to.dtype);
+    let sum = Rule::of(&Op::new(K::Add, [], Attrs::new()), to.dtype, to.dtype);
     let values = values.into_iter().map(|value| to_type(value, from, to)).collect::<Result<Vec<_>>>()?;
     let mut total = Writer::over(values[0].clone())?;
     for value in Reader::all(&values[1..]) {

@@ -6,9 +6,10 @@ use super::kernels::reduce::{Window, reduce_window};
 use super::kernels::{random, sort};
 use super::machine::Frame;
 use super::scalar::{Body, Reader, total_order_key};
-use super::{Padding, checks, linalg};
+use super::{checks, linalg};
 use crate::error::Result;
-use crate::ir::{Attr, Attrs, Dim};
+use crate::ir::Dim;
+use crate::ir::views::{CalledComputations, Conventions, PoolWindow};
 use crate::tensor::{DType, Tensor};
 
 pub fn run(mut call: Call<'_>) -> Result<Vec<Tensor>> {
@@ -31,11 +32,6 @@ pub fn run(mut call: Call<'_>) -> Result<Vec<Tensor>> {
     })
 }
 
-/// The dictionary of a typed call's settings.
-pub fn backend_config<'a>(call: &'a Call<'_>) -> Option<&'a Attrs> {
-    call.attrs.dict("mhlo.backend_config").or_else(|| call.attrs.dict("backend_config"))
-}
-
 fn sizes(operand: &Tensor) -> Result<Vec<usize>> {
     let sizes = operand.to_ints().into_iter().map(usize::try_from).collect::<Result<_, _>>();
     sizes.map_err(|_| error!(Invalid, "a size is negative"))
@@ -47,7 +43,7 @@ fn size(operand: &Tensor) -> Result<usize> {
 
 /// A call with dynamic results is given their shapes as extra operands.
 fn take_shape_operands(call: &mut Call<'_>) -> Result<()> {
-    let indices = call.axes("indices_of_shape_operands");
+    let indices = Conventions::of(&call.op).shape_operands().unwrap_or_default();
     for (result, &index) in call.results.iter_mut().zip(&indices) {
         let shape = call.operands.get(index).ok_or_else(|| error!(Invalid, "there is no shape operand {index}"))?;
         result.shape = sizes(shape)?.into_iter().map(|size| Dim::Static(size as i64)).collect();
@@ -59,11 +55,9 @@ fn take_shape_operands(call: &mut Call<'_>) -> Result<()> {
 
 /// The call's function of scalars, which must take `args` and give `results`.
 fn called_body<'a>(call: &Call<'a>, args: &[DType], results: &[DType]) -> Result<Body<'a>> {
-    let name = match call.attrs.get("called_computations") {
-        Some(Attr::Array(names)) => names.first().and_then(Attr::as_str),
-        _ => None,
-    };
-    let function = call.machine.function(name.ok_or_else(|| error!(Invalid, "called_computations is empty"))?)?;
+    let called = CalledComputations::of(&call.op);
+    let function =
+        call.machine.function(called.first().ok_or_else(|| error!(Invalid, "called_computations is empty"))?)?;
     let body = Body::new(call.machine, &Frame::new(&function.types), &function.body)?;
     let fits =
         body.arg_types.iter().map(|ty| &ty.dtype).eq(args) && body.result_types.iter().map(|ty| &ty.dtype).eq(results);
@@ -87,15 +81,16 @@ fn inputs_and_inits(operands: &[Tensor], count: usize) -> Result<(&[Tensor], Vec
 fn dynamic_reduce_window(call: &Call<'_>) -> Result<Vec<Tensor>> {
     let (operands, dtypes, rest) = inputs_and_inits(&call.operands, call.results.len())?;
     let lists: Vec<Vec<i64>> = rest.iter().map(Tensor::to_ints).collect();
-    let Ok([sizes, strides, base_dilations, dilations, padding]) = <[Vec<i64>; 5]>::try_from(lists) else {
+    let Ok([sizes, strides, input_dilations, window_dilations, padding]) = <[Vec<i64>; 5]>::try_from(lists) else {
         bail!(Invalid, "the window takes five operands, not {}", rest.len());
     };
     let rank = operands[0].shape().len();
     let is_positive = |list: &Vec<i64>| list.len() == rank && list.iter().all(|&value| value > 0);
-    let is_valid =
-        [&sizes, &strides, &base_dilations, &dilations].into_iter().all(is_positive) && padding.len() == 2 * rank;
+    let is_valid = [&sizes, &strides, &input_dilations, &window_dilations].into_iter().all(is_positive)
+        && padding.len() == 2 * rank;
     ensure!(is_valid, "the window must have a positive size, stride and dilation for each of {rank} dimensions");
-    let window = Window { sizes, strides, dilations, padding: Padding::of_pairs(&padding, &base_dilations) };
+    let padding = padding.as_chunks().0.to_vec();
+    let window = Window::new(PoolWindow { sizes, strides, padding, input_dilations, window_dilations });
     reduce_window(operands, &window, &mut called_body(call, &dtypes.repeat(2), &dtypes)?)
 }
 
@@ -118,7 +113,7 @@ fn dynamic_rng_bit_generator(call: &Call<'_>) -> Result<Vec<Tensor>> {
 /// The exact answer, which meets any recall target; XLA's CPU backend gives the same.
 fn approx_top_k(call: &Call<'_>) -> Result<Vec<Tensor>> {
     let (operands, dtypes, rest) = inputs_and_inits(&call.operands, call.results.len())?;
-    let setting = |name| usize::try_from(backend_config(call)?.int(name)?).ok();
+    let setting = |name| usize::try_from(Conventions::of(&call.op).settings()?.int(name)?).ok();
     let axis = setting("reduction_dim").filter(|&axis| axis < operands[0].shape().len());
     let axis = axis.ok_or_else(|| error!(Invalid, "reduction_dim is missing or out of range"))?;
     let declared = call.results[0].shape.get(axis).and_then(Dim::as_static).map(|size| size as usize);

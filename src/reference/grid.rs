@@ -6,6 +6,7 @@ use std::thread;
 
 use super::machine::{Datum, Machine};
 use crate::error::Result;
+use crate::ir::views::ParallelPrograms;
 use crate::ir::{Attr, Function, Op};
 use crate::limits::MAX_PROCESSES;
 use crate::tensor::Tensor;
@@ -115,19 +116,19 @@ pub fn run_parallel(parent: &Machine<'_>, op: &Op, operands: Vec<Datum>) -> Resu
     if parent.process.grid.is_parallel {
         bail!(Unsupported, "interpreter.run_parallel cannot run inside another");
     }
-    let functions = |names: Option<&Attr>| -> Result<Vec<&Function>> {
-        let Some(Attr::Array(names)) = names else { return Ok(Vec::new()) };
+    let functions = |names: &[Attr]| -> Result<Vec<&Function>> {
         names.iter().map(|name| parent.function(name.as_str().unwrap_or_default())).collect()
     };
-    let rows = if let Some(Attr::Array(rows)) = op.attrs.get("programs") { &rows[..] } else { &[] };
-    let rows = rows.iter().map(|row| functions(Some(row))).collect::<Result<Vec<_>>>()?;
+    let named = ParallelPrograms::of(op);
+    let row = |row: &Attr| if let Attr::Array(names) = row { functions(names) } else { Ok(Vec::new()) };
+    let rows = named.grid.iter().map(row).collect::<Result<Vec<_>>>()?;
     let (programs, grid) = (rows.concat(), Grid::new(rows.len(), rows.first().map_or(0, Vec::len)));
     let is_grid = !programs.is_empty() && rows.iter().all(|row| row.len() == grid.partitions);
     ensure!(is_grid, "interpreter.run_parallel: programs must be a grid of functions");
     if programs.len() > MAX_PROCESSES {
         bail!(Limit, "{} processes are over the limit of {MAX_PROCESSES}", programs.len());
     }
-    for feeder in functions(op.attrs.get("infeed"))? {
+    for feeder in functions(&named.infeed)? {
         grid.send(Queue::Infeed, Datum::tensors(parent.call(feeder, Vec::new())?));
     }
     let (module, depth, mut operands) = (parent.module, parent.depth.get(), operands.into_iter());

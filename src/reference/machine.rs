@@ -10,6 +10,7 @@ use super::grid::{self, Process};
 use super::{collective, kernels};
 use crate::error::{Error, Result};
 use crate::ir::calls::{CallCounter, Counted};
+use crate::ir::views::TupleIndex;
 use crate::ir::{Function, FunctionIndex, Loc, Module, Op, OpKind, Region, TensorType, Type, Value};
 use crate::limits::{MAX_CALL_DEPTH, MAX_CALLS, MAX_FOLDED_ITERATIONS, MAX_LOOP_ITERATIONS};
 use crate::tensor::Tensor;
@@ -235,7 +236,7 @@ impl<'m> Machine<'m> {
 
     pub fn execute(&self, op: &Op, mut operands: Vec<Datum>, frame: &mut Frame<'_>) -> Result<Vec<Datum>> {
         use OpKind as K;
-        let callee = |attr| self.function(op.attrs.str(attr).unwrap_or_default());
+
         match op.kind {
             K::If => self.region(&op.regions[usize::from(operands[0].to_int()? == 0)], vec![], frame),
             K::Case => {
@@ -243,13 +244,12 @@ impl<'m> Machine<'m> {
                 self.region(&op.regions[chosen.min(op.regions.len() - 1)], vec![], frame)
             }
             K::While => self.repeat(op, operands, frame),
-            K::Call => self.call(callee("callee")?, operands),
-            K::Composite => self.call(callee("decomposition")?, operands),
+            K::Call | K::Composite => self.call(self.function(op.callee().unwrap_or_default())?, operands),
             K::Tuple => Ok(vec![Datum::Tuple(operands)]),
             K::AsyncStart => Ok(vec![Datum::Tuple(self.region(&op.regions[0], operands, frame)?)]),
-            K::GetTupleElement | K::AsyncDone => match (operands.pop(), op.attrs.int("index")) {
-                (Some(Datum::Tuple(items)), _) if op.kind == K::AsyncDone => Ok(items),
-                (Some(Datum::Tuple(mut items)), index) => Ok(vec![items.swap_remove(index.unwrap_or(0) as usize)]),
+            K::GetTupleElement | K::AsyncDone => match operands.pop() {
+                Some(Datum::Tuple(items)) if op.kind == K::AsyncDone => Ok(items),
+                Some(Datum::Tuple(mut items)) => Ok(vec![items.swap_remove(TupleIndex::of(op).index)]),
                 _ => bail!(Invalid, "{} needs a tuple", op.name()),
             },
             K::Convert if let Some(message) = op.condition() => match operands[0].to_int()? {

@@ -1,6 +1,6 @@
 //! Where padding puts the elements of an axis, for both engines.
 
-use crate::ir::Attrs;
+use crate::ir::views::{PadAmounts, WindowAxis};
 
 /// What `pad` does to one axis. The edges may be negative.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -23,22 +23,15 @@ pub struct Placement {
 }
 
 impl Padding {
-    /// From the attributes of `pad`.
-    pub fn of_pad(attrs: &Attrs, rank: usize) -> Vec<Self> {
-        let [low, high, interior] =
-            ["edge_padding_low", "edge_padding_high", "interior_padding"].map(|name| attrs.ints_or(name, rank, 0));
-        (0..rank).map(|axis| Self { low: low[axis], high: high[axis], interior: interior[axis] }).collect()
+    /// What a `pad` does to each axis.
+    pub fn of_pad(amounts: &PadAmounts) -> Vec<Self> {
+        let PadAmounts { low, high, interior } = amounts;
+        (0..low.len()).map(|axis| Self { low: low[axis], high: high[axis], interior: interior[axis] }).collect()
     }
 
-    /// From a window's `padding` attribute, and the one that dilates its input.
-    pub fn of_window(attrs: &Attrs, rank: usize, dilations: &str) -> Vec<Self> {
-        Self::of_pairs(&attrs.ints_or("padding", 2 * rank, 0), &attrs.ints_or(dilations, rank, 1))
-    }
-
-    /// From a flat list of each axis's two edges, and the input's dilations.
-    pub fn of_pairs(edges: &[i64], dilations: &[i64]) -> Vec<Self> {
-        let padding = |(&[low, high], dilation): (&[i64; 2], &i64)| Self { low, high, interior: dilation - 1 };
-        edges.as_chunks().0.iter().zip(dilations).map(padding).collect()
+    /// What is done to each axis of an input before a window slides over it.
+    pub fn of_window(axes: &[WindowAxis]) -> Vec<Self> {
+        axes.iter().map(|axis| Self { low: axis.low, high: axis.high, interior: axis.input_dilation - 1 }).collect()
     }
 
     pub fn place(self, size: usize) -> Placement {

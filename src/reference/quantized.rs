@@ -26,7 +26,7 @@ pub fn run(mut call: Call<'_>) -> Result<Vec<Tensor>> {
     for ty in &mut call.results {
         *ty = ty.with_dtype(ty.quantization.as_deref().map_or(ty.dtype, real_type));
     }
-    let results = match call.kind {
+    let results = match call.op.kind {
         K::UniformQuantize | K::UniformDequantize => call.operands,
         _ => kernels::run(call)?,
     };

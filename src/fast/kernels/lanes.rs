@@ -3,22 +3,13 @@
 
 use super::math;
 use crate::fast::simd::{Isa, Word};
+use crate::ir::views::{Comparison, Direction, Order};
 use crate::ir::{Op, OpKind};
 use crate::tensor::DType;
 
 pub const MOST_OPERANDS: usize = 4;
 
 pub const MOST_COEFFICIENTS: usize = 16;
-
-#[derive(Clone, Copy, Debug)]
-pub enum Direction {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Operation {
@@ -72,10 +63,10 @@ impl Operation {
             (Convert, I32 | Bool | U8, F32) => Self::IntToFloat,
             (Convert, F32, I32) => Self::FloatToInt,
             (Convert, Bool | U8, I32) | (Convert, F32, F32) | (BitcastConvert, F32 | I32, F32 | I32) => Self::Copy,
-            (Compare, F32, _) if !matches!(op.attrs.str("compare_type"), Some("TOTALORDER" | "WEAKORDER")) => {
-                Self::CompareFloats(Direction::of(op)?)
+            (Compare, F32, _) if !matches!(Comparison::of(op).order, Order::Total | Order::Weak) => {
+                Self::CompareFloats(Comparison::of(op).direction)
             }
-            (Compare, I32 | Bool, _) => Self::CompareInts(Direction::of(op)?),
+            (Compare, I32 | Bool, _) => Self::CompareInts(Comparison::of(op).direction),
             (Not, Bool, _) => Self::LogicalNot,
             (And | Or | Xor, Bool | I32, _) => Self::Int(op.kind),
             (Add | Subtract | Multiply | Maximum | Minimum | Negate | Clamp, I32, _) => Self::Int(op.kind),
@@ -127,12 +118,12 @@ impl Operation {
         macro_rules! compare {
             ($ty:ident, $direction:expr) => {
                 match $direction {
-                    Direction::Equal => each!($ty, |x, y| u32::from(x == y)),
-                    Direction::NotEqual => each!($ty, |x, y| u32::from(x != y)),
-                    Direction::Less => each!($ty, |x, y| u32::from(x < y)),
-                    Direction::LessOrEqual => each!($ty, |x, y| u32::from(x <= y)),
-                    Direction::Greater => each!($ty, |x, y| u32::from(x > y)),
-                    Direction::GreaterOrEqual => each!($ty, |x, y| u32::from(x >= y)),
+                    Direction::Eq => each!($ty, |x, y| u32::from(x == y)),
+                    Direction::Ne => each!($ty, |x, y| u32::from(x != y)),
+                    Direction::Lt => each!($ty, |x, y| u32::from(x < y)),
+                    Direction::Le => each!($ty, |x, y| u32::from(x <= y)),
+                    Direction::Gt => each!($ty, |x, y| u32::from(x > y)),
+                    Direction::Ge => each!($ty, |x, y| u32::from(x >= y)),
                 }
             };
         }
@@ -211,20 +202,6 @@ impl Operation {
             Self::Int(Xor) => each!(i32, |x, y| x ^ y),
             Self::Float(_) | Self::Int(_) => unreachable!("`Operation::of` admits no other kind"),
         }
-    }
-}
-
-impl Direction {
-    fn of(op: &Op) -> Option<Self> {
-        Some(match op.attrs.str("comparison_direction")? {
-            "EQ" => Self::Equal,
-            "NE" => Self::NotEqual,
-            "LT" => Self::Less,
-            "LE" => Self::LessOrEqual,
-            "GT" => Self::Greater,
-            "GE" => Self::GreaterOrEqual,
-            _ => return None,
-        })
     }
 }
 

@@ -8,8 +8,9 @@ use crate::fast::kernels::product::{Factor, Product};
 use crate::fast::kernels::reduce::Reducer;
 use crate::fast::kernels::sweep::Expression;
 use crate::fast::view::View;
-use crate::ir::axes::{other_axes, pick};
-use crate::ir::{Op, OpKind};
+use crate::ir::Op;
+use crate::ir::axes::pick;
+use crate::ir::views::{ConvDims, DotDims, PoolWindow, Side, WindowAxis};
 use crate::limits::MAX_WINDOW_TAPS;
 use crate::reference::Padding;
 use crate::tensor::{DType, Tensor, element_count};
@@ -19,10 +20,15 @@ const LEAST_RUN: usize = 16;
 /// Wider padding is that of a cumulative op, which the reference interpreter does in linear time.
 const MOST_POOLING_PADDING: i64 = 16;
 
-/// Axes of these sizes, along which each step is so many `strides`.
-fn scaled(sizes: &[usize], strides: &[usize], steps: &[i64]) -> Vec<(usize, usize)> {
-    let axis = |axis: usize| (sizes[axis], if sizes[axis] > 1 { strides[axis] * steps[axis] as usize } else { 0 });
-    (0..sizes.len()).map(axis).collect()
+/// The size and stride of axes along which each step is `factor` times one of `strides`.
+fn scaled(
+    sizes: &[usize],
+    strides: &[usize],
+    window: &[WindowAxis],
+    factor: fn(&WindowAxis) -> i64,
+) -> Vec<(usize, usize)> {
+    let stride = |axis: usize| if sizes[axis] > 1 { strides[axis] * factor(&window[axis]) as usize } else { 0 };
+    (0..sizes.len()).map(|axis| (sizes[axis], stride(axis))).collect()
 }
 
 fn with_axes(view: &View, axes: &[&[(usize, usize)]]) -> View {
@@ -36,17 +42,14 @@ fn is_moderate(window: &[usize]) -> bool {
 
 impl Planner<'_> {
     pub(super) fn dot(&mut self, op: &Op, lhs: &View, rhs: &View, shape: &[usize]) -> Result<View> {
-        let arranged = |view: &View, side: &str, contracted_by_dot: usize| {
-            let batch = op.attrs.axes(&format!("{side}_batching_dimensions"));
-            let summed = match op.kind {
-                OpKind::Dot => vec![contracted_by_dot],
-                _ => op.attrs.axes(&format!("{side}_contracting_dimensions")),
-            };
-            let free = other_axes(view.shape.len(), &[&batch, &summed]);
-            (view.select(&[&batch[..], &free, &summed].concat()), batch.len(), free.len())
+        let dims = DotDims::of_any_dot(op, lhs.shape.len());
+        let arranged = |view: &View, side: Side| {
+            let free = dims.free(side, view.shape.len());
+            (view.select(&[dims.batching(side), &free, dims.contracting(side)].concat()), free.len())
         };
-        let (mut lhs, mut batch, mut lhs_free) = arranged(lhs, "lhs", lhs.shape.len().saturating_sub(1));
-        let (mut rhs, _, mut rhs_free) = arranged(rhs, "rhs", 0);
+        let mut batch = dims.lhs_batching.len();
+        let (mut lhs, mut lhs_free) = arranged(lhs, Side::Lhs);
+        let (mut rhs, mut rhs_free) = arranged(rhs, Side::Rhs);
         if Factor::new(&rhs, batch, rhs_free).batch.single_stride() == Some(0) {
             // One matrix for the whole batch makes one taller product.
             rhs = rhs.select(&Vec::from_iter(batch..rhs.shape.len()));
@@ -87,23 +90,17 @@ impl Planner<'_> {
     }
 
     pub(super) fn convolution(&mut self, op: &Op, lhs: &View, rhs: &View, shape: &[usize]) -> Result<Option<View>> {
-        let (axis, spatial) = (|name| op.attrs.int(name).unwrap_or(0) as usize, shape.len() - 2);
-        let around = |first, spatial, last| [vec![axis(first)], op.attrs.axes(spatial), vec![axis(last)]].concat();
-        let output_axes = around("output_batch_dimension", "output_spatial_dimensions", "output_feature_dimension");
+        let dims = ConvDims::of(op);
+        let moves = WindowAxis::all_of(op);
+        let output_axes = dims.output_order();
         // [batch, spatial.., feature] for the input and the result, and [output, spatial.., input] for the kernel.
-        let mut input =
-            lhs.select(&around("input_batch_dimension", "input_spatial_dimensions", "input_feature_dimension"));
-        let kernel = rhs.select(&around(
-            "kernel_output_feature_dimension",
-            "kernel_spatial_dimensions",
-            "kernel_input_feature_dimension",
-        ));
+        let mut input = lhs.select(&dims.input_order());
+        let kernel = rhs.select(&[&[dims.kernel_output], &dims.kernel_spatial[..], &[dims.kernel_input]].concat());
         let sizes = pick(shape, &output_axes);
-        let (groups, window, last) = (axis("feature_group_count").max(1), &kernel.shape[1..=spatial], spatial + 1);
-        if axis("batch_group_count") > 1
-            || op.attrs.ints_or("window_reversal", spatial, 0).contains(&1)
-            || !is_moderate(window)
-        {
+        let groups = dims.feature_groups;
+        let last = shape.len() - 1;
+        let window = &kernel.shape[1..last];
+        if dims.batch_groups > 1 || moves.iter().any(|axis| axis.is_reversed) || !is_moderate(window) {
             return Ok(None);
         }
 
@@ -115,17 +112,13 @@ impl Planner<'_> {
         }
         let unpadded = [Padding::default()];
         let zero = self.constant(Tensor::from_floats(DType::F32, [], &[0.0]));
-        input = self.pad(
-            &input,
-            &zero,
-            &[&unpadded[..], &Padding::of_window(&op.attrs, spatial, "lhs_dilation"), &unpadded].concat(),
-        )?;
+        input = self.pad(&input, &zero, &[&unpadded[..], &Padding::of_window(&moves), &unpadded].concat())?;
         if input.shape[last] > 1 && input.strides[last] != 1 {
             input = self.copy(&input)?;
         }
         let batch = [(sizes[0], input.strides[0])];
-        let places = scaled(&sizes[1..last], &input.strides[1..], &op.attrs.ints_or("window_strides", spatial, 1));
-        let taps = scaled(window, &input.strides[1..], &op.attrs.ints_or("rhs_dilation", spatial, 1));
+        let places = scaled(&sizes[1..last], &input.strides[1..], &moves, |axis| axis.stride);
+        let taps = scaled(window, &input.strides[1..], &moves, |axis| axis.window_dilation);
 
         let result = if is_depthwise {
             self.depthwise(with_axes(&input, &[&batch, &places, &taps]), kernel, &sizes)?
@@ -159,15 +152,17 @@ impl Planner<'_> {
         initial: &View,
         shape: &[usize],
     ) -> Result<Option<View>> {
-        let (window, rank) = (op.attrs.axes("window_dimensions"), shape.len());
-        let padding = Padding::of_window(&op.attrs, rank, "base_dilations");
+        let window: Vec<usize> = PoolWindow::of(op).sizes.into_iter().map(|size| size as usize).collect();
+        let moves = WindowAxis::all_of(op);
+        let rank = shape.len();
+        let padding = Padding::of_window(&moves);
         let is_narrow = padding.iter().all(|axis| axis.low.max(axis.high) <= MOST_POOLING_PADDING);
         if !is_narrow || !is_moderate(&window) {
             return Ok(None);
         }
         let padded = self.pad(input, initial, &padding)?;
-        let places = scaled(shape, &padded.strides, &op.attrs.ints_or("window_strides", rank, 1));
-        let taps = scaled(&window, &padded.strides, &op.attrs.ints_or("window_dilations", rank, 1));
+        let places = scaled(shape, &padded.strides, &moves, |axis| axis.stride);
+        let taps = scaled(&window, &padded.strides, &moves, |axis| axis.window_dilation);
         let (outer, inner) = places.split_at(shape.iter().rposition(|&size| size > 1).unwrap_or(rank));
         let windows = Expression::identity(with_axes(&padded, &[outer, &taps, inner]));
         self.reduce(windows, &Vec::from_iter(outer.len()..outer.len() + rank), reducer, initial.clone()).map(Some)

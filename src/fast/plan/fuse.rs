@@ -11,6 +11,7 @@ use crate::fast::kernels::reduce::{Reducer, Reduction};
 use crate::fast::kernels::sweep::Expression;
 use crate::fast::view::View;
 use crate::ir::axes::pick;
+use crate::ir::views::AlongAxes;
 use crate::ir::{Op, OpKind, Region, Value};
 use crate::tensor::DType;
 
@@ -107,7 +108,7 @@ impl Planner<'_> {
         let no_kernel = || error!(Internal, "{} was fused, but has no kernel", root.name());
         if root.kind == OpKind::Reduce {
             let (reducer, initial) = (self.reducer(root).ok_or_else(no_kernel)?, self.view(root.operands[1])?);
-            return self.reduce(expression, &root.attrs.axes("dimensions"), reducer, initial);
+            return self.reduce(expression, &AlongAxes::of(root).axes, reducer, initial);
         }
         self.map(expression)
     }

@@ -5,6 +5,7 @@ use super::planner::Planner;
 use crate::error::Result;
 use crate::fast::kernels::assemble::{Assembly, MovingBox, Piece};
 use crate::fast::view::View;
+use crate::ir::views::{AlongAxis, BroadcastDims, PadAmounts, Permutation, SliceBounds};
 use crate::ir::{Op, OpKind};
 use crate::reference::{Padding, Placement};
 use crate::tensor::DType;
@@ -12,22 +13,25 @@ use crate::tensor::DType;
 impl Planner<'_> {
     pub(super) fn movement(&mut self, op: &Op, mut operands: Vec<View>, shape: &[usize]) -> Result<Option<View>> {
         let Some(first) = operands.first().cloned() else { return Ok(None) };
-        let axes = |name| op.attrs.axes(name);
+
         Ok(Some(match op.kind {
             OpKind::Reshape => self.reshape(&first, shape)?,
-            OpKind::Transpose => first.select(&axes("permutation")),
-            OpKind::BroadcastInDim => first.broadcast(shape, &axes("broadcast_dimensions")),
+            OpKind::Transpose => first.select(&Permutation::of(op).axes),
+            OpKind::BroadcastInDim => first.broadcast(shape, &BroadcastDims::of(op).axes),
             OpKind::Broadcast => first.broadcast(shape, &Vec::from_iter(shape.len() - first.shape.len()..shape.len())),
-            OpKind::Slice => first.slice(&axes("start_indices"), &axes("strides"), shape),
+            OpKind::Slice => {
+                let [starts, strides] = SliceBounds::of(op).starts_and_strides();
+                first.slice(&starts, &strides, shape)
+            }
             OpKind::Concatenate => {
-                let (axis, mut end) = (op.attrs.int("dimension").unwrap_or(0) as usize, 0);
+                let (axis, mut end) = (AlongAxis::of(op).axis, 0);
                 let mut pieces: Vec<Piece> = operands.into_iter().map(Piece::at_origin).collect();
                 for piece in &mut pieces {
                     (piece.starts[axis], end) = (end, end + piece.source.shape[axis]);
                 }
                 self.assemble(pieces, first.dtype, shape)?
             }
-            OpKind::Pad => self.pad(&first, &operands[1], &Padding::of_pad(&op.attrs, shape.len()))?,
+            OpKind::Pad => self.pad(&first, &operands[1], &Padding::of_pad(&PadAmounts::of(op)))?,
             OpKind::DynamicSlice => {
                 let slice = MovingBox::reading(first.clone(), operands[1..].to_vec(), shape);
                 let slice = self.compute(Kernel::DynamicSlice(slice), &operands, first.dtype, shape)?;

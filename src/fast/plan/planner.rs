@@ -11,6 +11,7 @@ use crate::fast::kernels::reduce::Reducer;
 use crate::fast::kernels::sweep::Expression;
 use crate::fast::simd::{Isa, float, words};
 use crate::fast::view::{Slot, View};
+use crate::ir::views::AlongAxes;
 use crate::ir::{Function, Loc, Op, OpKind, Region, TensorType, Value};
 use crate::tensor::{DType, Tensor, checked_size};
 
@@ -174,7 +175,7 @@ impl<'f> Planner<'f> {
     }
 
     fn literal(&mut self, op: &Op) -> Result<Option<View>> {
-        let (Some(elements), Some(shape)) = (op.attrs.dense("value"), self.ty(op.results[0])?.static_shape()) else {
+        let (Some(elements), Some(shape)) = (op.as_constant(), self.ty(op.results[0])?.static_shape()) else {
             return Ok(None);
         };
         if checked_size(elements.ty.dtype, &shape)? == 0 {
@@ -208,7 +209,7 @@ impl<'f> Planner<'f> {
             (self.convert(operands[0].clone(), DType::F32)?, self.convert(operands[1].clone(), DType::F32)?);
         let wide = match (op.kind, reducer) {
             (OpKind::Reduce, Some(reducer)) => {
-                Some(self.reduce(Expression::identity(first), &op.attrs.axes("dimensions"), reducer, second)?)
+                Some(self.reduce(Expression::identity(first), &AlongAxes::of(op).axes, reducer, second)?)
             }
             (_, Some(reducer)) => self.pooling(op, reducer, &first, &second, &shape)?,
             (OpKind::Convolution, _) => self.convolution(op, &first, &second, &shape)?,

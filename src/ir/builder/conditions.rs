@@ -8,7 +8,7 @@ impl Builder {
     /// Fails at run time with `message` unless every element of `holds` is true.
     pub fn assert(&self, holds: Expr<'_>, message: &str) {
         if let Some(holds) = self.undecided(holds) {
-            self.append_check(Op::new(OpKind::Assert, [holds], Attrs::new().with("message", message)), vec![]);
+            self.append_check(Op::assertion(holds, message), vec![]);
         }
     }
 

@@ -1,6 +1,6 @@
 //! Regions, branches and loops.
 
-use super::{Builder, Expr, Padding, Scope, values};
+use super::{Builder, Expr, Scope, values};
 use crate::error::Result;
 use crate::ir::{Attrs, Dim, Op, OpKind, Region, TensorType, Type, Value, infer};
 use crate::tensor::DType;
@@ -112,10 +112,7 @@ impl Builder {
         };
         let shapes: Vec<Option<Vec<Dim>>> = then.iter().zip(otherwise).map(agreed).collect();
         let fitted = |(value, shape): (Value, &Option<Vec<Dim>>)| {
-            let Some(shape) = shape else { return value };
-            let padding: Vec<Padding> =
-                shape.iter().zip(self.expr(value).shape()).map(|(size, own)| Padding::edges(0, size - own)).collect();
-            self.expr(value).pad(0, &padding).value
+            shape.as_ref().map_or(value, |shape| self.expr(value).pad_or_cut(shape).value)
         };
         let fit_all = |(region, results): (OpenRegion, Vec<Value>)| {
             self.reenter(region);

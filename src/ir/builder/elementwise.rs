@@ -2,7 +2,8 @@
 
 use super::symbolic::{are_sizes, may_have_wrapped};
 use super::{Builder, Expr, Origin};
-use crate::ir::{Attr, Attrs, Dim, OpKind};
+use crate::ir::views::{Comparison, Direction, Order};
+use crate::ir::{Attrs, Dim, OpKind};
 use crate::tensor::DType;
 
 /// The other side of a binary op. A number or a size takes the first side's element type.
@@ -27,16 +28,6 @@ operands! {
     i32 => |self, b, dtype| b.int(dtype, self.into());
     &Dim => |self, b, dtype| b.size(self, dtype);
     Dim => |self, b, dtype| b.size(&self, dtype);
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Direction {
-    Eq,
-    Ne,
-    Lt,
-    Le,
-    Gt,
-    Ge,
 }
 
 macro_rules! unary {
@@ -104,20 +95,16 @@ impl<'b> Expr<'b> {
     binary!(compare Direction: eq Eq, ne Ne, lt Lt, le Le, gt Gt, ge Ge);
 
     pub fn compare(self, direction: Direction, other: Self) -> Self {
-        self.compare_as(direction, other, None)
+        self.compare_as(direction, other, Order::Natural)
     }
 
     /// Compares floats in IEEE 754's total order, in which NaNs and signed zeros have a place.
     pub fn compare_total(self, direction: Direction, other: Self) -> Self {
-        self.compare_as(direction, other, self.dtype().is_float().then_some("TOTALORDER"))
+        self.compare_as(direction, other, if self.dtype().is_float() { Order::Total } else { Order::Natural })
     }
 
-    fn compare_as(self, direction: Direction, other: Self, compare_type: Option<&'static str>) -> Self {
-        let case = ["EQ", "NE", "LT", "LE", "GT", "GE"][direction as usize];
-        let mut attrs = Attrs::new().with("comparison_direction", Attr::Enum("comparison_direction", case));
-        if let Some(case) = compare_type {
-            attrs.set("compare_type", Attr::Enum("comparison_type", case));
-        }
+    fn compare_as(self, direction: Direction, other: Self, order: Order) -> Self {
+        let attrs = Comparison { direction, order }.attrs();
         self.b.op(OpKind::Compare, &self.b.broadcast_together([self, other]), attrs, None)
     }
 

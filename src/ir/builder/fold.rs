@@ -4,7 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::symbolic::MOST_TRACKED;
 use super::{Builder, Origin};
-use crate::ir::{Attr, Attrs, Dim, Elements, Op, OpKind, Region, TensorType, Type, Value};
+use crate::ir::views::{ConvWindow, PoolWindow};
+use crate::ir::{Dim, Elements, Op, OpKind, Region, TensorType, Type, Value};
 use crate::tensor::Tensor;
 
 /// Elements up to which a value that depends only on constants is computed while building.
@@ -62,6 +63,26 @@ fn has_at_most(ty: &TensorType, elements: usize) -> bool {
     Dim::product(&ty.shape).as_static().is_some_and(|count| count <= elements as i64)
 }
 
+/// Whether the op's window has too many elements to fold, or its padding and dilation enlarge the input too often.
+fn has_vast_window(op: &Op) -> bool {
+    let is_vast = |factors: Vec<i64>| factors.into_iter().fold(1, i64::saturating_mul) > MOST_FOLDED_WINDOW;
+    let enlarges = |padding: Vec<[i64; 2]>, dilations: Vec<i64>| {
+        let growth = |edges: &[i64; 2]| edges.iter().fold(1i64, |size, &edge| size.saturating_add(edge.max(0)));
+        is_vast(padding.iter().map(growth).chain(dilations).collect())
+    };
+    match op.kind {
+        OpKind::Convolution | OpKind::DynamicConv => {
+            let window = ConvWindow::of(op);
+            enlarges(window.padding, window.input_dilations)
+        }
+        OpKind::ReduceWindow | OpKind::SelectAndScatter => {
+            let window = PoolWindow::of(op);
+            enlarges(window.padding, window.input_dilations) || is_vast(window.sizes)
+        }
+        _ => false,
+    }
+}
+
 impl Builder {
     /// The constant's value, defined once, as far out as the current region can see.
     pub(super) fn intern(&self, elements: Elements) -> Value {
@@ -84,7 +105,7 @@ impl Builder {
         if let Some(known) = state.scopes[depth].computed.get(&key) {
             return known[0];
         }
-        let op = Op::new(OpKind::Constant, [], Attrs::new().with("value", Attr::Dense(elements.clone())));
+        let op = Op::constant(elements.clone());
         let results = state.append(op, vec![elements.ty.clone().into()], depth);
         let value = results[0];
         state.facts[value.index()].constant = elements.ty.quantization.is_none().then_some(elements);
@@ -191,12 +212,7 @@ impl Builder {
 
     /// Whether the op may cost far more than its operands and results suggest, through its window or its regions.
     fn hides_work(&self, op: &Op) -> bool {
-        let ints = |name| op.attrs.ints(name).unwrap_or_default();
-        let is_vast = |factors: Vec<i64>| factors.into_iter().fold(1, i64::saturating_mul) > MOST_FOLDED_WINDOW;
-        let growth = |edges: &[i64]| edges.iter().fold(1i64, |size, &edge| size.saturating_add(edge.max(0)));
-        let padded = ints("padding").chunks(2).map(growth).collect();
-        let mut hides = is_vast([padded, ints("base_dilations"), ints("lhs_dilation")].concat())
-            || is_vast(ints("window_dimensions"));
+        let mut hides = has_vast_window(op);
         let is_small = |value: &Value| self.ty(*value).as_tensor().is_some_and(|ty| has_at_most(ty, MOST_EXPANDED));
         for inner in op.regions.iter().flat_map(|region| &region.ops) {
             hides = hides || !inner.results.iter().all(is_small) || self.hides_work(inner);

@@ -1,33 +1,10 @@
 //! Gathers, scatters, sorts and products.
 
 use super::{Builder, Direction, Expr, Padding, Reducer, values};
-use crate::ir::{Attrs, Dim, Op, OpKind};
+use crate::ir::axes::{other_axes, pick};
+use crate::ir::views::{DotDims, GatherDims, ScatterDims, SliceSizes, Sorting};
+use crate::ir::{Dim, Op, OpKind, TensorType};
 use crate::tensor::DType;
-
-/// The dimension numbers of a gather. Batching dimensions are left out: they need StableHLO 1.1.
-pub struct GatherDims {
-    pub offset_dims: Vec<usize>,
-    pub collapsed_slice_dims: Vec<usize>,
-    pub start_index_map: Vec<usize>,
-    pub index_vector_dim: usize,
-}
-
-pub struct ScatterDims {
-    pub update_window_dims: Vec<usize>,
-    pub inserted_window_dims: Vec<usize>,
-    pub scatter_dims_to_operand_dims: Vec<usize>,
-    pub index_vector_dim: usize,
-}
-
-impl ScatterDims {
-    pub fn attrs(&self) -> Attrs {
-        Attrs::new()
-            .with("update_window_dims", &self.update_window_dims[..])
-            .with("inserted_window_dims", &self.inserted_window_dims[..])
-            .with("scatter_dims_to_operand_dims", &self.scatter_dims_to_operand_dims[..])
-            .with("index_vector_dim", self.index_vector_dim)
-    }
-}
 
 impl Builder {
     /// Sorts all of `operands` along `axis`, stably. `before` gets each one's two elements in turn.
@@ -38,8 +15,7 @@ impl Builder {
         before: impl FnOnce(&[Expr<'b>]) -> Expr<'b>,
     ) -> Vec<Expr<'b>> {
         let dtypes: Vec<DType> = operands.iter().flat_map(|operand| [operand.dtype(); 2]).collect();
-        let mut op =
-            Op::new(OpKind::Sort, values(operands), Attrs::new().with("dimension", axis).with("is_stable", true));
+        let mut op = Op::new(OpKind::Sort, values(operands), Sorting { axis: axis as i64, is_stable: true }.attrs());
         op.regions = vec![self.scalar_region(&dtypes, |args| vec![before(args)])];
         self.many(op, &[], operands.len())
     }
@@ -47,44 +23,26 @@ impl Builder {
 
 impl<'b> Expr<'b> {
     pub fn gather(self, indices: Self, dims: &GatherDims, slice_sizes: &[Dim]) -> Self {
-        let attrs = Attrs::new()
-            .with("offset_dims", &dims.offset_dims[..])
-            .with("collapsed_slice_dims", &dims.collapsed_slice_dims[..])
-            .with("start_index_map", &dims.start_index_map[..])
-            .with("index_vector_dim", dims.index_vector_dim);
-        self.gather_with(indices, attrs, slice_sizes)
-    }
-
-    /// A gather whose attributes, but for the slice sizes, are given.
-    pub fn gather_with(self, indices: Self, attrs: Attrs, slice_sizes: &[Dim]) -> Self {
-        let index_vector_dim = attrs.int("index_vector_dim").unwrap_or(0) as usize;
-        let mut shape: Vec<Dim> = indices
-            .shape()
-            .into_iter()
-            .enumerate()
-            .filter(|(axis, _)| *axis != index_vector_dim)
-            .map(|pair| pair.1)
-            .collect();
-        let dropped = [attrs.axes("collapsed_slice_dims"), attrs.axes("operand_batching_dims")].concat();
-        let kept = slice_sizes.iter().enumerate().filter(|(axis, _)| !dropped.contains(axis));
-        for (axis, (_, size)) in attrs.axes("offset_dims").into_iter().zip(kept) {
-            shape.insert(axis.min(shape.len()), size.clone());
+        let mut shape = pick(&indices.shape(), &other_axes(indices.rank(), &[&[dims.index_vector_dim]]));
+        for (&position, axis) in dims.offset_dims.iter().zip(dims.window_axes(slice_sizes.len())) {
+            shape.insert(position.min(shape.len()), slice_sizes[axis].clone());
         }
         let ty = self.ty().with_shape(shape);
         if ty.quantization.is_none() && ty.shape.iter().chain(&self.shape()).any(|size| size.is(0)) {
             // A slice of size 1 does not fit an empty axis, even if no index asks for one.
             return self.b.full(ty.dtype, &ty.shape, 0.0);
         }
-        // IREE, for which ops are respelled, checks no slice size and would pay for the copy.
-        let operand = if ty.is_static() || self.b.respell.is_some() { self } else { self.never_empty(&dropped) };
+        let may_be_empty = ty.is_static() || self.b.spelling.is_some_and(|spelling| spelling.gathers_from_empty_axes);
+        let dropped = [&dims.collapsed_slice_dims[..], &dims.operand_batching_dims].concat();
+        let operand = if may_be_empty { self } else { self.never_empty(&dropped) };
         match slice_sizes.iter().map(Dim::as_static).collect::<Option<Vec<i64>>>() {
-            Some(sizes) => self.b.op(OpKind::Gather, &[operand, indices], attrs.with("slice_sizes", sizes), Some(ty)),
-            None => self.b.op(
-                OpKind::DynamicGather,
-                &[operand, indices, self.b.sizes(slice_sizes, DType::I64)],
-                attrs,
-                Some(ty),
-            ),
+            Some(sizes) => {
+                self.b.op(OpKind::Gather, &[operand, indices], SliceSizes { sizes }.added_to(dims.attrs()), Some(ty))
+            }
+            None => {
+                let operands = [operand, indices, self.b.sizes(slice_sizes, DType::I64)];
+                self.b.op(OpKind::DynamicGather, &operands, dims.attrs(), Some(ty))
+            }
         }
     }
 
@@ -111,6 +69,7 @@ impl<'b> Expr<'b> {
             collapsed_slice_dims: vec![axis],
             start_index_map: vec![axis],
             index_vector_dim: count,
+            ..GatherDims::default()
         };
         self.gather(indices, &dims, &sizes)
     }
@@ -129,6 +88,7 @@ impl<'b> Expr<'b> {
             collapsed_slice_dims: (0..depth).collect(),
             start_index_map: (0..depth).collect(),
             index_vector_dim: outer,
+            ..GatherDims::default()
         };
         self.gather(indices, &dims, &sizes)
     }
@@ -173,6 +133,7 @@ impl<'b> Expr<'b> {
             inserted_window_dims: (0..depth).collect(),
             scatter_dims_to_operand_dims: (0..depth).collect(),
             index_vector_dim: outer,
+            ..ScatterDims::default()
         };
         self.scatter(indices, updates, &dims, combine)
     }
@@ -184,6 +145,7 @@ impl<'b> Expr<'b> {
             inserted_window_dims: vec![axis],
             scatter_dims_to_operand_dims: vec![axis],
             index_vector_dim: indices.rank(),
+            ..ScatterDims::default()
         };
         self.scatter(indices, updates, &dims, combine)
     }
@@ -206,17 +168,15 @@ impl<'b> Expr<'b> {
     }
 
     pub fn dot_as(self, dtype: DType, other: Self, batching: [&[usize]; 2], contracting: [&[usize]; 2]) -> Self {
-        let attrs = Attrs::new()
-            .with("lhs_batching_dimensions", batching[0])
-            .with("rhs_batching_dimensions", batching[1])
-            .with("lhs_contracting_dimensions", contracting[0])
-            .with("rhs_contracting_dimensions", contracting[1]);
-        let rank = (self.rank() + other.rank()).saturating_sub(batching[0].len() + 2 * contracting[0].len());
+        let [lhs_batching, rhs_batching] = batching.map(<[usize]>::to_vec);
+        let [lhs_contracting, rhs_contracting] = contracting.map(<[usize]>::to_vec);
+        let rank = (self.rank() + other.rank()).saturating_sub(lhs_batching.len() + 2 * lhs_contracting.len());
+        let dims = DotDims { lhs_batching, rhs_batching, lhs_contracting, rhs_contracting };
         self.b.op(
             OpKind::DotGeneral,
             &[self, other],
-            attrs,
-            Some(crate::ir::TensorType::new(dtype, vec![Dim::Unknown; rank])),
+            dims.attrs(),
+            Some(TensorType::new(dtype, vec![Dim::Unknown; rank])),
         )
     }
 

@@ -2,6 +2,9 @@
 
 use super::{Builder, Expr, Origin, POISON};
 use crate::ir::axes::{other_axes, pick};
+use crate::ir::views::{
+    AlongAxes, AlongAxis, BroadcastDims, IotaAxis, PadAmounts, Permutation, SliceBounds, SliceSizes,
+};
 use crate::ir::{Attrs, Dim, OpKind, TensorType};
 use crate::tensor::DType;
 
@@ -42,6 +45,16 @@ impl Padding {
         Self { low: low.into(), high: high.into(), interior: Dim::ZERO }
     }
 
+    /// The two edges of each axis, if all are static.
+    pub fn static_edges(padding: &[Self]) -> Option<Vec<[i64; 2]>> {
+        padding.iter().map(|axis| Some([axis.low.as_static()?, axis.high.as_static()?])).collect()
+    }
+
+    /// What fills up or cuts off the end of each axis of `from`, so that it has the size in `to`.
+    pub fn between(from: &[Dim], to: &[Dim]) -> Vec<Self> {
+        to.iter().zip(from).map(|(size, own)| Self::edges(0, size - own)).collect()
+    }
+
     /// From a flat list of each axis's two edges.
     pub fn pairs(edges: &[Dim]) -> Vec<Self> {
         edges.as_chunks().0.iter().map(|[low, high]| Self::edges(low, high)).collect()
@@ -58,7 +71,7 @@ fn column<T>(rows: &[T], field: fn(&T) -> &Dim) -> Vec<Dim> {
 
 impl Builder {
     pub fn iota(&self, dtype: DType, shape: &[Dim], axis: usize) -> Expr<'_> {
-        let (ty, attrs) = (TensorType::new(dtype, shape), Attrs::new().with("iota_dimension", axis));
+        let (ty, attrs) = (TensorType::new(dtype, shape), IotaAxis { axis }.attrs());
         if ty.is_static() {
             return self.op(OpKind::Iota, &[], attrs, Some(ty));
         }
@@ -77,7 +90,7 @@ impl Builder {
         }
         match filled[..] {
             [only] => only,
-            _ => self.op(OpKind::Concatenate, &filled, Attrs::new().with("dimension", axis), None),
+            _ => self.op(OpKind::Concatenate, &filled, AlongAxis { axis }.attrs(), None),
         }
     }
 
@@ -169,17 +182,17 @@ impl<'b> Expr<'b> {
             _ => {}
         }
         let ty = self.retyped(shape, |axis| axes.get(axis).copied());
-        let mut attrs = Attrs::new().with("broadcast_dimensions", axes);
+        let mut dims = BroadcastDims { axes: axes.to_vec(), ..BroadcastDims::default() };
         if ty.is_static() {
-            self.b.op(OpKind::BroadcastInDim, &[self], attrs, Some(ty))
+            self.b.op(OpKind::BroadcastInDim, &[self], dims.attrs(), Some(ty))
         } else {
             // Compilers that keep shapes dynamic need to know which dynamic axes cannot stretch.
             let same = |axis: &usize| axes.get(*axis).and_then(|&to| shape.get(to)) == Some(&own[*axis]);
             let steady: Vec<usize> = (0..own.len()).filter(same).collect();
             if steady.iter().any(|&axis| !own[axis].is_static()) {
-                attrs.set("known_nonexpanding_dimensions", &steady[..]);
+                dims.known_nonexpanding = steady;
             }
-            self.b.op(OpKind::DynamicBroadcastInDim, &[self, self.b.sizes(shape, DType::I64)], attrs, Some(ty))
+            self.b.op(OpKind::DynamicBroadcastInDim, &[self, self.b.sizes(shape, DType::I64)], dims.attrs(), Some(ty))
         }
         .with_origin(Origin::Broadcast(self.value, axes.to_vec()))
     }
@@ -207,7 +220,7 @@ impl<'b> Expr<'b> {
         {
             return self.b.expr(source).transpose(&composed);
         }
-        let attrs = Attrs::new().with("permutation", permutation);
+        let attrs = Permutation { axes: permutation.to_vec() }.attrs();
         self.b
             .op(OpKind::Transpose, &[self], attrs, None)
             .with_origin(Origin::Transpose(self.value, permutation.to_vec()))
@@ -228,7 +241,7 @@ impl<'b> Expr<'b> {
         if axes.iter().all(|&axis| self.dim(axis).is(1)) {
             return self;
         }
-        self.b.op(OpKind::Reverse, &[self], Attrs::new().with("dimensions", axes), None)
+        self.b.op(OpKind::Reverse, &[self], AlongAxes { axes: axes.to_vec() }.attrs(), None)
     }
 
     /// Takes one range of each axis. The ranges must lie inside the tensor.
@@ -240,15 +253,14 @@ impl<'b> Expr<'b> {
             return self;
         }
         if let (Some(starts), Some(limits), Some(strides)) = (statics(&starts), statics(&limits), statics(&strides)) {
-            let attrs =
-                Attrs::new().with("start_indices", starts).with("limit_indices", limits).with("strides", strides);
+            let attrs = SliceBounds { starts, limits, strides }.attrs();
             return self.b.op(OpKind::Slice, &[self], attrs, None);
         }
         let from_data = starts.iter().any(|start| start.depends_on_values());
         let starts_i64 = || starts.iter().map(|start| self.b.size(start, DType::I64)).collect::<Vec<_>>();
         if let (true, Some(sizes)) = (unit_strides, statics(&shape)) {
             let operands = [vec![self], starts_i64()].concat();
-            return self.b.op(OpKind::DynamicSlice, &operands, Attrs::new().with("slice_sizes", sizes), None);
+            return self.b.op(OpKind::DynamicSlice, &operands, SliceSizes { sizes }.attrs(), None);
         }
         let vector = |dims: &[Dim]| self.b.sizes(dims, DType::I64);
         // Upstream refines a slice at a run-time offset only if its limit is spelled `start + size`.
@@ -295,8 +307,7 @@ impl<'b> Expr<'b> {
         let (low, high) = (column(padding, |axis| &axis.low), column(padding, |axis| &axis.high));
         let (interior, value) = (column(padding, |axis| &axis.interior), self.like(value));
         if let (Some(low), Some(high), Some(interior)) = (statics(&low), statics(&high), statics(&interior)) {
-            let attrs = Attrs::new().with("edge_padding_low", low).with("edge_padding_high", high);
-            return self.b.op(OpKind::Pad, &[self, value], attrs.with("interior_padding", interior), None);
+            return self.b.op(OpKind::Pad, &[self, value], PadAmounts { low, high, interior }.attrs(), None);
         }
         let padded =
             |(size, axis): (&Dim, &Padding)| size + &axis.low + &axis.high + (size - 1).greater(0) * &axis.interior;
@@ -310,6 +321,11 @@ impl<'b> Expr<'b> {
         }
         let [low, high, interior] = [low, high, interior].map(|dims| self.b.sizes(&dims, DType::I64));
         self.b.op(OpKind::DynamicPad, &[self, value, low, high, interior], Attrs::new(), Some(ty))
+    }
+
+    /// This tensor, cut off or filled up with zeros at the end of each axis.
+    pub fn pad_or_cut(self, shape: &[Dim]) -> Self {
+        self.pad(0, &Padding::between(&self.shape(), shape))
     }
 
     /// Pads one axis to `size` without a dynamic pad. The high edge is whatever remains.

@@ -20,11 +20,11 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use control::OpenRegion;
-pub use elementwise::{Direction, Operand};
-pub use index::{GatherDims, ScatterDims};
+pub use elementwise::Operand;
 pub use layout::{Padding, SliceRange};
 pub use reduce::{Reducer, Window};
 
+pub use super::views::Direction;
 use super::{Attrs, Dim, Elements, Function, Loc, Op, OpKind, Region, TensorType, Type, Value, infer};
 use crate::error::{Error, Result};
 use crate::limits::MAX_EXPANDED_OPS;
@@ -36,12 +36,21 @@ pub type Evaluator = fn(&Op, &[Type], &[Tensor]) -> Result<Vec<Tensor>>;
 /// Builds an op, which has these result types, from other ops. `None` leaves it as it is.
 pub type Respell = for<'b> fn(&'b Builder, &Op, &[Type]) -> Option<Vec<Expr<'b>>>;
 
+/// What a compiler that lacks some ops needs of a builder.
+#[derive(Clone, Copy)]
+pub struct Spelling {
+    /// Is offered each op before it is emitted.
+    pub respell: Respell,
+    /// Whether it takes a gather of no slices from an empty axis, which the specification forbids.
+    pub gathers_from_empty_axes: bool,
+}
+
 pub struct Builder {
     state: RefCell<State>,
     evaluate: Evaluator,
     /// The steps of work so far, with those of its siblings.
     spent: Rc<Cell<usize>>,
-    respell: Option<Respell>,
+    spelling: Option<Spelling>,
 }
 
 /// A tensor value together with its builder.
@@ -149,17 +158,17 @@ impl Builder {
     pub fn new(evaluate: Evaluator) -> Self {
         let mut state = State { scopes: vec![Scope::default()], ..State::default() };
         state.new_value(TensorType::new(DType::F32, []).into(), 0);
-        Self { state: RefCell::new(state), evaluate, spent: Rc::default(), respell: None }
+        Self { state: RefCell::new(state), evaluate, spent: Rc::default(), spelling: None }
     }
 
-    /// This builder, with each op offered to `respell` first, for a compiler that lacks some.
-    pub fn respelling(self, respell: Respell) -> Self {
-        Self { respell: Some(respell), ..self }
+    /// This builder, for a compiler that lacks some ops.
+    pub fn with_spelling(self, spelling: Spelling) -> Self {
+        Self { spelling: Some(spelling), ..self }
     }
 
     /// A builder for another function of the same computation, which shares the limit on expansion.
     pub fn sibling(&self) -> Self {
-        Self { spent: self.spent.clone(), respell: self.respell, ..Self::new(self.evaluate) }
+        Self { spent: self.spent.clone(), spelling: self.spelling, ..Self::new(self.evaluate) }
     }
 
     /// Adds an argument to the function.
@@ -253,7 +262,7 @@ impl Builder {
         for tensor in types.iter().filter_map(Type::as_tensor) {
             ensure!(tensor.shape.iter().all(|dim| dim.range().1 >= 0), "{} gives a negative size", op.name());
         }
-        if let Some(results) = self.respell.and_then(|respell| respell(self, &op, &types)) {
+        if let Some(results) = self.spelling.and_then(|spelling| (spelling.respell)(self, &op, &types)) {
             return self.spend().map(|()| values(&results));
         }
         Ok(self.reuse_or_fold(op, types))

@@ -3,8 +3,9 @@
 use super::symbolic::{are_sizes, may_have_wrapped};
 use super::{Builder, Direction, Expr, Padding, values};
 use crate::ir::axes::{other_axes, pick};
-use crate::ir::{Attr, Attrs, Dim, Op, OpKind, Region};
-use crate::tensor::{DType, FloatFormat, Tensor};
+use crate::ir::views::{AlongAxes, PoolWindow, unless_all_ones};
+use crate::ir::{Dim, Op, OpKind, Region};
+use crate::tensor::{DType, FloatFormat};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reducer {
@@ -57,13 +58,6 @@ impl Window {
         (window.sizes[axis], window.padding[axis]) = (size, padding);
         window
     }
-
-    /// The `padding` attribute, if the padding is static.
-    pub fn padding_attr(padding: &[Padding]) -> Option<Attr> {
-        let edges: Option<Vec<i64>> =
-            padding.iter().flat_map(|axis| [axis.low.as_static(), axis.high.as_static()]).collect();
-        Some(Tensor::from_ints(DType::I64, [padding.len(), 2], &edges?).into())
-    }
 }
 
 impl Builder {
@@ -77,7 +71,7 @@ impl Builder {
     ) -> Vec<Expr<'b>> {
         let dtypes: Vec<DType> = inits.iter().chain(inits).map(|init| init.dtype()).collect();
         let mut op =
-            Op::new(OpKind::Reduce, values(&[operands, inits].concat()), Attrs::new().with("dimensions", axes));
+            Op::new(OpKind::Reduce, values(&[operands, inits].concat()), AlongAxes { axes: axes.to_vec() }.attrs());
         op.regions = vec![self.scalar_region(&dtypes, body)];
         self.many(op, &[], operands.len())
     }
@@ -153,20 +147,20 @@ impl<'b> Expr<'b> {
     }
 
     pub fn reduce_window_with(self, init: Self, window: &Window, body: Region) -> Self {
-        let mut attrs = Attrs::new().with("window_dimensions", window.sizes.clone());
-        for (name, steps) in [("window_strides", &window.strides), ("window_dilations", &window.dilations)] {
-            if steps.iter().any(|&step| step != 1) {
-                attrs.set(name, steps.clone());
-            }
-        }
+        let mut written = PoolWindow {
+            sizes: window.sizes.clone(),
+            strides: unless_all_ones(&window.strides),
+            window_dilations: unless_all_ones(&window.dilations),
+            ..PoolWindow::default()
+        };
         let mut operand = self;
-        match Window::padding_attr(&window.padding) {
+        match Padding::static_edges(&window.padding) {
             _ if window.padding.iter().all(|axis| *axis == Padding::NONE) => {}
             // IREE cannot compile a padded window over a dynamic shape.
-            Some(padding) if self.ty().is_static() => attrs.set("padding", padding),
+            Some(padding) if self.ty().is_static() => written.padding = padding,
             _ => operand = self.pad(init, &window.padding),
         }
-        let op = Op { regions: vec![body], ..Op::new(OpKind::ReduceWindow, values(&[operand, init]), attrs) };
+        let op = Op { regions: vec![body], ..Op::new(OpKind::ReduceWindow, values(&[operand, init]), written.attrs()) };
         self.b.many(op, &[], 1)[0]
     }
 

@@ -3,7 +3,8 @@
 use super::symbolic::{MOST_TRACKED, is_tracked};
 use super::{Builder, Expr, State};
 use crate::error::Result;
-use crate::ir::{Atom, Attrs, Bounds, Dim, Op, OpKind, Symbol, Type, Value};
+use crate::ir::views::AlongAxis;
+use crate::ir::{Atom, Bounds, Dim, Op, OpKind, Symbol, Type, Value};
 use crate::limits::MAX_DIM_EXPRESSION;
 use crate::tensor::DType;
 
@@ -35,7 +36,7 @@ impl State {
         }
         match (op.kind, op.operands.first().map(|operand| &self.types[operand.index()])) {
             (OpKind::GetDimensionSize, Some(Type::Tensor(ty))) => {
-                let size = &ty.shape[op.attrs.int("dimension").unwrap_or(0) as usize];
+                let size = &ty.shape[AlongAxis::of(op).axis];
                 !size.mentions(&|symbol| self.is_data(symbol))
             }
             _ => op.regions.is_empty() && op.is_deterministic() && op.operands.iter().all(is_known),
@@ -90,7 +91,7 @@ impl Builder {
         let source = self.state.borrow().symbols[symbol.id as usize];
         match source {
             Source::Size(value, axis) => {
-                self.op(OpKind::GetDimensionSize, &[self.expr(value)], Attrs::new().with("dimension", axis), None)
+                self.op(OpKind::GetDimensionSize, &[self.expr(value)], AlongAxis { axis }.attrs(), None)
             }
             Source::Computed(value) => self.expr(value),
             Source::Element(value, _) if self.expr(value).rank() == 0 => self.expr(value),

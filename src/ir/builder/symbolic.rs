@@ -1,6 +1,7 @@
 //! Follows the elements of small integer tensors through ops, as expressions over sizes.
 
 use super::{Builder, Expr};
+use crate::ir::views::{AlongAxis, Comparison, Direction, Order};
 use crate::ir::{Bounds, Dim, Op, OpKind, TensorType};
 use crate::tensor::{DType, Tensor};
 
@@ -17,13 +18,11 @@ pub fn is_tracked(ty: &TensorType) -> bool {
 /// Sizes and modest constants cannot wrap around, nor can data that is clamped between them. Other data can, so
 /// algebra on it would be unsound.
 pub fn cannot_wrap(dim: &Dim) -> bool {
-    const MODEST: u64 = 1 << 24;
-    let is_modest = |dim: &Dim| dim.terms().iter().all(|(_, coefficient)| coefficient.unsigned_abs() < MODEST);
     if !dim.depends_on_values() {
-        return is_modest(dim);
+        return dim.is_modest();
     }
     let Bounds { low, high } = dim.bounds(&|symbol| !symbol.is_size);
-    is_modest(dim) && [low, high].iter().all(|bound| bound.as_ref().is_some_and(is_modest))
+    dim.is_modest() && [low, high].iter().all(|bound| bound.as_ref().is_some_and(Dim::is_modest))
 }
 
 /// Whether arithmetic on these is best done one by one, as expressions. A longer list of data is no shape.
@@ -48,15 +47,14 @@ fn truncating_remainder(a: &Dim, b: &Dim) -> Dim {
     if b.range().0 < 0 { Dim::Unknown } else { a.if_negative(-(-a).floor_mod(b), a.floor_mod(b)) }
 }
 
-fn compare(direction: Option<&str>, a: &Dim, b: &Dim) -> Dim {
+fn compare(direction: Direction, a: &Dim, b: &Dim) -> Dim {
     match direction {
-        Some("EQ") => (a - b).if_zero(1, 0),
-        Some("NE") => (a - b).if_zero(0, 1),
-        Some("LT") => (a - b).if_negative(1, 0),
-        Some("GE") => (a - b).if_negative(0, 1),
-        Some("GT") => (b - a).if_negative(1, 0),
-        Some("LE") => (b - a).if_negative(0, 1),
-        _ => Dim::Unknown,
+        Direction::Eq => (a - b).if_zero(1, 0),
+        Direction::Ne => (a - b).if_zero(0, 1),
+        Direction::Lt => (a - b).if_negative(1, 0),
+        Direction::Ge => (a - b).if_negative(0, 1),
+        Direction::Gt => (b - a).if_negative(1, 0),
+        Direction::Le => (b - a).if_negative(0, 1),
     }
 }
 
@@ -70,9 +68,7 @@ fn element(op: &Op, result: DType, operands: &[&Dim]) -> Dim {
         (Maximum, [a, b]) => a.greater(*b),
         (Minimum, [a, b]) => a.lesser(*b),
         (Clamp, [low, a, high]) => a.greater(*low).lesser(*high),
-        (Compare, [a, b]) if !matches!(op.attrs.str("compare_type"), Some("UNSIGNED")) => {
-            compare(op.attrs.str("comparison_direction"), a, b)
-        }
+        (Compare, [a, b]) if Comparison::of(op).order != Order::Unsigned => compare(Comparison::of(op).direction, a, b),
         (And, [a, b]) if boolean => a.lesser(*b),
         (Or, [a, b]) if boolean => a.greater(*b),
         (Not, [a]) if boolean => Dim::ONE - *a,
@@ -98,7 +94,7 @@ impl Builder {
             return None;
         }
         let moved = match op.kind {
-            GetDimensionSize => return Some(vec![self.expr(op.operands[0]).dim(op.attrs.int("dimension")? as usize)]),
+            GetDimensionSize => return Some(vec![self.expr(op.operands[0]).dim(AlongAxis::of(op).axis)]),
             Reshape | BroadcastInDim | Transpose | Reverse | Slice | DynamicSlice | Gather => 1,
             Pad | DynamicUpdateSlice => 2,
             Concatenate => op.operands.len(),

@@ -178,6 +178,12 @@ impl Dim {
         matches!(self, Dim::Static(_))
     }
 
+    /// Whether all coefficients are so small that a few steps of arithmetic on sizes cannot wrap around.
+    pub fn is_modest(&self) -> bool {
+        const MODEST: u64 = 1 << 24;
+        self.terms().iter().all(|(_, coefficient)| coefficient.unsigned_abs() < MODEST)
+    }
+
     pub fn is_unknown(&self) -> bool {
         matches!(self, Dim::Unknown)
     }

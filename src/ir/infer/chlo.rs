@@ -4,11 +4,12 @@ use super::compatible::{may_fit, require_same_element};
 use super::{Site, unique};
 use crate::error::Result;
 use crate::ir::op_spec::element::BOOL;
+use crate::ir::views::{BroadcastDims, Filler, Scanning, TopCount};
 use crate::ir::{Attr, Dim, OpKind, TensorType, Type};
 use crate::tensor::DType;
 
 pub fn top_k(s: &Site) -> Result<Vec<TensorType>> {
-    let (operand, k) = (s.tensor(0)?, s.int("k"));
+    let (operand, k) = (s.tensor(0)?, TopCount::of(s.op).k);
     let mut shape = operand.shape.clone();
     let fits = shape.pop().is_some_and(|last| k >= 0 && may_fit(&k.into(), &last));
     ensure!(fits, "cannot take {k} elements from the last dimension of {operand}");
@@ -18,7 +19,7 @@ pub fn top_k(s: &Site) -> Result<Vec<TensorType>> {
 
 pub fn constant_like(s: &Site) -> Result<TensorType> {
     let operand = s.tensor(0)?;
-    Ok(match s.op.attrs.get("value") {
+    Ok(match &Filler::of(s.op).value {
         Some(Attr::Int(_, dtype) | Attr::Float(_, dtype)) => operand.with_dtype(*dtype),
         Some(Attr::Bool(_)) => operand.with_dtype(DType::Bool),
         _ => s.result_or(operand).with_shape(operand.shape.clone()),
@@ -27,7 +28,7 @@ pub fn constant_like(s: &Site) -> Result<TensorType> {
 
 pub fn scan(s: &Site) -> Result<Vec<Type>> {
     let (operands, (args, results)) = (s.tensors()?, s.region(0));
-    let inputs = s.list("operandSegmentSizes").first().and_then(|&count| usize::try_from(count).ok());
+    let inputs = s.list(Scanning::OPERAND_COUNTS).first().and_then(|&count| usize::try_from(count).ok());
     let Some((inputs, carries)) = inputs.and_then(|count| operands.split_at_checked(count)) else {
         bail!(Invalid, "operandSegmentSizes does not divide {} operands", operands.len());
     };
@@ -37,7 +38,7 @@ pub fn scan(s: &Site) -> Result<Vec<Type>> {
     for (index, (operand, arg)) in operands.iter().zip(&args).enumerate() {
         let mut shape = operand.shape.clone();
         if index < inputs.len() {
-            shape.remove(s.axis(1, "dimension", operand.rank())?);
+            shape.remove(s.axis(1, Scanning::AXIS, operand.rank())?);
         }
         let wanted = operand.with_shape(shape).into();
         ensure!(super::refine(arg, &wanted).is_some(), "the region must take {wanted}, not {arg}");
@@ -54,10 +55,10 @@ pub fn broadcasting(s: &Site) -> Result<TensorType> {
     let mut shape = vec![Dim::ONE; rank];
     for operand in &operands {
         let mut axes: Vec<_> = (rank - operand.rank()..rank).collect();
-        if operand.rank() < rank && s.op.attrs.get("broadcast_dimensions").is_some() {
-            s.per_axis(2, "broadcast_dimensions", operand.rank())?;
-            axes = s.axes(2, "broadcast_dimensions", rank)?;
-            unique(2, "broadcast_dimensions", &[&axes])?;
+        if operand.rank() < rank && s.op.chlo_broadcast_axes().is_some() {
+            s.per_axis(2, BroadcastDims::AXES, operand.rank())?;
+            axes = s.axes(2, BroadcastDims::AXES, rank)?;
+            unique(2, BroadcastDims::AXES, &[&axes])?;
         }
         for (size, axis) in operand.shape.iter().zip(axes).filter(|(size, _)| !size.is(1)) {
             shape[axis] = match &shape[axis] {

@@ -4,33 +4,34 @@ use super::compatible::{may_divide, refine_all};
 use super::reduction::accumulators;
 use super::{Site, unique};
 use crate::error::Result;
+use crate::ir::views::{Channel, DeviceTable, Exchange, GatherAxis, InfeedLayouts, ScatterAxis, Transfer};
 use crate::ir::{Attr, Commas, Dim, OpKind, TensorType, Type};
 use crate::tensor::DType;
 
 /// The entries of a two-dimensional table, and its width.
-fn table(s: &Site, name: &str) -> Result<Option<(Vec<i64>, usize)>> {
-    let Some(table) = s.op.attrs.dense(name) else { return Ok(None) };
-    match (table.ty.static_shape().as_deref(), s.op.attrs.ints(name)) {
+fn table(s: &Site, which: DeviceTable) -> Result<Option<(Vec<i64>, usize)>> {
+    let Some(Attr::Dense(table)) = which.of(s.op) else { return Ok(None) };
+    match (table.ty.static_shape().as_deref(), which.entries(s.op)) {
         (Some(&[_, width]), Some(entries)) => Ok(Some((entries, width))),
-        _ => bail!(Invalid, "{name} must be a table of rank 2 without repeats, not {}", table.ty),
+        _ => bail!(Invalid, "{} must be a table of rank 2 without repeats, not {}", which.name(), table.ty),
     }
 }
 
 /// Checks that the groups hold the ids from 0 on once each; where `ragged`, -1 pads a short group.
 /// Gives the size of a group if it is known. The range's constraint is two after uniqueness.
 fn replica_groups(s: &Site, constraint: u32, ragged: bool) -> Result<Option<usize>> {
-    let is_global = s.op.attrs.flag("use_global_device_ids");
-    let Some((mut ids, width)) = table(s, "replica_groups")? else { return Ok(None) };
+    let is_global = Channel::of(s.op).uses_global_ids;
+    let Some((mut ids, width)) = table(s, DeviceTable::Groups)? else { return Ok(None) };
     require!(constraint + 1, !is_global || !ids.is_empty(), "global device ids need replica_groups");
     ids.retain(|&id| !(ragged && id == -1));
-    unique(constraint, "replica_groups", &[&ids])?;
+    unique(constraint, DeviceTable::Groups.name(), &[&ids])?;
     let stray = ids.iter().find(|id| !(0..ids.len() as i64).contains(id));
     require!(constraint + 2, stray.is_none(), "replica id {} is not in [0, {})", stray.unwrap_or(&0), ids.len());
     Ok(Some(width.min(ids.len())))
 }
 
 fn channel(s: &Site, constraint: u32, least: i64) -> Result<()> {
-    let (is_global, id) = (s.op.attrs.flag("use_global_device_ids"), s.int("channel_id"));
+    let Channel { id, uses_global_ids: is_global, .. } = Channel::of(s.op);
     require!(constraint, !is_global || id >= least, "global device ids cannot use channel {id}");
     Ok(())
 }
@@ -38,7 +39,7 @@ fn channel(s: &Site, constraint: u32, least: i64) -> Result<()> {
 /// The operands without the list of roots that `has_dynamic_root` adds.
 fn data_operands<'a>(s: &Site<'a>) -> Result<Vec<&'a TensorType>> {
     let mut operands = s.tensors()?;
-    if let Some(roots) = operands.pop_if(|_| s.op.attrs.flag("has_dynamic_root")) {
+    if let Some(roots) = operands.pop_if(|_| Channel::of(s.op).has_dynamic_root) {
         let wanted = TensorType::fixed(DType::I32, &[operands.len()]);
         require!(
             4,
@@ -64,7 +65,7 @@ pub fn all_gather(s: &Site) -> Result<Vec<TensorType>> {
     replica_groups(s, 2, false)?;
     channel(s, 5, 0)?;
     let gathered = s.tensors()?.into_iter().enumerate().map(|(index, operand)| {
-        let axis = s.axis(1, "all_gather_dim", operand.rank())?;
+        let axis = s.axis(1, GatherAxis::AXIS, operand.rank())?;
         let part = operand.shape[axis].as_static();
         ensure!(part != Some(0), "cannot gather along an empty dimension of {operand}");
         if let Some((whole, part)) = declared_size(s, index, axis).zip(part) {
@@ -86,13 +87,13 @@ pub fn all_reduce(s: &Site) -> Result<Vec<TensorType>> {
 }
 
 pub fn all_to_all(s: &Site) -> Result<Vec<TensorType>> {
-    let count = s.int("split_count");
+    let count = Exchange::of(s.op).split_count;
     require!(4, count > 0, "split_count {count} must be positive");
     let width = replica_groups(s, 5, false)?;
     require!(8, width.is_none_or(|width| width as i64 == count), "each replica group must have {count} members");
     let exchanged = s.tensors()?.into_iter().map(|operand| {
-        let split = s.axis(1, "split_dimension", operand.rank())?;
-        let concat = s.axis(3, "concat_dimension", operand.rank())?;
+        let split = s.axis(1, Exchange::SPLIT_AXIS, operand.rank())?;
+        let concat = s.axis(3, Exchange::CONCAT_AXIS, operand.rank())?;
         require!(2, may_divide(&operand.shape[split], count), "dimension {split} of {operand} has no {count} parts");
         let part = resized(operand, split, operand.shape[split].floor_div(count));
         Ok(resized(&part, concat, &part.shape[concat] * count))
@@ -101,15 +102,15 @@ pub fn all_to_all(s: &Site) -> Result<Vec<TensorType>> {
 }
 
 pub fn broadcast(s: &Site) -> Result<Vec<TensorType>> {
-    if let Some((ids, _)) = table(s, "replica_groups")? {
-        unique(1, "replica_groups", &[&ids])?;
+    if let Some((ids, _)) = table(s, DeviceTable::Groups)? {
+        unique(1, DeviceTable::Groups.name(), &[&ids])?;
         require!(2, ids.iter().all(|&id| id >= 0), "replica ids must not be negative");
     }
     Ok(data_operands(s)?.into_iter().cloned().collect())
 }
 
 fn source_target_pairs(s: &Site) -> Result<()> {
-    let Some((ids, width)) = table(s, "source_target_pairs")? else { return Ok(()) };
+    let Some((ids, width)) = table(s, DeviceTable::SourceTargetPairs)? else { return Ok(()) };
     require!(1, width == 2, "source_target_pairs has rows of {width}, not pairs");
     let (sources, targets): (Vec<_>, Vec<_>) = ids.chunks(2).map(|pair| (pair[0], pair[1])).unzip();
     unique(2, "the sources", &[&sources])?;
@@ -125,7 +126,7 @@ pub fn permute(s: &Site) -> Result<TensorType> {
 
 pub fn reduce_scatter(s: &Site) -> Result<TensorType> {
     let operand = s.tensor(0)?;
-    let axis = s.axis(2, "scatter_dimension", operand.rank())?;
+    let axis = s.axis(2, ScatterAxis::AXIS, operand.rank())?;
     replica_groups(s, 3, false)?;
     channel(s, 6, 1)?;
     let (whole, part) = (&operand.shape[axis], declared_size(s, 0, axis).unwrap_or(1));
@@ -136,9 +137,10 @@ pub fn reduce_scatter(s: &Site) -> Result<TensorType> {
 /// Checks the channel of a `send` or `recv`, given the channel type of its transfers with the host.
 fn transfer(s: &Site, host_channel: i64) -> Result<()> {
     const DEVICE_TO_DEVICE: i64 = 1;
-    let wanted = if s.op.attrs.flag("is_host_transfer") { host_channel } else { DEVICE_TO_DEVICE };
-    require!(5, s.int("channel_type") == wanted, "the channel type must be {wanted}, not {}", s.int("channel_type"));
-    if s.list("source_target_pairs").is_empty() { Ok(()) } else { source_target_pairs(s) }
+    let Transfer { channel_type, is_with_host } = Transfer::of(s.op);
+    let wanted = if is_with_host { host_channel } else { DEVICE_TO_DEVICE };
+    require!(5, channel_type == wanted, "the channel type must be {wanted}, not {channel_type}");
+    if s.list(DeviceTable::SourceTargetPairs.name()).is_empty() { Ok(()) } else { source_target_pairs(s) }
 }
 
 fn tensors_then_token(what: &str, types: &[Type]) -> Result<()> {
@@ -165,7 +167,7 @@ pub fn receive(s: &Site) -> Result<Vec<Type>> {
     tensors_then_token("results", s.declared)?;
     if s.op.kind == OpKind::Recv {
         transfer(s, HOST_TO_DEVICE)?;
-    } else if let Some(Attr::Array(layouts)) = s.op.attrs.get("layout") {
+    } else if let Some(layouts) = InfeedLayouts::of(s.op).layouts {
         let is_int = |axis: &Attr| matches!(axis, Attr::Int(..));
         let are_lists = layouts.iter().all(|layout| matches!(layout, Attr::Array(axes) if axes.iter().all(is_int)));
         ensure!(are_lists && layouts.len() == s.declared.len() - 1, "layout must list integers for each tensor");

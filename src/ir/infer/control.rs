@@ -3,6 +3,7 @@
 use super::Site;
 use super::compatible::{common_shape, join, refine_all, require_same_element};
 use crate::error::Result;
+use crate::ir::views::{Alias, CustomBuffers, CustomTarget, TupleIndex};
 use crate::ir::{Attr, Commas, OpKind, TensorType, Type};
 use crate::tensor::DType;
 
@@ -40,7 +41,7 @@ pub fn while_loop(s: &Site) -> Result<Vec<Type>> {
 
 pub fn get_tuple_element(s: &Site) -> Result<Vec<Type>> {
     let Type::Tuple(items) = s.operand(0) else { bail!(Invalid, "takes a tuple, not {}", s.operand(0)) };
-    Ok(vec![items[s.axis(1, "index", items.len())?].clone()])
+    Ok(vec![items[s.axis(1, TupleIndex::INDEX, items.len())?].clone()])
 }
 
 pub fn check(s: &Site) -> Result<Vec<Type>> {
@@ -48,7 +49,7 @@ pub fn check(s: &Site) -> Result<Vec<Type>> {
         return Ok(Vec::new());
     }
     let mut compared = s.tensors()?;
-    compared.extend(s.op.attrs.dense("value").map(|value| &value.ty));
+    compared.extend(s.op.literal().map(|value| &value.ty));
     common_shape(1, &compared)?;
     if let [actual, expected] = compared[..] {
         require_same_element(1, &actual.with_dtype(actual.dtype), &expected.with_dtype(expected.dtype))?;
@@ -57,28 +58,26 @@ pub fn check(s: &Site) -> Result<Vec<Type>> {
 }
 
 pub fn custom_call(s: &Site) -> Result<Vec<Type>> {
-    const TYPED_FFI: i64 = 4;
-    let (attrs, operands) = (&s.op.attrs, s.operand_types());
-    let version = attrs.int("api_version").unwrap_or(1);
-    ensure!((0..=TYPED_FFI).contains(&version), "api_version {version} is unknown");
-    match attrs.get("backend_config") {
+    let operands = s.operand_types();
+    let CustomTarget { api_version: version, backend_config, .. } = CustomTarget::of(s.op);
+    ensure!((0..=CustomTarget::TYPED_API).contains(&version), "api_version {version} is unknown");
+    match backend_config {
         None => {}
-        Some(Attr::Dict(_)) if version == TYPED_FFI => {}
-        Some(Attr::Str(_)) if version != TYPED_FFI => {}
+        Some(Attr::Dict(_)) if version == CustomTarget::TYPED_API => {}
+        Some(Attr::Str(_)) if version != CustomTarget::TYPED_API => {}
         Some(_) => bail!(Invalid, "backend_config must be a dictionary for api_version 4, and else a string"),
     }
-    match (attrs.get("operand_layouts"), attrs.get("result_layouts")) {
+    let buffers = CustomBuffers::of(s.op);
+    match (&buffers.operand_layouts, &buffers.result_layouts) {
         (None, None) => {}
-        (Some(Attr::Array(operand_layouts)), Some(Attr::Array(result_layouts))) => {
+        (Some(operand_layouts), Some(result_layouts)) => {
             check_layouts("operand", &operands, operand_layouts)?;
             let results = if let [Type::Tuple(items)] = s.declared { items } else { s.declared };
             check_layouts("result", results, result_layouts)?;
         }
         _ => bail!(Invalid, "layouts must be given for both operands and results, or for neither"),
     }
-    if let Some(Attr::Array(aliases)) = attrs.get("output_operand_aliases") {
-        aliases.iter().try_for_each(|alias| check_alias(alias, &operands, s.declared))?;
-    }
+    buffers.aliases.iter().try_for_each(|alias| check_alias(alias, &operands, s.declared))?;
     Ok(s.declared.to_vec())
 }
 
@@ -102,22 +101,22 @@ fn check_layouts(what: &str, types: &[Type], layouts: &[Attr]) -> Result<()> {
 }
 
 fn check_alias(alias: &Attr, operands: &[Type], results: &[Type]) -> Result<()> {
-    let Attr::Record("stablehlo.output_operand_alias", alias) = alias else {
+    let Some(alias) = Alias::of(alias) else {
         bail!(Invalid, "output_operand_aliases must hold aliases");
     };
-    let part = |whole: &Type, name: &str| {
-        let path = alias.ints(name).unwrap_or_default();
+    let part = |whole: &Type, name: &str, path: &[i64]| {
         let part = path.iter().try_fold(whole, |ty, &index| match ty {
             Type::Tuple(items) => items.get(usize::try_from(index).ok()?),
             _ => None,
         });
         part.cloned().ok_or_else(|| error!(Invalid, "{name} {path:?} is not a part of {whole}"))
     };
-    let index = alias.int("operand_index").unwrap_or(0);
+    let index = alias.operand;
     let operand = usize::try_from(index).ok().and_then(|index| operands.get(index));
     let operand = operand.ok_or_else(|| error!(Invalid, "an alias names operand {index} of {}", operands.len()))?;
     let output = if let [only] = results { only.clone() } else { Type::Tuple(results.to_vec()) };
-    let (operand, output) = (part(operand, "operand_tuple_indices")?, part(&output, "output_tuple_indices")?);
+    let operand = part(operand, Alias::OPERAND_PATH, &alias.operand_path)?;
+    let output = part(&output, Alias::OUTPUT_PATH, &alias.output_path)?;
     ensure!(super::refine(&operand, &output).is_some(), "the operand {operand} cannot alias the output {output}");
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Site;
 use super::compatible::{may_equal, meet_shapes};
 use crate::error::Result;
-use crate::ir::dot_operands::{BlockScaling, Side, Sparsity};
+use crate::ir::views::{BlockScaling, DotDims, Side, Sparsity, blank_config};
 use crate::ir::{Dim, TensorType};
 
 /// Checks the further operands, and gives the types of the two dense factors that are multiplied.
@@ -15,9 +15,8 @@ pub fn dense_factors(s: &Site) -> Result<[TensorType; 2]> {
     if let Some(position) = further.unused.first() {
         bail!(Invalid, "neither block_scaling_config nor sparsity_config names operand {position}");
     }
-    for name in ["block_scaling_config", "sparsity_config"] {
-        let is_blank = matches!(s.op.attrs.get(name), Some(crate::ir::Attr::Record(_, sides)) if sides.is_empty());
-        ensure!(!is_blank, "{name} must describe lhs or rhs");
+    if let Some(name) = blank_config(s.op) {
+        bail!(Invalid, "{name} must describe lhs or rhs");
     }
     Ok(factors)
 }
@@ -43,7 +42,7 @@ impl<'a> Further<'_, 'a> {
             let indices = self.take(index_operand)?;
             ensure!(indices.rank() == factor.rank(), "the sparsity indices {indices} must have the rank of {factor}");
             ensure!(kept == 1 && group_size > 1 && stride > 0, "sparsity must keep 1 of several, at a positive stride");
-            let contracting = self.site.op.attrs.axes(&format!("{}_contracting_dimensions", side.name()));
+            let contracting = DotDims::of(self.site.op).contracting(side).to_vec();
             let axis = usize::try_from(axis).ok().filter(|axis| contracting.contains(axis) && *axis < factor.rank());
             let axis = axis.ok_or_else(|| error!(Invalid, "the sparse dimension must be a contracting one"))?;
             factor.shape[axis] = &factor.shape[axis] * group_size;

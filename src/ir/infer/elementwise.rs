@@ -5,7 +5,8 @@ use super::compatible::{common_shape, may_fit, require_same_element};
 use super::shape::shape_operand;
 use crate::error::Result;
 use crate::ir::op_spec::element::{ANY, BOOL, FLOAT, INTEGER, PER_AXIS, QUANTIZED};
-use crate::ir::{Attr, Dim, OpKind, TensorType};
+use crate::ir::views::{Accuracy, AccuracyMode, Distribution, FloatBits, Sampling};
+use crate::ir::{Dim, OpKind, TensorType};
 use crate::tensor::DType;
 
 pub fn map(s: &Site, elements: u8) -> Result<TensorType> {
@@ -36,7 +37,7 @@ pub fn map(s: &Site, elements: u8) -> Result<TensorType> {
         }
         K::UniformDequantize => first.quantization.as_ref().map_or(first.dtype, |q| q.expressed),
         K::ReducePrecision => {
-            let (exponent, mantissa) = (s.int("exponent_bits"), s.int("mantissa_bits"));
+            let FloatBits { exponent_bits: exponent, mantissa_bits: mantissa } = FloatBits::of(s.op);
             require!(2, exponent >= 1, "exponent_bits {exponent} must be positive");
             require!(3, mantissa >= 0, "mantissa_bits {mantissa} must not be negative");
             return Ok(first.with_shape(shape));
@@ -61,12 +62,13 @@ fn quantized_add<'a>(lhs: &TensorType, rhs: &TensorType, result: &'a TensorType)
 }
 
 fn check_accuracy(s: &Site) -> Result<()> {
-    let Some(Attr::Record(_, accuracy)) = s.op.attrs.get("result_accuracy") else { return Ok(()) };
-    let [atol, rtol] = ["atol", "rtol"].map(|name| accuracy.float(name).unwrap_or(0.0));
-    let (ulps, mode) = (accuracy.int("ulps").unwrap_or(0), accuracy.str("mode").unwrap_or("DEFAULT"));
+    let Some(Accuracy { mode, atol, rtol, ulps }) = Accuracy::of(s.op) else { return Ok(()) };
     ensure!(atol >= 0.0 && rtol >= 0.0 && ulps >= 0, "the tolerances of result_accuracy must not be negative");
     let has_tolerance = atol > 0.0 || rtol > 0.0 || ulps > 0;
-    ensure!(has_tolerance == (mode == "TOLERANCE"), "result_accuracy must have a tolerance just in TOLERANCE mode");
+    ensure!(
+        has_tolerance == (mode == AccuracyMode::Tolerance),
+        "result_accuracy must have a tolerance just in TOLERANCE mode"
+    );
     Ok(())
 }
 
@@ -111,7 +113,7 @@ pub fn rng(s: &Site) -> Result<TensorType> {
     let (a, b) = (s.tensor_in(0, BOOL | INTEGER | FLOAT)?, s.tensor(1)?);
     ensure!(a.rank() == 0 && b.rank() == 0, "the parameters {a} and {b} must be scalars");
     require_same_element(1, a, b)?;
-    let is_normal = s.op.attrs.str("rng_distribution") == Some("NORMAL");
+    let is_normal = Sampling::of(s.op).distribution == Distribution::Normal;
     require!(2, !is_normal || a.dtype.is_float(), "a normal distribution needs floats, not {a}");
     Ok(a.with_shape(vec![Dim::Unknown; shape_operand(s, 2)?]))
 }

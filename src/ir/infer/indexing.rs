@@ -7,12 +7,14 @@ use super::{Site, unique};
 use crate::error::Result;
 use crate::ir::axes::other_axes;
 use crate::ir::op_spec::element::INTEGER;
+use crate::ir::views::{GatherDims, IndexSelectDims, ScatterDims, SliceBounds, SliceSizes};
 use crate::ir::{Dim, OpKind, TensorType};
 
 pub fn slice(s: &Site) -> Result<TensorType> {
     let operand = s.tensor(0)?;
     let list = |name| s.per_axis(2, name, operand.rank());
-    let (starts, limits, strides) = (list("start_indices")?, list("limit_indices")?, list("strides")?);
+    let (starts, limits, strides) =
+        (list(SliceBounds::STARTS)?, list(SliceBounds::LIMITS)?, list(SliceBounds::STRIDES)?);
     let mut shape = Vec::new();
     for (axis, size) in operand.shape.iter().enumerate() {
         let (start, limit, stride) = (starts[axis], limits[axis], strides[axis]);
@@ -37,7 +39,7 @@ fn start_indices(s: &Site, first: usize, rank: usize, [count, same]: [u32; 2]) -
 }
 
 fn slice_sizes(s: &Site, operand: &TensorType, [count, range]: [u32; 2]) -> Result<Vec<Dim>> {
-    let sizes = s.per_axis(count, "slice_sizes", operand.rank())?;
+    let sizes = s.per_axis(count, SliceSizes::SIZES, operand.rank())?;
     let fit = sizes.iter().zip(&operand.shape).all(|(&size, whole)| size >= 0 && may_fit(&size.into(), whole));
     require!(range, fit, "slice_sizes {sizes:?} do not fit in {operand}");
     Ok(sizes.into_iter().map(Dim::Static).collect())
@@ -69,8 +71,14 @@ pub fn dynamic_update_slice(s: &Site) -> Result<TensorType> {
     Ok(operand.clone())
 }
 
-/// An attribute's name, and the constraints on its range and on its order or uniqueness.
-type Field = (&'static str, u32, u32);
+/// A list of axes, and the numbers of the constraints on it.
+#[derive(Clone, Copy)]
+struct Field {
+    name: &'static str,
+    range: u32,
+    /// On its order, or else on its uniqueness.
+    order: u32,
+}
 
 /// Gather and scatter index alike, under other names and constraint numbers.
 struct Terms {
@@ -88,11 +96,11 @@ struct Terms {
 }
 
 const GATHER: Terms = Terms {
-    window: ("offset_dims", 5, 4),
-    collapsed: ("collapsed_slice_dims", 8, 7),
-    operand_batching: ("operand_batching_dims", 11, 10),
-    index_batching: ("start_indices_batching_dims", 14, 13),
-    index_map: ("start_index_map", 19, 18),
+    window: Field { name: GatherDims::OFFSET_DIMS, range: 5, order: 4 },
+    collapsed: Field { name: GatherDims::COLLAPSED_SLICE_DIMS, range: 8, order: 7 },
+    operand_batching: Field { name: GatherDims::OPERAND_BATCHING_DIMS, range: 11, order: 10 },
+    index_batching: Field { name: GatherDims::INDICES_BATCHING_DIMS, range: 14, order: 13 },
+    index_map: Field { name: GatherDims::START_INDEX_MAP, range: 19, order: 18 },
     rank: 1,
     vector_range: 2,
     vector_length: 3,
@@ -101,11 +109,11 @@ const GATHER: Terms = Terms {
 };
 
 const SCATTER: Terms = Terms {
-    window: ("update_window_dims", 8, 7),
-    collapsed: ("inserted_window_dims", 11, 10),
-    operand_batching: ("input_batching_dims", 13, 12),
-    index_batching: ("scatter_indices_batching_dims", 15, 14),
-    index_map: ("scatter_dims_to_operand_dims", 21, 20),
+    window: Field { name: ScatterDims::UPDATE_WINDOW_DIMS, range: 8, order: 7 },
+    collapsed: Field { name: ScatterDims::INSERTED_WINDOW_DIMS, range: 11, order: 10 },
+    operand_batching: Field { name: ScatterDims::INPUT_BATCHING_DIMS, range: 13, order: 12 },
+    index_batching: Field { name: ScatterDims::INDICES_BATCHING_DIMS, range: 15, order: 14 },
+    index_map: Field { name: ScatterDims::SCATTER_DIMS_TO_OPERAND_DIMS, range: 21, order: 20 },
     rank: 2,
     vector_range: 22,
     vector_length: 19,
@@ -122,14 +130,14 @@ enum Source {
 }
 
 fn sources(s: &Site, terms: &Terms, operand: &TensorType, indices: &TensorType) -> Result<Vec<Source>> {
-    let sorted = |(name, range, order): Field, rank| {
+    let sorted = |Field { name, range, order }, rank| {
         let axes = s.axes(range, name, rank)?;
         require!(order, axes.is_sorted_by(|a, b| a < b), "{name} {axes:?} must be strictly increasing");
         Ok(axes)
     };
-    let vector_axis = s.axis(terms.vector_range, "index_vector_dim", indices.rank() + 1)?;
+    let vector_axis = s.axis(terms.vector_range, GatherDims::INDEX_VECTOR_DIM, indices.rank() + 1)?;
     let batch = other_axes(indices.rank(), &[&[vector_axis]]);
-    let rank = batch.len() + s.list(terms.window.0).len();
+    let rank = batch.len() + s.list(terms.window.name).len();
     let window = sorted(terms.window, rank)?;
     let (collapsed, batching) =
         (sorted(terms.collapsed, operand.rank())?, sorted(terms.operand_batching, operand.rank())?);
@@ -137,14 +145,14 @@ fn sources(s: &Site, terms: &Terms, operand: &TensorType, indices: &TensorType) 
     let covered = window.len() + collapsed.len() + batching.len();
     require!(terms.rank, covered == operand.rank(), "the dimension numbers cover {covered} dimensions of {operand}");
 
-    let (name, range, distinct) = terms.index_map;
+    let Field { name, range, order: distinct } = terms.index_map;
     let map = s.axes(range, name, operand.rank())?;
     unique(distinct, "the indexed and batching dimensions", &[&map, &batching])?;
     let length = indices.shape.get(vector_axis).unwrap_or(&Dim::ONE);
     let is_mapped = may_equal(length, &Dim::Static(map.len() as i64));
     require!(terms.vector_length, is_mapped, "{name} {map:?} must have {length} entries");
 
-    let (name, range, distinct) = terms.index_batching;
+    let Field { name, range, order: distinct } = terms.index_batching;
     let paired = s.axes(range, name, indices.rank())?;
     unique(distinct, name, &[&paired])?;
     require!(terms.batching, !paired.contains(&vector_axis), "{name} {paired:?} holds index_vector_dim");
@@ -168,8 +176,8 @@ pub fn gather(s: &Site) -> Result<TensorType> {
         require!(11, length == operand.rank(), "slice_sizes has {length} entries for {operand}");
         vec![Dim::Unknown; length]
     };
-    for (constraint, name) in [(9, GATHER.collapsed.0), (12, GATHER.operand_batching.0)] {
-        let are_thin = s.op.attrs.axes(name).iter().all(|&axis| may_fit(&sizes[axis], &Dim::ONE));
+    for (constraint, name) in [(9, GATHER.collapsed.name), (12, GATHER.operand_batching.name)] {
+        let are_thin = s.list(name).iter().all(|&axis| may_fit(&sizes[axis as usize], &Dim::ONE));
         require!(constraint, are_thin, "slice_sizes {sizes:?} must be at most 1 along {name}");
     }
     let shape = sources.into_iter().map(|source| match source {
@@ -202,6 +210,7 @@ pub fn torch_index_select(s: &Site) -> Result<TensorType> {
     if !s.declared.is_empty() {
         return Ok(s.result()?.clone());
     }
-    let (axis, batch) = (s.axis(1, "dim", operand.rank())?, s.axis(2, "batch_dims", index.rank() + 1)?);
+    let (axis, batch) =
+        (s.axis(1, IndexSelectDims::AXIS, operand.rank())?, s.axis(2, IndexSelectDims::BATCH_RANK, index.rank() + 1)?);
     Ok(operand.with_shape([&operand.shape[..axis], &index.shape[batch..], &operand.shape[axis + 1..]].concat()))
 }

@@ -8,12 +8,17 @@ use crate::error::Result;
 use crate::ir::axes::{other_axes, pick};
 use crate::ir::op_attrs::WITH_ALGORITHM;
 use crate::ir::op_spec::element::{ANY, COMPLEX, FLOAT, INEXACT, INTEGER, QUANTIZED};
-use crate::ir::{Attr, Dim, OpKind, TensorType, Type};
+use crate::ir::views::{
+    BatchNorm, ConvDims, ConvWindow, DotAlgorithm, DotDims, FftKind, Fourier, Precisions, Transposition,
+    TriangularSystem,
+};
+use crate::ir::{Dim, OpKind, TensorType};
 use crate::tensor::DType;
 
-fn precisions<'a>(s: &Site<'a>, constraint: u32) -> Result<&'a [Attr]> {
-    let Some(Attr::Array(precisions)) = s.op.attrs.get("precision_config") else { return Ok(&[]) };
-    require!(constraint, precisions.len() <= 2, "precision_config has {} entries for 2 operands", precisions.len());
+fn precisions(s: &Site, constraint: u32) -> Result<Precisions> {
+    let precisions = Precisions::of(s.op);
+    let count = precisions.per_operand.len();
+    require!(constraint, count <= 2, "precision_config has {count} entries for 2 operands");
     Ok(precisions)
 }
 
@@ -44,10 +49,10 @@ pub fn dot(s: &Site) -> Result<TensorType> {
 pub fn dot_general(s: &Site) -> Result<TensorType> {
     s.tensor_in(0, ANY)?;
     let [lhs, rhs] = &dense_factors(s)?;
-    let lhs_batch = s.axes(5, "lhs_batching_dimensions", lhs.rank())?;
-    let lhs_inner = s.axes(6, "lhs_contracting_dimensions", lhs.rank())?;
-    let rhs_batch = s.axes(7, "rhs_batching_dimensions", rhs.rank())?;
-    let rhs_inner = s.axes(8, "rhs_contracting_dimensions", rhs.rank())?;
+    let lhs_batch = s.axes(5, DotDims::LHS_BATCHING, lhs.rank())?;
+    let lhs_inner = s.axes(6, DotDims::LHS_CONTRACTING, lhs.rank())?;
+    let rhs_batch = s.axes(7, DotDims::RHS_BATCHING, rhs.rank())?;
+    let rhs_inner = s.axes(8, DotDims::RHS_CONTRACTING, rhs.rank())?;
     require!(1, lhs_batch.len() == rhs_batch.len(), "batching dimensions {lhs_batch:?} and {rhs_batch:?} do not pair");
     require!(2, lhs_inner.len() == rhs_inner.len(), "contracting dimensions {lhs_inner:?}, {rhs_inner:?} do not pair");
     unique(3, "the dimension numbers of lhs", &[&lhs_batch, &lhs_inner])?;
@@ -73,77 +78,64 @@ fn check_algorithm(s: &Site) -> Result<()> {
     if s.op.kind.spec().attrs.iter().all(|attr| attr.since != WITH_ALGORITHM || s.op.attrs.get(attr.name).is_none()) {
         return Ok(());
     }
-    let are_default = precisions.iter().all(|precision| precision.as_str() == Some("DEFAULT"));
-    require!(21, are_default, "an algorithm needs the DEFAULT precision");
-    let counts = [(22, "lhs_component_count"), (23, "rhs_component_count"), (24, "num_primitive_operations")];
+    require!(21, precisions.are_default(), "an algorithm needs the DEFAULT precision");
+    let algorithm = DotAlgorithm::of(s.op);
+    let counts =
+        [(22, DotAlgorithm::LHS_COMPONENTS), (23, DotAlgorithm::RHS_COMPONENTS), (24, DotAlgorithm::OPERATIONS)];
     for (constraint, name) in counts {
         require!(constraint, s.int(name) > 0, "{name} {} must be positive", s.int(name));
     }
-    let types =
-        ["lhs_precision_type", "rhs_precision_type", "accumulation_type"].map(|name| match s.op.attrs.get(name) {
-            Some(Attr::Type(Type::Scalar(dtype))) if dtype.is_float() => Some(*dtype),
-            _ => None,
-        });
+    let types = [algorithm.lhs_type, algorithm.rhs_type, algorithm.accumulation_type];
+    let types = types.map(|dtype| dtype.filter(|dtype| dtype.is_float()));
     let [Some(lhs), Some(rhs), Some(sum)] = types else { bail!(Invalid, "an algorithm's types must be float types") };
-    let exists = match (lhs, sum, s.int("num_primitive_operations")) {
+    let exists = match (lhs, sum, algorithm.operations) {
         (_, F32, 1) if lhs.bits() == 8 && rhs.bits() == 8 => true,
-        _ if lhs != rhs || s.op.attrs.flag("allow_imprecise_accumulation") => false,
+        _ if lhs != rhs || algorithm.allows_imprecise_sums => false,
         (F16, F16 | F32, 1) | (BF16, BF16, 1) | (BF16, F32, 1 | 3 | 6 | 9) | (TF32, F32, 1 | 3) => true,
         (F8E4M3FN, F32, 3 | 4) | (F32, F32, 1) | (F64, F64, 1) => true,
         _ => false,
     };
-    let is_whole = s.int("lhs_component_count") == 1 && s.int("rhs_component_count") == 1;
+    let is_whole = algorithm.lhs_components == 1 && algorithm.rhs_components == 1;
     ensure!(exists && is_whole, "no hardware is known to have this algorithm for {lhs} by {rhs} into {sum}");
     Ok(())
 }
 
-/// The two named dimensions and the spatial ones of a convolution's input, kernel or output.
-fn layout(s: &Site, rank: usize, names: [&str; 3], [count, valid]: [u32; 2]) -> Result<(usize, usize, Vec<usize>)> {
-    s.per_axis(count, names[2], rank - 2)?;
-    let (first, second) = (s.axis(valid, names[0], rank)?, s.axis(valid, names[1], rank)?);
-    let spatial = s.axes(valid, names[2], rank)?;
-    unique(valid, "the dimension numbers", &[&[first, second], &spatial])?;
-    Ok((first, second, spatial))
+/// Checks the two named axes and the spatial ones of a convolution's input, kernel or output.
+fn check_layout(s: &Site, rank: usize, named: [&str; 2], spatial: &str, [count, valid]: [u32; 2]) -> Result<()> {
+    s.per_axis(count, spatial, rank - 2)?;
+    let named = [s.axis(valid, named[0], rank)?, s.axis(valid, named[1], rank)?];
+    unique(valid, "the dimension numbers", &[&named, &s.axes(valid, spatial, rank)?])
 }
 
-pub fn convolution(s: &Site) -> Result<TensorType> {
-    let (lhs, rhs) = (s.tensor_in(0, ANY)?, s.tensor(1)?);
-    let rank = lhs.rank();
-    require!(1, rank == rhs.rank() && rank >= 2, "{lhs} and {rhs} must have one rank of at least 2");
-    let input = ["input_batch_dimension", "input_feature_dimension", "input_spatial_dimensions"];
-    let kernel = ["kernel_input_feature_dimension", "kernel_output_feature_dimension", "kernel_spatial_dimensions"];
-    let output = ["output_batch_dimension", "output_feature_dimension", "output_spatial_dimensions"];
-    let (batch, feature, spatial) = layout(s, rank, input, [12, 13])?;
-    let (kernel_in, kernel_out, kernel_spatial) = layout(s, rank, kernel, [17, 18])?;
-    let (out_batch, out_feature, out_spatial) = layout(s, rank, output, [19, 20])?;
-    let (batch, features) = (&lhs.shape[batch], &lhs.shape[feature]);
-    let (kernel_in, kernel_out) = (&rhs.shape[kernel_in], &rhs.shape[kernel_out]);
-
-    let (groups, batch_groups) = (s.int("feature_group_count"), s.int("batch_group_count"));
+fn check_groups(s: &Site, dims: &ConvDims, lhs: &TensorType, rhs: &TensorType) -> Result<()> {
+    let groups = s.int(ConvDims::FEATURE_GROUPS);
+    let batch_groups = s.int(ConvDims::BATCH_GROUPS);
     require!(21, groups > 0, "feature_group_count {groups} must be positive");
     require!(22, batch_groups > 0, "batch_group_count {batch_groups} must be positive");
     require!(23, groups == 1 || batch_groups == 1, "group counts {groups} and {batch_groups} cannot both exceed 1");
+
+    let batch = &lhs.shape[dims.input_batch];
+    let features = &lhs.shape[dims.input_feature];
     require!(10, may_divide(batch, batch_groups), "a batch of {batch} does not make {batch_groups} groups");
     require!(11, may_divide(features, groups), "{features} input features do not make {groups} groups");
-    let kernel_suits = may_equal(&features.floor_div(groups), kernel_in);
-    require!(
-        14,
-        kernel_suits,
-        "the kernel takes {kernel_in} features, but the input has {features} in {groups} groups"
-    );
+
+    let kernel_in = &rhs.shape[dims.kernel_input];
+    let kernel_out = &rhs.shape[dims.kernel_output];
+    let suits = may_equal(&features.floor_div(groups), kernel_in);
+    require!(14, suits, "the kernel takes {kernel_in} features, but the input has {features} in {groups} groups");
     require!(15, may_divide(kernel_out, batch_groups), "{kernel_out} outputs do not make {batch_groups} groups");
     require!(16, may_divide(kernel_out, groups), "{kernel_out} output features do not make {groups} groups");
-    precisions(s, 24)?;
-    if rhs.quantization.is_none() {
-        require_same_element(27, lhs, rhs)?;
-    }
-    check_quantization(28, lhs, rhs, s.result_or(lhs))?;
+    Ok(())
+}
 
-    let count = rank - 2;
-    let strides = factors(s, 2, "window_strides", count)?;
-    let (lhs_dilation, rhs_dilation) = (factors(s, 5, "lhs_dilation", count)?, factors(s, 7, "rhs_dilation", count)?);
-    if s.op.attrs.get("window_reversal").is_some() {
-        s.per_axis(9, "window_reversal", count)?;
+/// Checks a convolution's window, and gives the result's spatial sizes.
+fn spatial_sizes(s: &Site, dims: &ConvDims, lhs: &TensorType, rhs: &TensorType) -> Result<Vec<Dim>> {
+    let count = dims.input_spatial.len();
+    let strides = factors(s, 2, ConvWindow::STRIDES, count)?;
+    let input_dilations = factors(s, 5, ConvWindow::INPUT_DILATIONS, count)?;
+    let window_dilations = factors(s, 7, ConvWindow::WINDOW_DILATIONS, count)?;
+    if s.has(ConvWindow::IS_REVERSED) {
+        s.per_axis(9, ConvWindow::IS_REVERSED, count)?;
     }
     let padding = if s.op.kind == OpKind::Convolution {
         padding(s, 4, count)?
@@ -152,13 +144,36 @@ pub fn convolution(s: &Site) -> Result<TensorType> {
         require!(4, table.static_shape() == Some(vec![count, 2]), "padding must have shape [{count}, 2], not {table}");
         vec![Dim::Unknown; count]
     };
-    let mut shape = vec![Dim::Unknown; rank];
-    (shape[out_batch], shape[out_feature]) = (batch.floor_div(batch_groups), kernel_out.clone());
-    for d in 0..count {
-        let (size, window) = (&lhs.shape[spatial[d]], &rhs.shape[kernel_spatial[d]]);
+    let along = |d: usize| {
+        let window = &rhs.shape[dims.kernel_spatial[d]];
         ensure!(!window.is(0), "the kernel {rhs} has an empty window");
-        shape[out_spatial[d]] =
-            window_count(size, &padding[d], window, strides[d], [lhs_dilation[d], rhs_dilation[d]])?;
+        let dilations = [input_dilations[d], window_dilations[d]];
+        window_count(&lhs.shape[dims.input_spatial[d]], &padding[d], window, strides[d], dilations)
+    };
+    (0..count).map(along).collect()
+}
+
+pub fn convolution(s: &Site) -> Result<TensorType> {
+    use ConvDims as D;
+    let (lhs, rhs) = (s.tensor_in(0, ANY)?, s.tensor(1)?);
+    let rank = lhs.rank();
+    require!(1, rank == rhs.rank() && rank >= 2, "{lhs} and {rhs} must have one rank of at least 2");
+    check_layout(s, rank, [D::INPUT_BATCH, D::INPUT_FEATURE], D::INPUT_SPATIAL, [12, 13])?;
+    check_layout(s, rank, [D::KERNEL_INPUT, D::KERNEL_OUTPUT], D::KERNEL_SPATIAL, [17, 18])?;
+    check_layout(s, rank, [D::OUTPUT_BATCH, D::OUTPUT_FEATURE], D::OUTPUT_SPATIAL, [19, 20])?;
+    let dims = ConvDims::of(s.op);
+    check_groups(s, &dims, lhs, rhs)?;
+    precisions(s, 24)?;
+    if rhs.quantization.is_none() {
+        require_same_element(27, lhs, rhs)?;
+    }
+    check_quantization(28, lhs, rhs, s.result_or(lhs))?;
+
+    let mut shape = vec![Dim::Unknown; rank];
+    shape[dims.output_batch] = lhs.shape[dims.input_batch].floor_div(dims.batch_groups as i64);
+    shape[dims.output_feature] = rhs.shape[dims.kernel_output].clone();
+    for (&axis, size) in dims.output_spatial.iter().zip(spatial_sizes(s, &dims, lhs, rhs)?) {
+        shape[axis] = size;
     }
     Ok(s.result_or(lhs).with_shape(shape))
 }
@@ -180,16 +195,17 @@ pub fn triangular_solve(s: &Site) -> Result<TensorType> {
     require_same_element(1, a, b)?;
     let (side, rank) = (square_side(3, a)?, a.rank());
     require!(2, rank == b.rank(), "{a} and {b} must have the same rank");
-    let shared = &b.shape[rank - if s.op.attrs.flag("left_side") { 2 } else { 1 }];
+    let system = TriangularSystem::of(s.op);
+    let shared = &b.shape[rank - if system.left_side { 2 } else { 1 }];
     let fits = may_equal(&side, shared) && meet_shapes(&a.shape[..rank - 2], &b.shape[..rank - 2]).is_some();
     require!(3, fits, "the shapes of {a} and {b} do not make a system");
-    ensure!(s.op.attrs.str("transpose_a") != Some("TRANSPOSE_INVALID"), "transpose_a is invalid");
+    ensure!(system.transposition != Transposition::Invalid, "transpose_a is invalid");
     Ok(b.clone())
 }
 
 pub fn fft(s: &Site) -> Result<TensorType> {
-    let (kind, lengths) = (s.op.attrs.str("fft_type").unwrap_or_default(), s.list("fft_length"));
-    let operand = s.tensor_in(0, if kind == "RFFT" { FLOAT } else { COMPLEX })?;
+    let Fourier { kind, lengths } = Fourier::of(s.op);
+    let operand = s.tensor_in(0, if kind == FftKind::FromReal { FLOAT } else { COMPLEX })?;
     require!(3, (1..=3).contains(&lengths.len()), "fft_length {lengths:?} must have 1 to 3 entries");
     require!(1, lengths.len() <= operand.rank(), "fft_length {lengths:?} is too long for {operand}");
     ensure!(lengths.iter().all(|&length| length >= 0), "fft_length {lengths:?} must not be negative");
@@ -198,8 +214,8 @@ pub fn fft(s: &Site) -> Result<TensorType> {
     let (mut half, last) = (real.clone(), lengths[lengths.len() - 1]);
     half[lengths.len() - 1] = Dim::Static(if last == 0 { 0 } else { last / 2 + 1 });
     let (from, to, dtype) = match kind {
-        "RFFT" => (real, half, operand.dtype.complex()),
-        "IRFFT" => (half, real, Some(operand.dtype.real())),
+        FftKind::FromReal => (real, half, operand.dtype.complex()),
+        FftKind::ToReal => (half, real, Some(operand.dtype.real())),
         _ => return Ok(operand.clone()),
     };
     require!(4, meet_shapes(inner, &from).is_some(), "{operand} must end in {from:?} for fft_length {lengths:?}");
@@ -209,7 +225,7 @@ pub fn fft(s: &Site) -> Result<TensorType> {
 
 pub fn batch_norm(s: &Site) -> Result<Vec<TensorType>> {
     let (operand, operands) = (s.tensor_in(0, FLOAT | QUANTIZED)?, s.tensors()?);
-    let features = &operand.shape[s.axis(1, "feature_index", operand.rank())?];
+    let features = &operand.shape[s.axis(1, BatchNorm::FEATURE_AXIS, operand.rank())?];
     let per_feature = operand.with_shape([features.clone()]);
     for (index, other) in operands.iter().enumerate().skip(1) {
         require_same_element(2, operand, other)?;

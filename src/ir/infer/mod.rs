@@ -178,6 +178,11 @@ impl<'a> Site<'a> {
         (self.types_of(&region.args), self.types_of(&region.results))
     }
 
+    // An attribute's `name`, here and below, is a constant of its view.
+    fn has(&self, name: &str) -> bool {
+        self.op.attrs.get(name).is_some()
+    }
+
     fn int(&self, name: &str) -> i64 {
         self.op.attrs.int(name).unwrap_or(0)
     }

@@ -4,6 +4,7 @@ use super::compatible::{common_shape, may_equal, meet_shapes, refine_all, requir
 use super::{Site, unique};
 use crate::error::Result;
 use crate::ir::axes::{other_axes, pick};
+use crate::ir::views::{AlongAxes, PoolWindow, Sorting};
 use crate::ir::{Commas, Dim, OpKind, TensorType, Type};
 use crate::tensor::DType;
 
@@ -63,8 +64,8 @@ fn check_extent(constraint: u32, accumulators: &[TensorType], allowed: &[Dim]) -
 
 pub fn reduce(s: &Site) -> Result<Vec<TensorType>> {
     let (shape, accumulators) = reduction(s, [3, 1, 6])?;
-    let axes = s.axes(4, "dimensions", shape.len())?;
-    unique(5, "dimensions", &[&axes])?;
+    let axes = s.axes(4, AlongAxes::AXES, shape.len())?;
+    unique(5, AlongAxes::AXES, &[&axes])?;
     let kept = pick(&shape, &other_axes(shape.len(), &[&axes]));
     check_extent(6, &accumulators, &kept)?;
     Ok(accumulators.iter().map(|element| element.with_shape(kept.clone())).collect())
@@ -73,7 +74,7 @@ pub fn reduce(s: &Site) -> Result<Vec<TensorType>> {
 /// A positive number for each of `rank` dimensions, 1 if absent. The sign's constraint follows the length's.
 pub fn factors(s: &Site, constraint: u32, name: &str, rank: usize) -> Result<Vec<i64>> {
     let values = s.list(name);
-    if s.op.attrs.get(name).is_none() {
+    if !s.has(name) {
         return Ok(vec![1; rank]);
     }
     // Upstream checks a dynamic convolution's window late, and JAX has exported some with entries to spare.
@@ -86,10 +87,10 @@ pub fn factors(s: &Site, constraint: u32, name: &str, rank: usize) -> Result<Vec
 
 /// The sum of the low and high padding of each of `rank` dimensions.
 pub fn padding(s: &Site, constraint: u32, rank: usize) -> Result<Vec<Dim>> {
-    let Some(table) = s.op.attrs.dense("padding") else { return Ok(vec![Dim::ZERO; rank]) };
+    let Some(table) = s.op.attrs.dense(PoolWindow::PADDING) else { return Ok(vec![Dim::ZERO; rank]) };
     let is_pairs = table.ty.static_shape() == Some(vec![rank, 2]);
     require!(constraint, is_pairs, "padding must have shape [{rank}, 2], not {:?}", table.ty.shape);
-    let sums: Vec<Dim> = s.list("padding").chunks(2).map(|pair| Dim::Static(pair[0]) + pair[1]).collect();
+    let sums: Vec<Dim> = s.list(PoolWindow::PADDING).chunks(2).map(|pair| Dim::Static(pair[0]) + pair[1]).collect();
     ensure!(sums.iter().all(Dim::is_static), "the padding overflows");
     Ok(sums)
 }
@@ -107,8 +108,9 @@ pub fn window_count(size: &Dim, padding: &Dim, window: &Dim, stride: i64, dilati
 /// The shape of the grid of windows; `constraints` are those on the strides and the padding.
 fn windows(s: &Site, shape: &[Dim], [strides, pads]: [u32; 2]) -> Result<Vec<Dim>> {
     let rank = shape.len();
-    let (sizes, strides) = (factors(s, 4, "window_dimensions", rank)?, factors(s, strides, "window_strides", rank)?);
-    let (base, window) = (factors(s, 8, "base_dilations", rank)?, factors(s, 10, "window_dilations", rank)?);
+    let (sizes, strides) = (factors(s, 4, PoolWindow::SIZES, rank)?, factors(s, strides, PoolWindow::STRIDES, rank)?);
+    let (base, window) =
+        (factors(s, 8, PoolWindow::INPUT_DILATIONS, rank)?, factors(s, 10, PoolWindow::WINDOW_DILATIONS, rank)?);
     let padding = padding(s, pads, rank)?;
     (0..rank)
         .map(|d| window_count(&shape[d], &padding[d], &sizes[d].into(), strides[d], [base[d], window[d]]))
@@ -117,7 +119,7 @@ fn windows(s: &Site, shape: &[Dim], [strides, pads]: [u32; 2]) -> Result<Vec<Dim
 
 pub fn reduce_window(s: &Site) -> Result<Vec<TensorType>> {
     let (shape, accumulators) = reduction(s, [1, 2, 13])?;
-    let window: Vec<_> = s.list("window_dimensions").into_iter().map(Dim::Static).collect();
+    let window: Vec<_> = s.list(PoolWindow::SIZES).into_iter().map(Dim::Static).collect();
     check_extent(13, &accumulators, &window)?;
     let shape = windows(s, &shape, [6, 12])?;
     Ok(accumulators.iter().map(|element| element.with_shape(shape.clone())).collect())
@@ -149,7 +151,7 @@ pub fn select_and_scatter(s: &Site) -> Result<TensorType> {
 pub fn sort(s: &Site) -> Result<Vec<TensorType>> {
     let inputs = s.tensors()?;
     let shape = common_shape(3, &inputs)?;
-    let (axis, rank) = (s.op.attrs.int("dimension").unwrap_or(-1), shape.len() as i64);
+    let (axis, rank) = (Sorting::of(s.op).axis, shape.len() as i64);
     require!(4, (-rank..rank).contains(&axis), "dimension {axis} is not in [-{rank}, {rank})");
     predicate(s, 5, &inputs)?;
     Ok(inputs.iter().map(|input| input.with_shape(shape.clone())).collect())
@@ -157,7 +159,7 @@ pub fn sort(s: &Site) -> Result<Vec<TensorType>> {
 
 pub fn map(s: &Site) -> Result<TensorType> {
     let inputs = s.tensors()?;
-    let (shape, axes) = (common_shape(1, &inputs)?, s.list("dimensions"));
+    let (shape, axes) = (common_shape(1, &inputs)?, s.list(AlongAxes::AXES));
     require!(3, axes.iter().copied().eq(0..shape.len() as i64), "dimensions {axes:?} must list every axis in order");
     let (args, results) = s.region(0);
     let wanted: Vec<Type> = inputs.iter().map(|input| input.with_shape([]).into()).collect();

@@ -5,6 +5,7 @@ use super::{Site, unique};
 use crate::error::Result;
 use crate::ir::axes::pick;
 use crate::ir::op_spec::element::{BOOL, INTEGER};
+use crate::ir::views::{AlongAxes, AlongAxis, BroadcastDims, IotaAxis, LeadingSizes, PadAmounts, Permutation};
 use crate::ir::{Dim, OpKind, TensorType};
 use crate::limits::MAX_RANK;
 use crate::tensor::DType;
@@ -27,7 +28,7 @@ fn require_static(result: &TensorType) -> Result<()> {
 }
 
 pub fn constant(s: &Site) -> Result<TensorType> {
-    let value = &s.op.attrs.dense("value").ok_or_else(|| error!(Invalid, "the value is missing"))?.ty;
+    let value = &s.op.literal().ok_or_else(|| error!(Invalid, "the value is missing"))?.ty;
     let result = s.result_or(value);
     ensure!(result.is_static(), "the result {result} must be static");
     // A quantized constant is given by its stored integers, which text may write without a sign.
@@ -40,7 +41,7 @@ pub fn constant(s: &Site) -> Result<TensorType> {
 pub fn iota(s: &Site) -> Result<TensorType> {
     let result = s.result()?;
     ensure!(!result.is_in(BOOL), "cannot count in {result}");
-    s.axis(1, "iota_dimension", result.rank())?;
+    s.axis(1, IotaAxis::AXIS, result.rank())?;
     if s.op.kind == OpKind::Iota {
         ensure!(result.is_static(), "the result {result} must be static");
     } else {
@@ -51,7 +52,7 @@ pub fn iota(s: &Site) -> Result<TensorType> {
 }
 
 pub fn broadcast(s: &Site) -> Result<TensorType> {
-    let (operand, sizes) = (s.tensor(0)?, s.list("broadcast_sizes"));
+    let (operand, sizes) = (s.tensor(0)?, LeadingSizes::of(s.op).sizes);
     ensure!(sizes.iter().all(|&size| size >= 0), "broadcast_sizes {sizes:?} must not be negative");
     Ok(operand.with_shape(sizes.into_iter().map(Dim::Static).chain(operand.shape.clone()).collect::<Vec<_>>()))
 }
@@ -59,9 +60,9 @@ pub fn broadcast(s: &Site) -> Result<TensorType> {
 pub fn broadcast_in_dim(s: &Site) -> Result<TensorType> {
     let (operand, result) = (s.tensor(0)?, s.result()?);
     require_same_element(1, operand, result)?;
-    s.per_axis(2, "broadcast_dimensions", operand.rank())?;
-    let axes = s.axes(3, "broadcast_dimensions", result.rank())?;
-    unique(4, "broadcast_dimensions", &[&axes])?;
+    s.per_axis(2, BroadcastDims::AXES, operand.rank())?;
+    let axes = s.axes(3, BroadcastDims::AXES, result.rank())?;
+    unique(4, BroadcastDims::AXES, &[&axes])?;
     for (size, &axis) in operand.shape.iter().zip(&axes) {
         let fits = size.is(1) || may_equal(size, &result.shape[axis]);
         require!(5, fits, "cannot broadcast {operand} to {result} along {axes:?}");
@@ -75,8 +76,8 @@ pub fn broadcast_in_dim(s: &Site) -> Result<TensorType> {
     } else {
         let rank = shape_operand(s, 1)?;
         require!(7, rank == result.rank(), "the shape has {rank} entries, but the result is {result}");
-        let expanding = s.axes(9, "known_expanding_dimensions", operand.rank())?;
-        let others = s.axes(10, "known_nonexpanding_dimensions", operand.rank())?;
+        let expanding = s.axes(9, BroadcastDims::KNOWN_EXPANDING, operand.rank())?;
+        let others = s.axes(10, BroadcastDims::KNOWN_NONEXPANDING, operand.rank())?;
         unique(8, "the known dimensions", &[&expanding, &others])?;
     }
     Ok(result.clone())
@@ -98,9 +99,9 @@ pub fn reshape(s: &Site) -> Result<TensorType> {
 
 pub fn transpose(s: &Site) -> Result<TensorType> {
     let operand = s.tensor(0)?;
-    s.per_axis(2, "permutation", operand.rank())?;
-    let permutation = s.axes(2, "permutation", operand.rank())?;
-    unique(2, "permutation", &[&permutation])?;
+    s.per_axis(2, Permutation::AXES, operand.rank())?;
+    let permutation = s.axes(2, Permutation::AXES, operand.rank())?;
+    unique(2, Permutation::AXES, &[&permutation])?;
     let mut result = operand.with_shape(pick(&operand.shape, &permutation));
     if let Some(quantization) = result.quantization.as_mut().filter(|q| q.axis.is_some()) {
         let axis = permutation.iter().position(|&axis| Some(axis) == quantization.axis);
@@ -113,14 +114,14 @@ pub fn transpose(s: &Site) -> Result<TensorType> {
 
 pub fn reverse(s: &Site) -> Result<TensorType> {
     let operand = s.tensor(0)?;
-    unique(2, "dimensions", &[&s.axes(3, "dimensions", operand.rank())?])?;
+    unique(2, AlongAxes::AXES, &[&s.axes(3, AlongAxes::AXES, operand.rank())?])?;
     Ok(operand.clone())
 }
 
 pub fn concatenate(s: &Site) -> Result<TensorType> {
     let inputs = s.tensors()?;
     let first = inputs[0];
-    let along = s.axis(4, "dimension", first.rank())?;
+    let along = s.axis(4, AlongAxis::AXIS, first.rank())?;
     let mut shape = first.shape.clone();
     for input in &inputs[1..] {
         require_same_element(1, first, input)?;
@@ -155,7 +156,7 @@ fn padded_operand<'a>(s: &Site<'a>) -> Result<&'a TensorType> {
 pub fn pad(s: &Site) -> Result<TensorType> {
     let operand = padded_operand(s)?;
     let list = |name| s.per_axis(2, name, operand.rank());
-    let (low, high, interior) = (list("edge_padding_low")?, list("edge_padding_high")?, list("interior_padding")?);
+    let (low, high, interior) = (list(PadAmounts::LOW)?, list(PadAmounts::HIGH)?, list(PadAmounts::INTERIOR)?);
     let shape = operand.shape.iter().enumerate().map(|(d, size)| padded_size(size, low[d], high[d], interior[d]));
     Ok(operand.with_shape(shape.collect::<Result<Vec<_>>>()?))
 }
@@ -171,7 +172,7 @@ pub fn dynamic_pad(s: &Site) -> Result<TensorType> {
 
 pub fn dimension_size(s: &Site) -> Result<TensorType> {
     let operand = s.tensor(0)?;
-    let (axis, size) = (s.axis(1, "dimension", operand.rank())?, TensorType::new(DType::I32, []));
+    let (axis, size) = (s.axis(1, AlongAxis::AXIS, operand.rank())?, TensorType::new(DType::I32, []));
     if s.op.kind == OpKind::GetDimensionSize {
         return Ok(size);
     }

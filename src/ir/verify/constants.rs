@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use crate::error::Result;
+use crate::ir::views::{ConvWindow, PadAmounts, SliceSizes};
 use crate::ir::{Dim, Elements, Function, Op, OpKind, Type, Value, infer};
 use crate::limits::MAX_RANK;
-use crate::tensor::{DType, Tensor};
 
 /// Checks an op that inference has accepted against the static op that it amounts to.
 pub fn check(op: &Op, function: &Function, constants: &FxHashMap<Value, &Elements>) -> Result<()> {
@@ -33,15 +33,14 @@ pub fn check(op: &Op, function: &Function, constants: &FxHashMap<Value, &Element
             as_static(OpKind::BroadcastInDim, 1, attrs(), &sized(shape)?)
         }
         OpKind::DynamicGather if let Some(sizes) = known(2) => {
-            as_static(OpKind::Gather, 2, attrs().with("slice_sizes", sizes), result)
+            as_static(OpKind::Gather, 2, SliceSizes { sizes }.added_to(attrs()), result)
         }
         OpKind::DynamicConv if let Some(padding) = known(2) => {
-            let padding = Tensor::from_ints(DType::I64, [padding.len() / 2, 2], &padding);
-            as_static(OpKind::Convolution, 2, attrs().with("padding", padding), result)
+            let window = ConvWindow { padding: padding.as_chunks().0.to_vec(), ..ConvWindow::of(op) };
+            as_static(OpKind::Convolution, 2, window.added_to(attrs()), result)
         }
         OpKind::DynamicPad if let (Some(low), Some(high), Some(interior)) = (known(2), known(3), known(4)) => {
-            let edges = attrs().with("edge_padding_low", low).with("edge_padding_high", high);
-            as_static(OpKind::Pad, 2, edges.with("interior_padding", interior), result)
+            as_static(OpKind::Pad, 2, PadAmounts { low, high, interior }.attrs(), result)
         }
         OpKind::DynamicPad if let Some(interior) = known(4) => {
             ensure!(interior.iter().all(|&gap| gap >= 0), "C3: interior padding {interior:?} must not be negative");

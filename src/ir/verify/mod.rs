@@ -7,6 +7,7 @@ mod types;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::views::{CompositeLabel, ParallelPrograms};
 use super::{Attr, Commas, Elements, Function, Loc, Module, Op, OpKind, Region, Type, Value, infer};
 use crate::error::{Error, Result};
 
@@ -37,7 +38,7 @@ fn require_meaning(op: &Op, function: &Function, declared: &FxHashSet<&str>) -> 
                 bail!(Unsupported, "{} is specified only for a region over scalars", op.name());
             }
         }
-        OpKind::Call if let Some(callee) = op.attrs.str("callee").filter(|callee| declared.contains(callee)) => {
+        OpKind::Call if let Some(callee) = op.callee().filter(|callee| declared.contains(callee)) => {
             bail!(Unsupported, "@{callee} is called, but has no body in this module");
         }
         _ => {}
@@ -141,7 +142,7 @@ impl<'a> Verifier<'a> {
         let in_op = |error: Error| error.context(op.kind.mnemonic());
         constants::check(op, self.function, &self.constants).map_err(in_op)?;
         self.symbols(op, &declared).map_err(in_op)?;
-        if let (OpKind::Constant, Some(value)) = (op.kind, op.attrs.dense("value")) {
+        if let Some(value) = op.as_constant() {
             self.constants.insert(op.results[0], value);
         }
         Ok(())
@@ -154,9 +155,9 @@ impl<'a> Verifier<'a> {
 
     fn symbols(&self, op: &Op, results: &[Type]) -> Result<()> {
         let callee = match op.kind {
-            OpKind::Call => self.callee(op.attrs.str("callee"))?,
+            OpKind::Call => self.callee(op.callee())?,
             OpKind::Composite => {
-                let name = op.attrs.str("name").unwrap_or_default();
+                let name = CompositeLabel::of(op).name;
                 let is_word = |word: &str| {
                     word.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
                         && word.chars().all(|c| c.is_ascii_alphanumeric() || "_$".contains(c))
@@ -164,7 +165,7 @@ impl<'a> Verifier<'a> {
                 let is_namespaced =
                     name.split_once('.').is_some_and(|(space, rest)| is_word(space) && !rest.is_empty());
                 ensure!(is_namespaced, "C1: the name {name:?} must look like `namespace.op`");
-                self.callee(op.attrs.str("decomposition"))?
+                self.callee(op.callee())?
             }
             OpKind::RunParallel => return self.programs(op),
             _ => return Ok(()),
@@ -181,9 +182,8 @@ impl<'a> Verifier<'a> {
 
     /// Checks that `run_parallel` names a grid of functions whose arguments and results are its own.
     fn programs(&self, op: &Op) -> Result<()> {
-        let Some(Attr::Array(replicas)) = op.attrs.get("programs") else { return Ok(()) };
         let (mut args, mut results, mut width) = (0, 0, None);
-        for replica in replicas {
+        for replica in &ParallelPrograms::of(op).grid {
             let Attr::Array(partitions) = replica else { bail!(Invalid, "programs must be a list of lists") };
             ensure!(*width.get_or_insert(partitions.len()) == partitions.len(), "programs must form a grid");
             for program in partitions {

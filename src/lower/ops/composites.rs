@@ -5,7 +5,8 @@ use super::control::call_on_tensors;
 use super::extensions::node_attrs;
 use super::tensors;
 use crate::ir::builder::{Builder, values};
-use crate::ir::{Attr, Attrs, Op, OpKind, Type, Value};
+use crate::ir::views::CompositeLabel;
+use crate::ir::{Attrs, Op, OpKind, Type, Value};
 use crate::lower::item::Item;
 use crate::lower::walk::Walker;
 
@@ -37,10 +38,8 @@ fn composite<'a>(
     let results = build(&b, &args)?;
     let decomposition = b.finish("", &results)?;
     let types = decomposition.result_types.clone();
-    let attrs = Attrs::new()
-        .with("name", name)
-        .with("composite_attributes", Attr::Dict(attrs))
-        .with("decomposition", Attr::Symbol(n.walker.linked.add(name, decomposition)));
+    let decomposition = n.walker.linked.add(name, decomposition).to_string();
+    let attrs = CompositeLabel { name: name.into(), attributes: attrs, decomposition }.attrs();
     Ok(n.b.exprs(&n.b.emit_unchecked(Op::new(OpKind::Composite, values(inputs), attrs), types)?))
 }
 

@@ -4,7 +4,8 @@ use super::common::*;
 use super::window::{Geometry, channel_axis, per_axis};
 use crate::ir::axes::pick;
 use crate::ir::builder::{Padding, Window};
-use crate::ir::{Attrs, OpKind, TensorType};
+use crate::ir::views::{ConvDims, ConvWindow, unless_all_ones};
+use crate::ir::{OpKind, TensorType};
 
 const STATIC_FILTER: &str = "the filter's shape and the channel count are static";
 
@@ -72,25 +73,16 @@ impl Convolution {
         {
             return x.b.full(result.dtype, &result.shape, 0.0);
         }
-        let mut attrs =
-            Attrs::new().with("feature_group_count", self.feature_groups).with("batch_group_count", self.batch_groups);
-        let names = [
-            (&self.input, ["input_batch_dimension", "input_feature_dimension", "input_spatial_dimensions"]),
-            (
-                &self.kernel,
-                ["kernel_output_feature_dimension", "kernel_input_feature_dimension", "kernel_spatial_dimensions"],
-            ),
-            (&self.output, ["output_batch_dimension", "output_feature_dimension", "output_spatial_dimensions"]),
-        ];
-        for (axes, [outer, inner, spatial]) in names {
-            attrs = attrs.with(outer, axes.outer).with(inner, axes.inner).with(spatial, &axes.spatial[..]);
-        }
-        let mut input_dilations = vec![];
-        match Window::padding_attr(&self.padding) {
-            Some(padding) => {
-                attrs.set("padding", padding);
-                input_dilations
-                    .extend(self.padding.iter().map(|axis| axis.interior.as_static().unwrap_or(0).saturating_add(1)));
+        let mut window = ConvWindow {
+            strides: unless_all_ones(&self.strides),
+            window_dilations: unless_all_ones(&self.kernel_dilations),
+            ..ConvWindow::default()
+        };
+        match Padding::static_edges(&self.padding) {
+            Some(edges) => {
+                let dilation = |axis: &Padding| axis.interior.as_static().unwrap_or(0).saturating_add(1);
+                window.input_dilations = unless_all_ones(&self.padding.iter().map(dilation).collect::<Vec<_>>());
+                window.padding = edges;
             }
             None => {
                 let of_axis = |axis| {
@@ -104,16 +96,23 @@ impl Convolution {
                 x = x.pad(0, &(0..x.rank()).map(of_axis).collect::<Vec<_>>());
             }
         }
-        for (name, steps) in [
-            ("window_strides", &self.strides),
-            ("lhs_dilation", &input_dilations),
-            ("rhs_dilation", &self.kernel_dilations),
-        ] {
-            if steps.iter().any(|&step| step != 1) {
-                attrs.set(name, steps.clone());
-            }
+        x.b.op(OpKind::Convolution, &[x, kernel], window.added_to(self.dims().attrs()), Some(result))
+    }
+
+    fn dims(&self) -> ConvDims {
+        ConvDims {
+            input_batch: self.input.outer,
+            input_feature: self.input.inner,
+            input_spatial: self.input.spatial.clone(),
+            kernel_input: self.kernel.inner,
+            kernel_output: self.kernel.outer,
+            kernel_spatial: self.kernel.spatial.clone(),
+            output_batch: self.output.outer,
+            output_feature: self.output.inner,
+            output_spatial: self.output.spatial.clone(),
+            feature_groups: self.feature_groups as usize,
+            batch_groups: self.batch_groups as usize,
         }
-        x.b.op(OpKind::Convolution, &[x, kernel], attrs, Some(result))
     }
 }
 

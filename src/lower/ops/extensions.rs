@@ -2,6 +2,7 @@
 
 use super::common::*;
 use crate::ir::builder::values;
+use crate::ir::views::CustomTarget;
 use crate::ir::{Attr, Attrs, Op, OpKind, TensorType, Type};
 
 use crate::lower::walk::Walker;
@@ -18,12 +19,13 @@ const FROM_LIBRARY: Rule = many("", |n| {
 .with_any_attributes();
 
 const AS_CUSTOM_CALL: Rule = many("", |n| {
-    let attrs = Attrs::new()
-        .with("call_target_name", &*n.op)
-        .with("has_side_effect", n.is_stateful())
-        .with("api_version", Attr::Int(4, DType::I32))
-        .with("backend_config", Attr::Dict(node_attrs(&n)));
-    let op = Op::new(OpKind::CustomCall, values(&n.inputs_from(0)), attrs);
+    let target = CustomTarget {
+        name: n.op.to_string(),
+        has_side_effect: n.is_stateful(),
+        api_version: CustomTarget::TYPED_API,
+        backend_config: Some(Attr::Dict(node_attrs(&n))),
+    };
+    let op = Op::new(OpKind::CustomCall, values(&n.inputs_from(0)), target.attrs());
     Ok(n.b.exprs(&n.b.emit_unchecked(op, result_types(n)?.into_iter().map(Type::from).collect())?))
 })
 .with_any_attributes();

@@ -4,8 +4,9 @@ use super::common::*;
 use super::diagonal::{main_diagonal, offsets};
 use super::math::widened;
 use super::matmul::broadcast_stacks;
+use crate::ir::OpKind;
 use crate::ir::builder::Direction;
-use crate::ir::{Attr, Attrs, OpKind};
+use crate::ir::views::{CholeskyHalf, Transposition, TriangularSystem};
 
 pub const RULES: &[Rule] = &[
     one("Cholesky", |n| Ok(cholesky(widened(n.input(0)))?.convert(n.input(0).dtype())))
@@ -63,7 +64,7 @@ pub fn identity_like(x: Expr) -> Result<Expr> {
 
 /// StableHLO leaves the upper triangle undefined.
 fn cholesky(x: Expr) -> Result<Expr> {
-    Ok(offsets(x)?.le(0).select(x.b.op(OpKind::Cholesky, &[x], Attrs::new().with("lower", true), None), 0))
+    Ok(offsets(x)?.le(0).select(x.b.op(OpKind::Cholesky, &[x], CholeskyHalf { lower: true }.attrs(), None), 0))
 }
 
 struct Triangle {
@@ -73,9 +74,10 @@ struct Triangle {
 }
 
 fn solve_triangular<'a>(a: Expr<'a>, rhs: Expr<'a>, triangle: Triangle) -> Expr<'a> {
-    let transpose = Attr::Enum("transpose", if triangle.adjoint { "ADJOINT" } else { "NO_TRANSPOSE" });
-    let attrs = Attrs::new().with("left_side", true).with("lower", triangle.lower).with("unit_diagonal", triangle.unit);
-    a.b.op(OpKind::TriangularSolve, &[a, rhs], attrs.with("transpose_a", transpose), None)
+    let transposition = if triangle.adjoint { Transposition::Adjoint } else { Transposition::None };
+    let system =
+        TriangularSystem { left_side: true, lower: triangle.lower, unit_diagonal: triangle.unit, transposition };
+    a.b.op(OpKind::TriangularSolve, &[a, rhs], system.attrs(), None)
 }
 
 /// `L` and `U` in one matrix, whose row `i` comes from row `order[i]`.

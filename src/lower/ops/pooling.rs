@@ -4,7 +4,8 @@ use super::common::*;
 use super::math::in_float32;
 use super::window::{Geometry, per_axis};
 use crate::ir::builder::{Padding, SliceRange, Window, values};
-use crate::ir::{Attrs, Op, OpKind};
+use crate::ir::views::PoolWindow;
+use crate::ir::{Op, OpKind};
 
 pub const RULES: &[Rule] = &[
     one("MaxPool MaxPoolV2 MaxPool3D", |n| {
@@ -83,13 +84,13 @@ fn average_gradient(n: Site) -> Result<Expr> {
 fn max_gradient(n: Site) -> Result<Expr> {
     let [x, _, gradient] = n.inputs();
     let Window { sizes, strides, padding, .. } = Geometry::of_pool(n, &x.shape())?.window;
-    let mut attrs = Attrs::new().with("window_dimensions", sizes).with("window_strides", strides);
+    let mut window = PoolWindow { sizes, strides, ..PoolWindow::default() };
     let mut operand = x;
-    match Window::padding_attr(&padding) {
-        Some(edges) => attrs.set("padding", edges),
+    match Padding::static_edges(&padding) {
+        Some(edges) => window.padding = edges,
         None => operand = x.pad(Reducer::Max.identity(n.b, x.dtype()), &padding),
     }
-    let mut op = Op::new(OpKind::SelectAndScatter, values(&[operand, gradient, gradient.like(0)]), attrs);
+    let mut op = Op::new(OpKind::SelectAndScatter, values(&[operand, gradient, gradient.like(0)]), window.attrs());
     op.regions = vec![
         n.b.scalar_region(&[x.dtype(); 2], |args| vec![args[0].ge(args[1])]),
         n.b.reducer_region(Reducer::Sum, x.dtype()),

@@ -8,7 +8,8 @@ use super::common::*;
 use super::special::chlo;
 use super::{state, tensors};
 use crate::ir::builder::Direction;
-use crate::ir::{Attr, Attrs, OpKind, TensorType};
+use crate::ir::views::{Distribution, Sampling};
+use crate::ir::{OpKind, TensorType};
 use crate::lower::item::Item;
 use crate::tensor::FloatFormat;
 
@@ -50,10 +51,11 @@ pub const RULES: &[Rule] = &[
     .limits(PHILOX_ONLY),
     items("RngReadAndSkip", read_and_skip).writes(1).limits(PHILOX_ONLY),
     one("RandomUniform", |n| Ok(unit(n, n.dtype("dtype")?, &n.sizes(0)?))).limits(OTHER_VALUES),
-    one("RandomUniformInt", |n| Ok(rng(n, "UNIFORM", n.input(1), n.input(2), &n.sizes(0)?))).limits(OTHER_VALUES),
+    one("RandomUniformInt", |n| Ok(rng(n, Distribution::Uniform, n.input(1), n.input(2), &n.sizes(0)?)))
+        .limits(OTHER_VALUES),
     one("RandomStandardNormal", |n| {
         let zero = n.b.int(n.dtype("dtype")?, 0);
-        Ok(rng(n, "NORMAL", zero, zero.like(1), &n.sizes(0)?))
+        Ok(rng(n, Distribution::Normal, zero, zero.like(1), &n.sizes(0)?))
     })
     .limits(OTHER_VALUES),
     one("TruncatedNormal", |n| {
@@ -78,14 +80,14 @@ pub const RULES: &[Rule] = &[
     .limits(OTHER_VALUES),
 ];
 
-fn rng<'a>(n: Site<'a>, distribution: &'static str, a: Expr<'a>, b: Expr<'a>, shape: &[Dim]) -> Expr<'a> {
+fn rng<'a>(n: Site<'a>, distribution: Distribution, a: Expr<'a>, b: Expr<'a>, shape: &[Dim]) -> Expr<'a> {
     n.note("warning: the model draws random numbers; their values will differ from TensorFlow's");
-    let attrs = Attrs::new().with("rng_distribution", Attr::Enum("rng_distribution", distribution));
+    let attrs = Sampling { distribution }.attrs();
     n.b.op(OpKind::Rng, &[a, b, n.b.sizes(shape, DType::I64)], attrs, Some(TensorType::new(a.dtype(), shape)))
 }
 
 fn unit<'a>(n: Site<'a>, dtype: DType, shape: &[Dim]) -> Expr<'a> {
-    rng(n, "UNIFORM", n.b.int(dtype, 0), n.b.int(dtype, 1), shape)
+    rng(n, Distribution::Uniform, n.b.int(dtype, 0), n.b.int(dtype, 1), shape)
 }
 
 /// Philox 4x32-10. All three numbers are `uint64` scalars; the counter's low half is first.
@@ -123,7 +125,7 @@ impl<'a> Philox<'a> {
     /// A stream that differs each time.
     pub fn unseeded(n: Site<'a>) -> Self {
         let [least, most] = [0, i32::MAX].map(|end| n.b.int(DType::I32, end.into()));
-        Self::seeded(rng(n, "UNIFORM", least, most, &[2.into()]))
+        Self::seeded(rng(n, Distribution::Uniform, least, most, &[2.into()]))
     }
 
     /// The four words of each of the blocks at `offsets` from the counter.

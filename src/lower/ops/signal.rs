@@ -1,14 +1,15 @@
 //! Fourier transforms.
 
 use super::common::*;
+use crate::ir::OpKind;
 use crate::ir::builder::Padding;
-use crate::ir::{Attr, Attrs, OpKind};
+use crate::ir::views::{FftKind, Fourier};
 
 const STATIC_LENGTHS: &str = "the transformed axes are static";
 
 pub const RULES: &[Rule] = &[
-    one("FFT FFT2D FFT3D", |n| complex(n, "FFT")).limits(STATIC_LENGTHS),
-    one("IFFT IFFT2D IFFT3D", |n| complex(n, "IFFT")).limits(STATIC_LENGTHS),
+    one("FFT FFT2D FFT3D", |n| complex(n, FftKind::Forward)).limits(STATIC_LENGTHS),
+    one("IFFT IFFT2D IFFT3D", |n| complex(n, FftKind::Inverse)).limits(STATIC_LENGTHS),
     one("RFFT RFFT2D RFFT3D", |n| {
         let lengths = lengths(n)?;
         require_room(n, &lengths)?;
@@ -19,22 +20,17 @@ pub const RULES: &[Rule] = &[
         let mut bins = lengths.clone();
         bins.iter_mut().rev().take(1).for_each(|last| *last = *last / 2 + 1);
         require_room(n, &bins)?;
-        Ok(transform(fitted(n.input(0), &bins)?, "IRFFT", lengths))
+        Ok(transform(fitted(n.input(0), &bins)?, FftKind::ToReal, lengths))
     }),
 ];
 
-fn transform<'a>(x: Expr<'a>, kind: &'static str, lengths: Vec<i64>) -> Expr<'a> {
-    x.b.op(
-        OpKind::Fft,
-        &[x],
-        Attrs::new().with("fft_type", Attr::Enum("fft_type", kind)).with("fft_length", lengths),
-        None,
-    )
+fn transform<'a>(x: Expr<'a>, kind: FftKind, lengths: Vec<i64>) -> Expr<'a> {
+    x.b.op(OpKind::Fft, &[x], Fourier { kind, lengths }.attrs(), None)
 }
 
 /// The transform of the last axes of a real tensor, once they are cropped or padded to `lengths`.
 pub fn real_transform(x: Expr, lengths: Vec<i64>) -> Result<Expr> {
-    Ok(transform(fitted(x, &lengths)?, "RFFT", lengths))
+    Ok(transform(fitted(x, &lengths)?, FftKind::FromReal, lengths))
 }
 
 fn transformed_rank(n: Site) -> i64 {
@@ -56,7 +52,7 @@ fn require_room(n: Site, lengths: &[i64]) -> Result<()> {
     Ok(())
 }
 
-fn complex<'a>(n: Site<'a>, kind: &'static str) -> Result<Expr<'a>> {
+fn complex<'a>(n: Site<'a>, kind: FftKind) -> Result<Expr<'a>> {
     let rank = transformed_rank(n);
     let lengths: Option<Vec<i64>> = n.input(0).shape()[n.input(0).axis(-rank)?..].iter().map(Dim::as_static).collect();
     Ok(transform(

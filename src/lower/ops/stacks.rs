@@ -136,12 +136,7 @@ fn piled(n: Site, pile: &Pile, item: &Item) -> Result<Item> {
                 bail!(Unsupported, "the list would hold elements of several shapes");
             }
         }
-        let fitted = |part: Expr<'_>, count: Dim| {
-            let sizes = [&[count], &shape[1..]].concat();
-            let padding: Vec<Padding> =
-                sizes.iter().zip(part.shape()).map(|(size, own)| Padding::edges(0, size - own)).collect();
-            n.b.expr(part.value).pad(0, &padding)
-        };
+        let fitted = |part: Expr<'_>, count: Dim| n.b.expr(part.value).pad_or_cut(&[&[count], &shape[1..]].concat());
         stacks.push(n.b.concat(&[fitted(earlier, marks.dim(0)), fitted(added, Dim::ONE)], 0).value);
     }
     let marks = marks.pad_axis(0, 0, Padding::edges(0, 1)).value;

@@ -3,8 +3,11 @@
 use super::common::*;
 use super::control::call_on_tensors;
 use super::convolution::{Axes, Convolution};
-use crate::ir::builder::{Direction, Padding, Window, values};
-use crate::ir::{Attr, Attrs, Op, OpKind, Region, TensorType, Type};
+use crate::ir::builder::{Direction, Padding, values};
+use crate::ir::views::{
+    AlongAxes, BitGenerator, FloatBits, GatherDims, PoolWindow, RngAlgorithm, ScatterDims, SliceSizes, Sorting,
+};
+use crate::ir::{Attrs, Op, OpKind, Region, TensorType, Type};
 use crate::tf::proto;
 
 pub const RULES: &[Rule] = &[
@@ -32,34 +35,38 @@ pub const RULES: &[Rule] = &[
     one("XlaDynamicSlice", |n| {
         let starts = (0..n.input(0).rank()).map(|axis| n.input(1).at(0, axis as i64));
         let operands: Vec<Expr> = [n.input(0)].into_iter().chain(starts).collect();
-        Ok(n.b.op(OpKind::DynamicSlice, &operands, Attrs::new().with("slice_sizes", n.const_ints(2)?), None))
+        Ok(n.b.op(OpKind::DynamicSlice, &operands, SliceSizes { sizes: n.const_ints(2)? }.attrs(), None))
     }),
     one("XlaDynamicUpdateSlice", |n| Ok(n.input(0).update_slice(n.input(1), &n.input(2).to_dims()?))),
     one("XlaGather", |n| {
         let d: proto::IndexingAxes = proto::decode(n.bytes("dimension_numbers")?)?;
-        let names = [
-            "offset_dims",
-            "collapsed_slice_dims",
-            "start_index_map",
-            "operand_batching_dims",
-            "start_indices_batching_dims",
-        ];
-        Ok(n.input(0).gather_with(n.input(1), indexing_attrs(d, names), &n.sizes(2)?))
+        let dims = GatherDims {
+            offset_dims: positions(&d.window),
+            collapsed_slice_dims: positions(&d.dropped),
+            operand_batching_dims: positions(&d.operand_batch),
+            indices_batching_dims: positions(&d.index_batch),
+            start_index_map: positions(&d.index_map),
+            index_vector_dim: d.index_vector as usize,
+            ..GatherDims::default()
+        };
+        Ok(n.input(0).gather(n.input(1), &dims, &n.sizes(2)?))
     }),
     many("XlaScatter", |n| {
         let d: proto::IndexingAxes = proto::decode(n.bytes("dimension_numbers")?)?;
-        let names = [
-            "update_window_dims",
-            "inserted_window_dims",
-            "scatter_dims_to_operand_dims",
-            "input_batching_dims",
-            "scatter_indices_batching_dims",
-        ];
+        let dims = ScatterDims {
+            update_window_dims: positions(&d.window),
+            inserted_window_dims: positions(&d.dropped),
+            input_batching_dims: positions(&d.operand_batch),
+            indices_batching_dims: positions(&d.index_batch),
+            scatter_dims_to_operand_dims: positions(&d.index_map),
+            index_vector_dim: d.index_vector as usize,
+            ..ScatterDims::default()
+        };
         emit(
             n,
             OpKind::Scatter,
             &n.inputs::<3>(),
-            indexing_attrs(d, names),
+            dims.attrs(),
             vec![region(n, "update_computation", &[n.input(0); 2])?],
         )
     }),
@@ -71,33 +78,38 @@ pub const RULES: &[Rule] = &[
     }),
     many("XlaReduce XlaVariadicReduce XlaVariadicReduceV2", |n| {
         let inputs = n.inputs_from(0);
-        let attrs = Attrs::new().with("dimensions", n.ints("dimensions_to_reduce")?.to_vec());
+        let attrs = AlongAxes { axes: positions(n.ints("dimensions_to_reduce")?) }.attrs();
         emit(n, OpKind::Reduce, &inputs, attrs, vec![region(n, "reducer", &inputs)?])
     }),
     many("XlaReduceWindow", |n| {
-        let names = ["window_dimensions", "window_strides", "base_dilations", "window_dilations"];
+        let window = PoolWindow {
+            padding: constant_edges(n, 6)?,
+            sizes: n.const_ints(2)?,
+            strides: n.const_ints(3)?,
+            input_dilations: n.const_ints(4)?,
+            window_dilations: n.const_ints(5)?,
+        };
         emit(
             n,
             OpKind::ReduceWindow,
             &n.inputs::<2>(),
-            window_attrs(n, 2, &names)?,
+            window.attrs(),
             vec![region(n, "computation", &n.inputs::<2>())?],
         )
     }),
     many("XlaSelectAndScatter", |n| {
         let regions = vec![region(n, "select", &[n.input(0); 2])?, region(n, "scatter", &[n.input(0); 2])?];
-        emit(
-            n,
-            OpKind::SelectAndScatter,
-            &[0, 4, 5].map(|position| n.input(position)),
-            window_attrs(n, 1, &["window_dimensions", "window_strides"])?,
-            regions,
-        )
+        let window = PoolWindow {
+            padding: constant_edges(n, 3)?,
+            sizes: n.const_ints(1)?,
+            strides: n.const_ints(2)?,
+            ..PoolWindow::default()
+        };
+        emit(n, OpKind::SelectAndScatter, &[0, 4, 5].map(|position| n.input(position)), window.attrs(), regions)
     }),
     one("XlaReducePrecision", |n| {
-        let bits = |name| n.int(name).map(|bits| Attr::Int(bits, DType::I32));
         let attrs =
-            Attrs::new().with("exponent_bits", bits("exponent_bits")?).with("mantissa_bits", bits("mantissa_bits")?);
+            FloatBits { exponent_bits: n.int("exponent_bits")?, mantissa_bits: n.int("mantissa_bits")? }.attrs();
         Ok(n.b.op(OpKind::ReducePrecision, &[n.input(0)], attrs, None))
     }),
     many("XlaSort XlaKeyValueSort", |n| {
@@ -105,7 +117,7 @@ pub const RULES: &[Rule] = &[
     }),
     many("XlaVariadicSort", |n| {
         let inputs = &n.inputs_from(0)[..n.items.len() - 1];
-        let attrs = Attrs::new().with("dimension", n.const_int(inputs.len())?).with("is_stable", n.bool("is_stable")?);
+        let attrs = Sorting { axis: n.const_int(inputs.len())?, is_stable: n.bool("is_stable")? }.attrs();
         emit(
             n,
             OpKind::Sort,
@@ -116,20 +128,17 @@ pub const RULES: &[Rule] = &[
     }),
     many("XlaRngBitGenerator", |n| {
         let algorithm = match n.const_int(0)? {
-            1 => "PHILOX",
-            2 => "THREE_FRY",
-            3 => "DEFAULT",
+            1 => RngAlgorithm::Philox,
+            2 => RngAlgorithm::ThreeFry,
+            3 => RngAlgorithm::Default,
             other => bail!(Unsupported, "`algorithm` is {other}"),
         };
         let types = [
             n.input(1).ty(),
             TensorType::new(n.dtype("dtype")?, n.const_ints(2)?.into_iter().map(Dim::Static).collect::<Vec<_>>()),
         ];
-        let op = Op::new(
-            OpKind::RngBitGenerator,
-            [n.input(1).value],
-            Attrs::new().with("rng_algorithm", Attr::Enum("rng_algorithm", algorithm)),
-        );
+        let op =
+            Op::new(OpKind::RngBitGenerator, [n.input(1).value], BitGenerator { algorithm: Some(algorithm) }.attrs());
         Ok(n.b.many(op, &types.map(Type::from), 2))
     }),
 ];
@@ -157,24 +166,12 @@ pub fn positions(axes: &[i64]) -> Vec<usize> {
     axes.iter().map(|&axis| axis as usize).collect()
 }
 
-fn indexing_attrs(d: proto::IndexingAxes, names: [&'static str; 5]) -> Attrs {
-    let lists = [d.window, d.dropped, d.index_map, d.operand_batch, d.index_batch];
-    let given =
-        names.into_iter().zip(lists).enumerate().filter(|(position, (_, list))| *position < 3 || !list.is_empty());
-    given.fold(Attrs::new().with("index_vector_dim", d.index_vector), |attrs, (_, (name, list))| attrs.with(name, list))
-}
-
 fn edges(n: Site, position: usize) -> Result<Vec<Padding>> {
     Ok(Padding::pairs(&n.dims(position)?))
 }
 
-/// The lists `names` from the inputs at `first`, and the padding from the input after them.
-fn window_attrs(n: Site, first: usize, names: &[&'static str]) -> Result<Attrs> {
-    let padding = Window::padding_attr(&edges(n, first + names.len())?)
-        .ok_or_else(|| error!(Unsupported, "`padding` must be a constant"))?;
-    names.iter().zip(first..).try_fold(Attrs::new().with("padding", padding), |attrs, (&name, position)| {
-        Ok(attrs.with(name, n.const_ints(position)?))
-    })
+fn constant_edges(n: Site, position: usize) -> Result<Vec<[i64; 2]>> {
+    Padding::static_edges(&edges(n, position)?).ok_or_else(|| error!(Unsupported, "`padding` must be a constant"))
 }
 
 /// The two sides of a product, in one type, and the result's type.

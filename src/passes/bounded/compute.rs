@@ -5,6 +5,7 @@ use super::{Pass, cannot_pad};
 use crate::error::Result;
 use crate::ir::axes::{other_axes, pick};
 use crate::ir::builder::{Expr, values};
+use crate::ir::views::{AlongAxes, ConvDims, DotDims, Fourier, PoolWindow, Side, Sorting, WindowAxis};
 use crate::ir::{Dim, Op, OpKind, TensorType, Type};
 use crate::tensor::DType;
 
@@ -12,40 +13,11 @@ fn stored<'b>(tensors: &[Padded<'b>]) -> Vec<Expr<'b>> {
     tensors.iter().map(|tensor| tensor.stored).collect()
 }
 
-/// How a window moves along one axis.
-struct Sweep {
-    window: Dim,
-    stride: i64,
-    base_dilation: i64,
-    window_dilation: i64,
-    /// Both edges together.
-    padding: i64,
-}
-
-impl Sweep {
-    /// For each axis of a window op, given the names of its two attributes of dilations.
-    fn of(op: &Op, window: Vec<Dim>, base_dilations: &str, window_dilations: &str) -> Vec<Sweep> {
-        let count = window.len();
-        let strides = op.attrs.ints_or("window_strides", count, 1);
-        let base_dilations = op.attrs.ints_or(base_dilations, count, 1);
-        let window_dilations = op.attrs.ints_or(window_dilations, count, 1);
-        let edges = op.attrs.ints_or("padding", 2 * count, 0);
-        let sweep = |(axis, window): (usize, Dim)| Sweep {
-            window,
-            stride: strides[axis],
-            base_dilation: base_dilations[axis],
-            window_dilation: window_dilations[axis],
-            padding: edges[2 * axis] + edges[2 * axis + 1],
-        };
-        window.into_iter().enumerate().map(sweep).collect()
-    }
-
-    /// How many windows fit an axis of this size.
-    fn count(&self, size: &Dim) -> Dim {
-        let dilated = |size: &Dim, dilation: i64| size + (size - 1).greater(0) * (dilation - 1);
-        let slack = dilated(size, self.base_dilation) + self.padding - dilated(&self.window, self.window_dilation);
-        (slack.floor_div(self.stride) + 1).greater(0)
-    }
+/// How many windows of `taps` elements fit an axis of this size.
+fn window_count(size: &Dim, taps: &Dim, steps: &WindowAxis) -> Dim {
+    let dilated = |size: &Dim, dilation: i64| size + (size - 1).greater(0) * (dilation - 1);
+    let slack = dilated(size, steps.input_dilation) + (steps.low + steps.high) - dilated(taps, steps.window_dilation);
+    (slack.floor_div(steps.stride) + 1).greater(0)
 }
 
 impl<'b> Pass<'b> {
@@ -77,7 +49,7 @@ impl<'b> Pass<'b> {
         let rank = operands[0].sizes.len();
         let batch_rank = match op.kind {
             OpKind::BitcastConvert => rank.min(ty.rank()),
-            OpKind::Fft => rank - op.attrs.axes("fft_length").len(),
+            OpKind::Fft => rank - Fourier::of(op).lengths.len(),
             _ => rank - 2,
         };
         if operands.iter().any(|operand| (batch_rank..rank).any(|axis| operand.is_padded_along(axis))) {
@@ -104,16 +76,17 @@ impl<'b> Pass<'b> {
     }
 
     pub(super) fn reduce(&mut self, op: &'b Op, operands: &[Padded<'b>]) -> Result<Vec<Padded<'b>>> {
-        let axes = op.attrs.axes("dimensions");
+        let axes = AlongAxes::of(op).axes;
         let (operands, sizes) = Self::neutralized(operands, &axes);
         self.emit_all(op, &operands, &pick(&sizes, &other_axes(sizes.len(), &[&axes])))
     }
 
     pub(super) fn reduce_window(&mut self, op: &'b Op, operands: &[Padded<'b>]) -> Result<Vec<Padded<'b>>> {
-        let window = op.attrs.ints("window_dimensions").unwrap_or_default().into_iter().map(Dim::Static).collect();
-        let sweeps = Sweep::of(op, window, "base_dilations", "window_dilations");
-        let (operands, sizes) = Self::neutralized(operands, &other_axes(sweeps.len(), &[]));
-        let counts: Vec<Dim> = sweeps.iter().zip(&sizes).map(|(sweep, size)| sweep.count(size)).collect();
+        let taps = PoolWindow::of(op).sizes;
+        let steps = WindowAxis::all_of(op);
+        let (operands, sizes) = Self::neutralized(operands, &other_axes(taps.len(), &[]));
+        let counts: Vec<Dim> =
+            (0..taps.len()).map(|axis| window_count(&sizes[axis], &taps[axis].into(), &steps[axis])).collect();
         self.emit_all(op, &operands, &counts)
     }
 
@@ -122,7 +95,7 @@ impl<'b> Pass<'b> {
         let mut operands = operands.to_vec();
         align_all(&mut operands);
         let sizes = operands[0].sizes.clone();
-        let axis = operands[0].stored.axis(op.attrs.int("dimension").unwrap_or(-1))?;
+        let axis = operands[0].stored.axis(Sorting::of(op).axis)?;
         if !operands[0].is_padded_along(axis) {
             return self.emit_all(op, &stored(&operands), &sizes);
         }
@@ -140,51 +113,49 @@ impl<'b> Pass<'b> {
     }
 
     pub(super) fn dot(&mut self, op: &'b Op, operands: &[Padded<'b>], ty: &TensorType) -> Result<Padded<'b>> {
-        let batching = ["lhs_batching_dimensions", "rhs_batching_dimensions"].map(|name| op.attrs.axes(name));
-        let contracting = ["lhs_contracting_dimensions", "rhs_contracting_dimensions"].map(|name| op.attrs.axes(name));
+        let dims = DotDims::of(op);
         let mut sides = operands.to_vec();
-        for [left, right] in [&batching, &contracting] {
-            left.iter().zip(right).for_each(|(&left, &right)| align(&mut sides, &[(0, left), (1, right)]));
+        let batching = dims.lhs_batching.iter().zip(&dims.rhs_batching);
+        for (&left, &right) in batching.chain(dims.lhs_contracting.iter().zip(&dims.rhs_contracting)) {
+            align(&mut sides, &[(Side::Lhs.operand(), left), (Side::Rhs.operand(), right)]);
         }
-        let mut sizes = pick(&sides[0].sizes, &batching[0]);
+        let mut sizes = pick(&sides[Side::Lhs.operand()].sizes, &dims.lhs_batching);
         let mut masked = vec![];
-        for (at, side) in sides.iter().enumerate() {
-            sizes.extend(pick(&side.sizes, &other_axes(side.sizes.len(), &[&batching[at], &contracting[at]])));
-            masked.push(side.masked(&contracting[at], 0));
+        for (side, factor) in Side::BOTH.into_iter().zip(&sides) {
+            sizes.extend(pick(&factor.sizes, &dims.free(side, factor.sizes.len())));
+            masked.push(factor.masked(dims.contracting(side), 0));
         }
         Ok(Padded::new(self.emit_one(op, &masked, ty)?, sizes))
     }
 
     pub(super) fn convolution(&mut self, op: &'b Op, operands: &[Padded<'b>], ty: &TensorType) -> Result<Padded<'b>> {
-        let axis = |name: &str| op.attrs.int(name).unwrap_or(0) as usize;
-        let is_grouped = |name: &str| op.attrs.int(name).is_some_and(|groups| groups != 1);
-        let (batch, feature) = (axis("input_batch_dimension"), axis("input_feature_dimension"));
-        let kernel_feature = axis("kernel_input_feature_dimension");
-        let spatial = op.attrs.axes("input_spatial_dimensions");
-        let mut sides = operands.to_vec();
-        let has_padded_features = sides[0].is_padded_along(feature) || sides[1].is_padded_along(kernel_feature);
+        let dims = ConvDims::of(op);
+        let [input, kernel] = operands else { return Err(cannot_pad(op)) };
+        let has_padded_features =
+            input.is_padded_along(dims.input_feature) || kernel.is_padded_along(dims.kernel_input);
         let has_padded_kernel =
-            (0..sides[1].sizes.len()).any(|axis| axis != kernel_feature && sides[1].is_padded_along(axis));
+            (0..kernel.sizes.len()).any(|axis| axis != dims.kernel_input && kernel.is_padded_along(axis));
         if has_padded_kernel
-            || (has_padded_features && is_grouped("feature_group_count"))
-            || (sides[0].is_padded_along(batch) && is_grouped("batch_group_count"))
+            || (has_padded_features && dims.feature_groups != 1)
+            || (input.is_padded_along(dims.input_batch) && dims.batch_groups != 1)
         {
             return Err(cannot_pad(op));
         }
-        align(&mut sides, &[(0, feature), (1, kernel_feature)]);
-        let [input, kernel] = &sides[..] else { return Err(cannot_pad(op)) };
-        let masked = [input.masked(&[&spatial[..], &[feature]].concat(), 0), kernel.masked(&[kernel_feature], 0)];
-        let result = self.emit_one(op, &masked, ty)?;
+        let mut sides = [input.clone(), kernel.clone()];
+        align(&mut sides, &[(Side::Lhs.operand(), dims.input_feature), (Side::Rhs.operand(), dims.kernel_input)]);
+        let [input, kernel] = sides;
+        let summed = [&dims.input_spatial[..], &[dims.input_feature]].concat();
+        let result = self.emit_one(op, &[input.masked(&summed, 0), kernel.masked(&[dims.kernel_input], 0)], ty)?;
 
         let mut sizes = result.shape();
-        if input.is_padded_along(batch) {
-            sizes[axis("output_batch_dimension")] = input.sizes[batch].clone();
+        if input.is_padded_along(dims.input_batch) {
+            sizes[dims.output_batch] = input.sizes[dims.input_batch].clone();
         }
-        let window = pick(&kernel.sizes, &op.attrs.axes("kernel_spatial_dimensions"));
-        let sweeps = Sweep::of(op, window, "lhs_dilation", "rhs_dilation");
-        for ((sweep, &from), to) in sweeps.iter().zip(&spatial).zip(op.attrs.axes("output_spatial_dimensions")) {
-            if input.is_padded_along(from) {
-                sizes[to] = sweep.count(&input.sizes[from]);
+        for (d, steps) in WindowAxis::all_of(op).iter().enumerate() {
+            let axis = dims.input_spatial[d];
+            if input.is_padded_along(axis) {
+                let taps = &kernel.sizes[dims.kernel_spatial[d]];
+                sizes[dims.output_spatial[d]] = window_count(&input.sizes[axis], taps, steps);
             }
         }
         Ok(Padded::new(result, sizes))

@@ -4,7 +4,8 @@ use super::padded::{Padded, align, capacities, capacity, is_data, resized};
 use crate::error::Result;
 use crate::ir::axes::pick;
 use crate::ir::builder::{Expr, Padding, SliceRange};
-use crate::ir::{Attrs, Dim, Op, OpKind, TensorType};
+use crate::ir::views::{AlongAxes, AlongAxis, BroadcastDims, IotaAxis, Permutation};
+use crate::ir::{Dim, Op, OpKind, TensorType};
 use crate::passes::simplify::{pad_edges, slice_ranges};
 use crate::tensor::DType;
 
@@ -20,17 +21,17 @@ pub fn rearranged<'b>(op: &Op, operands: &[Padded<'b>], declared: &TensorType) -
     let scalars_from = |first: usize| stored[first..].iter().map(|start| start.to_dim()).collect::<Result<Vec<_>>>();
     Ok(Some(match op.kind {
         Transpose => {
-            let permutation = op.attrs.axes("permutation");
+            let permutation = Permutation::of(op).axes;
             Padded { stored: x.stored.transpose(&permutation), sizes: pick(&x.sizes, &permutation) }
         }
-        Reverse => op.attrs.axes("dimensions").into_iter().fold(x.clone(), reversed),
+        Reverse => AlongAxes::of(op).axes.into_iter().fold(x.clone(), reversed),
         Reshape => reshaped(x, declared.shape.clone())?,
         DynamicReshape => reshaped(x, shape_from(1)?)?,
-        BroadcastInDim => broadcast(x, declared.shape.clone(), &op.attrs)?,
-        DynamicBroadcastInDim => broadcast(x, shape_from(1)?, &op.attrs)?,
+        BroadcastInDim => broadcast(x, declared.shape.clone(), BroadcastDims::of(op))?,
+        DynamicBroadcastInDim => broadcast(x, shape_from(1)?, BroadcastDims::of(op))?,
         DynamicIota => {
             let sizes = shape_from(0)?;
-            let axis = op.attrs.int("iota_dimension").unwrap_or(0) as usize;
+            let axis = IotaAxis::of(op).axis;
             Padded::new(b.iota(declared.dtype, &capacities(b, &sizes)?, axis), sizes)
         }
         Rng => {
@@ -53,7 +54,7 @@ pub fn rearranged<'b>(op: &Op, operands: &[Padded<'b>], declared: &TensorType) -
             }
             result
         }
-        Concatenate => joined(operands.to_vec(), op.attrs.int("dimension").unwrap_or(0) as usize)?,
+        Concatenate => joined(operands.to_vec(), AlongAxis::of(op).axis)?,
         _ => return Ok(None),
     }))
 }
@@ -98,10 +99,9 @@ fn reshaped<'b>(x: &Padded<'b>, sizes: Vec<Dim>) -> Result<Padded<'b>> {
     Ok(Padded::new(flat.take(front, stored_position), sizes))
 }
 
-fn broadcast<'b>(x: &Padded<'b>, sizes: Vec<Dim>, attrs: &Attrs) -> Result<Padded<'b>> {
+fn broadcast<'b>(x: &Padded<'b>, sizes: Vec<Dim>, dims: BroadcastDims) -> Result<Padded<'b>> {
     let b = x.b();
-    let axes = attrs.axes("broadcast_dimensions");
-    let steady = attrs.axes("known_nonexpanding_dimensions");
+    let BroadcastDims { axes, known_nonexpanding: steady, .. } = dims;
     let mut shape: Vec<Result<Dim>> = sizes.iter().map(|size| capacity(b, size)).collect();
     let mut stored = x.stored;
     for (axis, &target) in axes.iter().enumerate() {

@@ -5,6 +5,7 @@ use super::padded::{Padded, bounds, capacity, resized};
 use super::{Pass, no_bound};
 use crate::error::Result;
 use crate::ir::builder::{Expr, OpenRegion};
+use crate::ir::views::Direction;
 use crate::ir::{Dim, Op, OpKind, Region, TensorType, Type, Value};
 use crate::tensor::DType;
 
@@ -284,15 +285,15 @@ impl<'b> Pass<'b> {
         let mut conjuncts = condition.results.clone();
         while let Some(conjunct) = conjuncts.pop() {
             let Some(op) = self.definitions.get(&conjunct) else { continue };
-            let (small, large, gap) = match (op.kind, op.attrs.str("comparison_direction")) {
+            let (small, large, gap) = match (op.kind, op.direction()) {
                 (OpKind::And | OpKind::Reshape, _) => {
                     conjuncts.extend(&op.operands);
                     continue;
                 }
-                (OpKind::Compare, Some("LT")) => (op.operands[0], op.operands[1], 1),
-                (OpKind::Compare, Some("LE")) => (op.operands[0], op.operands[1], 0),
-                (OpKind::Compare, Some("GT")) => (op.operands[1], op.operands[0], 1),
-                (OpKind::Compare, Some("GE")) => (op.operands[1], op.operands[0], 0),
+                (OpKind::Compare, Some(Direction::Lt)) => (op.operands[0], op.operands[1], 1),
+                (OpKind::Compare, Some(Direction::Le)) => (op.operands[0], op.operands[1], 0),
+                (OpKind::Compare, Some(Direction::Gt)) => (op.operands[1], op.operands[0], 1),
+                (OpKind::Compare, Some(Direction::Ge)) => (op.operands[1], op.operands[0], 0),
                 _ => continue,
             };
             let [Some(small), Some(large)] = [small, large].map(|side| only_element(self.values[&side].stored)) else {
@@ -317,7 +318,7 @@ impl<'b> Pass<'b> {
         let step = self.definitions.get(&body.results[slot]).filter(|op| op.kind == OpKind::Add)?;
         let own = step.operands.iter().position(|&operand| operand == body.args[slot])?;
         let added = step.operands[1 - own];
-        let added = self.definitions.get(&added)?.attrs.dense("value")?.data.to_ints();
+        let added = self.definitions.get(&added)?.as_constant()?.data.to_ints();
         // A counter near the end of its type could wrap around.
         const MOST: i64 = 1 << 30;
         let is_modest = matches!(added[..], [1..MOST]) && last.as_static().is_none_or(|last| last < MOST);

@@ -17,6 +17,7 @@ use rustc_hash::FxHashMap;
 use super::simplify::simplified;
 use crate::error::{Error, Result};
 use crate::ir::builder::{Builder, Expr};
+use crate::ir::views::{AlongAxis, Conventions};
 use crate::ir::{Bounds, Dim, Function, Loc, Op, OpKind, Region, Type, Value};
 use padded::Padded;
 
@@ -185,7 +186,7 @@ impl<'b> Pass<'b> {
             Scatter => return self.scatter(op, operands),
             OptimizationBarrier => return Ok(operands.to_vec()),
             GetDimensionSize => {
-                let axis = op.attrs.int("dimension").unwrap_or(0) as usize;
+                let axis = AlongAxis::of(op).axis;
                 Padded::whole(self.b.size(&operands[0].sizes[axis], crate::tensor::DType::I32))
             }
             DotGeneral => self.dot(op, operands, declared[0].tensor()?)?,
@@ -230,7 +231,7 @@ fn size_operands(op: &Op) -> Vec<usize> {
         DynamicGather | DynamicConv | Rng => vec![2],
         RealDynamicSlice => vec![1, 2, 3],
         DynamicPad => vec![2, 3, 4],
-        CustomCall => op.attrs.axes("indices_of_shape_operands"),
+        CustomCall => Conventions::of(op).shape_operands().unwrap_or_default(),
         _ => vec![],
     }
 }

@@ -36,13 +36,12 @@ pub fn capacities(b: &Builder, sizes: &[Dim]) -> Result<Vec<Dim>> {
     sizes.iter().map(|size| capacity(b, size)).collect()
 }
 
-/// `x` cut off or filled up at the end of each axis.
+/// [`Expr::pad_or_cut`], as slices if no axis can grow.
 pub fn resized<'b>(x: Expr<'b>, shape: &[Dim]) -> Expr<'b> {
-    let padding: Vec<Padding> = shape.iter().zip(x.shape()).map(|(size, own)| Padding::edges(0, size - own)).collect();
-    if padding.iter().all(|axis| axis.high.range().1 <= 0) {
+    if Padding::between(&x.shape(), shape).iter().all(|axis| axis.high.range().1 <= 0) {
         return shape.iter().enumerate().fold(x, |x, (axis, size)| x.narrow(axis, 0, size));
     }
-    x.pad(0, &padding)
+    x.pad_or_cut(shape)
 }
 
 impl<'b> Padded<'b> {

@@ -3,6 +3,7 @@
 use super::Pass;
 use super::padded::{Padded, bounds};
 use crate::ir::axes::pick;
+use crate::ir::views::{AlongAxes, IotaAxis};
 use crate::ir::{Bounds, Dim, Op, OpKind, Region, Value};
 use crate::tensor::DType;
 
@@ -14,14 +15,9 @@ fn reducer(region: &Region) -> Option<OpKind> {
     }
 }
 
-fn is_modest(bound: &Dim) -> bool {
-    const MODEST: u64 = 1 << 24;
-    bound.terms().iter().all(|(_, coefficient)| coefficient.unsigned_abs() < MODEST)
-}
-
 /// The bounds, unless they are so far out that arithmetic within them may have wrapped around.
 fn unwrapped(range: Bounds) -> Option<Bounds> {
-    [&range.low, &range.high].iter().all(|bound| bound.as_ref().is_some_and(is_modest)).then_some(range)
+    [&range.low, &range.high].iter().all(|bound| bound.as_ref().is_some_and(Dim::is_modest)).then_some(range)
 }
 
 impl<'b> Pass<'b> {
@@ -68,11 +64,11 @@ impl<'b> Pass<'b> {
         let stored_shape = |position: usize| self.values[&op.operands[position]].stored.shape();
         match op.kind {
             Constant => {
-                let elements = op.attrs.dense("value")?.data.to_ints();
+                let elements = op.as_constant()?.data.to_ints();
                 Some(Bounds::between(*elements.iter().min()?, *elements.iter().max()?))
             }
             Iota | DynamicIota => {
-                let length = result.stored.dim(op.attrs.int("iota_dimension")? as usize);
+                let length = result.stored.dim(IotaAxis::of(op).axis);
                 Some(Bounds::between(0, (length - 1).greater(0)))
             }
             Reshape | DynamicReshape | BroadcastInDim | DynamicBroadcastInDim | Transpose | Reverse => Some(operand(0)),
@@ -86,7 +82,7 @@ impl<'b> Pass<'b> {
             Convert => unwrapped(operand(0)),
             // Adding what is not negative can wrap around only at the top. The greatest of nothing is at the bottom.
             Add if (0..2).any(|side| operand(side).is_natural()) => {
-                Some(operand(0).plus(&operand(1))).filter(|sum| sum.high.as_ref().is_some_and(is_modest))
+                Some(operand(0).plus(&operand(1))).filter(|sum| sum.high.as_ref().is_some_and(Dim::is_modest))
             }
             Add => unwrapped(operand(0).plus(&operand(1))),
             Subtract => unwrapped(operand(0).plus(&operand(1).negated())),
@@ -109,7 +105,7 @@ impl<'b> Pass<'b> {
             Reduce | ReduceWindow if op.operands.len() == 2 => match reducer(&op.regions[0])? {
                 Add if operand(1) == Bounds::exactly(&Dim::ZERO) => {
                     let shape = stored_shape(0);
-                    let summed = if op.kind == Reduce { pick(&shape, &op.attrs.axes("dimensions")) } else { shape };
+                    let summed = if op.kind == Reduce { pick(&shape, &AlongAxes::of(op).axes) } else { shape };
                     sum(operand(1), operand(0), &Dim::product(&summed))
                 }
                 Maximum if op.kind == Reduce && has_elements() => Some(operand(0).maximum(&operand(1))),

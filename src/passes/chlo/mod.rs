@@ -8,7 +8,8 @@ mod structured;
 mod trigonometry;
 
 use crate::error::Result;
-use crate::ir::builder::{Builder, Direction, Expr};
+use crate::ir::builder::{Builder, Expr};
+use crate::ir::views::{Comparison, Filler, Order, TopCount};
 use crate::ir::{Attr, Dim, Op, OpKind as K, Value};
 use crate::tensor::DType;
 
@@ -16,11 +17,11 @@ use crate::tensor::DType;
 pub fn decompose(b: &Builder, op: &Op, operands: &[Value]) -> Result<Vec<Value>> {
     let operands = b.exprs(operands);
     let results = match (op.kind, &operands[..]) {
-        (K::ChloTopK, &[x]) => structured::top_k(x, op.attrs.int("k").unwrap_or(0)),
+        (K::ChloTopK, &[x]) => structured::top_k(x, TopCount::of(op).k),
         (K::ChloScan, _) => structured::scan(b, op, &operands)?,
         (K::ChloRaggedDot, &[lhs, rhs, group_sizes]) => vec![structured::ragged_dot(op, lhs, rhs, group_sizes)?],
-        (K::ChloConstant, []) => op.attrs.dense("value").map(|value| b.constant(value.clone())).into_iter().collect(),
-        (K::ChloConstantLike, &[x]) => vec![scalar(b, op.attrs.get("value"))?.broadcast_to(&x.shape())],
+        (K::ChloConstant, []) => op.literal().map(|value| b.constant(value.clone())).into_iter().collect(),
+        (K::ChloConstantLike, &[x]) => vec![scalar(b, Filler::of(op).value.as_ref())?.broadcast_to(&x.shape())],
         (K::ChloBroadcastSelect, &[choice, on_true, on_false]) => vec![choice.select(on_true, on_false)],
         (kind, &[x]) => unary(kind, x).into_iter().collect(),
         (_, &[x, y]) => binary(op, b.broadcast_together(aligned(op, x, y))).into_iter().collect(),
@@ -70,10 +71,10 @@ fn binary<'b>(op: &Op, [x, y]: [Expr<'b>; 2]) -> Option<Expr<'b>> {
         K::ChloZeta | K::ChloBroadcastZeta => widened([x, y], |[x, q]| gamma::zeta(x, q)),
         K::ChloPolygamma | K::ChloBroadcastPolygamma => widened([x, y], |[n, x]| gamma::polygamma(n, x)),
         K::ChloBroadcastCompare => {
-            let direction = direction(op)?;
-            match op.attrs.str("compare_type") {
-                Some("TOTALORDER") => x.compare_total(direction, y),
-                Some("WEAKORDER") => super::newer_ops::compare_weakly(direction, x, y),
+            let Comparison { direction, order } = Comparison::of(op);
+            match order {
+                Order::Total => x.compare_total(direction, y),
+                Order::Weak => super::newer_ops::compare_weakly(direction, x, y),
                 _ => x.compare(direction, y),
             }
         }
@@ -82,16 +83,9 @@ fn binary<'b>(op: &Op, [x, y]: [Expr<'b>; 2]) -> Option<Expr<'b>> {
     })
 }
 
-pub(super) fn direction(comparison: &Op) -> Option<Direction> {
-    use Direction::{Eq, Ge, Gt, Le, Lt, Ne};
-    let directions = [("EQ", Eq), ("NE", Ne), ("LT", Lt), ("LE", Le), ("GT", Gt), ("GE", Ge)];
-    let written = comparison.attrs.str("comparison_direction")?;
-    directions.into_iter().find_map(|(name, direction)| (name == written).then_some(direction))
-}
-
 /// Lays the operand of lower rank along `broadcast_dimensions`, if the op has them.
 fn aligned<'b>(op: &Op, x: Expr<'b>, y: Expr<'b>) -> [Expr<'b>; 2] {
-    let (rank, axes) = (x.rank().max(y.rank()), op.attrs.axes("broadcast_dimensions"));
+    let (rank, axes) = (x.rank().max(y.rank()), op.chlo_broadcast_axes().unwrap_or_default());
     [x, y].map(|operand| {
         if operand.rank() == rank || axes.is_empty() {
             return operand;

@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use crate::error::Result;
 use crate::ir::axes::other_axes;
 use crate::ir::builder::{Builder, Direction, Expr, values};
-use crate::ir::{Dim, Op, OpKind, Region, Type, Value};
+use crate::ir::views::{DotDims, RaggedDims, Scanning};
+use crate::ir::{Dim, Op, Region, Type, Value};
 use crate::tensor::DType;
 
 /// The groups of a ragged product are unrolled.
@@ -20,9 +21,10 @@ pub fn top_k(x: Expr<'_>, k: i64) -> Vec<Expr<'_>> {
 
 /// A loop over one axis. The body takes a slice of each input and the carries, and gives outputs and carries.
 pub fn scan<'b>(b: &'b Builder, op: &Op, operands: &[Expr<'b>]) -> Result<Vec<Expr<'b>>> {
-    let (body, axis) = (&op.regions[0], op.attrs.int("dimension").unwrap_or(0) as usize);
-    let (inputs, carries) = operands.split_at(op.attrs.axes("operandSegmentSizes").first().copied().unwrap_or(0));
-    let length = inputs.first().map(|input| input.dim(axis)).or(op.attrs.int("scan_dim_size").map(Dim::Static));
+    let body = &op.regions[0];
+    let Scanning { axis, is_reverse, operand_counts } = Scanning::of(op);
+    let (inputs, carries) = operands.split_at(operand_counts.first().copied().unwrap_or(0));
+    let length = inputs.first().map(|input| input.dim(axis)).or(Scanning::stated_length(op).map(Dim::Static));
     let length = length.ok_or_else(|| error!(Invalid, "chlo.scan has neither an input nor a scan_dim_size"))?;
     let mut outputs = Vec::new();
     for item in b.exprs(&body.results[..body.results.len() - carries.len()]) {
@@ -39,7 +41,7 @@ pub fn scan<'b>(b: &'b Builder, op: &Op, operands: &[Expr<'b>]) -> Result<Vec<Ex
         outputs.push(b.full(item.dtype(), &shape, 0.0));
     }
     Ok(b.repeat(&length, &[&outputs, carries].concat(), |step, state| {
-        let index = if op.attrs.flag("is_reverse") { &length - step - 1 } else { step.clone() };
+        let index = if is_reverse { &length - step - 1 } else { step.clone() };
         let (stacked, carries) = state.split_at(outputs.len());
         let args: Vec<Expr<'b>> = inputs.iter().map(|input| input.at(axis, &index)).chain(carries.to_vec()).collect();
         let mut results = match replay(b, body, &values(&args), &mut FxHashMap::default()) {
@@ -65,8 +67,8 @@ fn replay(b: &Builder, region: &Region, args: &[Value], renamed: &mut FxHashMap<
             let results = replay(b, inner, &args, renamed);
             copy.regions.push(b.leave().close(results?));
         }
-        let results = match op.attrs.dense("value") {
-            Some(value) if op.kind == OpKind::Constant => vec![b.constant(value.clone()).value],
+        let results = match op.as_constant() {
+            Some(value) => vec![b.constant(value.clone()).value],
             _ => b.emit(copy, &types(&op.results))?,
         };
         renamed.extend(op.results.iter().copied().zip(results));
@@ -76,11 +78,11 @@ fn replay(b: &Builder, region: &Region, args: &[Value], renamed: &mut FxHashMap<
 
 /// A `dot_general` in which one axis of `lhs` is cut into groups of the given sizes.
 pub fn ragged_dot<'b>(op: &Op, lhs: Expr<'b>, rhs: Expr<'b>, group_sizes: Expr<'b>) -> Result<Expr<'b>> {
-    let axes = |name: &str| op.attrs.axes(name);
-    let (batching, contracting) = (axes("lhs_batching_dimensions"), axes("lhs_contracting_dimensions"));
-    let (rhs_batching, rhs_contracting) = (axes("rhs_batching_dimensions"), axes("rhs_contracting_dimensions"));
+    let DotDims { lhs_batching: batching, lhs_contracting: contracting, rhs_batching, rhs_contracting } =
+        DotDims::of(op);
+    let RaggedDims { lhs_ragged, rhs_group } = RaggedDims::of(op);
     let free = other_axes(lhs.rank(), &[&batching, &contracting]);
-    let (ragged, sizes_axis) = match (&axes("lhs_ragged_dimensions")[..], group_sizes.rank()) {
+    let (ragged, sizes_axis) = match (&lhs_ragged[..], group_sizes.rank()) {
         (&[ragged], rank @ 1..) if ragged < lhs.rank() => (ragged, rank - 1),
         _ => bail!(Invalid, "chlo.ragged_dot needs one ragged dimension of lhs, and a list of group sizes"),
     };
@@ -105,7 +107,7 @@ pub fn ragged_dot<'b>(op: &Op, lhs: Expr<'b>, rhs: Expr<'b>, group_sizes: Expr<'
         let position = tensor.b.iota(DType::I64, &tensor.shape(), axis);
         (position.ge(spread(ends - sizes)) & position.lt(spread(ends))).select(tensor, otherwise)
     };
-    match (free.iter().position(|&axis| axis == ragged), &axes("rhs_group_dimensions")[..]) {
+    match (free.iter().position(|&axis| axis == ragged), &rhs_group[..]) {
         (Some(position), &[group_axis]) => Ok((0..groups).fold(lhs.like(0), |result, group| {
             let product = dot(lhs, rhs.at(group_axis, group), Some(group_axis));
             masked(product, &(0..product.rank()).collect::<Vec<_>>(), batching.len() + position, group, result)

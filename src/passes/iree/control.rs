@@ -4,7 +4,7 @@
 //! offset that is constant on one path and dynamic on another for the constant, and so reads the wrong tensor. A value
 //! that is made alone in a branch of its own has its own buffer, and the offset 0 on every path.
 
-use crate::ir::{Attr, Attrs, Function, Loc, Op, OpKind, Region, TensorType, Type, Value};
+use crate::ir::{Attrs, Function, Loc, Op, OpKind, Region, TensorType, Type, Value};
 use crate::tensor::{DType, Tensor};
 
 /// Copies each value that enters or leaves a loop or leaves a branch, if the function has dynamic shapes.
@@ -103,8 +103,8 @@ impl Writer<'_> {
         self.truths += 1;
         let number = Tensor::from_ints(DType::I32, [], &[self.truths]);
         let constant = self.function.new_value(TensorType::of(&number).into());
-        let attrs = Attrs::new().with("value", Attr::from(number));
-        ops.push(Op { results: vec![constant], loc: self.loc.clone(), ..Op::new(OpKind::Constant, [], attrs) });
+
+        ops.push(Op { results: vec![constant], loc: self.loc.clone(), ..Op::constant(number) });
         let hidden = self.append(ops, OpKind::OptimizationBarrier, &[constant], constant);
         let boolean = self.function.new_value(TensorType::new(DType::Bool, []).into());
         self.append(ops, OpKind::Convert, &[hidden], boolean)

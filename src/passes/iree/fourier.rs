@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 
 use crate::ir::builder::Expr;
+use crate::ir::views::{FftKind, Fourier};
 use crate::ir::{Dim, Op, TensorType};
 use crate::tensor::DType;
 
@@ -11,8 +12,9 @@ const LONGEST: i64 = 4096;
 
 /// Whether IREE compiles this transform as it is.
 pub fn is_native(op: &Op, input: &TensorType) -> bool {
-    let is_power_of_two = matches!(op.attrs.axes("fft_length")[..], [length] if length.is_power_of_two());
-    op.attrs.str("fft_type") == Some("RFFT") && is_power_of_two && input.is_static() && input.dtype == DType::F32
+    let Fourier { kind, lengths } = Fourier::of(op);
+    let is_power_of_two = matches!(lengths[..], [length] if length.unsigned_abs().is_power_of_two());
+    kind == FftKind::FromReal && is_power_of_two && input.is_static() && input.dtype == DType::F32
 }
 
 #[derive(Clone, Copy)]
@@ -22,11 +24,11 @@ struct Parts<'b> {
 }
 
 pub fn transform<'b>(op: &Op, x: Expr<'b>, ty: &TensorType) -> Option<Expr<'b>> {
-    let lengths = op.attrs.ints("fft_length")?;
+    let Fourier { kind, lengths } = Fourier::of(op);
     if is_native(op, &x.ty()) || lengths.iter().any(|length| !(1..=LONGEST).contains(length)) {
         return None;
     }
-    let is_inverse = matches!(op.attrs.str("fft_type"), Some("IFFT" | "IRFFT"));
+    let is_inverse = kind.is_inverse();
     let is_to_real = !ty.dtype.is_complex();
     let mut parts = match x.dtype().is_complex() {
         true => Parts { real: x.real(), imaginary: x.imag() },

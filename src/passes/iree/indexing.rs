@@ -1,7 +1,8 @@
 //! Gathers with static windows, and scatters that stay inside their target.
 
 use crate::ir::axes::{inverse, other_axes, pick};
-use crate::ir::builder::{Expr, GatherDims, Padding, ScatterDims, values};
+use crate::ir::builder::{Expr, Padding, values};
+use crate::ir::views::{GatherDims, ScatterDims};
 use crate::ir::{Dim, Op, OpKind, Region, TensorType};
 use crate::tensor::DType;
 
@@ -26,6 +27,7 @@ pub fn gather_at<'b>(
         collapsed_slice_dims: (0..windows.len()).filter(|&axis| windows[axis].is_none()).collect(),
         start_index_map: coordinates.iter().map(|coordinate| coordinate.axis).collect(),
         index_vector_dim,
+        ..GatherDims::default()
     };
     x.gather(indices, &dims, &windows.iter().map(|size| size.clone().unwrap_or(Dim::ONE)).collect::<Vec<_>>())
 }
@@ -33,21 +35,22 @@ pub fn gather_at<'b>(
 /// Indexes the axes whose windows are dynamic, and drops an index vector of one coordinate.
 pub fn gather<'b>(op: &Op, operands: &[Expr<'b>], ty: &TensorType) -> Option<Expr<'b>> {
     let (x, indices, b) = (operands[0], operands[1], operands[0].b);
-    let vector_axis = op.attrs.int("index_vector_dim")? as usize;
-    let indexed = op.attrs.axes("start_index_map");
+    let dims = GatherDims::of(op);
+    let vector_axis = dims.index_vector_dim;
+    let indexed = &dims.start_index_map;
     let has_vector = vector_axis < indices.rank();
-    let batching = op.attrs.axes("operand_batching_dims");
+    let batching = &dims.operand_batching_dims;
     if op.kind == OpKind::Gather && !(has_vector && indexed.len() == 1) && batching.is_empty() {
         return None;
     }
-    let offset_dims = op.attrs.axes("offset_dims");
-    let window_axes = other_axes(x.rank(), &[&op.attrs.axes("collapsed_slice_dims"), &batching]);
+    let offset_dims = &dims.offset_dims;
+    let window_axes = dims.window_axes(x.rank());
     let static_offsets: Vec<usize> = offset_dims.iter().copied().filter(|&axis| ty.shape[axis].is_static()).collect();
     // The result's axes that the new indices span, and the position of one of them among those.
     let spanned = other_axes(ty.rank(), &[&static_offsets]);
     let grid = pick(&ty.shape, &spanned);
     let in_grid = |axis: usize| spanned.partition_point(|&other| other < axis);
-    let index_axes: Vec<usize> = other_axes(ty.rank(), &[&offset_dims]).into_iter().map(in_grid).collect();
+    let index_axes: Vec<usize> = other_axes(ty.rank(), &[offset_dims]).into_iter().map(in_grid).collect();
 
     let mut coordinates = vec![];
     let mut windows = vec![];
@@ -58,14 +61,16 @@ pub fn gather<'b>(op: &Op, operands: &[Expr<'b>], ty: &TensorType) -> Option<Exp
             starts.convert(DType::I64).broadcast_in_dim(&grid, &index_axes)
         });
         if let Some(at) = batching.iter().position(|&other| other == axis) {
-            let of_indices = op.attrs.axes("start_indices_batching_dims")[at];
+            let of_indices = dims.indices_batching_dims[at];
             start = Some(b.iota(DType::I64, &grid, index_axes[of_indices - usize::from(of_indices > vector_axis)]));
         }
         if let Some(dynamic) = result_axis.filter(|&axis| !ty.shape[axis].is_static()) {
             let offsets = b.iota(DType::I64, &grid, in_grid(dynamic));
             start = Some(start.map_or(offsets, |start| start.min(x.dim(axis) - &ty.shape[dynamic]).max(0) + offsets));
         }
-        coordinates.extend(start.map(|values| Coordinate { axis, values }));
+        if let Some(values) = start {
+            coordinates.push(Coordinate { axis, values });
+        }
         windows.push(result_axis.map(|axis| ty.shape[axis].clone()).filter(Dim::is_static));
     }
     (!coordinates.is_empty()).then(|| gather_at(x, &coordinates, &windows, static_offsets))
@@ -79,6 +84,7 @@ fn scatter_rows<'b>(x: Expr<'b>, indices: Expr<'b>, updates: Expr<'b>, combine: 
         inserted_window_dims: (0..depth).collect(),
         scatter_dims_to_operand_dims: (0..depth).collect(),
         index_vector_dim: 1,
+        ..ScatterDims::default()
     };
     let operands = values(&[x, indices.convert(DType::I32), updates]);
     let scatter = Op { regions: vec![combine], ..Op::new(OpKind::Scatter, operands, dims.attrs()) };
@@ -89,21 +95,22 @@ fn scatter_rows<'b>(x: Expr<'b>, indices: Expr<'b>, updates: Expr<'b>, combine: 
 pub fn scatter<'b>(op: &Op, operands: &[Expr<'b>]) -> Option<Expr<'b>> {
     let &[x, indices, updates] = operands else { return None };
     let b = x.b;
-    let vector_axis = op.attrs.int("index_vector_dim")? as usize;
-    let indexed = op.attrs.axes("scatter_dims_to_operand_dims");
-    let batching = op.attrs.axes("input_batching_dims");
-    let window_dims = op.attrs.axes("update_window_dims");
-    let window_axes = other_axes(x.rank(), &[&op.attrs.axes("inserted_window_dims"), &batching]);
+    let dims = ScatterDims::of(op);
+    let vector_axis = dims.index_vector_dim;
+    let indexed = &dims.scatter_dims_to_operand_dims;
+    let batching = &dims.input_batching_dims;
+    let window_dims = &dims.update_window_dims;
+    let window_axes = dims.window_axes(x.rank());
     // A window is kept if it is a whole axis that no index moves along. Other windows get an index for each element.
     let is_whole = |&(&axis, &of_updates): &(&usize, &usize)| {
         !indexed.contains(&axis) && x.dim(axis).equals(&updates.dim(of_updates)) == Some(true)
     };
     let (whole_axes, whole_dims): (Vec<usize>, Vec<usize>) =
-        window_axes.iter().zip(&window_dims).filter(is_whole).unzip();
+        window_axes.iter().zip(window_dims).filter(is_whole).unzip();
     let spanned = other_axes(updates.rank(), &[&whole_dims]);
     let grid = pick(&updates.shape(), &spanned);
     let in_grid = |axis: usize| spanned.partition_point(|&other| other < axis);
-    let index_axes: Vec<usize> = other_axes(updates.rank(), &[&window_dims]).into_iter().map(in_grid).collect();
+    let index_axes: Vec<usize> = other_axes(updates.rank(), &[window_dims]).into_iter().map(in_grid).collect();
 
     let addressed = other_axes(x.rank(), &[&whole_axes]);
     let coordinate = |&axis: &usize| {
@@ -113,7 +120,7 @@ pub fn scatter<'b>(op: &Op, operands: &[Expr<'b>]) -> Option<Expr<'b>> {
             place = starts.convert(DType::I64).broadcast_in_dim(&grid, &index_axes);
         }
         if let Some(at) = batching.iter().position(|&other| other == axis) {
-            let of_indices = op.attrs.axes("scatter_indices_batching_dims")[at];
+            let of_indices = dims.indices_batching_dims[at];
             place = b.iota(DType::I64, &grid, index_axes[of_indices - usize::from(of_indices > vector_axis)]);
         }
         if let Some(at) = window_axes.iter().position(|&other| other == axis) {

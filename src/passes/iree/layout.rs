@@ -3,6 +3,7 @@
 use super::indexing::{Coordinate, gather_at};
 use crate::ir::axes::{other_axes, pick};
 use crate::ir::builder::{Expr, Padding, Reducer, SliceRange};
+use crate::ir::views::BroadcastDims;
 use crate::ir::{Dim, Op, OpKind, TensorType};
 use crate::passes::simplify::slice_ranges;
 use crate::tensor::DType;
@@ -83,7 +84,7 @@ pub fn size_of_unsigned<'b>(op: &Op, x: Expr<'b>) -> Option<Expr<'b>> {
 
 /// A broadcast to a static shape takes a dynamic axis to have the full size, though it may have one element.
 pub fn broadcast<'b>(op: &Op, x: Expr<'b>, shape: &[Dim]) -> Option<Expr<'b>> {
-    let axes = op.attrs.axes("broadcast_dimensions");
+    let axes = BroadcastDims::of(op).axes;
     let axis = (0..axes.len()).find(|&axis| !x.dim(axis).is_static())?;
     let places = x.b.range(DType::I64, &shape[axes[axis]]);
     // The gather clamps each place to the last one that there is.

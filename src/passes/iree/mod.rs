@@ -14,11 +14,14 @@ pub use control::isolate_carried_values;
 pub use refusals::refuse_what_is_left;
 
 use super::simplify::pad_edges;
-use crate::ir::builder::{Builder, Expr};
+use crate::ir::builder::{Builder, Expr, Spelling};
 use crate::ir::{Op, OpKind, TensorType, Type};
 
+/// IREE checks no slice size, and would pay for the copy that makes a gather's operand non-empty.
+pub const SPELLING: Spelling = Spelling { respell, gathers_from_empty_axes: true };
+
 /// The op's results, if IREE needs it in another form.
-pub fn respell<'b>(b: &'b Builder, op: &Op, types: &[Type]) -> Option<Vec<Expr<'b>>> {
+fn respell<'b>(b: &'b Builder, op: &Op, types: &[Type]) -> Option<Vec<Expr<'b>>> {
     use OpKind::*;
     let is_plain = |ty: &Type| ty.as_tensor().is_some_and(|ty| ty.quantization.is_none());
     if !types.iter().all(is_plain) || !op.operands.iter().all(|&operand| is_plain(&b.ty(operand))) {

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::fourier;
 use crate::error::Result;
+use crate::ir::views::Direction;
 use crate::ir::{Function, Loc, Op, OpKind, Value};
 
 /// Why IREE cannot take the op, if it cannot.
@@ -33,7 +34,7 @@ fn slice_of_a_broadcast_size(function: &Function) -> Option<&Op> {
     let mut is_broadcast_size = FxHashSet::<Value>::default();
     let mut loops = vec![];
     function.body.walk(&mut |op| match op.kind {
-        Compare if op.attrs.str("comparison_direction") == Some("EQ") => is_equality.extend(&op.results),
+        Compare if op.direction() == Some(Direction::Eq) => is_equality.extend(&op.results),
         Select if is_equality.contains(&op.operands[0]) => is_broadcast_size.extend(&op.results),
         Reshape | Concatenate | Add if op.operands.iter().any(|operand| is_broadcast_size.contains(operand)) => {
             is_broadcast_size.extend(&op.results)

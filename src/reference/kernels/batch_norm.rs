@@ -2,14 +2,16 @@
 
 use crate::error::Result;
 use crate::ir::OpKind;
+use crate::ir::views::BatchNorm;
 use crate::reference::call::Call;
 use crate::reference::scalar::{Reader, collect};
 use crate::tensor::Tensor;
 
 pub fn run(call: &Call<'_>) -> Result<Vec<Tensor>> {
-    let (operand, axis) = (&call.operands[0], call.axis("feature_index"));
+    let operand = &call.operands[0];
+    let BatchNorm { epsilon, feature_axis: axis } = BatchNorm::of(&call.op);
     let (features, stride) = (operand.shape()[axis], operand.layout().strides[axis] as usize);
-    let epsilon = call.attrs.float("epsilon").unwrap_or(0.0);
+
     let feature_of = |index: usize| index / stride % features;
     let per_feature = (operand.len() / features.max(1)) as f64;
     let sums = |term: &dyn Fn(usize, usize) -> f64| {
@@ -27,7 +29,7 @@ pub fn run(call: &Call<'_>) -> Result<Vec<Tensor>> {
     let (values, scale) = (Reader::new(operand), given(1));
     let x = |index| values.get(index).real();
 
-    let (mean, variance) = match call.kind {
+    let (mean, variance) = match call.op.kind {
         OpKind::BatchNormInference => (given(3), given(4)),
         OpKind::BatchNormGrad => (given(2), given(3)),
         _ => {
@@ -39,7 +41,7 @@ pub fn run(call: &Call<'_>) -> Result<Vec<Tensor>> {
     let deviation: Vec<f64> = variance.iter().map(|variance| (variance + epsilon).sqrt()).collect();
     let normalized = |index, feature: usize| (x(index) - mean[feature]) / deviation[feature];
 
-    if call.kind == OpKind::BatchNormGrad {
+    if call.op.kind == OpKind::BatchNormGrad {
         let gradients = Reader::new(&call.operands[4]);
         let grad_offset = sums(&|index, _| gradients.get(index).real());
         let grad_scale = sums(&|index, feature| gradients.get(index).real() * normalized(index, feature));
@@ -51,7 +53,7 @@ pub fn run(call: &Call<'_>) -> Result<Vec<Tensor>> {
     }
     let offset = given(2);
     let output = whole(&|index, feature| scale[feature] * normalized(index, feature) + offset[feature])?;
-    Ok(if call.kind == OpKind::BatchNormTraining {
+    Ok(if call.op.kind == OpKind::BatchNormTraining {
         vec![output, vector(&mean), vector(&variance)]
     } else {
         vec![output]

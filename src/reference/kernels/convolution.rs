@@ -6,6 +6,7 @@ use super::layout::{concatenate, pad, reverse, zeros};
 
 use crate::error::Result;
 use crate::ir::axes::{inverse, pick};
+use crate::ir::views::{ConvDims, WindowAxis};
 use crate::reference::Padding;
 use crate::reference::call::Call;
 use crate::tensor::Tensor;
@@ -19,37 +20,35 @@ pub fn convolution(call: &Call<'_>) -> Result<Tensor> {
     if lhs.is_empty() || rhs.is_empty() || shape.contains(&0) {
         return zeros(call.dtype(), &shape);
     }
-    let around = |first, spatial, last| [vec![call.axis(first)], call.axes(spatial), vec![call.axis(last)]].concat();
-    let output_axes = around("output_batch_dimension", "output_spatial_dimensions", "output_feature_dimension");
-    let (result_shape, spatial) = (pick(&shape, &output_axes), shape.len() - 2);
-    let [feature_groups, batch_groups] =
-        ["feature_group_count", "batch_group_count"].map(|name| call.axis(name).max(1));
-    let (groups, wide) = (feature_groups * batch_groups, accumulation_type(lhs.dtype(), rhs.dtype(), call.dtype()));
+    let dims = ConvDims::of(&call.op);
+    let moves = WindowAxis::all_of(&call.op);
+    let output_axes = dims.output_order();
+    let result_shape = pick(&shape, &output_axes);
+    let spatial = moves.len();
+    let groups = dims.feature_groups * dims.batch_groups;
+    let wide = accumulation_type(lhs.dtype(), rhs.dtype(), call.dtype());
 
     // The input as [batch, spatial.., feature], padded and dilated.
-    let input =
-        lhs.transposed(&around("input_batch_dimension", "input_spatial_dimensions", "input_feature_dimension"))?;
-    let padding = Padding::of_window(&call.attrs, spatial, "lhs_dilation");
+    let input = lhs.transposed(&dims.input_order())?;
+    let padding = Padding::of_window(&moves);
     let padding = [&[Padding::default()], &padding[..], &[Padding::default()]].concat();
     let input = pad(&convert(&input, wide)?, &zeros(wide, &[])?, &padding)?;
 
     // The kernel as [group, spatial.. * input feature, output feature].
-    let features = vec![call.axis("kernel_input_feature_dimension"), call.axis("kernel_output_feature_dimension")];
-    let kernel = rhs.transposed(&[call.axes("kernel_spatial_dimensions"), features].concat())?;
-    let reversal = call.attrs.ints_or("window_reversal", spatial, 0);
-    let kernel = reverse(&kernel, &(0..spatial).filter(|&axis| reversal[axis] != 0).collect::<Vec<_>>())?;
+    let kernel = rhs.transposed(&dims.kernel_order())?;
+    let kernel = reverse(&kernel, &(0..spatial).filter(|&axis| moves[axis].is_reversed).collect::<Vec<_>>())?;
     let window = kernel.shape()[..=spatial].to_vec();
     let (k, n) = (window.iter().product(), result_shape[spatial + 1] / groups);
     let kernel = convert(&kernel.reshaped([k, groups, n])?.transposed(&[1, 0, 2])?, wide)?;
 
     // The windows as [group, batch, output spatial.., kernel spatial.., input feature].
     let (steps, batch, places) = (input.layout().strides, result_shape[0], &result_shape[1..=spatial]);
-    let scaled = |name| -> Vec<isize> {
-        let factors = call.attrs.ints_or(name, spatial, 1);
-        steps[1..].iter().zip(factors).map(|(step, factor)| step.wrapping_mul(factor as isize)).collect()
+    let scaled = |factor: fn(&WindowAxis) -> i64| -> Vec<isize> {
+        steps[1..].iter().zip(&moves).map(|(step, axis)| step.wrapping_mul(factor(axis) as isize)).collect()
     };
-    let group_step = if batch_groups > 1 { steps[0] * batch as isize } else { window[spatial] as isize };
-    let strides = [vec![group_step, steps[0]], scaled("window_strides"), scaled("rhs_dilation"), vec![1]].concat();
+    let group_step = if dims.batch_groups > 1 { steps[0] * batch as isize } else { window[spatial] as isize };
+    let strides =
+        [vec![group_step, steps[0]], scaled(|axis| axis.stride), scaled(|axis| axis.window_dilation), vec![1]].concat();
     crate::tensor::checked_size(call.dtype(), &shape)?;
     let place_count: usize = places.iter().product();
     let examples_at_once = (WINDOW_ELEMENTS / groups / k / place_count).max(1);

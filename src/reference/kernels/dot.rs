@@ -11,8 +11,9 @@ use super::elementwise::convert;
 use super::layout::zeros;
 
 use crate::error::Result;
-use crate::ir::OpKind;
-use crate::ir::axes::{other_axes, pick};
+
+use crate::ir::axes::pick;
+use crate::ir::views::{DotDims, Equation, Side};
 use crate::reference::call::Call;
 use crate::tensor::strided::Layout;
 use crate::tensor::{Class, DType, Tensor, checked_size, filled};
@@ -107,28 +108,24 @@ fn real<T: Copy + From<f32> + Mul<Output = T> + AddAssign>(gemm: Gemm<T>, a: &[T
 
 pub fn dot_general(call: &Call<'_>) -> Result<Tensor> {
     let [lhs, rhs] = &call.operands[..] else { bail!(Internal, "a scaled or sparse product was not decomposed") };
-    let (lhs_batching, rhs_batching) = (call.axes("lhs_batching_dimensions"), call.axes("rhs_batching_dimensions"));
-    let (lhs_contracting, rhs_contracting) = match call.kind {
-        OpKind::Dot => (vec![lhs.shape().len() - 1], vec![0]),
-        _ => (call.axes("lhs_contracting_dimensions"), call.axes("rhs_contracting_dimensions")),
-    };
-    let lhs_free = other_axes(lhs.shape().len(), &[&lhs_batching, &lhs_contracting]);
-    let rhs_free = other_axes(rhs.shape().len(), &[&rhs_batching, &rhs_contracting]);
+    let dims = DotDims::of_any_dot(&call.op, lhs.shape().len());
+    let lhs_free = dims.free(Side::Lhs, lhs.shape().len());
+    let rhs_free = dims.free(Side::Rhs, rhs.shape().len());
     let count = |tensor: &Tensor, axes: &[usize]| pick(tensor.shape(), axes).iter().product();
     let sizes = Sizes {
-        batch: count(lhs, &lhs_batching),
+        batch: count(lhs, &dims.lhs_batching),
         m: count(lhs, &lhs_free),
-        k: count(lhs, &lhs_contracting),
+        k: count(lhs, &dims.lhs_contracting),
         n: count(rhs, &rhs_free),
     };
-    let lhs = lhs.transposed(&[lhs_batching, lhs_free, lhs_contracting].concat())?;
-    let rhs = rhs.transposed(&[rhs_batching, rhs_contracting, rhs_free].concat())?;
+    let lhs = lhs.transposed(&[dims.lhs_batching, lhs_free, dims.lhs_contracting].concat())?;
+    let rhs = rhs.transposed(&[dims.rhs_batching, dims.rhs_contracting, rhs_free].concat())?;
     matmul(&lhs, &rhs, sizes, call.dtype())?.reshaped(call.shape()?)
 }
 
 /// `einsum`, and `unary_einsum` as the same with a scalar 1. Labels that the result lacks are summed over.
 pub fn einsum(call: &Call<'_>) -> Result<Tensor> {
-    let config = call.attrs.str("einsum_config").unwrap_or_default().replace(' ', "");
+    let config = Equation::of(&call.op).text.replace(' ', "");
     let wrong = || error!(Invalid, "`{config}` does not fit the operands");
     let (inputs, output) = config.split_once("->").ok_or_else(wrong)?;
     let (left, right) = inputs.split_once(',').unwrap_or((inputs, ""));

@@ -9,11 +9,11 @@ use crate::tensor::{DType, Tensor};
 
 pub fn apply(call: &Call<'_>) -> Result<Tensor> {
     let types = call.operands.last().map(Tensor::dtype).zip(call.results.first());
-    let Some(rule) = types.and_then(|(operand, result)| Rule::of(call.kind, &call.attrs, operand, result.dtype)) else {
+    let Some(rule) = types.and_then(|(operand, result)| Rule::of(&call.op, operand, result.dtype)) else {
         bail!(Unsupported, "the interpreter cannot run this op");
     };
     match &call.operands[..] {
-        [operand] if call.kind == OpKind::Convert => convert(operand, call.dtype()),
+        [operand] if call.op.kind == OpKind::Convert => convert(operand, call.dtype()),
         operands => apply_rule(&rule, operands, call.dtype(), &call.shape()?),
     }
 }

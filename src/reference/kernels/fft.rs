@@ -5,17 +5,20 @@ use rustfft::{FftDirection, FftPlannerScalar};
 
 use super::layout::zeros;
 use crate::error::Result;
+use crate::ir::views::{FftKind, Fourier};
 use crate::reference::call::Call;
 use crate::reference::scalar::collect;
 use crate::tensor::{DType, Tensor, checked_size};
 
 pub fn fft(call: &Call<'_>) -> Result<Tensor> {
-    let (operand, shape, kind) = (&call.operands[0], call.shape()?, call.attrs.str("fft_type").unwrap_or("FFT"));
+    let operand = &call.operands[0];
+    let shape = call.shape()?;
+    let Fourier { kind, lengths } = Fourier::of(&call.op);
     if operand.is_empty() || checked_size(DType::C128, &shape)? == 0 {
         return zeros(call.dtype(), &shape);
     }
-    let direction = if kind.starts_with('I') { FftDirection::Inverse } else { FftDirection::Forward };
-    let (first, last) = (shape.len() - call.axes("fft_length").len(), shape.len() - 1);
+    let direction = if kind.is_inverse() { FftDirection::Inverse } else { FftDirection::Forward };
+    let (first, last) = (shape.len() - lengths.len(), shape.len() - 1);
     let (mut data, mut sizes, mut planner) = (operand.to_complex(), operand.shape().to_vec(), FftPlannerScalar::new());
     let mut transform = |data: &mut [Complex64], sizes: &[usize], axis: usize| {
         let (length, stride) = (sizes[axis], sizes[axis + 1..].iter().product::<usize>());
@@ -32,7 +35,7 @@ pub fn fft(call: &Call<'_>) -> Result<Tensor> {
         }
     };
     (first..last).for_each(|axis| transform(&mut data, &sizes, axis));
-    if kind == "IRFFT" {
+    if kind == FftKind::ToReal {
         // The spectrum of a real signal is its own conjugate mirrored, which gives the missing half.
         let (half, length) = (sizes[last], shape[last]);
         let whole =

@@ -2,6 +2,7 @@
 
 use crate::error::Result;
 use crate::ir::axes::{other_axes, pick};
+use crate::ir::views::{GatherDims, IndexSelectDims, ScatterDims, SliceSizes};
 use crate::reference::call::Call;
 use crate::reference::quantized::to_type;
 use crate::reference::scalar::{Cell, Reader, Writer};
@@ -20,12 +21,17 @@ struct IndexVectors<'a> {
 }
 
 impl<'a> IndexVectors<'a> {
-    /// `batching` names the attributes with the operand's and the indices' batching dimensions.
-    fn new(call: &Call<'_>, operand: &Layout, indices: &'a Tensor, batching: [&str; 2]) -> Self {
-        let (layout, vector_axis) = (indices.layout(), call.axis("index_vector_dim"));
+    /// `batching` pairs the operand's batching axes with those of the indices.
+    fn new<'d>(
+        operand: &Layout,
+        indices: &'a Tensor,
+        vector_axis: usize,
+        batching: impl Iterator<Item = (&'d usize, &'d usize)>,
+    ) -> Self {
+        let layout = indices.layout();
         let batch_axes = other_axes(indices.shape().len(), &[&[vector_axis]]);
         let mut batched = Layout { offset: 0, strides: vec![0; indices.shape().len()] };
-        for (operand_axis, indices_axis) in call.axes(batching[0]).into_iter().zip(call.axes(batching[1])) {
+        for (&operand_axis, &indices_axis) in batching {
             batched.strides[indices_axis] = operand.strides[operand_axis];
         }
         Self {
@@ -55,16 +61,16 @@ pub fn gather(call: &Call<'_>) -> Result<Tensor> {
         return Ok(result.finish());
     }
     let (from, to) = (operand.layout(), result.layout());
-    let vectors =
-        IndexVectors::new(call, &from, &call.operands[1], ["operand_batching_dims", "start_indices_batching_dims"]);
-    let (offset_dims, slice_sizes) = (call.axes("offset_dims"), call.axes("slice_sizes"));
-    let kept =
-        other_axes(slice_sizes.len(), &[&call.axes("collapsed_slice_dims"), &call.axes("operand_batching_dims")]);
-    let strides = [from.select(&kept).strides, to.select(&offset_dims).strides];
+    let dims = GatherDims::of(&call.op);
+    let batching = dims.operand_batching_dims.iter().zip(&dims.indices_batching_dims);
+    let vectors = IndexVectors::new(&from, &call.operands[1], dims.index_vector_dim, batching);
+    let slice_sizes: Vec<usize> = SliceSizes::of(&call.op).sizes.into_iter().map(|size| size as usize).collect();
+    let kept = dims.window_axes(slice_sizes.len());
+    let strides = [from.select(&kept).strides, to.select(&dims.offset_dims).strides];
     let copy = BoxCopy::new(&pick(&slice_sizes, &kept), &strides[0], &strides[1], operand.dtype().size());
-    let start_index_map = call.axes("start_index_map");
-    for ((vector, mut source), target) in vectors.walk(&to.select(&other_axes(shape.len(), &[&offset_dims]))) {
-        for (component, &axis) in start_index_map.iter().enumerate() {
+
+    for ((vector, mut source), target) in vectors.walk(&to.select(&other_axes(shape.len(), &[&dims.offset_dims]))) {
+        for (component, &axis) in dims.start_index_map.iter().enumerate() {
             let room = operand.shape()[axis] - slice_sizes[axis].max(1);
             source +=
                 vectors.component(vector, component).clamp(0, room as i128) as usize * from.strides[axis] as usize;
@@ -89,12 +95,13 @@ pub fn scatter(mut call: Call<'_>) -> Result<Vec<Tensor>> {
         return Ok(inputs);
     }
     let (shape, to, from) = (inputs[0].shape().to_vec(), inputs[0].layout(), updates[0].layout());
-    let vectors = IndexVectors::new(&call, &to, &indices, ["input_batching_dims", "scatter_indices_batching_dims"]);
-    let (window_dims, index_map) = (call.axes("update_window_dims"), call.axes("scatter_dims_to_operand_dims"));
+    let dims = ScatterDims::of(&call.op);
+    let batching = dims.input_batching_dims.iter().zip(&dims.indices_batching_dims);
+    let vectors = IndexVectors::new(&to, &indices, dims.index_vector_dim, batching);
     // The window, with an axis for each of the input's.
     let (mut sizes, mut window) = (vec![1; shape.len()], Layout { offset: 0, strides: vec![0; shape.len()] });
-    let kept = other_axes(shape.len(), &[&call.axes("inserted_window_dims"), &call.axes("input_batching_dims")]);
-    for (&axis, &update_axis) in kept.iter().zip(&window_dims) {
+    let kept = dims.window_axes(shape.len());
+    for (&axis, &update_axis) in kept.iter().zip(&dims.update_window_dims) {
         (sizes[axis], window.strides[axis]) = (updates[0].shape()[update_axis], from.strides[update_axis]);
     }
     let pairs = |sizes: &[usize]| window.positions(sizes).zip(to.positions(sizes)).collect::<Vec<_>>();
@@ -102,9 +109,9 @@ pub fn scatter(mut call: Call<'_>) -> Result<Vec<Tensor>> {
 
     let mut results = inputs.into_iter().map(Writer::over).collect::<Result<Vec<_>>>()?;
     let (readers, mut state) = (Reader::all(&updates), vec![Cell(0); 2 * count]);
-    let slices = from.select(&other_axes(from.strides.len(), &[&window_dims]));
+    let slices = from.select(&other_axes(from.strides.len(), &[&dims.update_window_dims]));
     for ((vector, mut target), mut source) in vectors.walk(&slices) {
-        for (component, &axis) in index_map.iter().enumerate() {
+        for (component, &axis) in dims.scatter_dims_to_operand_dims.iter().enumerate() {
             let start = vectors.component(vector, component);
             let [first, end] = [start, start + sizes[axis] as i128].map(|bound| bound.clamp(0, shape[axis] as i128));
             clipped_sizes[axis] = (end - first) as usize;
@@ -127,10 +134,10 @@ pub fn scatter(mut call: Call<'_>) -> Result<Vec<Tensor>> {
 /// Replaces the axis `dim` by the axes of the index that follow its `batch_dims` shared ones.
 pub fn torch_index_select(call: &Call<'_>) -> Result<Tensor> {
     let (operand, index) = (&call.operands[0], &call.operands[1]);
-    let resolve =
-        |name, rank: usize| usize::try_from(call.int(name) + if call.int(name) < 0 { rank as i64 } else { 0 }).ok();
+    let dims = IndexSelectDims::of(&call.op);
+    let resolve = |axis: i64, rank: usize| usize::try_from(if axis < 0 { axis + rank as i64 } else { axis }).ok();
     let (sizes, picks) = (operand.shape(), index.shape());
-    let axes = resolve("dim", sizes.len()).zip(resolve("batch_dims", picks.len()));
+    let axes = resolve(dims.axis, sizes.len()).zip(resolve(dims.batch_rank, picks.len()));
     let Some((axis, batch)) =
         axes.filter(|&(axis, batch)| batch <= axis && axis < sizes.len() && picks.starts_with(&sizes[..batch]))
     else {

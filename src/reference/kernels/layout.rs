@@ -2,6 +2,7 @@
 
 use super::elementwise::convert;
 use crate::error::Result;
+use crate::ir::views::{AlongAxis, BroadcastDims, PadAmounts, SliceBounds};
 use crate::ir::{Elements, OpKind};
 use crate::reference::call::Call;
 use crate::reference::scalar::{Cell, Reader, collect};
@@ -39,9 +40,9 @@ fn broadcast_in_dim(operand: &Tensor, shape: &[usize], axes: &[usize]) -> Result
 
 pub fn broadcast(call: &Call<'_>) -> Result<Tensor> {
     let (operand, shape) = (&call.operands[0], call.shape()?);
-    let axes = match call.kind {
+    let axes = match call.op.kind {
         OpKind::Broadcast => (shape.len() - operand.shape().len()..shape.len()).collect(),
-        _ => call.axes("broadcast_dimensions"),
+        _ => BroadcastDims::of(&call.op).axes,
     };
     broadcast_in_dim(operand, &shape, &axes)
 }
@@ -76,7 +77,7 @@ pub fn narrow(operand: &Tensor, axis: usize, start: usize, count: usize) -> Resu
 }
 
 pub fn pad_op(call: &Call<'_>) -> Result<Tensor> {
-    pad(&call.operands[0], &call.operands[1], &Padding::of_pad(&call.attrs, call.operands[0].shape().len()))
+    pad(&call.operands[0], &call.operands[1], &Padding::of_pad(&PadAmounts::of(&call.op)))
 }
 
 /// An axis that negative edges would make shorter than nothing is empty.
@@ -96,8 +97,8 @@ pub fn pad(operand: &Tensor, value: &Tensor, padding: &[Padding]) -> Result<Tens
 }
 
 pub fn slice(call: &Call<'_>) -> Result<Tensor> {
-    let mut layout = call.operands[0].layout().starting_at(&call.axes("start_indices"));
-    let steps = call.attrs.ints_or("strides", layout.strides.len(), 1);
+    let [starts, steps] = SliceBounds::of(&call.op).starts_and_strides();
+    let mut layout = call.operands[0].layout().starting_at(&starts);
     // A product can only wrap on an axis that takes no second step.
     layout.strides.iter_mut().zip(steps).for_each(|(stride, step)| *stride = stride.wrapping_mul(step as isize));
     call.operands[0].view(&call.shape()?, &layout)
@@ -125,7 +126,7 @@ pub fn dynamic_update_slice(mut operands: Vec<Tensor>) -> Result<Tensor> {
 
 /// A tensor here has only its actual elements, so growing one back towards its bound adds zeros.
 pub fn set_dimension_size(call: &Call<'_>) -> Result<Tensor> {
-    let (operand, axis, size) = (&call.operands[0], call.axis("dimension"), call.operands[1].to_ints()[0]);
+    let (operand, axis, size) = (&call.operands[0], AlongAxis::of(&call.op).axis, call.operands[1].to_ints()[0]);
     ensure!(size >= 0, "the size {size} is negative");
     let mut padding = vec![Padding::default(); operand.shape().len()];
     padding[axis].high = call.results[0].shape[axis].as_static().unwrap_or(size) - operand.shape()[axis] as i64;

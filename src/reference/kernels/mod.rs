@@ -15,26 +15,27 @@ use super::call::Call;
 use super::{checks, custom_call, linalg, quantized};
 use crate::error::Result;
 use crate::ir::OpKind as K;
+use crate::ir::views::{AlongAxes, AlongAxis, IotaAxis, Permutation, Sorting};
 use crate::tensor::{DType, Tensor};
 
 pub fn run(mut call: Call<'_>) -> Result<Vec<Tensor>> {
     if quantized::applies(&call) {
         return quantized::run(call);
     }
-    let result = match call.kind {
-        K::Constant => layout::constant(call.attrs.dense("value"))?,
-        K::Iota => layout::iota(call.dtype(), &call.shape()?, call.axis("iota_dimension"))?,
+    let result = match call.op.kind {
+        K::Constant => layout::constant(call.op.literal())?,
+        K::Iota => layout::iota(call.dtype(), &call.shape()?, IotaAxis::of(&call.op).axis)?,
         K::Reshape => call.operands[0].reshaped(call.shape()?)?,
-        K::Transpose => call.operands[0].transposed(&call.axes("permutation"))?,
-        K::Reverse => layout::reverse(&call.operands[0], &call.axes("dimensions"))?,
+        K::Transpose => call.operands[0].transposed(&Permutation::of(&call.op).axes)?,
+        K::Reverse => layout::reverse(&call.operands[0], &AlongAxes::of(&call.op).axes)?,
         K::Broadcast | K::BroadcastInDim => layout::broadcast(&call)?,
-        K::Concatenate => layout::concatenate(&call.operands, call.axis("dimension"))?,
+        K::Concatenate => layout::concatenate(&call.operands, AlongAxis::of(&call.op).axis)?,
         K::Pad => layout::pad_op(&call)?,
         K::Slice => layout::slice(&call)?,
         K::DynamicSlice => layout::dynamic_slice(&call)?,
         K::DynamicUpdateSlice => layout::dynamic_update_slice(call.operands)?,
         K::GetDimensionSize => {
-            Tensor::from_ints(DType::I32, [], &[call.operands[0].shape()[call.axis("dimension")] as i64])
+            Tensor::from_ints(DType::I32, [], &[call.operands[0].shape()[AlongAxis::of(&call.op).axis] as i64])
         }
         K::SetDimensionSize => layout::set_dimension_size(&call)?,
         K::Gather => indexing::gather(&call)?,
@@ -44,7 +45,7 @@ pub fn run(mut call: Call<'_>) -> Result<Vec<Tensor>> {
         K::ReduceWindow => return reduce::reduce_window_op(&call),
         K::SelectAndScatter => reduce::select_and_scatter(&call)?,
         K::Map => elementwise::map(&call)?,
-        K::Sort => return sort::sort(&call.operands, call.attrs.int("dimension").unwrap_or(-1), &mut call.body(0)?),
+        K::Sort => return sort::sort(&call.operands, Sorting::of(&call.op).axis, &mut call.body(0)?),
         K::Dot | K::DotGeneral => dot::dot_general(&call)?,
         K::Einsum | K::UnaryEinsum => dot::einsum(&call)?,
         K::Convolution => convolution::convolution(&call)?,

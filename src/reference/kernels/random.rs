@@ -1,6 +1,7 @@
 //! `rng`, and `rng_bit_generator` with the same bits as XLA.
 
 use crate::error::Result;
+use crate::ir::views::{BitGenerator, Distribution, RngAlgorithm, Sampling};
 use crate::reference::call::Call;
 use crate::reference::scalar::{Cell, Codec, Reader, collect};
 use crate::tensor::{DType, Tensor, checked_size};
@@ -45,7 +46,7 @@ pub fn rng_bit_generator(call: &Call<'_>, shape: &[usize]) -> Result<Vec<Tensor>
     ensure!(is_state, "the state must be two or three 64-bit integers");
     let (mut state, codec) = (initial.pods::<u64>().into_owned(), Codec::of(dtype));
     let (key, count, is_wide) = (state[0], checked_size(dtype, shape)? / dtype.size(), dtype.bits() > 32);
-    let output = if call.attrs.str("rng_algorithm") == Some("THREE_FRY") {
+    let output = if BitGenerator::of(&call.op).algorithm == Some(RngAlgorithm::ThreeFry) {
         // The two words of a block go to neighbours along the first even axis, or else the longest.
         let longest = (0..shape.len()).rev().max_by_key(|&axis| shape[axis]);
         let axis = shape.iter().position(|size| size % 2 == 0).or(longest);
@@ -78,7 +79,7 @@ pub fn rng(call: &Call<'_>) -> Result<Tensor> {
     let shape = sizes.map_err(|_| error!(Invalid, "the shape has a negative size"))?;
     let ([a, b], dtype) = ([0, 1].map(|index| Reader::new(&call.operands[index]).get(0)), call.dtype());
     let key = call.machine.draws.replace(call.machine.draws.get() + 1);
-    let (codec, is_normal) = (Codec::of(dtype), call.attrs.str("rng_distribution") == Some("NORMAL"));
+    let (codec, is_normal) = (Codec::of(dtype), Sampling::of(&call.op).distribution == Distribution::Normal);
     let unit = |bits: u128| (bits as u64 >> 11) as f64 / (1u64 << 53) as f64;
     collect(dtype, &shape, &mut |index| {
         let bits = philox(key, index as u128);

@@ -4,6 +4,7 @@ use super::layout::{iota, pad};
 
 use crate::error::Result;
 use crate::ir::axes::{other_axes, pick};
+use crate::ir::views::{AlongAxes, PoolWindow};
 use crate::reference::Padding;
 use crate::reference::call::Call;
 use crate::reference::quantized::to_type;
@@ -49,7 +50,7 @@ pub fn reduce(call: &Call<'_>) -> Result<Vec<Tensor>> {
     let mut body = call.body(0)?.with_wide_sums();
     let operands = promoted_operands(call, &body)?;
     let (inputs, inits) = operands.split_at(operands.len() / 2);
-    let (sizes, mut reduced) = (inputs[0].shape(), call.axes("dimensions"));
+    let (sizes, mut reduced) = (inputs[0].shape(), AlongAxes::of(&call.op).axes);
     reduced.sort_unstable();
     let kept = other_axes(sizes.len(), &[&reduced]);
     let (shape, length) = (pick(sizes, &kept), pick(sizes, &reduced).iter().product());
@@ -73,14 +74,13 @@ pub struct Window {
 }
 
 impl Window {
-    fn of(call: &Call<'_>) -> Self {
-        let rank = call.operands[0].shape().len();
-        let ones = |name| call.attrs.ints_or(name, rank, 1);
+    pub fn new(written: PoolWindow) -> Self {
+        let axes = written.clone().axes();
         Self {
-            sizes: ones("window_dimensions"),
-            strides: ones("window_strides"),
-            dilations: ones("window_dilations"),
-            padding: Padding::of_window(&call.attrs, rank, "base_dilations"),
+            sizes: written.sizes,
+            strides: axes.iter().map(|axis| axis.stride).collect(),
+            dilations: axes.iter().map(|axis| axis.window_dilation).collect(),
+            padding: Padding::of_window(&axes),
         }
     }
 
@@ -126,7 +126,7 @@ impl Window {
 
 pub fn reduce_window_op(call: &Call<'_>) -> Result<Vec<Tensor>> {
     let mut body = call.body(0)?;
-    reduce_window(&promoted_operands(call, &body)?, &Window::of(call), &mut body)
+    reduce_window(&promoted_operands(call, &body)?, &Window::new(PoolWindow::of(&call.op)), &mut body)
 }
 
 /// `operands` are the inputs and then their initial values.
@@ -178,7 +178,7 @@ fn scan(
 
 /// Padding is never selected.
 pub fn select_and_scatter(call: &Call<'_>) -> Result<Tensor> {
-    let (mut select, mut scatter, window) = (call.body(0)?, call.body(1)?, Window::of(call));
+    let (mut select, mut scatter, window) = (call.body(0)?, call.body(1)?, Window::new(PoolWindow::of(&call.op)));
     let promoted =
         |index: usize| to_type(call.operands[index].clone(), call.operand_types[index], scatter.arg_types[0]);
     let (operand, source, init) = (&call.operands[0], promoted(1)?, promoted(2)?);

@@ -9,8 +9,8 @@ use super::factor::{self, Transpose, Triangle};
 use super::matrix::{Matrix, Stack};
 use super::{solve_stack, spectral};
 use crate::error::Result;
+use crate::ir::views::Conventions;
 use crate::reference::call::Call;
-use crate::reference::custom_call::backend_config;
 use crate::reference::kernels::layout::zeros;
 use crate::tensor::{DType, Tensor, checked_size};
 
@@ -67,7 +67,7 @@ impl Routine<'_> {
     /// A setting's letter. An older call has its position among `letters` as the operand at `index`.
     fn setting(&self, name: &str, index: usize, letters: &[u8]) -> Result<u8> {
         let letter = if self.is_ffi {
-            backend_config(self.call).and_then(|config| config.int(name)).map(|code| code as u8)
+            Conventions::of(&self.call.op).settings().and_then(|config| config.int(name)).map(|code| code as u8)
         } else {
             let position = self.call.operands.get(index).and_then(|operand| operand.to_ints().pop());
             position.and_then(|position| letters.get(position as usize).copied())

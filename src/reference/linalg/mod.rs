@@ -7,13 +7,14 @@ mod spectral;
 
 use super::call::Call;
 use crate::error::Result;
+use crate::ir::views::{CholeskyHalf, Transposition, TriangularSystem};
 use crate::tensor::Tensor;
 use factor::{Transpose, Triangle};
 use matrix::{Matrix, Stack};
 
 /// The other triangle is zero, and a matrix that is not positive definite gives NaN, as in XLA.
 pub fn cholesky(call: &Call<'_>) -> Result<Tensor> {
-    let (stack, lower) = (Stack::of(&call.operands[0])?, call.attrs.flag("lower"));
+    let (stack, lower) = (Stack::of(&call.operands[0])?, CholeskyHalf::of(&call.op).lower);
     let factors = stack.matrices.iter().map(|a| {
         factor::cholesky(a, lower).unwrap_or_else(|_| Matrix::from_fn(a.rows, a.rows, |_, _| f64::NAN.into()))
     });
@@ -21,12 +22,13 @@ pub fn cholesky(call: &Call<'_>) -> Result<Tensor> {
 }
 
 pub fn triangular_solve(call: &Call<'_>) -> Result<Tensor> {
-    let transpose = match call.attrs.str("transpose_a") {
-        Some("TRANSPOSE") => Transpose::Plain,
-        Some("ADJOINT") => Transpose::Conjugate,
+    let TriangularSystem { left_side, lower, unit_diagonal, transposition } = TriangularSystem::of(&call.op);
+    let transpose = match transposition {
+        Transposition::Plain => Transpose::Plain,
+        Transposition::Adjoint => Transpose::Conjugate,
         _ => Transpose::None,
     };
-    let [left_side, lower, unit_diagonal] = ["left_side", "lower", "unit_diagonal"].map(|name| call.attrs.flag(name));
+
     solve_stack(
         &call.operands[0],
         &call.operands[1],

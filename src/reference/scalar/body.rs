@@ -171,14 +171,14 @@ impl Program {
             self.ops_seen += 1;
             let operands = find(self, &homes, &op.operands).filter(|_| self.ops_seen < MOST_COMPILED_OPS)?;
             let results = match (op.kind, &op.results[..]) {
-                (OpKind::Constant, _) => vec![self.constant(&op.attrs.dense("value")?.data)?],
+                (OpKind::Constant, _) => vec![self.constant(&op.as_constant()?.data)?],
                 (OpKind::Reshape | OpKind::BroadcastInDim, _) => operands,
                 (OpKind::Call, _) if depth < MAX_CALL_DEPTH => {
-                    let callee = machine.function(op.attrs.str("callee")?).ok()?;
+                    let callee = machine.function(op.callee()?).ok()?;
                     self.append(machine, &Frame::new(&callee.types), &callee.body, operands, depth + 1)?
                 }
-                (kind, [result]) => {
-                    let rule = Rule::of(kind, &op.attrs, dtype(op.operands.last()?)?, dtype(result)?)?;
+                (_, [result]) => {
+                    let rule = Rule::of(op, dtype(op.operands.last()?)?, dtype(result)?)?;
                     let operands = std::array::from_fn(|index| operands[index.min(operands.len() - 1)]);
                     let (codec, result) = (Codec::of(dtype(result)?), self.register(Cell(0)));
                     self.steps.push(Step { rule, operands, result, codec });

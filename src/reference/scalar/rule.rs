@@ -6,7 +6,8 @@ use std::f64::consts::LN_2;
 use num_complex::Complex64 as C;
 
 use super::{Cell, Codec, complex};
-use crate::ir::{Attrs, OpKind};
+use crate::ir::views::{Comparison, Direction, FloatBits, Order};
+use crate::ir::{Op, OpKind};
 use crate::tensor::{Class, DType, FloatFormat};
 
 /// An op for one element type. Its result is exact or an `f64`; storing it rounds or wraps.
@@ -30,7 +31,8 @@ pub enum Rule {
 
 impl Rule {
     /// `operand` is the type of the last operand. `None` if the op is not element-wise on that type.
-    pub fn of(kind: OpKind, attrs: &Attrs, operand: DType, result: DType) -> Option<Self> {
+    pub fn of(op: &Op, operand: DType, result: DType) -> Option<Self> {
+        let kind = op.kind;
         let class = operand.class();
         Some(match (kind, class) {
             (OpKind::Select, _) => Self::Cells(|choice, yes, no| if choice.is_true() { yes } else { no }),
@@ -38,7 +40,7 @@ impl Rule {
             (OpKind::BitcastConvert, _) if operand.bits() == result.bits() => {
                 Self::Bitcast(Codec::of(operand), Codec::of(result))
             }
-            (OpKind::Compare, _) => comparison(attrs, class)?,
+            (OpKind::Compare, _) => comparison(Comparison::of(op), class),
             (OpKind::Clamp, Class::Float) => {
                 Self::Cells(|low, x, high| minimum(maximum(x.real(), low.real()), high.real()).into())
             }
@@ -52,11 +54,10 @@ impl Rule {
             (OpKind::Fma, Class::Float) => Self::Cells(|a, b, c| sum_to_odd(a.real() * b.real(), c.real()).into()),
             (OpKind::IsFinite, Class::Float) => Self::Cells(|x, _, _| x.real().is_finite().into()),
             (OpKind::Complex, Class::Float) => Self::Complex(|re, im| C::new(re.re, im.re)),
-            (OpKind::ReducePrecision, Class::Float) => Self::ReducePrecision {
-                format: FloatFormat::of(operand),
-                exponent_bits: attrs.int("exponent_bits")?,
-                mantissa_bits: attrs.int("mantissa_bits")?,
-            },
+            (OpKind::ReducePrecision, Class::Float) => {
+                let FloatBits { exponent_bits, mantissa_bits } = FloatBits::of(op);
+                Self::ReducePrecision { format: FloatFormat::of(operand), exponent_bits, mantissa_bits }
+            }
             (OpKind::Add, Class::Bool) => Self::Int(|x, y, _| x | y, 1),
             (_, Class::Float) => Self::Real(real_rule(kind)?),
             (_, Class::Complex) => Self::Complex(complex_rule(kind)?),
@@ -238,10 +239,10 @@ pub fn total_order_key(value: f64) -> i64 {
     if bits < 0 { bits ^ i64::MAX } else { bits }
 }
 
-fn comparison(attrs: &Attrs, class: Class) -> Option<Rule> {
+fn comparison(written: Comparison, class: Class) -> Rule {
     let order: fn(Cell, Cell) -> Option<Ordering> = match class {
-        Class::Float if attrs.str("compare_type") == Some("TOTALORDER") => |x, y| Some(x.real().total_cmp(&y.real())),
-        Class::Float if attrs.str("compare_type") == Some("WEAKORDER") => |x, y| {
+        Class::Float if written.order == Order::Total => |x, y| Some(x.real().total_cmp(&y.real())),
+        Class::Float if written.order == Order::Weak => |x, y| {
             let (x, y) = (x.real(), y.real());
             x.partial_cmp(&y).or(Some(x.is_nan().cmp(&y.is_nan())))
         },
@@ -249,16 +250,15 @@ fn comparison(attrs: &Attrs, class: Class) -> Option<Rule> {
         Class::Complex => |x, y| (x.real(), x.complex().im).partial_cmp(&(y.real(), y.complex().im)),
         _ => |x, y| Some(x.0.cmp(&y.0)),
     };
-    let accepted = match attrs.str("comparison_direction")? {
-        "EQ" => [false, true, false, false],
-        "NE" => [true, false, true, true],
-        "LT" => [true, false, false, false],
-        "LE" => [true, true, false, false],
-        "GT" => [false, false, true, false],
-        "GE" => [false, true, true, false],
-        _ => return None,
+    let accepted = match written.direction {
+        Direction::Eq => [false, true, false, false],
+        Direction::Ne => [true, false, true, true],
+        Direction::Lt => [true, false, false, false],
+        Direction::Le => [true, true, false, false],
+        Direction::Gt => [false, false, true, false],
+        Direction::Ge => [false, true, true, false],
     };
-    Some(Rule::Compare(order, accepted))
+    Rule::Compare(order, accepted)
 }
 
 /// A float saturates to an integer type and NaN becomes 0, as in XLA.

@@ -2,29 +2,9 @@
 //!
 //! The scales, zero points and indices are further operands, which the op's attributes name by position.
 
-use super::{Attr, Attrs, Op, OpKind};
-
-/// A factor of the product.
-#[derive(Clone, Copy)]
-pub enum Side {
-    Lhs,
-    Rhs,
-}
-
-impl Side {
-    pub const BOTH: [Side; 2] = [Side::Lhs, Side::Rhs];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Side::Lhs => "lhs",
-            Side::Rhs => "rhs",
-        }
-    }
-
-    pub fn operand(self) -> usize {
-        self as usize
-    }
-}
+use super::Side;
+use super::define::declared;
+use crate::ir::{Attr, Attrs, Op, OpKind};
 
 /// Each element stands for `(element - zero_point) * scale`, with those of its block.
 pub struct BlockScaling {
@@ -48,6 +28,15 @@ pub struct Sparsity {
     pub index_operand: i64,
 }
 
+const SCALING: &str = declared(OpKind::DotGeneral, "block_scaling_config");
+const SPARSITY: &str = declared(OpKind::DotGeneral, "sparsity_config");
+
+/// The name of a configuration that the op has, but that describes neither side.
+pub fn blank_config(op: &Op) -> Option<&'static str> {
+    let is_blank = |name: &&str| matches!(op.attrs.get(name), Some(Attr::Record(_, sides)) if sides.is_empty());
+    [SCALING, SPARSITY].into_iter().find(is_blank)
+}
+
 fn config<'a>(op: &'a Op, name: &str, side: Side) -> Option<&'a Attrs> {
     let Attr::Record(_, sides) = op.attrs.get(name)? else { return None };
     let Attr::Record(_, fields) = sides.get(side.name())? else { return None };
@@ -56,7 +45,7 @@ fn config<'a>(op: &'a Op, name: &str, side: Side) -> Option<&'a Attrs> {
 
 impl BlockScaling {
     pub fn of(op: &Op, side: Side) -> Option<Self> {
-        let fields = config(op, "block_scaling_config", side)?;
+        let fields = config(op, SCALING, side)?;
         let list = |name| fields.ints(name).unwrap_or_default();
         Some(Self {
             scale_operand: fields.int("scale_idx").unwrap_or(0),
@@ -70,7 +59,7 @@ impl BlockScaling {
 
 impl Sparsity {
     pub fn of(op: &Op, side: Side) -> Option<Self> {
-        let fields = config(op, "sparsity_config", side)?;
+        let fields = config(op, SPARSITY, side)?;
         let int = |name| fields.int(name).unwrap_or(0);
         Some(Self {
             kept: int("num_non_zero"),
