@@ -31,15 +31,35 @@ pub fn unfused_peak(function: &Function, region: &Region) -> usize {
     let mut live: u128 = region.results.iter().filter(|value| unused.remove(value)).map(bytes).sum();
     let mut peak = live;
     for op in computed.rev() {
-        let mut used = [&op.operands[..], &op.results].concat();
-        for inner in &op.regions {
-            used.extend(&inner.results);
-            inner.walk(&mut |op| used.extend(&op.operands));
-        }
+        let used = [&op.inputs()[..], &op.results].concat();
         live += used.iter().filter(|value| unused.remove(value)).map(bytes).sum::<u128>();
         let inside = op.regions.iter().map(|inner| unfused_peak(function, inner)).max().unwrap_or(0);
         peak = peak.max(live + inside as u128);
         live -= op.results.iter().map(bytes).sum::<u128>();
     }
     usize::try_from(peak).unwrap_or(usize::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::unfused_peak;
+
+    #[test]
+    fn a_value_lives_until_a_nested_branch_returns_it() {
+        let text = r#"func.func @main(%which: tensor<i1>, %x: tensor<1000xi8>) -> tensor<1000xi8> {
+          %y = "stablehlo.if"(%which) ({
+            %z = "stablehlo.if"(%which) ({ stablehlo.return %x : tensor<1000xi8> }, { stablehlo.return %x : tensor<1000xi8> })
+              : (tensor<i1>) -> tensor<1000xi8>
+            stablehlo.return %z : tensor<1000xi8>
+          }, {
+            %zeros = stablehlo.constant dense<0> : tensor<1000xi8>
+            stablehlo.return %zeros : tensor<1000xi8>
+          }) : (tensor<i1>) -> tensor<1000xi8>
+          return %y : tensor<1000xi8>
+        }"#;
+        let module = crate::mlir::read(&text.into()).unwrap();
+        let main = &module.functions[0];
+        // %which, %x and %y, and inside the branch either %z or %zeros.
+        assert_eq!(unfused_peak(main, &main.body), 1 + 1000 + 1000 + 1000);
+    }
 }

@@ -13,6 +13,7 @@ pub mod op_attrs;
 mod op_kind;
 pub mod op_spec;
 mod types;
+mod uses;
 pub mod verify;
 pub mod views;
 
@@ -22,3 +23,4 @@ pub use effects::CONDITION;
 pub use module::{Function, FunctionIndex, Loc, Module, Op, Region, Value};
 pub use op_kind::OpKind;
 pub use types::{Commas, Quantization, TensorType, Type, decimal};
+pub use uses::{User, Uses};

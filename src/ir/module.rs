@@ -98,6 +98,12 @@ impl Op {
 }
 
 impl Region {
+    /// The op of a reducer that is one op on its two arguments, taken in either order.
+    pub fn as_binary_op(&self) -> Option<&Op> {
+        let (&[a, b], [only]) = (&self.args[..], &self.ops[..]) else { return None };
+        (only.results == self.results && (only.operands == [a, b] || only.operands == [b, a])).then_some(only)
+    }
+
     /// Visits every op, each before those in its regions.
     pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Op)) {
         for op in &self.ops {

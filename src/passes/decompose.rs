@@ -60,27 +60,6 @@ struct Splicer<'a> {
     replaced: FxHashMap<Value, Value>,
 }
 
-fn rename(region: &mut Region, name: &impl Fn(Value) -> Value) {
-    region.args.iter_mut().chain(&mut region.results).for_each(|value| *value = name(*value));
-    for op in &mut region.ops {
-        op.operands.iter_mut().chain(&mut op.results).for_each(|value| *value = name(*value));
-        op.regions.iter_mut().for_each(|region| rename(region, name));
-    }
-}
-
-/// The values that `op` or its regions take from outside it.
-fn inputs(op: &Op) -> Vec<Value> {
-    let (mut used, mut defined) = (op.operands.clone(), rustc_hash::FxHashSet::default());
-    let mut regions: Vec<&Region> = op.regions.iter().collect();
-    while let Some(region) = regions.pop() {
-        defined.extend(region.args.iter().chain(region.ops.iter().flat_map(|op| &op.results)));
-        used.extend(region.results.iter().chain(region.ops.iter().flat_map(|op| &op.operands)));
-        regions.extend(region.ops.iter().flat_map(|op| &op.regions));
-    }
-    used.retain(|value| defined.insert(*value));
-    used
-}
-
 impl Splicer<'_> {
     fn current(&self, value: Value) -> Value {
         *self.replaced.get(&value).unwrap_or(&value)
@@ -103,7 +82,9 @@ impl Splicer<'_> {
 
     /// Builds the op as a function of its own, and appends that function's ops.
     fn splice(&mut self, op: &Op, out: &mut Vec<Op>) -> Result<()> {
-        let (b, linked, inputs) = (self.budget.sibling(), Linked::default(), inputs(op));
+        let b = self.budget.sibling();
+        let linked = Linked::default();
+        let inputs = op.inputs();
         let args: Vec<Value> = inputs.iter().map(|&input| b.argument(self.source.ty(input).clone())).collect();
         let alone = Region { args: inputs.clone(), ops: vec![op.clone()], results: op.results.clone() };
         let mut inliner = Inliner::new(&b, self.module, &linked);
@@ -116,7 +97,7 @@ impl Splicer<'_> {
         self.types.extend(built.types);
         let bound: FxHashMap<Value, Value> =
             args.into_iter().zip(inputs.iter().map(|&input| self.current(input))).collect();
-        rename(&mut built.body, &|value| bound.get(&value).copied().unwrap_or(Value(first + value.0)));
+        built.body.rename(&mut |value| bound.get(&value).copied().unwrap_or(Value(first + value.0)));
         out.append(&mut built.body.ops);
         for (&old, &new) in op.results.iter().zip(&built.body.results) {
             let [wanted, have] = [old, new].map(|value| &self.types[value.index()]);

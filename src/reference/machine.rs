@@ -15,6 +15,9 @@ use crate::ir::{Function, FunctionIndex, Loc, Module, Op, OpKind, Region, Tensor
 use crate::limits::{MAX_CALL_DEPTH, MAX_CALLS, MAX_FOLDED_ITERATIONS, MAX_LOOP_ITERATIONS};
 use crate::tensor::Tensor;
 
+/// Regions count as well as calls, so this leaves room for a few inside each call.
+const MOST_NESTED_REGIONS: usize = 4 * MAX_CALL_DEPTH;
+
 /// What an SSA value holds at run time.
 #[derive(Clone, Debug)]
 pub enum Datum {
@@ -99,9 +102,8 @@ impl<'m> Frame<'m> {
 
     /// A frame with just the values of this one that `region` uses.
     pub fn captured_by(&self, region: &Region) -> Self {
-        let mut values = FxHashMap::default();
-        visit_uses(region, &mut |value| values.extend(self.values.get(&value).map(|datum| (value, datum.clone()))));
-        Self { types: self.types, values }
+        let held = |value| Some((value, self.values.get(&value)?.clone()));
+        Self { types: self.types, values: region.captures().into_iter().filter_map(held).collect() }
     }
 
     pub fn get(&self, value: Value) -> Result<&Datum> {
@@ -128,19 +130,18 @@ impl<'m> Frame<'m> {
     }
 }
 
-fn visit_uses(region: &Region, visit: &mut dyn FnMut(Value)) {
-    for op in &region.ops {
-        op.operands.iter().copied().for_each(&mut *visit);
-        op.regions.iter().for_each(|inner| visit_uses(inner, visit));
-    }
-    region.results.iter().copied().for_each(visit);
-}
-
 /// When a region's own values die.
 struct Lifetimes {
-    /// For each op, those that can go once it has its operands, and those that can go once it has run.
-    ops: Vec<[Vec<Value>; 2]>,
+    ops: Vec<LastUses>,
     at_end: Vec<Value>,
+}
+
+/// The values that no op after this one needs.
+struct LastUses {
+    /// Can go once the op has its operands, so that it may update one in place.
+    operands: Vec<Value>,
+    /// Can go once it has run: what its regions capture, and unused results.
+    after: Vec<Value>,
 }
 
 impl Lifetimes {
@@ -150,11 +151,10 @@ impl Lifetimes {
         let mut at_end: Vec<Value> = region.results.iter().copied().filter(|value| unclaimed.remove(value)).collect();
         let mut ops = Vec::with_capacity(region.ops.len());
         for op in region.ops.iter().rev() {
-            let mut after: Vec<Value> = op.results.iter().copied().filter(|value| unclaimed.remove(value)).collect();
-            for inner in &op.regions {
-                visit_uses(inner, &mut |value| after.extend(unclaimed.take(&value)));
-            }
-            ops.push([op.operands.iter().copied().filter(|value| unclaimed.remove(value)).collect(), after]);
+            let mut after = [&op.results[..], &op.captures()].concat();
+            after.retain(|value| unclaimed.remove(value));
+            let operands = op.operands.iter().copied().filter(|value| unclaimed.remove(value)).collect();
+            ops.push(LastUses { operands, after });
         }
         ops.reverse();
         at_end.extend(unclaimed);
@@ -208,8 +208,7 @@ impl<'m> Machine<'m> {
     }
 
     pub fn region(&self, region: &Region, args: Vec<Datum>, frame: &mut Frame<'_>) -> Result<Vec<Datum>> {
-        // Regions count as well as calls, so the bound leaves room for a few inside each call.
-        if self.depth.get() >= 4 * MAX_CALL_DEPTH {
+        if self.depth.get() >= MOST_NESTED_REGIONS {
             bail!(Limit, "calls nest deeper than the limit of {MAX_CALL_DEPTH}");
         }
         self.depth.update(|depth| depth + 1);
@@ -222,12 +221,12 @@ impl<'m> Machine<'m> {
         let lifetimes =
             self.lifetimes.borrow_mut().entry(region).or_insert_with(|| Lifetimes::of(region).into()).clone();
         frame.define(&region.args, args)?;
-        for (op, [before, after]) in region.ops.iter().zip(&lifetimes.ops) {
+        for (op, last_uses) in region.ops.iter().zip(&lifetimes.ops) {
             let operands = frame.read(&op.operands)?;
-            frame.free(before);
+            frame.free(&last_uses.operands);
             let results = self.execute(op, operands, frame)?;
             frame.define(&op.results, results).map_err(|error| located(error, op))?;
-            frame.free(after);
+            frame.free(&last_uses.after);
         }
         let results = frame.read(&region.results);
         frame.free(&lifetimes.at_end);

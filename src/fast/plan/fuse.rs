@@ -52,13 +52,7 @@ impl<'f> Groups<'f> {
                 let root = groups.roots[index].filter(|_| planner.plain_shape(operand) == shape);
                 user.entry(operand).and_modify(|only| *only = only.filter(|_| *only == root)).or_insert(root);
             }
-            for inner in &op.regions {
-                user.extend(inner.results.iter().map(|&value| (value, None)));
-                inner.walk(&mut |op| {
-                    let results = op.regions.iter().flat_map(|deeper| &deeper.results);
-                    user.extend(op.operands.iter().chain(results).map(|&value| (value, None)));
-                });
-            }
+            user.extend(op.captures().into_iter().map(|value| (value, None)));
         }
         groups
     }
@@ -86,12 +80,12 @@ impl Planner<'_> {
 
     /// What the body of a plain `reduce` or `reduce_window` does, if it is one op on the operand's type.
     pub(super) fn reducer(&self, op: &Op) -> Option<Reducer> {
-        let Region { args, ops, results } = &op.regions[0];
-        let ([a, b], [only]) = (&args[..], &ops[..]) else { return None };
-        let is_uniform = op.operands.iter().chain(args).all(|&value| self.dtype(value) == self.dtype(*a));
-        let is_simple = only.results == *results && (only.operands == [*a, *b] || only.operands == [*b, *a]);
+        let body = &op.regions[0];
+        let only = body.as_binary_op()?;
+        let is_uniform =
+            op.operands.iter().chain(&body.args).all(|&value| self.dtype(value) == self.dtype(body.args[0]));
         match only.kind {
-            _ if !is_simple || !is_uniform => None,
+            _ if !is_uniform => None,
             OpKind::Add => Some(Reducer::Sum),
             OpKind::Maximum => Some(Reducer::Max),
             OpKind::Minimum => Some(Reducer::Min),

@@ -227,8 +227,7 @@ impl<'f> Planner<'f> {
     }
 
     fn reference(&mut self, op: &Op) -> Result<()> {
-        let mut inner = FxHashSet::default();
-        if !op.regions.iter().all(|region| is_closed(region, &mut inner)) {
+        if !op.captures().is_empty() {
             bail!(Unsupported, "a region of {} uses values from outside", op.name());
         }
         let operands = self.contiguous_places(&op.operands)?;
@@ -244,14 +243,4 @@ fn takes_sizes(kind: OpKind) -> bool {
     use OpKind::*;
     matches!(kind, DynamicBroadcastInDim | DynamicConv | DynamicGather | DynamicIota | DynamicPad | DynamicReshape)
         || matches!(kind, RealDynamicSlice | SetDimensionSize)
-}
-
-fn is_closed(region: &Region, defined: &mut FxHashSet<Value>) -> bool {
-    defined.extend(&region.args);
-    let is_closed_op = |op: &Op| {
-        defined.extend(&op.results);
-        op.operands.iter().all(|value| defined.contains(value))
-            && op.regions.iter().all(|inner| is_closed(inner, defined))
-    };
-    region.ops.iter().all(is_closed_op) && region.results.iter().all(|value| defined.contains(value))
 }

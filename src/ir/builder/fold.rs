@@ -28,8 +28,8 @@ pub enum Key {
     Weight(usize, Type),
 }
 
-/// `region` with its own values numbered in order, and whether it uses none from outside.
-fn canonical(region: &Region, names: &mut FxHashMap<Value, Value>, closed: &mut bool) -> Region {
+/// `region` without its locations, and with its own values numbered in order, so that equal regions compare equal.
+fn canonical(region: &Region, names: &mut FxHashMap<Value, Value>) -> Region {
     fn define(values: &[Value], names: &mut FxHashMap<Value, Value>) -> Vec<Value> {
         let mut rename = |&value: &Value| {
             let name = Value(u32::MAX - names.len() as u32);
@@ -38,25 +38,42 @@ fn canonical(region: &Region, names: &mut FxHashMap<Value, Value>, closed: &mut 
         };
         values.iter().map(&mut rename).collect()
     }
-    fn used(values: &[Value], names: &FxHashMap<Value, Value>, closed: &mut bool) -> Vec<Value> {
-        *closed &= values.iter().all(|value| names.contains_key(value));
+    fn used(values: &[Value], names: &FxHashMap<Value, Value>) -> Vec<Value> {
         values.iter().map(|value| *names.get(value).unwrap_or(value)).collect()
     }
     let args = define(&region.args, names);
     let mut ops = vec![];
     for op in &region.ops {
-        let mut copy = Op::new(op.kind, used(&op.operands, names, closed), op.attrs.clone());
-        copy.regions = op.regions.iter().map(|inner| canonical(inner, names, closed)).collect();
+        let mut copy = Op::new(op.kind, used(&op.operands, names), op.attrs.clone());
+        copy.regions = op.regions.iter().map(|inner| canonical(inner, names)).collect();
         copy.results = define(&op.results, names);
         ops.push(copy);
     }
-    Region { args, ops, results: used(&region.results, names, closed) }
+    Region { args, ops, results: used(&region.results, names) }
+}
+
+impl Key {
+    /// What two ops share if one can stand for the other. `None` if `op` must be emitted each time.
+    fn of(op: &Op, types: &[Type]) -> Option<Self> {
+        if op.is_control_flow() || !op.is_deterministic() {
+            return None;
+        }
+        let mut names = FxHashMap::default();
+        let regions = op.regions.iter().map(|region| canonical(region, &mut names)).collect();
+        Some(Key::Op(Op { regions, ..Op::new(op.kind, op.operands.clone(), op.attrs.clone()) }, types.to_vec()))
+    }
 }
 
 /// Ops that only move their first operand's elements, so that a splat stays one.
 fn only_moves(kind: OpKind) -> bool {
     use OpKind::*;
     matches!(kind, Reshape | BroadcastInDim | Transpose | Reverse | Slice | DynamicSlice | Gather)
+}
+
+/// The tensor of this type, if all of its elements are static.
+fn as_tensor(elements: &[Dim], ty: &TensorType) -> Option<Tensor> {
+    let ints: Vec<i64> = elements.iter().map(Dim::as_static).collect::<Option<_>>()?;
+    Some(Tensor::from_ints(ty.dtype, ty.static_shape()?, &ints))
 }
 
 fn has_at_most(ty: &TensorType, elements: usize) -> bool {
@@ -113,49 +130,49 @@ impl Builder {
         value
     }
 
+    /// The results of an equal op, or constants, or else those of `op` once it is appended.
     pub(super) fn reuse_or_fold(&self, op: Op, types: Vec<Type>) -> Vec<Value> {
-        let mut closed = true;
-        let key = (!op.is_control_flow() && op.is_deterministic()).then(|| {
-            let mut pattern = Op::new(op.kind, op.operands.clone(), op.attrs.clone());
-            let mut names = FxHashMap::default();
-            pattern.regions = op.regions.iter().map(|region| canonical(region, &mut names, &mut closed)).collect();
-            Key::Op(pattern, types.clone())
-        });
-        let (mut known, mut elements) = (None, None);
-        if let Some(key) = &key {
-            if let Some(results) = self.state.borrow().reusable_scopes().find_map(|scope| scope.computed.get(key)) {
-                return results.clone();
-            }
-            known = if closed { self.compute(&op, &types) } else { None };
-            if let Some(known) = known.take_if(|known| self.is_worth_folding(&op, known)) {
-                return known.into_iter().map(|elements| self.intern(elements)).collect();
-            }
-            if let (None, [Type::Tensor(ty)]) = (&known, &types[..]) {
-                elements = self.symbolic_elements(&op, ty);
-                let ints: Option<Vec<i64>> =
-                    elements.as_ref().and_then(|dims| dims.iter().map(Dim::as_static).collect());
-                if let (Some(ints), Some(shape)) = (ints, ty.static_shape()) {
-                    return vec![self.intern(Tensor::from_ints(ty.dtype, shape, &ints).into())];
-                }
+        let Some(key) = Key::of(&op, &types) else { return self.append_with_facts(op, types, None, None) };
+        if let Some(results) = self.state.borrow().reusable_scopes().find_map(|scope| scope.computed.get(&key)) {
+            return results.clone();
+        }
+        let mut known = if op.captures().is_empty() { self.compute(&op, &types) } else { None };
+        if let Some(known) = known.take_if(|known| self.is_worth_folding(&op, known)) {
+            return known.into_iter().map(|elements| self.intern(elements)).collect();
+        }
+        let mut elements = None;
+        if let (None, [Type::Tensor(ty)]) = (&known, &types[..]) {
+            elements = self.symbolic_elements(&op, ty);
+            if let Some(constant) = elements.as_deref().and_then(|elements| as_tensor(elements, ty)) {
+                return vec![self.intern(constant.into())];
             }
         }
+        let results = self.append_with_facts(op, types, known, elements);
+        let depth = self.depth();
+        self.state.borrow_mut().scopes[depth].computed.insert(key, results.clone());
+        results
+    }
+
+    /// Appends `op`, and notes the values of its results, or the symbolic `elements` of its only one.
+    fn append_with_facts(
+        &self,
+        op: Op,
+        types: Vec<Type>,
+        known: Option<Vec<Elements>>,
+        elements: Option<Vec<Dim>>,
+    ) -> Vec<Value> {
+        let depth = self.depth();
         let mut state = self.state.borrow_mut();
-        let depth = state.scopes.len() - 1;
         let sum = (op.kind == OpKind::Add).then(|| Origin::Sum(op.operands[0], op.operands[1]));
         let is_from_sizes = state.gives_sizes(&op, &types);
         let results = state.append(op, types, depth);
-        results.iter().for_each(|result| state.facts[result.index()].is_from_sizes = is_from_sizes);
-        if sum.is_some() {
-            state.facts[results[0].index()].origin = sum;
-        }
-        for (result, known) in results.iter().zip(known.into_iter().flatten()) {
-            state.facts[result.index()].constant = Some(known);
-        }
-        if let Some(elements) = elements {
-            state.facts[results[0].index()].elements = Some(elements.into());
-        }
-        if let Some(key) = key {
-            state.scopes[depth].computed.insert(key, results.clone());
+        let mut known = known.into_iter().flatten();
+        for result in &results {
+            let facts = &mut state.facts[result.index()];
+            facts.is_from_sizes = is_from_sizes;
+            facts.constant = known.next();
+            facts.origin = sum.clone();
+            facts.elements = elements.as_deref().map(Into::into);
         }
         results
     }

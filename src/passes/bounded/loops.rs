@@ -284,7 +284,7 @@ impl<'b> Pass<'b> {
         let mut found = vec![];
         let mut conjuncts = condition.results.clone();
         while let Some(conjunct) = conjuncts.pop() {
-            let Some(op) = self.definitions.get(&conjunct) else { continue };
+            let Some(op) = self.uses.definition(conjunct) else { continue };
             let (small, large, gap) = match (op.kind, op.direction()) {
                 (OpKind::And | OpKind::Reshape, _) => {
                     conjuncts.extend(&op.operands);
@@ -315,10 +315,10 @@ impl<'b> Pass<'b> {
         }
         let slot = args.iter().position(|&arg| only_element(arg).as_ref() == Some(quantity))?;
         let body = &carried.op.regions[1];
-        let step = self.definitions.get(&body.results[slot]).filter(|op| op.kind == OpKind::Add)?;
+        let step = self.uses.definition(body.results[slot]).filter(|op| op.kind == OpKind::Add)?;
         let own = step.operands.iter().position(|&operand| operand == body.args[slot])?;
         let added = step.operands[1 - own];
-        let added = self.definitions.get(&added)?.as_constant()?.data.to_ints();
+        let added = self.uses.definition(added)?.as_constant()?.data.to_ints();
         // A counter near the end of its type could wrap around.
         const MOST: i64 = 1 << 30;
         let is_modest = matches!(added[..], [1..MOST]) && last.as_static().is_none_or(|last| last < MOST);

@@ -18,7 +18,7 @@ use super::simplify::simplified;
 use crate::error::{Error, Result};
 use crate::ir::builder::{Builder, Expr};
 use crate::ir::views::{AlongAxis, Conventions};
-use crate::ir::{Bounds, Dim, Function, Loc, Op, OpKind, Region, Type, Value};
+use crate::ir::{Bounds, Dim, Function, Loc, Op, OpKind, Region, Type, Uses, Value};
 use padded::Padded;
 
 /// A function in which no size depends on values.
@@ -71,8 +71,7 @@ fn no_bound() -> Error {
 struct Pass<'b> {
     b: &'b Builder,
     source: &'b Function,
-    /// The op that gives each value of the source.
-    definitions: FxHashMap<Value, &'b Op>,
+    uses: Uses<'b>,
     /// What each value of the source has become.
     values: FxHashMap<Value, Padded<'b>>,
     /// For a padded value of the source, the op at which its size began to depend on values.
@@ -87,12 +86,10 @@ struct Pass<'b> {
 
 impl<'b> Pass<'b> {
     fn new(b: &'b Builder, source: &'b Function) -> Self {
-        let mut definitions = FxHashMap::default();
-        source.body.walk(&mut |op| definitions.extend(op.results.iter().map(|&result| (result, op))));
         Self {
             b,
             source,
-            definitions,
+            uses: Uses::of(source),
             values: FxHashMap::default(),
             causes: FxHashMap::default(),
             ranges: FxHashMap::default(),

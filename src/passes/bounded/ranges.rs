@@ -9,10 +9,7 @@ use crate::tensor::DType;
 
 /// The binary op that a reducer consists of.
 fn reducer(region: &Region) -> Option<OpKind> {
-    match &region.ops[..] {
-        [only] if only.operands == region.args && only.results == region.results => Some(only.kind),
-        _ => None,
-    }
+    region.as_binary_op().filter(|op| op.operands == region.args).map(|op| op.kind)
 }
 
 /// The bounds, unless they are so far out that arithmetic within them may have wrapped around.
