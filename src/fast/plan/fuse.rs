@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Kernel;
 use super::planner::Planner;
+use super::steps::Kernel;
 use crate::error::Result;
 use crate::fast::kernels::lanes::Operation;
 use crate::fast::kernels::program::{Node, Program, Term};

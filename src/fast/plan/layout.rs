@@ -1,12 +1,13 @@
 //! The ops that only move elements: views where strides can express them, else copies.
 
-use super::Kernel;
 use super::planner::Planner;
+use super::scope::Item;
+use super::steps::{Kernel, Place};
 use crate::error::Result;
 use crate::fast::kernels::assemble::{Assembly, MovingBox, Piece};
 use crate::fast::view::View;
 use crate::ir::views::{AlongAxis, BroadcastDims, PadAmounts, Permutation, SliceBounds};
-use crate::ir::{Op, OpKind};
+use crate::ir::{Op, OpKind, Value};
 use crate::reference::{Padding, Placement};
 use crate::tensor::DType;
 
@@ -27,7 +28,8 @@ impl Planner<'_> {
                 let (axis, mut end) = (AlongAxis::of(op).axis, 0);
                 let mut pieces: Vec<Piece> = operands.into_iter().map(Piece::at_origin).collect();
                 for piece in &mut pieces {
-                    (piece.starts[axis], end) = (end, end + piece.source.shape[axis]);
+                    piece.starts[axis] = end;
+                    end += piece.source.shape[axis];
                 }
                 self.assemble(pieces, first.dtype, shape)?
             }
@@ -47,6 +49,28 @@ impl Planner<'_> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    /// Remembers a `dynamic_slice` if it takes one item of a sequence.
+    fn note_slice(&mut self, slice: &View, source: &View, starts: &[View]) {
+        let (cut, whole): (Vec<usize>, Vec<usize>) =
+            (0..starts.len()).partition(|&axis| slice.shape[axis] != source.shape[axis]);
+        if let [axis] = cut[..]
+            && slice.shape[axis] == 1
+            && self.is_invariant(source.slot)
+            && let Some(scope) = &mut self.scope
+        {
+            let sequence = source.select(&[cut, whole].concat());
+            scope.items.insert(slice.slot, Item { sequence, index: starts[axis].clone() });
+        }
+    }
+
+    pub(super) fn contiguous_places(&mut self, values: &[Value]) -> Result<Vec<Place>> {
+        let contiguous = |&value: &Value| match self.place(value)? {
+            Place::View(view) if !view.is_contiguous() => self.copy(&view).map(Place::View),
+            place => Ok(place),
+        };
+        values.iter().map(contiguous).collect()
     }
 
     fn assemble(&mut self, pieces: Vec<Piece>, dtype: DType, shape: &[usize]) -> Result<View> {

@@ -1,132 +1,18 @@
-//! A plan: the kernels that compute a function, in order, with the buffers that each reads, writes and frees.
+//! Plans a function: the kernels that compute it, in order, with the buffers that each reads, writes and frees.
+//!
+//! Each file uses only those before it:
+//! `steps`, `schedule`, `scope`, `planner`, `layout`, `fuse`, `product`, `window`, `single`, `walk`.
 
-mod contract;
-mod control;
 mod fuse;
-mod hoist;
 mod layout;
 mod planner;
+mod product;
 mod schedule;
+mod scope;
+mod single;
+mod steps;
+mod walk;
+mod window;
 
-pub use planner::plan;
-use rustc_hash::FxHashSet;
-
-use super::kernels::assemble::{Assembly, MovingBox};
-use super::kernels::product::Product;
-use super::kernels::reduce::Reduction;
-use super::kernels::sweep::{Expression, Sweep};
-use super::view::{Slot, View};
-use crate::ir::{Loc, Op, TensorType};
-use crate::tensor::Tensor;
-
-pub struct Plan {
-    pub constants: Vec<(Slot, Tensor)>,
-    /// What depends only on constants, and so runs once.
-    pub setup: Sequence,
-    pub main: Sequence,
-    pub outputs: Vec<Place>,
-    pub slots: Vec<SlotInfo>,
-    pub step_count: usize,
-}
-
-#[derive(Clone, Copy)]
-pub struct SlotInfo {
-    /// Zero for a value whose shape is known only at run time.
-    pub bytes: usize,
-    pub is_constant: bool,
-}
-
-/// Where a value is.
-#[derive(Clone, Debug)]
-pub enum Place {
-    View(View),
-    /// The slot holds a tensor, whose shape is known only at run time.
-    Dynamic(Slot),
-}
-
-/// The steps of one region.
-#[derive(Default)]
-pub struct Sequence {
-    /// The slots that it takes over from its caller.
-    pub args: Vec<Slot>,
-    pub steps: Vec<Step>,
-    pub results: Vec<Slot>,
-    /// Its own slots that are left when the steps have run.
-    pub frees: Vec<Slot>,
-}
-
-pub struct Step {
-    pub id: usize,
-    pub kernel: Kernel,
-    pub loc: Loc,
-    /// With those that the steps inside it read from outside.
-    pub reads: Vec<Slot>,
-    pub writes: Vec<Slot>,
-    /// The slots that no later step reads.
-    pub frees: Vec<Slot>,
-}
-
-pub enum Kernel {
-    Map(Expression, Sweep),
-    Reduce(Reduction),
-    Product(Box<Product>),
-    Assemble(Assembly),
-    DynamicSlice(MovingBox),
-    /// Overwrites part of the target: in place, if nothing else needs its old value.
-    DynamicUpdate {
-        target: Slot,
-        update: MovingBox,
-        may_overwrite: bool,
-    },
-    /// Any other op. Each operand is contiguous.
-    Reference {
-        op: Op,
-        operands: Vec<Place>,
-        results: Vec<TensorType>,
-    },
-    /// Hands a value over under a type with other dynamic dimensions.
-    Conform(Place, TensorType),
-    While(Box<Loop>),
-    /// `if` is a `case` whose branches are swapped.
-    Case(View, Vec<Sequence>),
-}
-
-pub struct Loop {
-    pub initial: Vec<Slot>,
-    /// What the condition and the body read from outside.
-    pub captured: FxHashSet<Slot>,
-    /// It reads the body's arguments, and its result is one boolean.
-    pub condition: Sequence,
-    pub body: Sequence,
-}
-
-impl Place {
-    pub fn slot(&self) -> Slot {
-        match self {
-            Self::View(view) => view.slot,
-            Self::Dynamic(slot) => *slot,
-        }
-    }
-}
-
-impl Kernel {
-    pub fn name(&self) -> String {
-        let name = match self {
-            Self::Map(..) => "element-wise",
-            Self::Reduce(_) => "reduction",
-            Self::Product(product) => product.name(),
-            Self::Assemble(_) | Self::DynamicSlice(_) | Self::DynamicUpdate { .. } | Self::Conform(..) => "copy",
-            Self::Reference { op, .. } => return format!("reference {}", op.call_target().unwrap_or(op.name())),
-            Self::While(_) | Self::Case(..) => "control flow",
-        };
-        name.to_owned()
-    }
-
-    pub fn sequences(&self) -> Vec<&Sequence> {
-        match self {
-            Self::While(repeated) => vec![&repeated.condition, &repeated.body],
-            Self::Case(_, branches) => branches.iter().collect(),
-            _ => Vec::new(),
-        }
-    }
-}
+pub use steps::*;
+pub use walk::plan;

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Kernel, Plan, Sequence, SlotInfo, Step};
+use super::steps::{Kernel, Plan, Sequence, SlotInfo, Step};
 use crate::fast::simd::Word;
 use crate::fast::view::Slot;
 
@@ -64,7 +64,9 @@ fn with_epilogues(steps: Vec<Step>, results: &[Slot], slots: &[SlotInfo]) -> Vec
     for &slot in steps.iter().flat_map(|step| &step.reads).chain(results) {
         *readers.entry(slot).or_default() += 1;
     }
-    let (mut merged, mut products): (Vec<Option<Step>>, FxHashMap<Slot, usize>) = Default::default();
+    let mut merged: Vec<Option<Step>> = Vec::new();
+    // Where in `merged` each product with a single reader is.
+    let mut products: FxHashMap<Slot, usize> = FxHashMap::default();
     // A slice is left unread when its product has been moved out of the loop.
     let is_needed =
         |step: &Step| !matches!(step.kernel, Kernel::DynamicSlice(_)) || readers.contains_key(&step.writes[0]);

@@ -1,16 +1,49 @@
-//! Loops and branches. Their regions are planned once, however often they run.
+//! The walk over a function. The regions of loops and branches are planned once, however often they run.
 
 use rustc_hash::FxHashSet;
 
-use super::hoist::LoopScope;
+use super::fuse::Groups;
 use super::planner::Planner;
-use super::{Kernel, Loop, Place, Sequence};
+use super::scope::LoopScope;
+use super::steps::{Kernel, Loop, Place, Plan, Sequence};
 use crate::error::Result;
+use crate::fast::simd::Isa;
 use crate::fast::view::Slot;
-use crate::ir::{Op, OpKind, Region, Value};
+use crate::ir::{Function, Op, OpKind, Region, Value};
+
+/// Plans a function that calls no other. It is an error if it has values other than ranked tensors.
+pub fn plan(function: &Function, isa: Isa) -> Result<Plan> {
+    let mut planner = Planner::new(function, isa);
+    let args = planner.define_all(&function.body.args)?;
+    planner.region(&function.body)?;
+    let outputs = planner.contiguous_places(&function.body.results)?;
+    Ok(planner.finish(args, outputs))
+}
 
 impl<'f> Planner<'f> {
-    pub(super) fn repeat(&mut self, op: &'f Op) -> Result<()> {
+    /// Turns each op into a view, part of a fused kernel, or a step.
+    fn region(&mut self, region: &'f Region) -> Result<()> {
+        let (groups, outer) = (Groups::of(self, region), self.loc.clone());
+        for (index, op) in region.ops.iter().enumerate().filter(|(index, _)| !groups.is_absorbed(*index)) {
+            self.loc = op.loc.clone();
+            let view = match op.kind {
+                OpKind::Constant => self.literal(op)?,
+                _ if let Some(members) = groups.members(index) => Some(self.fused(op, &members)?),
+                _ if self.is_plain(op) && !op.is_control_flow() => self.kernel(op)?,
+                _ => None,
+            };
+            match (view, op.kind) {
+                (Some(view), _) => drop(self.places.insert(op.results[0], Place::View(view))),
+                (None, OpKind::While) => self.repeat(op)?,
+                (None, OpKind::If | OpKind::Case) => self.branch(op)?,
+                (None, _) => self.reference(op)?,
+            }
+        }
+        self.loc = outer;
+        Ok(())
+    }
+
+    fn repeat(&mut self, op: &'f Op) -> Result<()> {
         let (condition, body) = (&op.regions[0], &op.regions[1]);
         let types = |values: &[Value]| values.iter().map(|&value| self.function.ty(value)).collect::<Vec<_>>();
         let shapes = |values| types(values).iter().map(|ty| ty.as_tensor()?.static_shape()).collect::<Vec<_>>();
@@ -36,12 +69,13 @@ impl<'f> Planner<'f> {
         Ok(())
     }
 
-    pub(super) fn branch(&mut self, op: &'f Op) -> Result<()> {
+    fn branch(&mut self, op: &'f Op) -> Result<()> {
         let (selector, outer) = (self.view(op.operands[0])?, std::mem::replace(&mut self.is_conditional, true));
         let scope = self.scope.take();
         let branches = op.regions.iter().map(|region| self.sequence(region, Vec::new(), &op.results));
         let mut branches = branches.collect::<Result<Vec<_>>>()?;
-        (self.is_conditional, self.scope) = (outer, scope);
+        self.is_conditional = outer;
+        self.scope = scope;
         if op.kind == OpKind::If {
             branches.reverse();
         }

@@ -1,8 +1,8 @@
-//! Contractions and sliding windows on `f32`, each arranged as strided views for one kernel.
-
-use super::Kernel;
+//! Convolutions and pooling on `f32`, each arranged as strided views for one kernel.
 
 use super::planner::Planner;
+use super::product::Matrices;
+use super::steps::Kernel;
 use crate::error::Result;
 use crate::fast::kernels::product::{Factor, Product};
 use crate::fast::kernels::reduce::Reducer;
@@ -10,13 +10,11 @@ use crate::fast::kernels::sweep::Expression;
 use crate::fast::view::View;
 use crate::ir::Op;
 use crate::ir::axes::pick;
-use crate::ir::views::{ConvDims, DotDims, PoolWindow, Side, WindowAxis};
+use crate::ir::views::{ConvDims, PoolWindow, WindowAxis};
 use crate::limits::MAX_WINDOW_TAPS;
 use crate::reference::Padding;
 use crate::tensor::{DType, Tensor, element_count};
 
-/// A left-hand side whose contiguous runs are shorter than this is copied first.
-const LEAST_RUN: usize = 16;
 /// Wider padding is that of a cumulative op, which the reference interpreter does in linear time.
 const MOST_POOLING_PADDING: i64 = 16;
 
@@ -41,54 +39,6 @@ fn is_moderate(window: &[usize]) -> bool {
 }
 
 impl Planner<'_> {
-    pub(super) fn dot(&mut self, op: &Op, lhs: &View, rhs: &View, shape: &[usize]) -> Result<View> {
-        let dims = DotDims::of_any_dot(op, lhs.shape.len());
-        let arranged = |view: &View, side: Side| {
-            let free = dims.free(side, view.shape.len());
-            (view.select(&[dims.batching(side), &free, dims.contracting(side)].concat()), free.len())
-        };
-        let mut batch = dims.lhs_batching.len();
-        let (mut lhs, mut lhs_free) = arranged(lhs, Side::Lhs);
-        let (mut rhs, mut rhs_free) = arranged(rhs, Side::Rhs);
-        if Factor::new(&rhs, batch, rhs_free).batch.single_stride() == Some(0) {
-            // One matrix for the whole batch makes one taller product.
-            rhs = rhs.select(&Vec::from_iter(batch..rhs.shape.len()));
-            (lhs_free, batch) = (lhs_free + batch, 0);
-        }
-        if batch == 0
-            && let Some(projected) = self.project(&lhs, &rhs, rhs_free, shape)?
-        {
-            return Ok(projected);
-        }
-        if Factor::new(&rhs, batch, rhs_free).free.count() == 1 {
-            // A column of results has the layout of a row of them.
-            (lhs, lhs_free, rhs, rhs_free) = (rhs, rhs_free, lhs, lhs_free);
-        }
-        let left = Factor::new(&lhs, batch, lhs_free);
-        if left.run_length() < LEAST_RUN.min(left.depth.count()) {
-            lhs = self.copy(&lhs)?;
-        }
-        self.product(lhs, lhs_free, rhs, [batch, rhs_free], shape)
-    }
-
-    /// Both sides have their batch axes, then their free axes, then those that are summed over.
-    pub(super) fn product(
-        &mut self,
-        lhs: View,
-        lhs_free: usize,
-        mut rhs: View,
-        ranks: [usize; 2],
-        shape: &[usize],
-    ) -> Result<View> {
-        let [batch, rhs_free] = ranks;
-        if !Factor::new(&rhs, batch, rhs_free).suits_the_right() {
-            rhs = self.copy(&rhs)?;
-        }
-        let product =
-            Product::matrices(self.isa, Factor::new(&lhs, batch, lhs_free), Factor::new(&rhs, batch, rhs_free));
-        self.compute(Kernel::Product(Box::new(product)), &[lhs, rhs], DType::F32, shape)
-    }
-
     pub(super) fn convolution(&mut self, op: &Op, lhs: &View, rhs: &View, shape: &[usize]) -> Result<Option<View>> {
         let dims = ConvDims::of(op);
         let moves = WindowAxis::all_of(op);
@@ -125,10 +75,11 @@ impl Planner<'_> {
         } else {
             let windows = with_axes(&input, &[&[(groups, depth)], &batch, &places, &taps, &[(depth, 1)]]);
             let mut grouped = kernel.select(&[&[0][..], &Vec::from_iter(0..=last)].concat());
-            (grouped.shape[0], grouped.shape[1], grouped.strides[0]) =
-                (groups, per_group, per_group * kernel.strides[0]);
+            grouped.shape[..2].copy_from_slice(&[groups, per_group]);
+            grouped.strides[0] = per_group * kernel.strides[0];
             let by_group = [&[groups], &sizes[..last], &[per_group]].concat();
-            let by_group = self.product(windows, last, grouped, [1, 1], &by_group)?;
+            let windows = Matrices { view: windows, batch_rank: 1, free_rank: last };
+            let by_group = self.product(windows, Matrices { view: grouped, batch_rank: 1, free_rank: 1 }, &by_group)?;
             self.reshape(&by_group.select(&[Vec::from_iter(1..=last), vec![0, last + 1]].concat()), &sizes)?
         };
         Ok(Some(result.broadcast(shape, &output_axes)))

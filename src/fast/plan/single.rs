@@ -1,0 +1,69 @@
+//! An op that is not fused and is no loop or branch: a constant, one kernel, or a step of the reference interpreter.
+
+use super::planner::Planner;
+use super::steps::{Kernel, Place};
+use crate::error::Result;
+use crate::fast::kernels::lanes::is_narrow_float;
+use crate::fast::kernels::reduce::Reducer;
+use crate::fast::kernels::sweep::Expression;
+use crate::fast::view::View;
+use crate::ir::views::AlongAxes;
+use crate::ir::{Op, OpKind};
+use crate::tensor::{DType, checked_size};
+
+impl Planner<'_> {
+    pub(super) fn literal(&mut self, op: &Op) -> Result<Option<View>> {
+        let (Some(elements), Some(shape)) = (op.as_constant(), self.ty(op.results[0])?.static_shape()) else {
+            return Ok(None);
+        };
+        if checked_size(elements.ty.dtype, &shape)? == 0 {
+            return Ok(None);
+        }
+        let view = self.constant(elements.data.clone());
+        Ok(Some(if elements.is_splat() { view.broadcast(&shape, &[]) } else { view }))
+    }
+
+    /// The result of a plain op that is not element-wise; `None` if it is left to the reference interpreter.
+    pub(super) fn kernel(&mut self, op: &Op) -> Result<Option<View>> {
+        let operands: Vec<View> = op.operands.iter().map(|&value| self.view(value)).collect::<Result<_>>()?;
+        let result = self.ty(op.results[0])?;
+        let shape = result.static_shape().unwrap_or_default();
+        let reducer = matches!(op.kind, OpKind::Reduce | OpKind::ReduceWindow).then(|| self.reducer(op)).flatten();
+        let is_float = |dtype| dtype == DType::F32 || is_narrow_float(dtype);
+        // A window of narrow floats is rounded at each addition, so it cannot be summed in a wider type.
+        let rounds_each_step =
+            op.kind == OpKind::ReduceWindow && reducer == Some(Reducer::Sum) && result.dtype != DType::F32;
+        let is_arithmetic =
+            reducer.is_some() || matches!(op.kind, OpKind::Dot | OpKind::DotGeneral | OpKind::Convolution);
+        if !is_arithmetic
+            || op.is_scaled_or_sparse_dot()
+            || rounds_each_step
+            || !is_float(result.dtype)
+            || !operands.iter().all(|view| is_float(view.dtype))
+        {
+            return self.movement(op, operands, &shape);
+        }
+        let (first, second) =
+            (self.convert(operands[0].clone(), DType::F32)?, self.convert(operands[1].clone(), DType::F32)?);
+        let wide = match (op.kind, reducer) {
+            (OpKind::Reduce, Some(reducer)) => {
+                Some(self.reduce(Expression::identity(first), &AlongAxes::of(op).axes, reducer, second)?)
+            }
+            (_, Some(reducer)) => self.pooling(op, reducer, &first, &second, &shape)?,
+            (OpKind::Convolution, _) => self.convolution(op, &first, &second, &shape)?,
+            _ => Some(self.dot(op, &first, &second, &shape)?),
+        };
+        wide.map(|wide| self.convert(wide, result.dtype)).transpose()
+    }
+
+    pub(super) fn reference(&mut self, op: &Op) -> Result<()> {
+        if !op.captures().is_empty() {
+            bail!(Unsupported, "a region of {} uses values from outside", op.name());
+        }
+        let operands = self.contiguous_places(&op.operands)?;
+        let results = op.results.iter().map(|&value| self.ty(value).cloned()).collect::<Result<_>>()?;
+        let (reads, writes) = (operands.iter().map(Place::slot).collect::<Vec<_>>(), self.define_all(&op.results)?);
+        self.emit(Kernel::Reference { op: op.clone(), operands, results }, reads, writes);
+        Ok(())
+    }
+}
