@@ -12,6 +12,7 @@ mod module;
 pub mod op_attrs;
 mod op_kind;
 pub mod op_spec;
+pub mod patterns;
 mod types;
 mod uses;
 pub mod verify;

@@ -37,7 +37,8 @@ pub fn import(model: &MetaGraph, inputs: &[Input], outputs: &[Output], options: 
     let Interface { inputs, outputs, state, weights, changed } = interface;
     let variables = VariableUse { read: walker.variables.read.take(), changed: changed.into_iter().collect() };
     let results: Vec<Value> = outputs.iter().map(|(_, value)| *value).collect();
-    let finished = passes::finish(b, &results, &declared, consumer, &linked)?;
+    let destination = consumer.map(|consumer| passes::Destination { consumer, keeps_composites: options.composites });
+    let finished = passes::finish(b, &results, &declared, destination, &linked)?;
     let as_module = |mut main: Function| {
         let extra_keys = state.iter().chain(&weights).map(|(key, _)| key);
         main.visibility = Some("public".into());

@@ -1,11 +1,12 @@
 //! The last steps from a builder to a function that is written, which depend on who will run it.
 
 use super::bounded::bound_sizes;
+use super::composites::keep_patterns;
 use super::{Linked, iree, remove_dead_code};
 use crate::error::Result;
 use crate::ir::builder::Builder;
 use crate::ir::views::Conventions;
-use crate::ir::{Dim, Function, Op, OpKind, Region, Value};
+use crate::ir::{Dim, Function, Op, OpKind, Region, Type, Value};
 
 pub const DROPPED_CHECKS: &str =
     "TensorFlow's checks on values (Assert, CheckNumerics, index ranges) have no StableHLO form and are dropped";
@@ -36,20 +37,28 @@ impl Consumer {
     }
 }
 
+/// What a function is written for.
+#[derive(Clone, Copy)]
+pub struct Destination {
+    pub consumer: Consumer,
+    /// Whether GELU, softmax, norms and attention become composites.
+    pub keeps_composites: bool,
+}
+
 pub struct Finished {
     pub function: Function,
     /// The same computation before the passes.
     pub unoptimized: Function,
 }
 
-/// Ends `main`. Without a `consumer` it is only going to be run here.
+/// Ends `main`. Without a `destination` it is only going to be run here.
 ///
 /// `declared` has, for each of the first results, the sizes that the model promises.
 pub fn finish(
     b: Builder,
     results: &[Value],
     declared: &[Vec<Dim>],
-    consumer: Option<Consumer>,
+    destination: Option<Destination>,
     linked: &Linked,
 ) -> Result<Finished> {
     let argument_types = b.argument_types();
@@ -57,30 +66,15 @@ pub fn finish(
     let unoptimized = b.finish("main", results)?;
     let mut function = unoptimized.clone();
     remove_dead_code(&mut function);
-    let Some(consumer) = consumer else { return Ok(Finished { function, unoptimized }) };
+    let Some(Destination { consumer, keeps_composites }) = destination else {
+        return Ok(Finished { function, unoptimized });
+    };
 
-    if has_varying_sizes {
-        match bound_sizes(consumer.builder(), &function, &argument_types, declared) {
-            Ok(None) => {}
-            Ok(Some(bounded)) => {
-                if bounded.has_dropped_checks {
-                    linked.note(DROPPED_CHECKS.into());
-                }
-                function = bounded.function;
-                if consumer.needs_irees_forms() && function.has_dynamic_shapes() {
-                    linked.note(PADDED_AND_DYNAMIC.into());
-                }
-            }
-            Err(error) if matches!(consumer, Consumer::Xla | Consumer::Iree) => {
-                let compiler = if consumer == Consumer::Xla { "XLA" } else { "IREE" };
-                let hint =
-                    "cut the graph before that node with --outputs, or pad the result to a fixed size in the model";
-                return Err(error.context(format_args!("{compiler} cannot compile this")).hint(hint));
-            }
-            Err(error) => {
-                linked.note(format!("{}; `tfinspect run` runs this module, and XLA does not", error.message()))
-            }
-        }
+    if has_varying_sizes && let Some(bounded) = bounded(&function, &argument_types, declared, consumer, linked)? {
+        function = bounded;
+    }
+    if keeps_composites {
+        keep_patterns(&mut function, linked);
     }
     match consumer {
         Consumer::Xla => assert_conditions(&mut function.body),
@@ -91,6 +85,37 @@ pub fn finish(
         iree::isolate_carried_values(&mut function);
     }
     Ok(Finished { function, unoptimized })
+}
+
+/// The function without sizes that depend on values. `None` if it has none, or if they stay, with a note.
+fn bounded(
+    function: &Function,
+    argument_types: &[Type],
+    declared: &[Vec<Dim>],
+    consumer: Consumer,
+    linked: &Linked,
+) -> Result<Option<Function>> {
+    match bound_sizes(consumer.builder(), function, argument_types, declared) {
+        Ok(None) => Ok(None),
+        Ok(Some(bounded)) => {
+            if bounded.has_dropped_checks {
+                linked.note(DROPPED_CHECKS.into());
+            }
+            if consumer.needs_irees_forms() && bounded.function.has_dynamic_shapes() {
+                linked.note(PADDED_AND_DYNAMIC.into());
+            }
+            Ok(Some(bounded.function))
+        }
+        Err(error) if matches!(consumer, Consumer::Xla | Consumer::Iree) => {
+            let compiler = if consumer == Consumer::Xla { "XLA" } else { "IREE" };
+            let hint = "cut the graph before that node with --outputs, or pad the result to a fixed size in the model";
+            Err(error.context(format_args!("{compiler} cannot compile this")).hint(hint))
+        }
+        Err(error) => {
+            linked.note(format!("{}; `tfinspect run` runs this module, and XLA does not", error.message()));
+            Ok(None)
+        }
+    }
 }
 
 /// Turns recorded conditions into the calls that XLA's loaders check. They do so whichever branch is taken, so a

@@ -1,6 +1,6 @@
 //! The functions and notes that inlining leaves beside the function that is being built.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, Ref, RefCell};
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -32,6 +32,10 @@ fn symbols<'a>(attr: &'a Attr, visit: &mut impl FnMut(&'a str)) {
 impl Linked {
     pub fn note(&self, note: String) {
         self.notes.borrow_mut().insert(note);
+    }
+
+    pub(super) fn functions(&self) -> Ref<'_, Vec<Function>> {
+        self.functions.borrow()
     }
 
     /// Adds a private function under a name that starts like `stem`, or finds its twin.

@@ -2,6 +2,7 @@
 
 mod bounded;
 pub mod chlo;
+mod composites;
 mod custom_calls;
 mod dead_code;
 mod decompose;
@@ -16,9 +17,10 @@ mod simplify;
 #[cfg(test)]
 mod tests;
 
+pub use composites::DYNAMIC_COMPOSITES;
 pub use dead_code::remove_dead_code;
 pub use decompose::{decompose, transcribe};
-pub use finish::{Consumer, DROPPED_CHECKS, finish};
+pub use finish::{Consumer, DROPPED_CHECKS, Destination, finish};
 pub use inline::Inliner;
 pub use linked::Linked;
 
@@ -29,6 +31,7 @@ use crate::reference;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
+    /// Keep the module's own composites and, if there is a consumer, make one of each pattern.
     pub keep_composites: bool,
     /// `None` for a function that is only run here.
     pub consumer: Option<Consumer>,
@@ -59,7 +62,9 @@ pub fn specialize(module: &Module, function: &str, args: &[Type], options: &Opti
     (inliner.keep_composites, inliner.store_quantized) = (options.keep_composites, options.store_quantized);
     inliner.keep_newer_ops = options.keep_newer_ops;
     let results = inliner.call(function, &args).map_err(refusing_the_shapes)?;
-    let mut main = finish(b, &results, &[], options.consumer, &linked)?.function;
+    let destination =
+        options.consumer.map(|consumer| Destination { consumer, keeps_composites: options.keep_composites });
+    let mut main = finish(b, &results, &[], destination, &linked)?.function;
     main.visibility = Some("public".into());
     let without_shardings = |all: &[Attrs]| all.iter().cloned().map(custom_calls::without_sharding).collect();
     (main.arg_attrs, main.result_attrs) =

@@ -1,4 +1,6 @@
 //! High-level ops and marked functions, kept whole as `stablehlo.composite`.
+//!
+//! What TensorFlow saves as several ops, such as GELU, is found later, by [`crate::ir::patterns`].
 
 use super::common::*;
 use super::control::call_on_tensors;
@@ -50,7 +52,7 @@ fn composite_inputs(n: Site) -> Option<Vec<Expr>> {
         return None;
     }
     if !n.items.iter().all(is_static) {
-        n.note("ops with dynamic shapes are not kept as composites; --shape makes them static");
+        n.note(crate::passes::DYNAMIC_COMPOSITES);
         return None;
     }
     Some(n.inputs_from(0))
@@ -58,14 +60,6 @@ fn composite_inputs(n: Site) -> Option<Vec<Expr>> {
 
 impl Walker<'_> {
     pub fn as_composite(&self, rule: &Rule, n: Site) -> Option<Result<Vec<Item>>> {
-        if let Some(gelu) = super::gelu::recognise(n).filter(|gelu| self.options.composites && gelu.x.ty().is_static())
-        {
-            let attrs = Attrs::new().with("approximate", gelu.is_approximate);
-            let build = |b: &Builder, args: &[Value]| {
-                Ok(vec![super::activation::gelu(b.expr(args[0]), gelu.is_approximate).value])
-            };
-            return Some(composite(n, "tf.Gelu", attrs, &[gelu.x], build).map(tensors));
-        }
         let inputs = HIGH_LEVEL.contains(&&*n.op).then(|| composite_inputs(n)).flatten()?;
         let build = |b: &Builder, args: &[Value]| {
             let items: Vec<Item> = args.iter().copied().map(Item::Tensor).collect();

@@ -21,7 +21,7 @@ mod extensions;
 mod fake_quant;
 mod fused;
 mod gather;
-mod gelu;
+
 mod gradients;
 mod image;
 mod input_shapes;
