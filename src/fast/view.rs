@@ -71,7 +71,8 @@ impl View {
 
     /// `None` if no strides give the elements in this shape. The view must not be empty.
     pub fn reshape(&self, shape: &[usize]) -> Option<Self> {
-        let (mut left, mut strides) = (self.axes(), vec![0; shape.len()]);
+        let mut left = self.axes();
+        let mut strides = vec![0; shape.len()];
         for (axis, &size) in shape.iter().enumerate().rev() {
             (left, strides[axis]) = left.split(size)?;
         }
@@ -88,7 +89,10 @@ impl Axes {
         let mut merged: Vec<(usize, usize)> = Vec::new();
         for (size, stride) in axes.into_iter().filter(|&(size, _)| size != 1) {
             match merged.last_mut() {
-                Some(outer) if outer.1 == size * stride => *outer = (outer.0 * size, stride),
+                Some((outer_size, outer_stride)) if *outer_stride == size * stride => {
+                    *outer_size *= size;
+                    *outer_stride = stride;
+                }
                 _ => merged.push((size, stride)),
             }
         }
@@ -104,8 +108,13 @@ impl Axes {
         self.0.last().copied().unwrap_or((1, 1))
     }
 
+    /// The stride of the innermost loop.
+    pub fn inner_stride(&self) -> usize {
+        self.innermost().1
+    }
+
     pub fn single_stride(&self) -> Option<usize> {
-        (self.0.len() <= 1).then(|| self.innermost().1)
+        (self.0.len() <= 1).then(|| self.inner_stride())
     }
 
     /// The loops around runs of `length` evenly spaced elements, and that spacing.
@@ -128,9 +137,11 @@ impl Axes {
             let (size, stride) = self.innermost();
             return (index * stride, size - index);
         };
-        let (mut offset, mut outer) = (index % size * stride, index / size);
+        let mut offset = index % size * stride;
+        let mut outer = index / size;
         for &(size, stride) in middle.iter().rev() {
-            (offset, outer) = (offset + outer % size * stride, outer / size);
+            offset += outer % size * stride;
+            outer /= size;
         }
         (offset + outer * outermost, size - index % size)
     }
@@ -138,7 +149,9 @@ impl Axes {
     /// The offsets of the elements from the `first` on, which the caller stops taking before their end.
     #[inline]
     pub fn offsets(&self, first: usize) -> impl Iterator<Item = usize> {
-        let (stride, mut offset, mut left) = (self.innermost().1, 0, 0);
+        let stride = self.inner_stride();
+        let mut offset = 0;
+        let mut left = 0;
         (first..).map(move |index| {
             (offset, left) = if left > 1 { (offset + stride, left - 1) } else { self.run(index) };
             offset

@@ -214,7 +214,7 @@ impl Attrs {
         }
     }
 
-    /// A list of axes or sizes of verified IR; empty if absent.
+    /// A list of axes or sizes of verified IR; empty if absent. For an op's attributes, use its view.
     pub fn axes(&self, name: &str) -> Vec<usize> {
         self.ints(name).unwrap_or_default().into_iter().map(|value| value as usize).collect()
     }

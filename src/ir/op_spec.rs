@@ -160,7 +160,8 @@ impl OpSpec {
 
     /// Checks the numbers of operands and regions, and the presence and kinds of attributes.
     pub fn check_form(&self, op: &Op) -> Result<()> {
-        let (wanted, found) = (self.operands, op.operands.len());
+        let wanted = self.operands;
+        let found = op.operands.len();
         let least = if self.is_variadic { "at least " } else { "" };
         ensure!(found == wanted || self.is_variadic && found > wanted, "takes {least}{wanted} operands, not {found}");
         if let Some(wanted) = self.regions {

@@ -16,7 +16,8 @@ pub fn extent(ty: &TensorType) -> Result<(Vec<usize>, usize)> {
 
 /// Takes one element for a splat, or all of them. Types of 8 bits or more are not copied.
 pub fn from_raw(ty: TensorType, raw: Bytes) -> Result<Elements> {
-    let ((shape, count), dtype) = (extent(&ty)?, ty.dtype);
+    let (shape, count) = extent(&ty)?;
+    let dtype = ty.dtype;
     let mut is_splat = raw.len() == dtype.size() && count > 0;
     let data = match dtype {
         // MLIR keeps a splat's value even if it has no elements.

@@ -282,7 +282,9 @@ pub fn take_function_attrs(function: &mut Function, mut attrs: Attrs) -> Result<
         }
         Some(_) => bail!(Invalid, "the {key} of @{name} must be a list of {count} dictionaries"),
     };
-    (function.arg_attrs, function.result_attrs) = (sets("arg_attrs", args.len())?, sets("res_attrs", results.len())?);
-    (function.result_types, function.attrs) = (results, attrs);
+    function.arg_attrs = sets("arg_attrs", args.len())?;
+    function.result_attrs = sets("res_attrs", results.len())?;
+    function.result_types = results;
+    function.attrs = attrs;
     Ok(())
 }

@@ -49,7 +49,8 @@ fn append(function: &mut Function, region: &mut Region, mut op: Op) {
 
 /// Half of the steps go here and half into a nested region, which may use the values around it.
 fn random_region(function: &mut Function, steps: &[Step], outer: &[Value]) -> Region {
-    let (mut region, (here, nested)) = (Region::default(), steps.split_at(steps.len().div_ceil(2)));
+    let mut region = Region::default();
+    let (here, nested) = steps.split_at(steps.len().div_ceil(2));
     let is_simple = |kind: &OpKind| kind.name().starts_with("stablehlo.") && kind.spec().operands > 0;
     let kinds: Vec<_> = OpKind::ALL.iter().copied().filter(is_simple).collect();
     for (value, kind, operand, name, note) in here {
@@ -58,7 +59,8 @@ fn random_region(function: &mut Function, steps: &[Step], outer: &[Value]) -> Re
             &mut region,
             Op::new(OpKind::Constant, [], Attrs::new().with("value", Attr::Dense(value.clone()))),
         );
-        let (kind, operand) = (*kind.get(&kinds), *operand.get(&[outer, &region.results].concat()));
+        let kind = *kind.get(&kinds);
+        let operand = *operand.get(&[outer, &region.results].concat());
         let op = Op::new(kind, vec![operand; kind.spec().operands], Attrs::new().with("test.note", note.clone()));
         append(function, &mut region, Op { loc: Loc::Name(name.as_str().into()), ..op });
     }

@@ -44,7 +44,8 @@ fn constant_bytes(literal: &str) -> Vec<u8> {
 #[test]
 fn the_readable_syntax_prints_as_it_was_written() {
     let source = fixture("sample.mlir");
-    let (module, mut out) = (read(&source).unwrap(), Vec::new());
+    let module = read(&source).unwrap();
+    let mut out = Vec::new();
     verify::module(&module).unwrap();
     print(&module, &PrintOptions::default(), &mut out).unwrap();
     assert_eq!(String::from_utf8(out).unwrap(), std::str::from_utf8(&source).unwrap());
@@ -75,8 +76,8 @@ fn written_artifacts_have_upstreams_header_and_read_back() {
 
 #[test]
 fn sharding_annotations_survive_and_casts_vanish() {
-    let (source, artifact) =
-        (read(&fixture("sharded.mlir")).unwrap(), read(&fixture("sharded.1.17.0.mlirbc")).unwrap());
+    let source = read(&fixture("sharded.mlir")).unwrap();
+    let artifact = read(&fixture("sharded.1.17.0.mlirbc")).unwrap();
     let ops = &artifact.functions[0].body.ops;
     assert_eq!(ops.iter().map(|op| op.name()).collect::<Vec<_>>(), ["stablehlo.negate", "sdy.sharding_constraint"]);
     assert_eq!(text(&artifact), text(&source));
@@ -166,9 +167,11 @@ fn aliases_resources_and_older_spellings_are_read() {
 #[test]
 fn windows_encodings_are_read() {
     let source = function("%0 = stablehlo.abs %x : tensor<2xf32> // é");
-    let (wanted, marked) = (text(&parse(&source).unwrap()), format!("\u{feff}{}", source.replace('\n', "\r\n")));
+    let wanted = text(&parse(&source).unwrap());
+    let marked = format!("\u{feff}{}", source.replace('\n', "\r\n"));
     let units = || marked.encode_utf16();
-    let (little, big) = (units().flat_map(u16::to_le_bytes).collect(), units().flat_map(u16::to_be_bytes).collect());
+    let little = units().flat_map(u16::to_le_bytes).collect();
+    let big = units().flat_map(u16::to_be_bytes).collect();
     for encoded in [Bytes::from(marked.clone()), little, big] {
         assert_eq!(text(&read(&encoded).unwrap()), wanted);
     }
@@ -244,7 +247,8 @@ fn the_verifier_refuses_a_value_outside_its_region_and_a_call_without_a_body() {
 
 #[test]
 fn a_mixed_artifact_holds_every_type_and_resources() {
-    let (source, artifact) = (read(&fixture("mixed.mlir")).unwrap(), read(&fixture("mixed.1.17.0.mlirbc")).unwrap());
+    let source = read(&fixture("mixed.mlir")).unwrap();
+    let artifact = read(&fixture("mixed.1.17.0.mlirbc")).unwrap();
     assert_eq!(text(&artifact), text(&source));
     let constants = artifact.function("resources").unwrap().body.ops.iter().filter_map(|op| op.attrs.dense("value"));
     let values: Vec<_> = constants.map(|value| value.data.to_ints()).collect();

@@ -137,39 +137,8 @@ impl Inliner<'_> {
         let target = op.call_target().unwrap_or_default();
         let mut declared = frame.types(&op.results);
         let mut call = Op::new(op.kind, operands, without_sharding(op.attrs.clone()));
-        let twin = chlo_twin(op);
-        self.apply_shape_operands(&mut call, &mut declared, twin.is_some())?;
-        let inputs = self.b.exprs(&call.operands);
-        let plain = match target {
-            _ if let Some(kind) = twin => {
-                let mut attrs = Conventions::of(op).wrapped_attrs().cloned().unwrap_or_default();
-                if attrs.remove("largest") == Some(Attr::Bool(false)) {
-                    bail!(Unsupported, "@{target} with `largest = false`");
-                }
-                Some(self.chlo(kind, &call.operands, attrs)?)
-            }
-            _ if ANNOTATION_CALLS.contains(&target) => Some(self.unchanged(target, operands, &declared)?),
-            // JAX's uninitialised array on a GPU or TPU. On the CPU it gives zeros itself.
-            "AllocateBuffer" => match &declared[..] {
-                [Type::Tensor(ty)] if ty.is_static() && ty.quantization.is_none() => {
-                    Some(vec![self.b.int(ty.dtype, 0).broadcast_to(&ty.shape).value])
-                }
-                _ => None,
-            },
-            "shape_assertion" => self.shape_assertion(op, &inputs)?,
-            "tf.call_tf_function" => self.call_back(op, operands, &declared)?,
-            "stablehlo.dynamic_reduce_window" => self.reduce_window(op, &inputs, &declared)?,
-            "stablehlo.dynamic_top_k" => match inputs[..] {
-                [x, k] if let Some(k) = k.as_int() => {
-                    Some(self.chlo(OpKind::ChloTopK, &[x.value], TopCount { k }.attrs())?)
-                }
-                _ => None,
-            },
-            "stablehlo.dynamic_rng_bit_generator" => self.random_bits(op, &inputs, &declared)?,
-            "ApproxTopK" | "stablehlo.dynamic_approx_top_k" => self.approximate_top_k(op, &inputs, &declared)?,
-            _ => None,
-        };
-        if let Some(results) = plain {
+        self.apply_shape_operands(&mut call, &mut declared, chlo_twin(op).is_some())?;
+        if let Some(results) = self.plain_form(op, operands, &call.operands, &declared)? {
             // No verifier knows what a custom call gives, and the ops after it would take whatever comes.
             self.b.status()?;
             if let Some((have, wanted)) = self.misfit(&results, &declared) {
@@ -187,6 +156,47 @@ impl Inliner<'_> {
             call.attrs = CalledComputations { names }.added_to(call.attrs);
         }
         self.b.emit_unchecked(call, declared)
+    }
+
+    /// The results of a custom call that plain ops can stand for. `data` is `operands` without those that gave shapes.
+    fn plain_form(
+        &mut self,
+        op: &Op,
+        operands: &[Value],
+        data: &[Value],
+        declared: &[Type],
+    ) -> Result<Option<Vec<Value>>> {
+        let target = op.call_target().unwrap_or_default();
+        let inputs = self.b.exprs(data);
+        Ok(match target {
+            _ if let Some(kind) = chlo_twin(op) => {
+                let mut attrs = Conventions::of(op).wrapped_attrs().cloned().unwrap_or_default();
+                if attrs.remove("largest") == Some(Attr::Bool(false)) {
+                    bail!(Unsupported, "@{target} with `largest = false`");
+                }
+                Some(self.chlo(kind, data, attrs)?)
+            }
+            _ if ANNOTATION_CALLS.contains(&target) => Some(self.unchanged(target, operands, declared)?),
+            // JAX's uninitialised array on a GPU or TPU. On the CPU it gives zeros itself.
+            "AllocateBuffer" => match declared {
+                [Type::Tensor(ty)] if ty.is_static() && ty.quantization.is_none() => {
+                    Some(vec![self.b.int(ty.dtype, 0).broadcast_to(&ty.shape).value])
+                }
+                _ => None,
+            },
+            "shape_assertion" => self.shape_assertion(op, &inputs)?,
+            "tf.call_tf_function" => self.call_back(op, operands, declared)?,
+            "stablehlo.dynamic_reduce_window" => self.reduce_window(op, &inputs, declared)?,
+            "stablehlo.dynamic_top_k" => match inputs[..] {
+                [x, k] if let Some(k) = k.as_int() => {
+                    Some(self.chlo(OpKind::ChloTopK, &[x.value], TopCount { k }.attrs())?)
+                }
+                _ => None,
+            },
+            "stablehlo.dynamic_rng_bit_generator" => self.random_bits(op, &inputs, declared)?,
+            "ApproxTopK" | "stablehlo.dynamic_approx_top_k" => self.approximate_top_k(op, &inputs, declared)?,
+            _ => None,
+        })
     }
 
     /// Decomposes a CHLO op that no verifier has seen.
@@ -249,7 +259,8 @@ impl Inliner<'_> {
         let (tokens, args): (Vec<Value>, Vec<Value>) =
             operands.iter().partition(|&&value| self.b.ty(value) == Type::Token);
         let results = callback(index as usize, &args)?;
-        let (given, wanted) = (results.len(), declared.iter().filter(|ty| **ty != Type::Token).count());
+        let given = results.len();
+        let wanted = declared.iter().filter(|ty| **ty != Type::Token).count();
         ensure!(
             given >= wanted,
             "the TensorFlow function gives {given} results, but @tf.call_tf_function has {wanted}"

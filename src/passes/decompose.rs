@@ -26,7 +26,8 @@ pub fn transcribe(module: &Module, target: Option<Opset>) -> Result<Module> {
 
 /// `keep_newer_ops` is for the ops that are replaced, and those in their regions.
 fn replace(module: &Module, is_replaced: &dyn Fn(&Op) -> bool, keep_newer_ops: bool) -> Result<Module> {
-    let (mut rewritten, budget) = (module.clone(), builder());
+    let mut rewritten = module.clone();
+    let budget = builder();
     rewritten.globals.retain(|op| op.name() != "sdy.mesh");
     for (function, source) in rewritten.functions.iter_mut().zip(&module.functions) {
         function.arg_attrs.iter_mut().chain(&mut function.result_attrs).for_each(without_shardy);

@@ -9,7 +9,8 @@ use crate::tensor::DType;
 
 /// Emits the plain form of a verified product whose result has the type `declared`.
 pub fn plain_product<'b>(op: &Op, operands: &[Expr<'b>], declared: &Type) -> Result<Expr<'b>> {
-    let (b, declared) = (operands[0].b, declared.tensor()?);
+    let b = operands[0].b;
+    let declared = declared.tensor()?;
     if declared.quantization.is_some() || operands.iter().any(|operand| operand.ty().quantization.is_some()) {
         bail!(Unsupported, "{} of quantized types cannot also be scaled or sparse", op.name());
     }
@@ -86,7 +87,8 @@ fn blocks_along<'b>(stored: Expr<'b>, axis: usize, count: &Dim, scaling: &BlockS
 
 fn with_zeros<'b>(stored: Expr<'b>, sparsity: &Sparsity, operands: &[Expr<'b>]) -> Result<Expr<'b>> {
     let Sparsity { group_size, stride, .. } = *sparsity;
-    let (axis, indices) = (sparsity.axis as usize, operands[sparsity.index_operand as usize]);
+    let axis = sparsity.axis as usize;
+    let indices = operands[sparsity.index_operand as usize];
     let has_one_each = indices.shape().iter().zip(stored.shape()).all(|(own, size)| own.meet(&size).is_some());
     if !indices.dtype().is_integer() || !has_one_each || !stored.dim(axis).floor_mod(stride).is(0) {
         bail!(Unsupported, "a sparse operand needs an integer index for each element, and whole strides");

@@ -216,7 +216,8 @@ impl<'a> Inliner<'a> {
         let b = self.b.sibling();
         let args: Vec<Value> = args.iter().map(|ty| b.argument(ty.without_symbols())).collect();
         let mut inliner = Inliner::new(&b, self.module, self.linked);
-        (inliner.store_quantized, inliner.drop_shape_assertions) = (self.store_quantized, self.drop_shape_assertions);
+        inliner.store_quantized = self.store_quantized;
+        inliner.drop_shape_assertions = self.drop_shape_assertions;
         inliner.functions = self.functions.clone();
         let results = inliner.call(&function.name, &args)?;
         let kept = b.finish("", &results)?;
@@ -265,7 +266,8 @@ impl<'a> Inliner<'a> {
         let mut types: Vec<Type> = of_carried(inits).into_iter().map(|init| b.ty(init)).collect();
         loop {
             let next = self.region(frame, body, &with_carried(b.enter(&types, false)));
-            let (open_body, next) = (b.leave(), of_carried(&next?));
+            let open_body = b.leave();
+            let next = of_carried(&next?);
             let joined: Vec<Type> =
                 types.iter().zip(&next).map(|(ty, &next)| b.join_types(ty, &b.ty(next))).collect::<Result<_>>()?;
             if joined == types {

@@ -41,7 +41,8 @@ impl Linked {
     /// Adds a private function under a name that starts like `stem`, or finds its twin.
     pub fn add(&self, stem: &str, mut function: Function) -> Arc<str> {
         remove_dead_code(&mut function);
-        let (mut functions, mut by_body) = (self.functions.borrow_mut(), self.by_body.borrow_mut());
+        let mut functions = self.functions.borrow_mut();
+        let mut by_body = self.by_body.borrow_mut();
         let alike = by_body.entry(FxBuildHasher.hash_one((&function.body, &function.types))).or_default();
         let is_twin = |other: &&Function| other.body == function.body && other.types == function.types;
         if let Some(twin) = alike.iter().map(|&position| &functions[position]).find(is_twin) {
@@ -55,7 +56,8 @@ impl Linked {
 
     /// A module of `functions` and of what they refer to, and the notes.
     pub fn to_module(&self, mut functions: Vec<Function>) -> (Module, Vec<String>) {
-        let (linked, mut notes) = (self.functions.borrow(), self.notes.borrow().clone());
+        let linked = self.functions.borrow();
+        let mut notes = self.notes.borrow().clone();
         let mut unused: FxHashMap<&str, usize> = linked.iter().map(|function| &*function.name).zip(0..).collect();
         let mut next = 0;
         while let Some(function) = functions.get(next) {

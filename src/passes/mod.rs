@@ -55,11 +55,13 @@ pub fn builder() -> Builder {
 /// Makes one inlined, refined and folded `main` from `function` for these argument types.
 pub fn specialize(module: &Module, function: &str, args: &[Type], options: &Options) -> Result<Rewritten> {
     let source = module.function(function).ok_or_else(|| error!(Usage, "there is no function @{function}"))?;
-    let (b, linked) = (options.consumer.unwrap_or_default().builder(), Linked::default());
+    let b = options.consumer.unwrap_or_default().builder();
+    let linked = Linked::default();
     let stored: Vec<Type> = args.iter().map(dequantize::stored).collect();
     let args = arguments(&b, if options.store_quantized { &stored } else { args });
     let mut inliner = Inliner::new(&b, module, &linked);
-    (inliner.keep_composites, inliner.store_quantized) = (options.keep_composites, options.store_quantized);
+    inliner.keep_composites = options.keep_composites;
+    inliner.store_quantized = options.store_quantized;
     inliner.keep_newer_ops = options.keep_newer_ops;
     let results = inliner.call(function, &args).map_err(refusing_the_shapes)?;
     let destination =
@@ -67,8 +69,8 @@ pub fn specialize(module: &Module, function: &str, args: &[Type], options: &Opti
     let mut main = finish(b, &results, &[], destination, &linked)?.function;
     main.visibility = Some("public".into());
     let without_shardings = |all: &[Attrs]| all.iter().cloned().map(custom_calls::without_sharding).collect();
-    (main.arg_attrs, main.result_attrs) =
-        (without_shardings(&source.arg_attrs), without_shardings(&source.result_attrs));
+    main.arg_attrs = without_shardings(&source.arg_attrs);
+    main.result_attrs = without_shardings(&source.result_attrs);
     let (mut specialized, notes) = linked.to_module(vec![main]);
     specialized.name = module.name.clone();
     Ok(Rewritten { module: specialized, notes })

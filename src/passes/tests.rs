@@ -14,7 +14,9 @@ const VECTOR: &str = "tensor<?xi32>";
 fn step(text: &mut String, index: usize, (kind, first, second, number): (usize, usize, usize, i32)) {
     let [s, t, v, w] = [("s", first), ("s", second), ("v", first), ("v", second)]
         .map(|(stem, pick)| format!("%{stem}{}", pick % index));
-    let (size, vector, n) = (format!("%s{index}"), format!("%v{index}"), format!("%t{index}"));
+    let size = format!("%s{index}");
+    let vector = format!("%v{index}");
+    let n = format!("%t{index}");
     let constant = format!("{n} = stablehlo.constant dense<{number}> : {SCALAR}");
     let ordered = |direction: &str| {
         format!("{n}c = stablehlo.compare {direction}, {s}, {t} : ({SCALAR}, {SCALAR}) -> tensor<i1>")

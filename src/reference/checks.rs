@@ -73,7 +73,9 @@ fn expect(actual: &Tensor, expected: &Tensor, closeness: Closeness) -> Result<()
     if TensorType::of(actual) != TensorType::of(expected) {
         bail!(CheckFailed, "the value is a {}, not a {}", TensorType::of(actual), TensorType::of(expected));
     }
-    let (dtype, got, wanted) = (actual.dtype(), Reader::new(actual), Reader::new(expected));
+    let dtype = actual.dtype();
+    let got = Reader::new(actual);
+    let wanted = Reader::new(expected);
     let part = Codec::of(dtype.real());
     let passes = |a: Cell, b: Cell| {
         let (x, y) = (a.complex(), b.complex());
@@ -91,8 +93,10 @@ fn expect(actual: &Tensor, expected: &Tensor, closeness: Closeness) -> Result<()
     match failing.next() {
         None => Ok(()),
         Some(first) => {
-            let (count, at) = (failing.count() + 1, actual.index_of(first));
-            let (got, wanted) = (actual.show(first), expected.show(first));
+            let count = failing.count() + 1;
+            let at = actual.index_of(first);
+            let got = actual.show(first);
+            let wanted = expected.show(first);
             bail!(CheckFailed, "{count} of {} elements differ; at {at:?}: {got}, not {wanted}", actual.len())
         }
     }

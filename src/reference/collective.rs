@@ -59,7 +59,8 @@ impl Numbering {
 
     /// The processes that these numbers stand for, from where `process` is in the grid.
     fn processes(self, numbers: &[usize], process: Process<'_>) -> Result<Vec<usize>> {
-        let (count, width) = (self.count(process), process.grid.partitions);
+        let count = self.count(process);
+        let width = process.grid.partitions;
         if let Some(number) = numbers.iter().find(|&&number| number >= count) {
             bail!(Unsupported, "it involves device {number}, but the module runs on {count}");
         }
@@ -103,8 +104,9 @@ fn nothing(call: &Call<'_>) -> Result<Vec<Tensor>> {
 }
 
 fn point_to_point(call: &Call<'_>) -> Result<Vec<Tensor>> {
-    let (process, channel, pairs) =
-        (call.machine.process, Channel::of(&call.op).id, rows(call, DeviceTable::SourceTargetPairs)?);
+    let process = call.machine.process;
+    let channel = Channel::of(&call.op).id;
+    let pairs = rows(call, DeviceTable::SourceTargetPairs)?;
     if call.op.kind != K::CollectivePermute && (pairs.is_empty() || Transfer::of(&call.op).is_with_host) {
         if call.op.kind == K::Recv {
             return process.receive(Queue::Shared(channel));
@@ -126,8 +128,9 @@ fn point_to_point(call: &Call<'_>) -> Result<Vec<Tensor>> {
 }
 
 fn within_group(call: &Call<'_>) -> Result<Vec<Tensor>> {
-    let (process, numbering, mut groups) =
-        (call.machine.process, Numbering::of(call), rows(call, DeviceTable::Groups)?);
+    let process = call.machine.process;
+    let numbering = Numbering::of(call);
+    let mut groups = rows(call, DeviceTable::Groups)?;
     if groups.is_empty() {
         groups.push(numbering.processes(&(0..numbering.count(process)).collect::<Vec<_>>(), process)?);
     }
@@ -137,7 +140,8 @@ fn within_group(call: &Call<'_>) -> Result<Vec<Tensor>> {
     let result = |index: usize| {
         let values: Vec<Tensor> = by_member.iter().map(|operands| operands[index].clone()).collect();
         let own_share = |whole: &Tensor, axis: usize| {
-            let (size, members) = (whole.shape()[axis], group.len());
+            let size = whole.shape()[axis];
+            let members = group.len();
             ensure!(size.is_multiple_of(members), "{size} elements cannot be split between {members} processes");
             narrow(whole, axis, rank * (size / members), size / members)
         };
@@ -158,7 +162,8 @@ fn within_group(call: &Call<'_>) -> Result<Vec<Tensor>> {
 
 /// The operands of every member of the group, in its order.
 fn exchange(call: &Call<'_>, group: &[usize]) -> Result<Vec<Vec<Tensor>>> {
-    let (process, channel) = (call.machine.process, Channel::of(&call.op).id);
+    let process = call.machine.process;
+    let channel = Channel::of(&call.op).id;
     for &to in group {
         process.grid.send(Queue::Direct { channel, from: process.id, to }, call.operands.clone());
     }
@@ -181,7 +186,8 @@ fn root(call: &Call<'_>, index: usize, members: usize) -> Result<usize> {
 
 /// Reduces one operand across the group, element by element. Without a region, the reduction is a sum.
 fn combine(call: &Call<'_>, index: usize, values: Vec<Tensor>) -> Result<Tensor> {
-    let (from, to) = (call.operand_types[index], &call.results[index]);
+    let from = call.operand_types[index];
+    let to = &call.results[index];
     let mut body = (!call.op.regions.is_empty()).then(|| call.body(0)).transpose()?;
     let sum = Rule::of(&Op::new(K::Add, [], Attrs::new()), to.dtype, to.dtype);
     let values = values.into_iter().map(|value| to_type(value, from, to)).collect::<Result<Vec<_>>>()?;

@@ -97,7 +97,9 @@ fn dynamic_reduce_window(call: &Call<'_>) -> Result<Vec<Tensor>> {
 fn dynamic_top_k(call: &Call<'_>) -> Result<Vec<Tensor>> {
     let [operand, k] = &call.operands[..] else { bail!(Invalid, "it takes an operand and k") };
     let axis = operand.shape().len().checked_sub(1).ok_or_else(|| error!(Invalid, "the operand is a scalar"))?;
-    let (values, is_float, k) = (Reader::new(operand), operand.dtype().is_float(), size(k)?);
+    let values = Reader::new(operand);
+    let is_float = operand.dtype().is_float();
+    let k = size(k)?;
     let key =
         |position| if is_float { total_order_key(values.get(position).real()).into() } else { values.get(position).0 };
     let inputs = [operand.clone(), iota(DType::I32, operand.shape(), axis)?];

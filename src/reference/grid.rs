@@ -122,7 +122,8 @@ pub fn run_parallel(parent: &Machine<'_>, op: &Op, operands: Vec<Datum>) -> Resu
     let named = ParallelPrograms::of(op);
     let row = |row: &Attr| if let Attr::Array(names) = row { functions(names) } else { Ok(Vec::new()) };
     let rows = named.grid.iter().map(row).collect::<Result<Vec<_>>>()?;
-    let (programs, grid) = (rows.concat(), Grid::new(rows.len(), rows.first().map_or(0, Vec::len)));
+    let programs = rows.concat();
+    let grid = Grid::new(rows.len(), rows.first().map_or(0, Vec::len));
     let is_grid = !programs.is_empty() && rows.iter().all(|row| row.len() == grid.partitions);
     ensure!(is_grid, "interpreter.run_parallel: programs must be a grid of functions");
     if programs.len() > MAX_PROCESSES {
@@ -131,11 +132,14 @@ pub fn run_parallel(parent: &Machine<'_>, op: &Op, operands: Vec<Datum>) -> Resu
     for feeder in functions(&named.infeed)? {
         grid.send(Queue::Infeed, Datum::tensors(parent.call(feeder, Vec::new())?));
     }
-    let (module, depth, mut operands) = (parent.module, parent.depth.get(), operands.into_iter());
+    let module = parent.module;
+    let depth = parent.depth.get();
+    let mut operands = operands.into_iter();
     thread::scope(|scope| {
         let start = |(id, function): (usize, &Function)| {
             let args: Vec<Datum> = operands.by_ref().take(function.body.args.len()).collect();
-            let (running, name) = (Running(&grid), function.name.clone());
+            let running = Running(&grid);
+            let name = function.name.clone();
             thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || {
                 let running = running;
                 let machine = Machine::new(module, running.0.process(id));

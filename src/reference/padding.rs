@@ -35,7 +35,9 @@ impl Padding {
     }
 
     pub fn place(self, size: usize) -> Placement {
-        let (size, low, step) = (size as i128, i128::from(self.low), i128::from(self.interior) + 1);
+        let size = size as i128;
+        let low = i128::from(self.low);
+        let step = i128::from(self.interior) + 1;
         let padded = (low + ((size - 1) * step + 1).max(0) + i128::from(self.high)).max(0);
         // Element `i` lands at `low + i * step`.
         let count_below = |bound: i128| (bound - low + step - 1).div_euclid(step).clamp(0, size);

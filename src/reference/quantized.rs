@@ -64,7 +64,9 @@ fn parameters<'a>(tensor: &Tensor, quantization: &'a Quantization) -> Result<imp
 }
 
 fn dequantize(tensor: &Tensor, quantization: &Quantization, dtype: DType) -> Result<Tensor> {
-    let (parameters, stored, codec) = (parameters(tensor, quantization)?, Reader::new(tensor), Codec::of(dtype));
+    let parameters = parameters(tensor, quantization)?;
+    let stored = Reader::new(tensor);
+    let codec = Codec::of(dtype);
     let round = |value: f64| codec.round(value.into()).real();
     collect(dtype, tensor.shape(), &mut |index| {
         let (scale, zero_point) = parameters(index);
@@ -73,7 +75,9 @@ fn dequantize(tensor: &Tensor, quantization: &Quantization, dtype: DType) -> Res
 }
 
 fn quantize(tensor: &Tensor, quantization: &Quantization, storage: DType) -> Result<Tensor> {
-    let (parameters, real, codec) = (parameters(tensor, quantization)?, Reader::new(tensor), Codec::of(tensor.dtype()));
+    let parameters = parameters(tensor, quantization)?;
+    let real = Reader::new(tensor);
+    let codec = Codec::of(tensor.dtype());
     let round = |value: f64| codec.round(value.into()).real();
     collect(storage, tensor.shape(), &mut |index| {
         let (scale, zero_point) = parameters(index);

@@ -53,7 +53,9 @@ impl Assembly {
     fn paste(&self, context: Context, band: Option<(usize, usize, usize)>, out: &mut [u8]) {
         let dense = dense_strides(&self.shape);
         for Piece { source, starts, steps } in &self.pieces {
-            let (mut shape, mut from, mut starts) = (source.shape.clone(), source.offset, starts.clone());
+            let mut shape = source.shape.clone();
+            let mut from = source.offset;
+            let mut starts = starts.clone();
             if let Some((axis, first, height)) = band {
                 let before = |index: usize| index.saturating_sub(starts[axis]).div_ceil(steps[axis]).min(shape[axis]);
                 let inside = before(first)..before(first + height);
@@ -61,7 +63,8 @@ impl Assembly {
                     continue;
                 }
                 from += inside.start * source.strides[axis];
-                (shape[axis], starts[axis]) = (inside.len(), starts[axis] + inside.start * steps[axis] - first);
+                shape[axis] = inside.len();
+                starts[axis] = starts[axis] + inside.start * steps[axis] - first;
             }
             let to = starts.iter().zip(&dense).map(|(start, stride)| start * stride).sum();
             let strides: Vec<usize> = dense.iter().zip(steps).map(|(stride, step)| stride * step).collect();

@@ -34,8 +34,10 @@ impl Depthwise<'_> {
         while first + WIDTH <= out.len() {
             let mut sums = [0f32; WIDTH];
             for (index, tap) in self.taps.iter().enumerate() {
-                let (at, weight) = (window + tap + first, index * self.weight_stride + first);
-                let (values, weights) = (&self.input[at..at + WIDTH], &self.weights[weight..weight + WIDTH]);
+                let at = window + tap + first;
+                let weight = index * self.weight_stride + first;
+                let values = &self.input[at..at + WIDTH];
+                let weights = &self.weights[weight..weight + WIDTH];
                 for lane in 0..WIDTH {
                     sums[lane] = isa.mul_add(float(values[lane]), float(weights[lane]), sums[lane]);
                 }

@@ -21,6 +21,9 @@ const BLOCK_ROWS: usize = 258;
 const DEPTHWISE_TILE: usize = 4096;
 const VECTOR_COLUMNS: usize = 2048;
 const TASKS_PER_THREAD: usize = 4;
+/// Rough speeds, by which a product is found worth sharing between threads.
+const TILED_PRODUCTS_PER_CYCLE: usize = 12;
+const OTHER_PRODUCTS_PER_CYCLE: usize = 4;
 
 /// One side of a stack of products.
 pub struct Factor {
@@ -57,7 +60,8 @@ impl Factor {
     /// `view`'s axes are its batch axes, then its free axes, then those that are summed over.
     pub fn new(view: &View, batch_rank: usize, free_rank: usize) -> Self {
         let part = |axes: Range<usize>| view.select(&axes.collect::<Vec<_>>()).axes();
-        let (batch, free) = (part(0..batch_rank), part(batch_rank..batch_rank + free_rank));
+        let batch = part(0..batch_rank);
+        let free = part(batch_rank..batch_rank + free_rank);
         Self {
             slot: view.slot,
             offset: view.offset,
@@ -83,15 +87,18 @@ impl Factor {
 
 impl Product {
     pub fn matrices(isa: Isa, lhs: Factor, rhs: Factor) -> Self {
-        let (batches, rows, columns) = (lhs.batch.count(), lhs.free.count(), rhs.free.count());
-        let (panel, threads) = (panel_width(isa), rayon::current_num_threads());
+        let batches = lhs.batch.count();
+        let rows = lhs.free.count();
+        let columns = rhs.free.count();
+        let panel = panel_width(isa);
+        let threads = rayon::current_num_threads();
         let is_contiguous = |axes: &Axes| axes.single_stride() == Some(1);
         if rows == 1 && is_contiguous(&lhs.depth) && (is_contiguous(&rhs.free) || is_contiguous(&rhs.depth)) {
             let most = columns.div_ceil(threads.div_ceil(batches)).clamp(4 * panel, VECTOR_COLUMNS);
             return Self::new(lhs, rhs, Method::Vector, 1, even_part(columns, most, panel), 1);
         }
-        let (mut height, mut width) =
-            (even_part(rows, BLOCK_ROWS, TILE_ROWS), even_part(columns, BLOCK_COLUMNS, panel));
+        let mut height = even_part(rows, BLOCK_ROWS, TILE_ROWS);
+        let mut width = even_part(columns, BLOCK_COLUMNS, panel);
         while threads > 1 && batches * rows.div_ceil(height) * columns.div_ceil(width) < TASKS_PER_THREAD * threads {
             if width > 2 * panel && 2 * width > height {
                 width = (width / 2).next_multiple_of(panel);
@@ -113,7 +120,8 @@ impl Product {
     }
 
     fn new(lhs: Factor, rhs: Factor, method: Method, height: usize, width: usize, panel: usize) -> Self {
-        let (stand_in, columns) = (lhs.slot, rhs.free.count());
+        let stand_in = lhs.slot;
+        let columns = rhs.free.count();
         let epilogue =
             Expression::identity(View::dense(stand_in, DType::F32, &[columns])).sweep(columns, Some(stand_in));
         let epilogue = epilogue.expect("a dense row is evenly spaced");
@@ -147,10 +155,10 @@ impl Product {
 
     /// What [`Product::keep_packed`] would allocate; `None` if it has, or if it would not help.
     pub fn bytes_to_pack(&self) -> Option<usize> {
-        let is_repeated = self.rhs.batch.innermost().1 == 0;
+        let is_repeated = self.rhs.batch.inner_stride() == 0;
         let is_read_in_order = match self.method {
             Method::Tiles(_) => false,
-            Method::Vector => self.rhs.depth.innermost().1 == 1,
+            Method::Vector => self.rhs.depth.inner_stride() == 1,
             Method::Depthwise(_) => true,
         };
         let helps = !is_read_in_order && !is_repeated && self.packed.get().is_none();
@@ -159,15 +167,18 @@ impl Product {
 
     /// Packs the right-hand side, which must never change, for all later runs.
     pub fn keep_packed(&self, context: Context, mut block: Block) {
-        let (depth, cost) = (self.rhs.depth.count(), block.bytes().len());
+        let depth = self.rhs.depth.count();
+        let cost = block.bytes().len();
         let tasks =
             words_mut(block.bytes_mut()).chunks_mut(self.packed_matrix()).enumerate().flat_map(|(batch, out)| {
                 out.chunks_mut(depth * self.width).enumerate().map(move |(part, out)| (batch, part * self.width, out))
             });
         share(cost, tasks, |(batch, column, out)| {
-            let (columns, width) = (column..self.columns().min(column + self.width), out.len() / depth);
+            let columns = column..self.columns().min(column + self.width);
+            let width = out.len() / depth;
             let Method::Tiles(blocks) = &self.method else {
-                let (matrix, stride) = (&self.rhs.matrix(context, batch)[column..], self.rhs.depth.innermost().1);
+                let matrix = &self.rhs.matrix(context, batch)[column..];
+                let stride = self.rhs.depth.inner_stride();
                 let rows = out.chunks_mut(width).enumerate();
                 return rows.for_each(|(row, out)| out.copy_from_slice(&matrix[row * stride..][..width]));
             };
@@ -180,8 +191,11 @@ impl Product {
     }
 
     pub fn run(&self, context: Context, out: &mut [Word]) {
-        let (rows, columns, depth) = (self.lhs.free.count(), self.columns(), self.rhs.depth.count());
-        let per_cycle = if matches!(self.method, Method::Tiles(_)) { 12 } else { 4 };
+        let rows = self.lhs.free.count();
+        let columns = self.columns();
+        let depth = self.rhs.depth.count();
+        let per_cycle =
+            if matches!(self.method, Method::Tiles(_)) { TILED_PRODUCTS_PER_CYCLE } else { OTHER_PRODUCTS_PER_CYCLE };
         let cost = (out.len().saturating_mul(depth) / per_cycle).saturating_add(self.epilogue.cost(out.len()));
         let bands = out.chunks_mut(rows * columns).enumerate().flat_map(|(batch, out)| {
             let bands = out.chunks_mut(self.height * columns).enumerate();
@@ -206,7 +220,8 @@ impl Product {
 
     /// Cuts a band of whole rows into the part of each task.
     fn targets<'a>(&self, band: &'a mut [Word]) -> Vec<Target<'a>> {
-        let (columns, height) = (self.columns(), band.len() / self.columns());
+        let columns = self.columns();
+        let height = band.len() / self.columns();
         if height == 1 || self.width >= columns {
             return band.chunks_mut(height * self.width).map(Target::Contiguous).collect();
         }
@@ -218,9 +233,12 @@ impl Product {
     }
 
     fn compute(&self, context: Context, batch: usize, area: &Area, out: &mut [Word]) {
-        let (isa, lhs, rhs) = (context.isa, self.lhs.matrix(context, batch), self.rhs.matrix(context, batch));
-        let (depth, first) = (self.rhs.depth.count(), area.columns.start);
-        let (depth_stride, column_stride) = (self.rhs.depth.innermost().1, self.rhs.free.innermost().1);
+        let isa = context.isa;
+        let lhs = self.lhs.matrix(context, batch);
+        let rhs = self.rhs.matrix(context, batch);
+        let depth = self.rhs.depth.count();
+        let first = area.columns.start;
+        let (depth_stride, column_stride) = (self.rhs.depth.inner_stride(), self.rhs.free.inner_stride());
         let rows = || self.lhs.free.offsets(area.rows.start).take(area.rows.len()).collect::<Vec<_>>();
         match &self.method {
             Method::Vector if depth_stride == 1 => {
@@ -237,7 +255,8 @@ impl Product {
                 kernel.run(isa, &rows(), area.columns.len(), out);
             }
             Method::Tiles(blocks) => {
-                let (rows, width) = (&rows(), out.len() / area.rows.len());
+                let rows = &rows();
+                let width = out.len() / area.rows.len();
                 for (depths, runs) in blocks {
                     let mut multiply = |packed: &[Word]| {
                         Panels { lhs, rows, runs, packed, accumulates: depths.start > 0 }.multiply(isa, out);
@@ -259,9 +278,10 @@ impl Product {
     fn pack(&self, isa: Isa, matrix: &[Word], depths: &Range<usize>, columns: &Range<usize>, out: &mut [Word]) {
         /// How many rows ahead of the copy to ask for, since the processor does not foresee long strides.
         const AHEAD: usize = 6;
-        let (depth_stride, column_stride) = (self.rhs.depth.innermost().1, self.rhs.free.innermost().1);
+        let (depth_stride, column_stride) = (self.rhs.depth.inner_stride(), self.rhs.free.inner_stride());
         let matrix = &matrix[depths.start * depth_stride + columns.start * column_stride..];
-        let (depth, width) = (depths.len(), columns.len());
+        let depth = depths.len();
+        let width = columns.len();
         isa.run(
             #[inline(always)]
             |isa| {

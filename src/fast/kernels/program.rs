@@ -3,6 +3,10 @@
 use super::lanes::{MOST_COEFFICIENTS, Operation};
 use crate::ir::OpKind;
 
+/// [`Operation::cost`] is for this many elements.
+const LANES: usize = 8;
+const LOAD_AND_STORE_CYCLES: usize = 4;
+
 /// An operand in a graph, or in its program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Term {
@@ -28,19 +32,17 @@ impl Program {
     /// The last node is the result. Also gives, for each input of the program, which of the graph's it is.
     /// `constant` has the value of each input that is one known `f32`.
     pub fn compile(mut nodes: Vec<Node>, constant: &[Option<f32>]) -> (Self, Vec<usize>) {
-        let uses = use_counts(&nodes);
-        for index in 0..nodes.len() {
-            let only_here = |term| match term {
-                Term::Computed(node) if uses[node] == 1 => Some((nodes[node].operation, &nodes[node].operands[..])),
-                _ => None,
-            };
-            if let Some(node) = combined(&nodes[index], only_here, constant) {
-                nodes[index] = node;
-            }
-        }
+        combine_nodes(&mut nodes, constant);
+        Self::with_registers(nodes)
+    }
+
+    /// Gives each node that is needed a register, which is free again after the node's last use.
+    fn with_registers(nodes: Vec<Node>) -> (Self, Vec<usize>) {
         let mut uses = use_counts(&nodes);
-        let (mut program, mut inputs) = (Self::default(), Vec::new());
-        let (mut register_of, mut free) = (vec![0; nodes.len()], Vec::new());
+        let mut program = Self::default();
+        let mut inputs = Vec::new();
+        let mut register_of = vec![0; nodes.len()];
+        let mut free = Vec::new();
         for (index, mut node) in nodes.into_iter().enumerate() {
             if uses[index] == 0 {
                 continue;
@@ -50,12 +52,16 @@ impl Program {
             for term in &mut node.operands {
                 *term = match *term {
                     Term::Input(input) => {
-                        inputs.extend((!inputs.contains(&input)).then_some(input));
+                        if !inputs.contains(&input) {
+                            inputs.push(input);
+                        }
                         Term::Input(inputs.iter().take_while(|&&other| other != input).count())
                     }
                     Term::Computed(earlier) => {
                         uses[earlier] -= 1;
-                        free.extend((uses[earlier] == 0).then_some(register_of[earlier]));
+                        if uses[earlier] == 0 {
+                            free.push(register_of[earlier]);
+                        }
                         Term::Computed(register_of[earlier])
                     }
                 };
@@ -68,7 +74,21 @@ impl Program {
     /// Roughly the cycles that `count` elements take.
     pub fn cost(&self, count: usize) -> usize {
         let per_vector: usize = self.instructions.iter().map(|(node, _)| node.operation.cost()).sum();
-        (count / 8).saturating_mul(per_vector + 4)
+        (count / LANES).saturating_mul(per_vector + LOAD_AND_STORE_CYCLES)
+    }
+}
+
+/// Lets each node take over the work of operands that only it uses.
+fn combine_nodes(nodes: &mut [Node], constant: &[Option<f32>]) {
+    let uses = use_counts(nodes);
+    for index in 0..nodes.len() {
+        let only_here = |term| match term {
+            Term::Computed(node) if uses[node] == 1 => Some((nodes[node].operation, &nodes[node].operands[..])),
+            _ => None,
+        };
+        if let Some(node) = combined(&nodes[index], only_here, constant) {
+            nodes[index] = node;
+        }
     }
 }
 

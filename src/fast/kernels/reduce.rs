@@ -45,7 +45,8 @@ impl Reduction {
                 self.along_rows(context, task * groups_per_task, out);
             });
         }
-        let (cost, width) = (self.sweep.cost(out.len() * self.rows), even_part(columns, BLOCK, 1));
+        let cost = self.sweep.cost(out.len() * self.rows);
+        let width = even_part(columns, BLOCK, 1);
         if width == columns {
             return share(cost, out.chunks_mut(groups_per_task * columns).enumerate(), |(task, out)| {
                 self.down_columns(context, task * groups_per_task, 0, out);
@@ -63,9 +64,12 @@ impl Reduction {
 
     fn along_rows(&self, context: Context, first: usize, out: &mut [Word]) {
         let initial = self.initial(context);
-        let (length, columns) = (self.rows * self.sweep.columns, 0..self.sweep.columns);
+        let length = self.rows * self.sweep.columns;
+        let columns = 0..self.sweep.columns;
         let area = Area { rows: first * self.rows..(first + out.len()) * self.rows, columns };
-        let (mut total, mut left, mut done) = (f64::from(initial), length, 0);
+        let mut total = f64::from(initial);
+        let mut left = length;
+        let mut done = 0;
         self.sweep.with_evaluator(context, |evaluator| {
             for block in area.blocks() {
                 let mut values = evaluator.values(&block, Tile::default());
@@ -78,7 +82,9 @@ impl Reduction {
                     left -= row.len();
                     if left == 0 {
                         out[done] = (total as f32).to_le_bytes();
-                        (total, left, done) = (initial.into(), length, done + 1);
+                        total = initial.into();
+                        left = length;
+                        done += 1;
                     }
                 }
             }
@@ -87,7 +93,8 @@ impl Reduction {
 
     fn down_columns(&self, context: Context, first: usize, column: usize, out: &mut [Word]) {
         let initial = self.initial(context);
-        let (width, mut sums) = (out.len().min(self.sweep.columns), [0.0; BLOCK]);
+        let width = out.len().min(self.sweep.columns);
+        let mut sums = [0.0; BLOCK];
         self.sweep.with_evaluator(context, |evaluator| {
             for (group, out) in (first..).zip(out.chunks_mut(width)) {
                 let area = Area { rows: group * self.rows..(group + 1) * self.rows, columns: column..column + width };
@@ -112,7 +119,8 @@ impl Reducer {
     fn fold(self, total: f64, values: &[Word]) -> f64 {
         macro_rules! fold {
             ($ty:ty, $neutral:expr, $combine:path) => {{
-                let ((chunks, rest), mut total) = (values.as_chunks::<LANES>(), total as $ty);
+                let (chunks, rest) = values.as_chunks::<LANES>();
+                let mut total = total as $ty;
                 if !chunks.is_empty() {
                     let mut lanes: [$ty; LANES] = [$neutral; LANES];
                     for chunk in chunks {

@@ -92,7 +92,8 @@ impl Area {
 
     /// Areas of at most [`BLOCK`] elements that cover this one in row-major order.
     pub fn blocks(&self) -> impl Iterator<Item = Area> + use<> {
-        let (Self { rows, columns }, height) = (self.clone(), (BLOCK / self.columns.len()).max(1));
+        let Self { rows, columns } = self.clone();
+        let height = (BLOCK / self.columns.len()).max(1);
         let cut = |range: Range<usize>, size| range.clone().step_by(size).map(move |at| at..range.end.min(at + size));
         cut(rows, height)
             .flat_map(move |rows| cut(columns.clone(), BLOCK).map(move |columns| Area { rows: rows.clone(), columns }))
@@ -119,8 +120,10 @@ impl Sweep {
 
     /// Computes the whole matrix.
     pub fn run(&self, context: Context, dtype: DType, out: &mut [u8]) {
-        let (width, columns) = (dtype.size(), self.columns);
-        let (cost, height) = (self.cost(out.len() / width), (TASK_ELEMENTS / columns).max(1));
+        let width = dtype.size();
+        let columns = self.columns;
+        let cost = self.cost(out.len() / width);
+        let height = (TASK_ELEMENTS / columns).max(1);
         let tasks = out.chunks_mut(height * columns * width).enumerate().flat_map(|(band, out)| {
             let rows = band * height..band * height + out.len() / width / columns;
             out.chunks_mut(TASK_ELEMENTS * width).enumerate().map(move |(part, out)| {
@@ -147,8 +150,15 @@ struct Feed<'a> {
     bytes: &'a [u8],
     /// Their offset, if they can be read where they lie. Else they are in the input's staging register.
     in_place: Option<usize>,
-    /// The offset, rows and columns of what that register holds, so that a broadcast is written out once.
-    staged: Option<(usize, usize, usize)>,
+    /// What that register holds, so that a broadcast is written out once.
+    staged: Option<Staged>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Staged {
+    offset: usize,
+    height: usize,
+    width: usize,
 }
 
 pub struct Evaluator<'a> {
@@ -163,7 +173,8 @@ impl Evaluator<'_> {
     /// Computes an area of any size, of which `tile` has the product.
     pub fn fill(&mut self, area: &Area, tile: Tile, mut target: Target) {
         for block in area.blocks() {
-            let (row, column) = (block.rows.start - area.rows.start, block.columns.start - area.columns.start);
+            let row = block.rows.start - area.rows.start;
+            let column = block.columns.start - area.columns.start;
             let tile = Tile { values: tile.values.get(row * tile.stride + column..).unwrap_or_default(), ..tile };
             match &mut target {
                 Target::Contiguous(out) => {
@@ -235,13 +246,13 @@ impl Source {
             }
             return;
         }
-        let (corner, (row, evenly_spaced)) =
-            (self.offset + block.columns.start * self.column_stride, self.rows.run(block.rows.start));
+        let corner = self.offset + block.columns.start * self.column_stride;
+        let (row, evenly_spaced) = self.rows.run(block.rows.start);
         let is_even = height <= evenly_spaced;
         let is_contiguous =
-            (width == 1 || self.column_stride == 1) && (height == 1 || is_even && self.rows.innermost().1 == width);
+            (width == 1 || self.column_stride == 1) && (height == 1 || is_even && self.rows.inner_stride() == width);
         feed.in_place = (is_contiguous && self.dtype.size() == size_of::<Word>()).then_some(corner + row);
-        let wanted = is_even.then_some((corner + row, height, width));
+        let wanted = is_even.then_some(Staged { offset: corner + row, height, width });
         if feed.in_place.is_some() || wanted.is_some() && feed.staged == wanted {
             return;
         }

@@ -67,7 +67,8 @@ impl Panels<'_> {
         let mut ahead = Ahead { address: self.packed.as_ptr_range().end, step };
         for (rows, out) in self.rows.chunks(TILE_ROWS).zip(out.chunks_mut(TILE_ROWS * width)) {
             for column in (0..width).step_by(2 * V::LANES) {
-                let (panel, out) = (self.packed[column * depth..].as_ptr(), out[column..].as_mut_ptr());
+                let panel = self.packed[column * depth..].as_ptr();
+                let out = out[column..].as_mut_ptr();
                 // SAFETY: the panel has `depth` lines, and `out` has `rows.len()` rows `width` apart.
                 unsafe {
                     match rows.len() {

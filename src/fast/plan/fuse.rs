@@ -38,14 +38,16 @@ impl<'f> Groups<'f> {
                 let joined = user.get(&op.results[0]).copied().flatten();
                 let root = joined.filter(|root| groups.members[root].len() < MOST_FUSED_OPS).unwrap_or(index);
                 groups.members.entry(root).or_default().push((index, operation));
-                (groups.roots[index], shape) = (Some(root), planner.plain_shape(op.results[0]));
+                groups.roots[index] = Some(root);
+                shape = planner.plain_shape(op.results[0]);
             } else if op.kind == OpKind::Reduce
                 && planner.is_plain(op)
                 && planner.dtype(op.results[0]) == Some(DType::F32)
                 && planner.reducer(op).is_some()
             {
                 groups.members.insert(index, Vec::new());
-                (groups.roots[index], shape) = (Some(index), planner.plain_shape(op.operands[0]));
+                groups.roots[index] = Some(index);
+                shape = planner.plain_shape(op.operands[0]);
                 user.insert(op.operands[1], None);
             }
             for &operand in &op.operands {
@@ -101,7 +103,8 @@ impl Planner<'_> {
         };
         let no_kernel = || error!(Internal, "{} was fused, but has no kernel", root.name());
         if root.kind == OpKind::Reduce {
-            let (reducer, initial) = (self.reducer(root).ok_or_else(no_kernel)?, self.view(root.operands[1])?);
+            let reducer = self.reducer(root).ok_or_else(no_kernel)?;
+            let initial = self.view(root.operands[1])?;
             return self.reduce(expression, &AlongAxes::of(root).axes, reducer, initial);
         }
         self.map(expression)
@@ -120,14 +123,17 @@ impl Planner<'_> {
     fn map(&mut self, expression: Expression) -> Result<View> {
         let sweep = expression.sweep(expression.longest_row(), None);
         let sweep = sweep.ok_or_else(|| error!(Internal, "an expression's rows are not evenly spaced"))?;
-        let (reads, dtype) = (expression.inputs.clone(), expression.dtype);
+        let reads = expression.inputs.clone();
+        let dtype = expression.dtype;
         self.compute(Kernel::Map(expression, sweep), &reads, dtype, &reads[0].shape)
     }
 
     fn expression(&self, members: &[(&Op, Operation)]) -> Result<Expression> {
         let result = self.ty(members[members.len() - 1].0.results[0])?;
         let shape = result.static_shape().unwrap_or_default();
-        let (mut terms, mut inputs, mut nodes) = (FxHashMap::default(), Vec::new(), Vec::new());
+        let mut terms = FxHashMap::default();
+        let mut inputs = Vec::new();
+        let mut nodes = Vec::new();
         for &(op, operation) in members {
             for &operand in &op.operands {
                 if let std::collections::hash_map::Entry::Vacant(term) = terms.entry(operand) {

@@ -25,7 +25,8 @@ impl Planner<'_> {
                 first.slice(&starts, &strides, shape)
             }
             OpKind::Concatenate => {
-                let (axis, mut end) = (AlongAxis::of(op).axis, 0);
+                let axis = AlongAxis::of(op).axis;
+                let mut end = 0;
                 let mut pieces: Vec<Piece> = operands.into_iter().map(Piece::at_origin).collect();
                 for piece in &mut pieces {
                     piece.starts[axis] = end;

@@ -30,7 +30,8 @@ impl Sequence {
     /// The most bytes that its own slots hold at once.
     fn peak_bytes(&self, slots: &[SlotInfo]) -> usize {
         let bytes = |some: &[Slot]| total_bytes(some, slots);
-        let (mut live, mut peak) = (bytes(&self.args), 0);
+        let mut live = bytes(&self.args);
+        let mut peak = 0;
         for step in &self.steps {
             let inner = step.kernel.sequences().iter().map(|inner| inner.peak_bytes(slots)).max().unwrap_or(0);
             let reused = match &step.kernel {

@@ -43,8 +43,8 @@ impl Planner<'_> {
         {
             return self.movement(op, operands, &shape);
         }
-        let (first, second) =
-            (self.convert(operands[0].clone(), DType::F32)?, self.convert(operands[1].clone(), DType::F32)?);
+        let first = self.convert(operands[0].clone(), DType::F32)?;
+        let second = self.convert(operands[1].clone(), DType::F32)?;
         let wide = match (op.kind, reducer) {
             (OpKind::Reduce, Some(reducer)) => {
                 Some(self.reduce(Expression::identity(first), &AlongAxes::of(op).axes, reducer, second)?)
@@ -62,7 +62,8 @@ impl Planner<'_> {
         }
         let operands = self.contiguous_places(&op.operands)?;
         let results = op.results.iter().map(|&value| self.ty(value).cloned()).collect::<Result<_>>()?;
-        let (reads, writes) = (operands.iter().map(Place::slot).collect::<Vec<_>>(), self.define_all(&op.results)?);
+        let reads = operands.iter().map(Place::slot).collect::<Vec<_>>();
+        let writes = self.define_all(&op.results)?;
         self.emit(Kernel::Reference { op: op.clone(), operands, results }, reads, writes);
         Ok(())
     }

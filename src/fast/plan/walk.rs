@@ -23,7 +23,8 @@ pub fn plan(function: &Function, isa: Isa) -> Result<Plan> {
 impl<'f> Planner<'f> {
     /// Turns each op into a view, part of a fused kernel, or a step.
     fn region(&mut self, region: &'f Region) -> Result<()> {
-        let (groups, outer) = (Groups::of(self, region), self.loc.clone());
+        let groups = Groups::of(self, region);
+        let outer = self.loc.clone();
         for (index, op) in region.ops.iter().enumerate().filter(|(index, _)| !groups.is_absorbed(*index)) {
             self.loc = op.loc.clone();
             let view = match op.kind {
@@ -63,14 +64,16 @@ impl<'f> Planner<'f> {
         let mut captured = [condition.captured(), body.captured()].concat();
         let carried: FxHashSet<Slot> = body.args.iter().copied().collect();
         captured.retain(|slot| !carried.contains(slot));
-        let (reads, writes) = ([&initial[..], &captured].concat(), self.define_all(&op.results)?);
+        let reads = [&initial[..], &captured].concat();
+        let writes = self.define_all(&op.results)?;
         let repeated = Loop { initial, captured: captured.into_iter().collect(), condition, body };
         self.emit(Kernel::While(Box::new(repeated)), reads, writes);
         Ok(())
     }
 
     fn branch(&mut self, op: &'f Op) -> Result<()> {
-        let (selector, outer) = (self.view(op.operands[0])?, std::mem::replace(&mut self.is_conditional, true));
+        let selector = self.view(op.operands[0])?;
+        let outer = std::mem::replace(&mut self.is_conditional, true);
         let scope = self.scope.take();
         let branches = op.regions.iter().map(|region| self.sequence(region, Vec::new(), &op.results));
         let mut branches = branches.collect::<Result<Vec<_>>>()?;
@@ -101,7 +104,8 @@ impl<'f> Planner<'f> {
             slots.push(match self.place(value)? {
                 Place::View(view) if ty.static_shape().as_ref() == Some(&view.shape) => self.whole(&view)?.slot,
                 _ => {
-                    let (source, result) = (self.contiguous_places(&[value])?.remove(0), self.new_place(ty)?.slot());
+                    let source = self.contiguous_places(&[value])?.remove(0);
+                    let result = self.new_place(ty)?.slot();
                     self.emit(Kernel::Conform(source.clone(), ty.clone()), [source.slot()], vec![result]);
                     result
                 }

@@ -54,7 +54,8 @@ impl Planner<'_> {
             return Ok(None);
         }
 
-        let (per_group, depth) = (sizes[last] / groups, kernel.shape[last]);
+        let per_group = sizes[last] / groups;
+        let depth = kernel.shape[last];
         let is_depthwise = groups > 1 && depth == 1;
         if is_depthwise && per_group > 1 {
             let repeated = input.broadcast(&[&input.shape[..], &[per_group]].concat(), &Vec::from_iter(0..=last));
@@ -86,7 +87,8 @@ impl Planner<'_> {
     }
 
     fn depthwise(&mut self, windows: View, mut kernel: View, shape: &[usize]) -> Result<View> {
-        let (weights, rank) = (Factor::new(&kernel, 0, 1), kernel.shape.len());
+        let weights = Factor::new(&kernel, 0, 1);
+        let rank = kernel.shape.len();
         if !weights.suits_the_right() || kernel.strides[0] != 1 {
             let channels_last = self.copy(&kernel.select(&Vec::from_iter((1..rank).chain([0]))))?;
             kernel = channels_last.select(&Vec::from_iter([rank - 1].into_iter().chain(0..rank - 1)));

@@ -52,6 +52,11 @@ impl Builder {
         self.leave().close(values(&results))
     }
 
+    /// A region from two scalars to one.
+    pub fn binary_region<'b>(&'b self, dtype: DType, body: impl FnOnce(Expr<'b>, Expr<'b>) -> Expr<'b>) -> Region {
+        self.scalar_region(&[dtype; 2], |args| vec![body(args[0], args[1])])
+    }
+
     /// The type that covers both, in the current region: sizes that differ become unknown.
     pub fn join_types(&self, a: &Type, b: &Type) -> Result<Type> {
         match (a, b) {
@@ -211,14 +216,11 @@ impl Builder {
             return inits.to_vec();
         }
         let start = [&[self.int(DType::I64, 0)], inits].concat();
-        self.while_loop(
-            &start,
-            |state| state[0].lt(count),
-            |state| {
-                let index = state[0].to_dim().unwrap_or(Dim::ZERO);
-                [vec![state[0] + 1], body(&index, &state[1..])].concat()
-            },
-        )
-        .split_off(1)
+        let step = |state: &[Expr<'b>]| {
+            let &[counter, ref carried @ ..] = state else { unreachable!("the counter comes first") };
+            let index = counter.to_dim().unwrap_or(Dim::ZERO);
+            [vec![counter + 1], body(&index, carried)].concat()
+        };
+        self.while_loop(&start, |state| state[0].lt(count), step).split_off(1)
     }
 }

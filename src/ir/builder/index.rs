@@ -60,7 +60,8 @@ impl<'b> Expr<'b> {
 
     /// Replaces `axis` by the axes of `indices`, which are clamped to it.
     pub fn take(self, axis: usize, indices: Self) -> Self {
-        let (count, mut sizes) = (indices.rank(), self.shape());
+        let count = indices.rank();
+        let mut sizes = self.shape();
         self.dim(axis);
         sizes.iter_mut().skip(axis).take(1).for_each(|size| *size = Dim::ONE);
         let offset_dims = (0..axis).chain(axis + count..(self.rank() + count).saturating_sub(1)).collect();
@@ -120,8 +121,8 @@ impl<'b> Expr<'b> {
             return self;
         }
         let mut op = Op::new(OpKind::Scatter, values(&[self, indices, updates]), dims.attrs());
-        let body = |args: &[Self]| vec![combine.map_or(args[1], |reducer| reducer.apply(args[0], args[1]))];
-        op.regions = vec![self.b.scalar_region(&[self.dtype(); 2], body)];
+        let body = |old, update| combine.map_or(update, |reducer| reducer.apply(old, update));
+        op.regions = vec![self.b.binary_region(self.dtype(), body)];
         self.b.many(op, &[], 1)[0]
     }
 
@@ -155,8 +156,9 @@ impl<'b> Expr<'b> {
     pub fn sorted(self, axis: usize, direction: Direction) -> (Self, Self) {
         let indices = self.b.iota(DType::I32, &self.shape(), axis);
         let sorted = self.b.sort(&[self, indices], axis, |args| {
-            let (greater, lesser) = if direction == Direction::Gt { (args[0], args[1]) } else { (args[1], args[0]) };
-            let before = args[0].compare(direction, args[1]);
+            let (first, second) = (args[0], args[1]);
+            let (greater, lesser) = if direction == Direction::Gt { (first, second) } else { (second, first) };
+            let before = first.compare(direction, second);
             if self.dtype().is_float() { before | (greater.is_nan() & lesser.eq(lesser)) } else { before }
         });
         (sorted[0], sorted[1])

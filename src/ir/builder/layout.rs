@@ -20,12 +20,15 @@ pub struct SliceRange {
 
 impl SliceRange {
     pub fn new(start: impl Into<Dim>, count: impl Into<Dim>) -> Self {
-        let (start, count) = (start.into(), count.into());
+        let start = start.into();
+        let count = count.into();
         Self { limit: &start + &count, start, stride: Dim::ONE, count }
     }
 
     pub fn strided(start: impl Into<Dim>, limit: impl Into<Dim>, stride: impl Into<Dim>) -> Self {
-        let (start, limit, stride) = (start.into(), limit.into(), stride.into());
+        let start = start.into();
+        let limit = limit.into();
+        let stride = stride.into();
         Self { count: (&limit - &start).ceil_div(&stride), start, limit, stride }
     }
 }
@@ -71,7 +74,8 @@ fn column<T>(rows: &[T], field: fn(&T) -> &Dim) -> Vec<Dim> {
 
 impl Builder {
     pub fn iota(&self, dtype: DType, shape: &[Dim], axis: usize) -> Expr<'_> {
-        let (ty, attrs) = (TensorType::new(dtype, shape), IotaAxis { axis }.attrs());
+        let ty = TensorType::new(dtype, shape);
+        let attrs = IotaAxis { axis }.attrs();
         if ty.is_static() {
             return self.op(OpKind::Iota, &[], attrs, Some(ty));
         }
@@ -246,8 +250,10 @@ impl<'b> Expr<'b> {
 
     /// Takes one range of each axis. The ranges must lie inside the tensor.
     pub fn slice(self, ranges: &[SliceRange]) -> Self {
-        let (starts, limits) = (column(ranges, |range| &range.start), column(ranges, |range| &range.limit));
-        let (strides, shape) = (column(ranges, |range| &range.stride), column(ranges, |range| &range.count));
+        let starts = column(ranges, |range| &range.start);
+        let limits = column(ranges, |range| &range.limit);
+        let strides = column(ranges, |range| &range.stride);
+        let shape = column(ranges, |range| &range.count);
         let unit_strides = strides.iter().all(|stride| stride.is(1));
         if unit_strides && shape == self.shape() && starts.iter().all(|start| start.is(0)) {
             return self;
@@ -305,7 +311,8 @@ impl<'b> Expr<'b> {
             return self;
         }
         let (low, high) = (column(padding, |axis| &axis.low), column(padding, |axis| &axis.high));
-        let (interior, value) = (column(padding, |axis| &axis.interior), self.like(value));
+        let interior = column(padding, |axis| &axis.interior);
+        let value = self.like(value);
         if let (Some(low), Some(high), Some(interior)) = (statics(&low), statics(&high), statics(&interior)) {
             return self.b.op(OpKind::Pad, &[self, value], PadAmounts { low, high, interior }.attrs(), None);
         }

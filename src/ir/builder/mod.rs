@@ -236,7 +236,8 @@ impl Builder {
 
     /// Counts a name or a list that each inlined copy has for itself, by the ops that would take as much memory.
     pub fn charge_bytes(&self, bytes: usize) {
-        self.charge(bytes / 512);
+        const BYTES_PER_OP: usize = 512;
+        self.charge(bytes / BYTES_PER_OP);
     }
 
     /// Counts one step of work. Fails if that passes the limit on expansion, or if the builder has failed.

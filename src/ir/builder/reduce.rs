@@ -19,8 +19,15 @@ pub enum Reducer {
 
 impl Reducer {
     pub fn apply<'b>(self, a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {
-        use OpKind::*;
-        a.binary([Add, Multiply, Maximum, Minimum, And, Or][self as usize], b)
+        let kind = match self {
+            Self::Sum => OpKind::Add,
+            Self::Product => OpKind::Multiply,
+            Self::Max => OpKind::Maximum,
+            Self::Min => OpKind::Minimum,
+            Self::And => OpKind::And,
+            Self::Or => OpKind::Or,
+        };
+        a.binary(kind, b)
     }
 
     /// The value that changes nothing.
@@ -55,7 +62,8 @@ impl Window {
         let ones = vec![1; rank];
         let mut window =
             Self { sizes: ones.clone(), strides: ones.clone(), dilations: ones, padding: vec![Padding::NONE; rank] };
-        (window.sizes[axis], window.padding[axis]) = (size, padding);
+        window.sizes[axis] = size;
+        window.padding[axis] = padding;
         window
     }
 }
@@ -77,7 +85,7 @@ impl Builder {
     }
 
     pub fn reducer_region(&self, reducer: Reducer, dtype: DType) -> Region {
-        self.scalar_region(&[dtype; 2], |args| vec![reducer.apply(args[0], args[1])])
+        self.binary_region(dtype, |a, b| reducer.apply(a, b))
     }
 }
 
@@ -92,6 +100,11 @@ impl<'b> Expr<'b> {
         {
             return size;
         }
+        self.emit_reduce(reducer, axes)
+    }
+
+    /// A `reduce` op, even where a reshape or arithmetic on sizes would do.
+    pub fn emit_reduce(self, reducer: Reducer, axes: &[usize]) -> Self {
         let init = reducer.identity(self.b, self.dtype());
         self.b.reduce_many(&[self], &[init], axes, |args| vec![reducer.apply(args[0], args[1])])[0]
     }
@@ -135,8 +148,9 @@ impl<'b> Expr<'b> {
         let candidates = if self.dtype().is_float() { self.replace_where(self.is_nan(), worst) } else { self };
         let operands = [candidates, self.b.iota(dtype, &self.shape(), axis)];
         self.b.reduce_many(&operands, &[worst, Reducer::Min.identity(self.b, dtype)], &[axis], |args| {
-            let keep = args[0].compare(direction, args[2]) | (args[0].eq(args[2]) & args[1].lt(args[3]));
-            vec![keep.select(args[0], args[2]), keep.select(args[1], args[3])]
+            let &[best, best_index, next, next_index] = args else { unreachable!("two tensors are reduced") };
+            let keep = best.compare(direction, next) | (best.eq(next) & best_index.lt(next_index));
+            vec![keep.select(best, next), keep.select(best_index, next_index)]
         })[1]
     }
 
@@ -174,20 +188,26 @@ impl<'b> Expr<'b> {
                 return self;
             }
             let window = Window::along(self.rank(), axis, length, Padding::edges(length - 1, 0));
-            let body = self.b.scalar_region(&[self.dtype(); 2], |args| vec![combine(args[0], args[1])]);
+            let body = self.b.binary_region(self.dtype(), combine);
             return self.reduce_window_with(init, &window, body);
         }
+        self.doubling_scan(axis, combine)
+    }
+
+    /// Each round combines an element with the one at twice the distance of the round before.
+    fn doubling_scan(self, axis: usize, combine: impl Fn(Self, Self) -> Self) -> Self {
+        const DISTANCE: usize = 0;
+        const PARTIAL: usize = 1;
+        let length = self.dim(axis);
         let positions = self.b.range(DType::I64, &length);
-        let start = [self.b.int(DType::I64, 1), self];
-        self.b.while_loop(
-            &start,
-            |state| state[0].lt(&length),
-            |state| {
-                let earlier = state[1].take(axis, positions - state[0]);
-                let has_earlier = positions.ge(state[0]).along(&self.shape(), axis);
-                vec![state[0] * 2, has_earlier.select(combine(earlier, state[1]), state[1])]
-            },
-        )[1]
+        let round = |state: &[Self]| {
+            let distance = state[DISTANCE];
+            let partial = state[PARTIAL];
+            let earlier = partial.take(axis, positions - distance);
+            let has_earlier = positions.ge(distance).along(&self.shape(), axis);
+            vec![distance * 2, has_earlier.select(combine(earlier, partial), partial)]
+        };
+        self.b.while_loop(&[self.b.int(DType::I64, 1), self], |state| state[DISTANCE].lt(&length), round)[PARTIAL]
     }
 
     pub fn cumsum(self, axis: usize) -> Self {

@@ -35,8 +35,9 @@ pub fn are_sizes(elements: &[Dim]) -> bool {
 /// Whether a size was scaled so far that its type may not hold it, as in a hash. Sums and products of it are still
 /// right once wrapped, but its order, quotient and remainder are not those of the whole number.
 pub fn may_have_wrapped(dim: &Dim, dtype: DType) -> bool {
+    const LARGE_FACTOR: u64 = 1 << 12;
     dtype == DType::I32
-        && dim.terms().iter().any(|(sizes, factor)| !sizes.is_empty() && factor.unsigned_abs() >= 1 << 12)
+        && dim.terms().iter().any(|(sizes, factor)| !sizes.is_empty() && factor.unsigned_abs() >= LARGE_FACTOR)
 }
 
 fn truncating_divide(a: &Dim, b: &Dim) -> Dim {

@@ -123,7 +123,8 @@ impl Dim {
             *sum = total;
         }
         let terms: Vec<Term> = sums.into_iter().filter(|(_, c)| *c != 0).map(|((_, atoms), c)| (atoms, c)).collect();
-        let (mut weight, mut range) = (0, (0, 0));
+        let mut weight = 0;
+        let mut range = (0, 0);
         for (atoms, coefficient) in &terms {
             weight += 1 + atoms.len() + atoms.iter().flat_map(Atom::parts).map(Dim::weight).sum::<usize>();
             range = range_sum(range, atoms.iter().map(Atom::range).fold((*coefficient, *coefficient), range_product));
@@ -246,7 +247,8 @@ impl Dim {
     /// The quotient, if `divisor` divides every value of `self`.
     fn exact_quotient(&self, divisor: &Dim) -> Option<Dim> {
         let (lead, lead_coefficient) = divisor.terms().pop()?;
-        let (mut rest, mut quotient) = (self.clone(), Dim::ZERO);
+        let mut rest = self.clone();
+        let mut quotient = Dim::ZERO;
         for _ in 0..MAX_DIM_EXPRESSION {
             let Some((atoms, coefficient)) = rest.terms().pop() else { return rest.is(0).then_some(quotient) };
             if coefficient.checked_rem(lead_coefficient)? != 0 {
@@ -339,7 +341,8 @@ impl Dim {
     }
 
     pub fn if_zero(&self, then: impl Into<Dim>, otherwise: impl Into<Dim>) -> Dim {
-        let (then, otherwise) = (then.into(), otherwise.into());
+        let then = then.into();
+        let otherwise = otherwise.into();
         match self.equals(&Dim::ZERO) {
             Some(false) => otherwise,
             None if then != otherwise => Dim::atom(Atom::IfZero(self.clone(), then, otherwise)),
@@ -348,7 +351,8 @@ impl Dim {
     }
 
     pub fn if_negative(&self, then: impl Into<Dim>, otherwise: impl Into<Dim>) -> Dim {
-        let (then, otherwise) = (then.into(), otherwise.into());
+        let then = then.into();
+        let otherwise = otherwise.into();
         match self.at_least(&Dim::ZERO) {
             Some(true) => otherwise,
             None if then != otherwise => Dim::atom(Atom::IfNegative(self.clone(), then, otherwise)),
@@ -382,7 +386,8 @@ impl Dim {
             (Dim::Static(1), only) | (only, Dim::Static(1)) => return only.clone(),
             _ => {}
         }
-        let (mut terms, others) = (vec![], other.terms());
+        let mut terms = vec![];
+        let others = other.terms();
         for (left, a) in self.terms() {
             for (right, b) in &others {
                 let Some(coefficient) = a.checked_mul(*b) else { return Dim::Unknown };

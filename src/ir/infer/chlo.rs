@@ -9,7 +9,8 @@ use crate::ir::{Attr, Dim, OpKind, TensorType, Type};
 use crate::tensor::DType;
 
 pub fn top_k(s: &Site) -> Result<Vec<TensorType>> {
-    let (operand, k) = (s.tensor(0)?, TopCount::of(s.op).k);
+    let operand = s.tensor(0)?;
+    let k = TopCount::of(s.op).k;
     let mut shape = operand.shape.clone();
     let fits = shape.pop().is_some_and(|last| k >= 0 && may_fit(&k.into(), &last));
     ensure!(fits, "cannot take {k} elements from the last dimension of {operand}");
@@ -27,7 +28,8 @@ pub fn constant_like(s: &Site) -> Result<TensorType> {
 }
 
 pub fn scan(s: &Site) -> Result<Vec<Type>> {
-    let (operands, (args, results)) = (s.tensors()?, s.region(0));
+    let operands = s.tensors()?;
+    let (args, results) = s.region(0);
     let inputs = s.list(Scanning::OPERAND_COUNTS).first().and_then(|&count| usize::try_from(count).ok());
     let Some((inputs, carries)) = inputs.and_then(|count| operands.split_at_checked(count)) else {
         bail!(Invalid, "operandSegmentSizes does not divide {} operands", operands.len());

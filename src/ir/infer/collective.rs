@@ -112,7 +112,8 @@ pub fn broadcast(s: &Site) -> Result<Vec<TensorType>> {
 fn source_target_pairs(s: &Site) -> Result<()> {
     let Some((ids, width)) = table(s, DeviceTable::SourceTargetPairs)? else { return Ok(()) };
     require!(1, width == 2, "source_target_pairs has rows of {width}, not pairs");
-    let (sources, targets): (Vec<_>, Vec<_>) = ids.chunks(2).map(|pair| (pair[0], pair[1])).unzip();
+    let (sources, targets): (Vec<_>, Vec<_>) =
+        ids.as_chunks().0.iter().map(|&[source, target]| (source, target)).unzip();
     unique(2, "the sources", &[&sources])?;
     unique(3, "the targets", &[&targets])?;
     require!(4, ids.iter().all(|&id| id >= 0), "sources and targets must not be negative");
@@ -129,7 +130,8 @@ pub fn reduce_scatter(s: &Site) -> Result<TensorType> {
     let axis = s.axis(2, ScatterAxis::AXIS, operand.rank())?;
     replica_groups(s, 3, false)?;
     channel(s, 6, 1)?;
-    let (whole, part) = (&operand.shape[axis], declared_size(s, 0, axis).unwrap_or(1));
+    let whole = &operand.shape[axis];
+    let part = declared_size(s, 0, axis).unwrap_or(1);
     require!(8, !whole.is(0) && part > 0 && may_divide(whole, part), "cannot scatter a size of {whole} into {part}s");
     Ok(accumulators(s, 0, 7, &[operand])?[0].with_shape(resized(operand, axis, Dim::Unknown).shape))
 }

@@ -27,7 +27,9 @@ pub fn branch(s: &Site) -> Result<Vec<Type>> {
 }
 
 pub fn while_loop(s: &Site) -> Result<Vec<Type>> {
-    let (operands, (cond_args, verdict), (args, results)) = (s.operand_types(), s.region(0), s.region(1));
+    let operands = s.operand_types();
+    let (cond_args, verdict) = s.region(0);
+    let (args, results) = s.region(1);
     let carried = [(1, "cond takes", &cond_args), (2, "body takes", &args), (2, "body gives", &results)];
     for (constraint, what, types) in carried {
         let agree = refine_all(types, &operands).is_some();

@@ -12,7 +12,8 @@ use crate::tensor::DType;
 pub fn map(s: &Site, elements: u8) -> Result<TensorType> {
     use OpKind as K;
     let operands = (0..s.op.operands.len()).map(|index| s.tensor_in(index, elements)).collect::<Result<Vec<_>>>()?;
-    let (first, last) = (operands[0], operands[operands.len() - 1]);
+    let first = operands[0];
+    let last = operands[operands.len() - 1];
     let shape = common_shape(1, &operands)?;
     for operand in &operands {
         let mut sizes = s.result_or(first).shape.iter().zip(&operand.bounds);
@@ -30,7 +31,8 @@ pub fn map(s: &Site, elements: u8) -> Result<TensorType> {
         K::Complex => first.dtype.complex().ok_or_else(|| error!(Invalid, "no complex type has the parts {first}"))?,
         K::Convert => return Ok(s.result()?.with_shape(shape)),
         K::UniformQuantize => {
-            let (result, source) = (s.result()?, first.quantization.as_ref().map_or(first.dtype, |q| q.expressed));
+            let result = s.result()?;
+            let source = first.quantization.as_ref().map_or(first.dtype, |q| q.expressed);
             let expresses_source = result.quantization.as_ref().is_some_and(|q| q.expressed == source);
             require!(2, expresses_source, "{result} must be a quantized form of {}", source.mlir_name());
             return Ok(result.with_shape(shape));
@@ -82,20 +84,25 @@ fn shape_with_optional(constraint: u32, tensor: &TensorType, other: &TensorType)
 }
 
 pub fn clamp(s: &Site) -> Result<TensorType> {
-    let (min, operand, max) = (s.tensor(0)?, s.tensor_in(1, ANY)?, s.tensor(2)?);
+    let min = s.tensor(0)?;
+    let operand = s.tensor_in(1, ANY)?;
+    let max = s.tensor(2)?;
     require_same_element(3, min, operand)?;
     require_same_element(3, max, operand)?;
     shape_with_optional(2, &shape_with_optional(1, operand, min)?, max)
 }
 
 pub fn select(s: &Site) -> Result<TensorType> {
-    let (pred, on_true, on_false) = (s.tensor_in(0, BOOL)?, s.tensor_in(1, ANY)?, s.tensor(2)?);
+    let pred = s.tensor_in(0, BOOL)?;
+    let on_true = s.tensor_in(1, ANY)?;
+    let on_false = s.tensor(2)?;
     require_same_element(2, on_true, on_false)?;
     shape_with_optional(1, &on_true.with_shape(common_shape(2, &[on_true, on_false])?), pred)
 }
 
 pub fn bitcast_convert(s: &Site) -> Result<TensorType> {
-    let (operand, result) = (s.tensor(0)?, s.result()?);
+    let operand = s.tensor(0)?;
+    let result = s.result()?;
     require!(2, operand.dtype.is_complex() == result.dtype.is_complex(), "cannot turn {operand} into {result}");
     let (from, to) = (i64::from(operand.dtype.bits()), i64::from(result.dtype.bits()));
     require!(1, from.max(to) % from.min(to) == 0, "{from} bits and {to} bits do not divide one another");
@@ -110,7 +117,8 @@ pub fn bitcast_convert(s: &Site) -> Result<TensorType> {
 }
 
 pub fn rng(s: &Site) -> Result<TensorType> {
-    let (a, b) = (s.tensor_in(0, BOOL | INTEGER | FLOAT)?, s.tensor(1)?);
+    let a = s.tensor_in(0, BOOL | INTEGER | FLOAT)?;
+    let b = s.tensor(1)?;
     ensure!(a.rank() == 0 && b.rank() == 0, "the parameters {a} and {b} must be scalars");
     require_same_element(1, a, b)?;
     let is_normal = Sampling::of(s.op).distribution == Distribution::Normal;

@@ -13,11 +13,14 @@ use crate::ir::{Dim, OpKind, TensorType};
 pub fn slice(s: &Site) -> Result<TensorType> {
     let operand = s.tensor(0)?;
     let list = |name| s.per_axis(2, name, operand.rank());
-    let (starts, limits, strides) =
-        (list(SliceBounds::STARTS)?, list(SliceBounds::LIMITS)?, list(SliceBounds::STRIDES)?);
+    let starts = list(SliceBounds::STARTS)?;
+    let limits = list(SliceBounds::LIMITS)?;
+    let strides = list(SliceBounds::STRIDES)?;
     let mut shape = Vec::new();
     for (axis, size) in operand.shape.iter().enumerate() {
-        let (start, limit, stride) = (starts[axis], limits[axis], strides[axis]);
+        let start = starts[axis];
+        let limit = limits[axis];
+        let stride = strides[axis];
         let is_inside = 0 <= start && start <= limit && may_fit(&limit.into(), size);
         require!(3, is_inside, "{start}:{limit} is not within dimension {axis} of {operand}");
         require!(4, stride > 0, "strides {strides:?} must be positive");
@@ -139,8 +142,8 @@ fn sources(s: &Site, terms: &Terms, operand: &TensorType, indices: &TensorType) 
     let batch = other_axes(indices.rank(), &[&[vector_axis]]);
     let rank = batch.len() + s.list(terms.window.name).len();
     let window = sorted(terms.window, rank)?;
-    let (collapsed, batching) =
-        (sorted(terms.collapsed, operand.rank())?, sorted(terms.operand_batching, operand.rank())?);
+    let collapsed = sorted(terms.collapsed, operand.rank())?;
+    let batching = sorted(terms.operand_batching, operand.rank())?;
     unique(terms.disjoint, "the collapsed and batching dimensions", &[&collapsed, &batching])?;
     let covered = window.len() + collapsed.len() + batching.len();
     require!(terms.rank, covered == operand.rank(), "the dimension numbers cover {covered} dimensions of {operand}");
@@ -167,7 +170,8 @@ fn sources(s: &Site, terms: &Terms, operand: &TensorType, indices: &TensorType) 
 }
 
 pub fn gather(s: &Site) -> Result<TensorType> {
-    let (operand, indices) = (s.tensor(0)?, s.tensor_in(1, INTEGER)?);
+    let operand = s.tensor(0)?;
+    let indices = s.tensor_in(1, INTEGER)?;
     let sources = sources(s, &GATHER, operand, indices)?;
     let sizes = if s.op.kind == OpKind::Gather {
         slice_sizes(s, operand, [20, 21])?
@@ -191,7 +195,9 @@ pub fn scatter(s: &Site) -> Result<Vec<TensorType>> {
     let operands = s.tensors()?;
     require!(5, operands.len() % 2 == 1, "takes as many updates as inputs");
     let count = operands.len() / 2;
-    let (inputs, indices, updates) = (&operands[..count], s.tensor_in(count, INTEGER)?, &operands[count + 1..]);
+    let inputs = &operands[..count];
+    let indices = s.tensor_in(count, INTEGER)?;
+    let updates = &operands[count + 1..];
     let input = inputs[0].with_shape(common_shape(1, inputs)?);
     let update = common_shape(3, updates)?;
     let sources = sources(s, &SCATTER, &input, indices)?;
@@ -210,7 +216,7 @@ pub fn torch_index_select(s: &Site) -> Result<TensorType> {
     if !s.declared.is_empty() {
         return Ok(s.result()?.clone());
     }
-    let (axis, batch) =
-        (s.axis(1, IndexSelectDims::AXIS, operand.rank())?, s.axis(2, IndexSelectDims::BATCH_RANK, index.rank() + 1)?);
+    let axis = s.axis(1, IndexSelectDims::AXIS, operand.rank())?;
+    let batch = s.axis(2, IndexSelectDims::BATCH_RANK, index.rank() + 1)?;
     Ok(operand.with_shape([&operand.shape[..axis], &index.shape[batch..], &operand.shape[axis + 1..]].concat()))
 }

@@ -155,7 +155,8 @@ fn spatial_sizes(s: &Site, dims: &ConvDims, lhs: &TensorType, rhs: &TensorType) 
 
 pub fn convolution(s: &Site) -> Result<TensorType> {
     use ConvDims as D;
-    let (lhs, rhs) = (s.tensor_in(0, ANY)?, s.tensor(1)?);
+    let lhs = s.tensor_in(0, ANY)?;
+    let rhs = s.tensor(1)?;
     let rank = lhs.rank();
     require!(1, rank == rhs.rank() && rank >= 2, "{lhs} and {rhs} must have one rank of at least 2");
     check_layout(s, rank, [D::INPUT_BATCH, D::INPUT_FEATURE], D::INPUT_SPATIAL, [12, 13])?;
@@ -191,9 +192,11 @@ pub fn cholesky(s: &Site) -> Result<TensorType> {
 }
 
 pub fn triangular_solve(s: &Site) -> Result<TensorType> {
-    let (a, b) = (s.tensor_in(0, INEXACT)?, s.tensor(1)?);
+    let a = s.tensor_in(0, INEXACT)?;
+    let b = s.tensor(1)?;
     require_same_element(1, a, b)?;
-    let (side, rank) = (square_side(3, a)?, a.rank());
+    let side = square_side(3, a)?;
+    let rank = a.rank();
     require!(2, rank == b.rank(), "{a} and {b} must have the same rank");
     let system = TriangularSystem::of(s.op);
     let shared = &b.shape[rank - if system.left_side { 2 } else { 1 }];
@@ -211,7 +214,8 @@ pub fn fft(s: &Site) -> Result<TensorType> {
     ensure!(lengths.iter().all(|&length| length >= 0), "fft_length {lengths:?} must not be negative");
     let (outer, inner) = operand.shape.split_at(operand.rank() - lengths.len());
     let real: Vec<_> = lengths.iter().map(|&length| Dim::Static(length)).collect();
-    let (mut half, last) = (real.clone(), lengths[lengths.len() - 1]);
+    let mut half = real.clone();
+    let last = lengths[lengths.len() - 1];
     half[lengths.len() - 1] = Dim::Static(if last == 0 { 0 } else { last / 2 + 1 });
     let (from, to, dtype) = match kind {
         FftKind::FromReal => (real, half, operand.dtype.complex()),
@@ -224,7 +228,8 @@ pub fn fft(s: &Site) -> Result<TensorType> {
 }
 
 pub fn batch_norm(s: &Site) -> Result<Vec<TensorType>> {
-    let (operand, operands) = (s.tensor_in(0, FLOAT | QUANTIZED)?, s.tensors()?);
+    let operand = s.tensor_in(0, FLOAT | QUANTIZED)?;
+    let operands = s.tensors()?;
     let features = &operand.shape[s.axis(1, BatchNorm::FEATURE_AXIS, operand.rank())?];
     let per_feature = operand.with_shape([features.clone()]);
     for (index, other) in operands.iter().enumerate().skip(1) {

@@ -58,7 +58,8 @@ impl<'a> Site<'a> {
         if self.declared.is_empty() {
             return Ok(inferred);
         }
-        let (wanted, found) = (inferred.len(), self.declared.len());
+        let wanted = inferred.len();
+        let found = self.declared.len();
         ensure!(wanted == found, "gives {wanted} results, not {found}");
         let refined = inferred.iter().zip(self.declared).map(|(inferred, declared)| {
             refine(declared, inferred).ok_or_else(|| error!(Invalid, "the result is {inferred}, not {declared}"))
@@ -271,7 +272,8 @@ mod tests {
             attrs.set(name, vec![1]);
         }
         attrs.set("window_strides", vec![2]);
-        let (input, kernel) = ([size(0), 9.into(), 4.into()], [4, 3, 8].map(Dim::Static));
+        let input = [size(0), 9.into(), 4.into()];
+        let kernel = [4, 3, 8].map(Dim::Static);
         // (9 + 1 + 1 - 3) / 2 + 1 = 5
         assert_eq!(shape_of(OpKind::Convolution, &[&input, &kernel], attrs).unwrap(), [size(0), 5.into(), 8.into()]);
     }

@@ -23,7 +23,8 @@ pub fn accumulators(s: &Site, region: usize, constraint: u32, inputs: &[&TensorT
 }
 
 fn combiner(s: &Site, region: usize, constraint: u32, inputs: &[&TensorType]) -> Result<Vec<TensorType>> {
-    let ((args, results), count) = (s.region(region), inputs.len());
+    let (args, results) = s.region(region);
+    let count = inputs.len();
     require!(constraint, args.len() == 2 * count, "the region must take {} arguments, not {}", 2 * count, args.len());
     require!(constraint, results.len() == count, "the region must give {count} results, not {}", results.len());
     let mut accumulators = Vec::new();
@@ -44,7 +45,8 @@ fn reduction(s: &Site, [count, shapes, body]: [u32; 3]) -> Result<(Vec<Dim>, Vec
     let operands = s.tensors()?;
     require!(count, operands.len() % 2 == 0, "takes as many initial values as inputs");
     let (inputs, initial) = operands.split_at(operands.len() / 2);
-    let (shape, accumulators) = (common_shape(shapes, inputs)?, combiner(s, 0, body, inputs)?);
+    let shape = common_shape(shapes, inputs)?;
+    let accumulators = combiner(s, 0, body, inputs)?;
     for (initial, accumulator) in initial.iter().zip(&accumulators) {
         let suits = meet_shapes(&initial.shape, &accumulator.shape).is_some() && is_promotable(initial, accumulator);
         require!(body, suits, "the initial value {initial} does not suit a region over {accumulator}");
@@ -90,7 +92,8 @@ pub fn padding(s: &Site, constraint: u32, rank: usize) -> Result<Vec<Dim>> {
     let Some(table) = s.op.attrs.dense(PoolWindow::PADDING) else { return Ok(vec![Dim::ZERO; rank]) };
     let is_pairs = table.ty.static_shape() == Some(vec![rank, 2]);
     require!(constraint, is_pairs, "padding must have shape [{rank}, 2], not {:?}", table.ty.shape);
-    let sums: Vec<Dim> = s.list(PoolWindow::PADDING).chunks(2).map(|pair| Dim::Static(pair[0]) + pair[1]).collect();
+    let sums: Vec<Dim> =
+        s.list(PoolWindow::PADDING).as_chunks().0.iter().map(|&[low, high]| Dim::Static(low) + high).collect();
     ensure!(sums.iter().all(Dim::is_static), "the padding overflows");
     Ok(sums)
 }
@@ -108,9 +111,10 @@ pub fn window_count(size: &Dim, padding: &Dim, window: &Dim, stride: i64, dilati
 /// The shape of the grid of windows; `constraints` are those on the strides and the padding.
 fn windows(s: &Site, shape: &[Dim], [strides, pads]: [u32; 2]) -> Result<Vec<Dim>> {
     let rank = shape.len();
-    let (sizes, strides) = (factors(s, 4, PoolWindow::SIZES, rank)?, factors(s, strides, PoolWindow::STRIDES, rank)?);
-    let (base, window) =
-        (factors(s, 8, PoolWindow::INPUT_DILATIONS, rank)?, factors(s, 10, PoolWindow::WINDOW_DILATIONS, rank)?);
+    let sizes = factors(s, 4, PoolWindow::SIZES, rank)?;
+    let strides = factors(s, strides, PoolWindow::STRIDES, rank)?;
+    let base = factors(s, 8, PoolWindow::INPUT_DILATIONS, rank)?;
+    let window = factors(s, 10, PoolWindow::WINDOW_DILATIONS, rank)?;
     let padding = padding(s, pads, rank)?;
     (0..rank)
         .map(|d| window_count(&shape[d], &padding[d], &sizes[d].into(), strides[d], [base[d], window[d]]))
@@ -137,7 +141,9 @@ fn predicate(s: &Site, constraint: u32, inputs: &[&TensorType]) -> Result<()> {
 }
 
 pub fn select_and_scatter(s: &Site) -> Result<TensorType> {
-    let (operand, source, initial) = (s.tensor(0)?, s.tensor(1)?, s.tensor(2)?);
+    let operand = s.tensor(0)?;
+    let source = s.tensor(1)?;
+    let initial = s.tensor(2)?;
     require_same_element(1, operand, source)?;
     let grid = windows(s, &operand.shape, [6, 8])?;
     require!(2, meet_shapes(&grid, &source.shape).is_some(), "the source {source} must have shape {grid:?}");
@@ -151,7 +157,8 @@ pub fn select_and_scatter(s: &Site) -> Result<TensorType> {
 pub fn sort(s: &Site) -> Result<Vec<TensorType>> {
     let inputs = s.tensors()?;
     let shape = common_shape(3, &inputs)?;
-    let (axis, rank) = (Sorting::of(s.op).axis, shape.len() as i64);
+    let axis = Sorting::of(s.op).axis;
+    let rank = shape.len() as i64;
     require!(4, (-rank..rank).contains(&axis), "dimension {axis} is not in [-{rank}, {rank})");
     predicate(s, 5, &inputs)?;
     Ok(inputs.iter().map(|input| input.with_shape(shape.clone())).collect())
@@ -159,7 +166,8 @@ pub fn sort(s: &Site) -> Result<Vec<TensorType>> {
 
 pub fn map(s: &Site) -> Result<TensorType> {
     let inputs = s.tensors()?;
-    let (shape, axes) = (common_shape(1, &inputs)?, s.list(AlongAxes::AXES));
+    let shape = common_shape(1, &inputs)?;
+    let axes = s.list(AlongAxes::AXES);
     require!(3, axes.iter().copied().eq(0..shape.len() as i64), "dimensions {axes:?} must list every axis in order");
     let (args, results) = s.region(0);
     let wanted: Vec<Type> = inputs.iter().map(|input| input.with_shape([]).into()).collect();

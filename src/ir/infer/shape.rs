@@ -52,13 +52,15 @@ pub fn iota(s: &Site) -> Result<TensorType> {
 }
 
 pub fn broadcast(s: &Site) -> Result<TensorType> {
-    let (operand, sizes) = (s.tensor(0)?, LeadingSizes::of(s.op).sizes);
+    let operand = s.tensor(0)?;
+    let sizes = LeadingSizes::of(s.op).sizes;
     ensure!(sizes.iter().all(|&size| size >= 0), "broadcast_sizes {sizes:?} must not be negative");
     Ok(operand.with_shape(sizes.into_iter().map(Dim::Static).chain(operand.shape.clone()).collect::<Vec<_>>()))
 }
 
 pub fn broadcast_in_dim(s: &Site) -> Result<TensorType> {
-    let (operand, result) = (s.tensor(0)?, s.result()?);
+    let operand = s.tensor(0)?;
+    let result = s.result()?;
     require_same_element(1, operand, result)?;
     s.per_axis(2, BroadcastDims::AXES, operand.rank())?;
     let axes = s.axes(3, BroadcastDims::AXES, result.rank())?;
@@ -84,7 +86,8 @@ pub fn broadcast_in_dim(s: &Site) -> Result<TensorType> {
 }
 
 pub fn reshape(s: &Site) -> Result<TensorType> {
-    let (operand, result) = (s.tensor(0)?, s.result()?);
+    let operand = s.tensor(0)?;
+    let result = s.result()?;
     require_same_element(1, operand, result)?;
     if s.op.kind == OpKind::Reshape {
         require_static(result)?;
@@ -156,7 +159,9 @@ fn padded_operand<'a>(s: &Site<'a>) -> Result<&'a TensorType> {
 pub fn pad(s: &Site) -> Result<TensorType> {
     let operand = padded_operand(s)?;
     let list = |name| s.per_axis(2, name, operand.rank());
-    let (low, high, interior) = (list(PadAmounts::LOW)?, list(PadAmounts::HIGH)?, list(PadAmounts::INTERIOR)?);
+    let low = list(PadAmounts::LOW)?;
+    let high = list(PadAmounts::HIGH)?;
+    let interior = list(PadAmounts::INTERIOR)?;
     let shape = operand.shape.iter().enumerate().map(|(d, size)| padded_size(size, low[d], high[d], interior[d]));
     Ok(operand.with_shape(shape.collect::<Result<Vec<_>>>()?))
 }
@@ -172,7 +177,8 @@ pub fn dynamic_pad(s: &Site) -> Result<TensorType> {
 
 pub fn dimension_size(s: &Site) -> Result<TensorType> {
     let operand = s.tensor(0)?;
-    let (axis, size) = (s.axis(1, AlongAxis::AXIS, operand.rank())?, TensorType::new(DType::I32, []));
+    let axis = s.axis(1, AlongAxis::AXIS, operand.rank())?;
+    let size = TensorType::new(DType::I32, []);
     if s.op.kind == OpKind::GetDimensionSize {
         return Ok(size);
     }

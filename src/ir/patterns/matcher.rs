@@ -104,12 +104,13 @@ impl<'f> Matcher<'f> {
     fn before_move(&self, term: &Term) -> Option<Term> {
         let op = self.uses.definition(term.value)?;
         let value = *op.operands.first()?;
+        let shape = self.shape_of(value)?;
         let axes = match op.kind {
             OpKind::Convert if self.holds_reals(value) && self.holds_reals(term.value) => term.axes.clone(),
             OpKind::Transpose => pick(&term.axes, &inverse(&Permutation::of(op).axes)),
             OpKind::BroadcastInDim => {
                 let targets = pick(&term.axes, &BroadcastDims::of(op).axes);
-                self.shape_of(value)?.into_iter().zip(targets).map(|(size, axis)| axis.filter(|_| size != 1)).collect()
+                shape.into_iter().zip(targets).map(|(size, axis)| axis.filter(|_| size != 1)).collect()
             }
             OpKind::Reshape => {
                 let mut long = term.axes.iter().flatten().copied();
@@ -117,7 +118,7 @@ impl<'f> Matcher<'f> {
                     1 => Some(None),
                     _ => long.next().filter(|&axis| self.shape[axis] == size).map(Some),
                 };
-                self.shape_of(value)?.into_iter().map(place).collect::<Option<_>>()?
+                shape.into_iter().map(place).collect::<Option<_>>()?
             }
             _ => return None,
         };
@@ -221,6 +222,6 @@ impl<'f> Matcher<'f> {
             _ => missing.next().filter(|&axis| self.shape[axis] == size).map(Some),
         };
         let placed = self.shape_of(value)?.into_iter().enumerate().map(place).collect::<Option<_>>()?;
-        missing.next().is_none().then(|| Reduction { operand: Term { value, axes: placed }, axes })
+        missing.next().is_none().then_some(Reduction { operand: Term { value, axes: placed }, axes })
     }
 }

@@ -7,10 +7,13 @@ use crate::ir::views::{ConvWindow, PadAmounts, SliceSizes};
 use crate::ir::{Dim, Elements, Function, Op, OpKind, Type, Value, infer};
 use crate::limits::MAX_RANK;
 
+/// The longest list of sizes is a convolution's padding, with two for each axis.
+const MOST_SIZES: usize = 2 * MAX_RANK;
+
 /// Checks an op that inference has accepted against the static op that it amounts to.
 pub fn check(op: &Op, function: &Function, constants: &FxHashMap<Value, &Elements>) -> Result<()> {
     let known = |index: usize| {
-        let value = constants.get(&op.operands[index]).filter(|value| value.count() <= 2 * MAX_RANK)?;
+        let value = constants.get(&op.operands[index]).filter(|value| value.count() <= MOST_SIZES)?;
         Some(value.expand().ok()?.to_ints())
     };
     let Some(result) = op.results.first().map(|&result| function.ty(result)) else { return Ok(()) };

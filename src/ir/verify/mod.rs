@@ -48,7 +48,8 @@ fn require_meaning(op: &Op, function: &Function, declared: &FxHashSet<&str>) -> 
 
 /// The first fault of each function that has one.
 pub fn problems(module: &Module) -> Vec<Error> {
-    let (mut functions, mut problems) = (FxHashMap::default(), Vec::new());
+    let mut functions = FxHashMap::default();
+    let mut problems = Vec::new();
     for function in &module.functions {
         if functions.insert(&*function.name, function).is_some() {
             problems.push(error!(Invalid, "@{} is defined twice", function.name));
@@ -170,7 +171,8 @@ impl<'a> Verifier<'a> {
             OpKind::RunParallel => return self.programs(op),
             _ => return Ok(()),
         };
-        let (name, operands) = (&callee.name, self.types_of(&op.operands));
+        let name = &callee.name;
+        let operands = self.types_of(&op.operands);
         let args = callee.body.args.iter().map(|arg| callee.types.get(arg.index()).cloned());
         let args: Vec<_> = args.collect::<Option<_>>().ok_or_else(|| error!(Invalid, "@{name} is malformed"))?;
         let takes = infer::refine_all(&args, &operands).is_some();
@@ -182,13 +184,16 @@ impl<'a> Verifier<'a> {
 
     /// Checks that `run_parallel` names a grid of functions whose arguments and results are its own.
     fn programs(&self, op: &Op) -> Result<()> {
-        let (mut args, mut results, mut width) = (0, 0, None);
+        let mut args = 0;
+        let mut results = 0;
+        let mut width = None;
         for replica in &ParallelPrograms::of(op).grid {
             let Attr::Array(partitions) = replica else { bail!(Invalid, "programs must be a list of lists") };
             ensure!(*width.get_or_insert(partitions.len()) == partitions.len(), "programs must form a grid");
             for program in partitions {
                 let program = self.callee(program.as_str())?;
-                (args, results) = (args + program.body.args.len(), results + program.result_types.len());
+                args += program.body.args.len();
+                results += program.result_types.len();
             }
         }
         ensure!(width.is_some_and(|width| width > 0), "programs is empty");

@@ -16,7 +16,7 @@ view! {
 view! {
     CustomTarget for CustomCall {
         name: String, NAME = "call_target_name";
-        has_side_effect: bool, HAS_SIDE_EFFECT = "has_side_effect";
+        has_side_effect: Option<bool>, HAS_SIDE_EFFECT = "has_side_effect";
         api_version: i64, API_VERSION = "api_version" or Self::ORIGINAL_API;
         /// A dictionary for [`CustomTarget::TYPED_API`], and else a string.
         backend_config: Option<Attr>, BACKEND_CONFIG = "backend_config";
@@ -132,7 +132,7 @@ impl<'a> Conventions<'a> {
     pub fn shape_assertion(operands: &[Value], message: &str) -> Op {
         let target = CustomTarget {
             name: "shape_assertion".into(),
-            has_side_effect: true,
+            has_side_effect: Some(true),
             api_version: CustomTarget::ORIGINAL_API,
             backend_config: None,
         };

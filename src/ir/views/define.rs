@@ -118,13 +118,13 @@ const fn is_same(a: &str, b: &str) -> bool {
 }
 
 /// Sets an attribute of an op of this `kind`, or leaves it out if that says the same.
-pub fn write(attrs: &mut Attrs, kind: OpKind, name: &'static str, field: &impl Field) {
+pub fn write<F: Field>(attrs: &mut Attrs, kind: OpKind, name: &'static str, field: &F) {
     let spec = kind.spec().attr(name).expect("a view's names are checked as it is compiled");
     let is_left_out = |value: &Attr| match (spec.absent, value) {
         // A window's list is written as it is given, so that inference checks its length.
         (Absent::PerWindowAxis(_), Attr::Ints(list)) => list.is_empty(),
         (Absent::PerWindowAxis(_), Attr::Dense(table)) => table.count() == 0,
-        _ => spec.is_default(value),
+        _ => !F::IS_OPTION && spec.is_default(value),
     };
     match field.to_attr(spec.kind).filter(|value| !is_left_out(value)) {
         Some(value) => attrs.set(name, value),
@@ -134,6 +134,9 @@ pub fn write(attrs: &mut Attrs, kind: OpKind, name: &'static str, field: &impl F
 
 /// A type that a view's field can have.
 pub trait Field: Sized {
+    /// An `Option` says itself whether the attribute is there.
+    const IS_OPTION: bool = false;
+
     fn read(attrs: &Attrs, name: &str) -> Option<Self>;
 
     /// `None` if there is nothing to write.
@@ -156,7 +159,7 @@ macro_rules! fields {
 }
 
 fields! {
-    bool: |attrs, name| Some(attrs.flag(name)), |self, _| Attr::Bool(*self);
+    bool: |attrs, name| attrs.get(name).map(|_| attrs.flag(name)), |self, _| Attr::Bool(*self);
     i64: |attrs, name| attrs.int(name), |self, kind| Attr::Int(*self, number_type(kind));
     usize: |attrs, name| Some(attrs.int(name)? as usize), |self, kind| Attr::Int(*self as i64, number_type(kind));
     f64: |attrs, name| attrs.float(name), |self, kind| Attr::float(*self, number_type(kind));
@@ -185,6 +188,8 @@ fields! {
 }
 
 impl<T: Field> Field for Option<T> {
+    const IS_OPTION: bool = true;
+
     fn read(attrs: &Attrs, name: &str) -> Option<Self> {
         Some(T::read(attrs, name))
     }

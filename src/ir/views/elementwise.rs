@@ -1,5 +1,7 @@
 //! The attributes of element-wise ops, random numbers and checks.
 
+use std::cmp::Ordering;
+
 use super::define::declared;
 use crate::ir::{Attr, Attrs, Op, OpKind};
 
@@ -15,8 +17,23 @@ choice! {
     }
 }
 
+impl Direction {
+    /// Whether operands that compare so give true. `None` stands for unordered ones.
+    #[inline]
+    pub fn accepts(self, ordering: Option<Ordering>) -> bool {
+        match self {
+            Self::Eq => ordering.is_some_and(Ordering::is_eq),
+            Self::Ne => ordering.is_none_or(Ordering::is_ne),
+            Self::Ge => ordering.is_some_and(Ordering::is_ge),
+            Self::Gt => ordering.is_some_and(Ordering::is_gt),
+            Self::Le => ordering.is_some_and(Ordering::is_le),
+            Self::Lt => ordering.is_some_and(Ordering::is_lt),
+        }
+    }
+}
+
 choice! {
-    /// The order that a comparison goes by.
+/// The order that a comparison goes by.
     Order = "comparison_type" {
         /// The usual one for the element type.
         #[default]

@@ -31,7 +31,7 @@ view! {
         indices_batching_dims: Vec<usize>, INDICES_BATCHING_DIMS = "start_indices_batching_dims";
         start_index_map: Vec<usize>, START_INDEX_MAP = "start_index_map";
         index_vector_dim: usize, INDEX_VECTOR_DIM = "index_vector_dim";
-        indices_are_sorted: bool, INDICES_ARE_SORTED = "indices_are_sorted";
+        indices_are_sorted: Option<bool>, INDICES_ARE_SORTED = "indices_are_sorted";
     }
 }
 
@@ -50,8 +50,8 @@ view! {
         indices_batching_dims: Vec<usize>, INDICES_BATCHING_DIMS = "scatter_indices_batching_dims";
         scatter_dims_to_operand_dims: Vec<usize>, SCATTER_DIMS_TO_OPERAND_DIMS = "scatter_dims_to_operand_dims";
         index_vector_dim: usize, INDEX_VECTOR_DIM = "index_vector_dim";
-        indices_are_sorted: bool, INDICES_ARE_SORTED = "indices_are_sorted";
-        unique_indices: bool, UNIQUE_INDICES = "unique_indices";
+        indices_are_sorted: Option<bool>, INDICES_ARE_SORTED = "indices_are_sorted";
+        unique_indices: Option<bool>, UNIQUE_INDICES = "unique_indices";
     }
 }
 

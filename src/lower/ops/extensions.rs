@@ -21,7 +21,7 @@ const FROM_LIBRARY: Rule = many("", |n| {
 const AS_CUSTOM_CALL: Rule = many("", |n| {
     let target = CustomTarget {
         name: n.op.to_string(),
-        has_side_effect: n.is_stateful(),
+        has_side_effect: Some(n.is_stateful()),
         api_version: CustomTarget::TYPED_API,
         backend_config: Some(Attr::Dict(node_attrs(&n))),
     };

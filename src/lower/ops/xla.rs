@@ -117,7 +117,8 @@ pub const RULES: &[Rule] = &[
     }),
     many("XlaVariadicSort", |n| {
         let inputs = &n.inputs_from(0)[..n.items.len() - 1];
-        let attrs = Sorting { axis: n.const_int(inputs.len())?, is_stable: n.bool("is_stable")? }.attrs();
+        let attrs =
+            Attrs::new().with(Sorting::AXIS, n.const_int(inputs.len())?).with(Sorting::IS_STABLE, n.bool("is_stable")?);
         emit(
             n,
             OpKind::Sort,

@@ -96,7 +96,9 @@ impl Decoder<'_> {
                 Attr::Dense(from_shared(ty, self.container.file.slice_ref(blob), &mut self.budget)?)
             }
             code::DENSE_ARRAY => {
-                let (dtype, length, raw) = (self.dtype(c)?, c.varint()?, c.blob()?.rest);
+                let dtype = self.dtype(c)?;
+                let length = c.varint()?;
+                let raw = c.blob()?.rest;
                 self.budget.spend(raw.len())?;
                 let values = Tensor::new(dtype, [length as usize], self.container.file.slice_ref(raw))?;
                 let listed = |values: &dyn std::fmt::Display| format!("array<{}: {values}>", dtype.mlir_name());
@@ -117,7 +119,8 @@ impl Decoder<'_> {
         Ok(match c.varint()? {
             type_code::INTEGER => {
                 let both = c.varint()?;
-                let (width, is_signed) = (both >> 2, both & 3 != UNSIGNED);
+                let width = both >> 2;
+                let is_signed = both & 3 != UNSIGNED;
                 let dtype = u32::try_from(width).ok().and_then(|width| DType::integer(is_signed, width));
                 let dtype = dtype.or((width == 1).then_some(DType::Bool));
                 Type::Scalar(dtype.ok_or_else(|| error!(Unsupported, "integers of {width} bits are not supported"))?)
@@ -178,7 +181,8 @@ impl Decoder<'_> {
                 code::FILE_LINE_COLUMN => break Loc::File(self.name(c)?, c.varint()? as u32, c.varint()? as u32),
                 code::FILE_RANGE => {
                     // The first two numbers, where there are as many, are the line and column of its start.
-                    let (file, count) = (self.name(c)?, c.varint()?);
+                    let file = self.name(c)?;
+                    let count = c.varint()?;
                     let mut number = |index| if index < count { c.varint().map(|number| number as u32) } else { Ok(0) };
                     break Loc::File(file, number(0)?, number(1)?);
                 }

@@ -61,7 +61,8 @@ impl<'a> Container<'a> {
         }
         let mut sections = [None; section::PROPERTIES as usize + 1];
         while !cursor.rest.is_empty() {
-            let (start, (id, contents)) = (cursor, cursor.section()?);
+            let start = cursor;
+            let (id, contents) = cursor.section()?;
             match sections.get_mut(usize::from(id)) {
                 Some(slot @ None) => *slot = Some(contents),
                 _ => return Err(start.locate(error!(Invalid, "section {id} is unknown or repeated"))),
@@ -158,7 +159,9 @@ fn resources<'a>(mut sizes: Cursor<'a>, mut data: Cursor<'a>) -> Result<Vec<Opti
     let mut group = |sizes: &mut Cursor<'a>| {
         let _owner = sizes.varint()?;
         sizes.list(|sizes| {
-            let (_key, mut resource, kind) = (sizes.varint()?, data.take(sizes.varint()?)?, sizes.byte()?);
+            let _key = sizes.varint()?;
+            let mut resource = data.take(sizes.varint()?)?;
+            let kind = sizes.byte()?;
             if kind != BLOB || resource.rest.is_empty() {
                 return Ok(None);
             }

@@ -95,7 +95,8 @@ impl<'a> Cursor<'a> {
     /// A section's id and contents.
     pub fn section(&mut self) -> Result<(u8, Cursor<'a>)> {
         const IS_ALIGNED: u8 = 0x80;
-        let (id, length) = (self.byte()?, self.varint()?);
+        let id = self.byte()?;
+        let length = self.varint()?;
         if id & IS_ALIGNED != 0 {
             let alignment = self.varint()?;
             self.align(alignment)?;

@@ -282,16 +282,22 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn quantized(&mut self, c: &mut Cursor, is_per_axis: bool) -> Result<TensorType> {
-        let (is_signed, storage, expressed) = (c.varint()? & 1 == 1, self.dtype(c)?, self.dtype(c)?);
+        let is_signed = c.varint()? & 1 == 1;
+        let storage = self.dtype(c)?;
+        let expressed = self.dtype(c)?;
         let dtype = DType::integer(is_signed, storage.bits()).filter(|_| storage.is_integer());
         let dtype = dtype.ok_or_else(|| error!(Unsupported, "quantized values cannot be stored as {storage}"))?;
         let scale = |c: &mut Cursor| c.signed().map(|bits| f64::from_bits(bits as u64));
         let quantization = if is_per_axis {
-            let (axis, storage_min, storage_max) = (Some(c.varint()? as usize), c.signed()?, c.signed()?);
-            let (scales, zero_points) = (c.list(scale)?, c.list(Cursor::signed)?);
+            let axis = Some(c.varint()? as usize);
+            let storage_min = c.signed()?;
+            let storage_max = c.signed()?;
+            let scales = c.list(scale)?;
+            let zero_points = c.list(Cursor::signed)?;
             Quantization { expressed, axis, scales, zero_points, storage_min, storage_max }
         } else {
-            let (scales, zero_points) = (vec![scale(c)?], vec![c.signed()?]);
+            let scales = vec![scale(c)?];
+            let zero_points = vec![c.signed()?];
             Quantization {
                 expressed,
                 axis: None,

@@ -92,13 +92,15 @@ impl Encoder {
     }
 
     fn dense(&mut self, elements: &Elements) -> Result<u64> {
-        let (ty, tail) = (self.ty(&elements.ty.clone().into())?, to_raw(elements));
+        let ty = self.ty(&elements.ty.clone().into())?;
+        let tail = to_raw(elements);
         let head = Sink::code(attr_code::TENSOR).varint(ty).varint(tail.len() as u64);
         Ok(self.pool.constant(head, tail))
     }
 
     fn number(&mut self, code: u64, bits: u64, dtype: DType) -> Result<Sink> {
-        let (sink, unused) = (Sink::code(code).varint(self.ty(&Type::Scalar(dtype))?), 64 - dtype.bits().min(64));
+        let sink = Sink::code(code).varint(self.ty(&Type::Scalar(dtype))?);
+        let unused = 64 - dtype.bits().min(64);
         let bits = bits << unused >> unused;
         Ok(if dtype.bits() <= 8 { sink.bytes(&[bits as u8]) } else { sink.signed(bits as i64) })
     }

@@ -140,7 +140,8 @@ impl Pool {
 
     /// A constant's ends usually tell it from all others, so that weights are read once, when they are written.
     pub fn constant(&mut self, head: Sink, tail: Bytes) -> u64 {
-        let end = tail.len().min(1024);
+        const HASHED_AT_EACH_END: usize = 1024;
+        let end = tail.len().min(HASHED_AT_EACH_END);
         let ends = xxh3_64_with_seed(&tail[tail.len() - end..], xxh3_64(&tail[..end]));
         let digest = match self.first_with_ends.get(&ends) {
             Some(first) if *first != tail => xxh3_64(&tail),
@@ -181,7 +182,8 @@ impl Pool {
     }
 
     pub fn write(&self, version: Version, ir: &Sink, out: &mut dyn Write) -> io::Result<()> {
-        let (container, entries) = (version.container(), self.attrs.items.iter().chain(&self.types.items));
+        let container = version.container();
+        let entries = self.attrs.items.iter().chain(&self.types.items);
         let front = Sink::default()
             .bytes(MAGIC)
             .varint(container)

@@ -39,7 +39,8 @@ fn role(op: &OpName) -> Result<Role> {
         ("vhlo", name) => {
             let versioned = name.rsplit_once("_v").and_then(|(mnemonic, version)| {
                 let dialect = if mnemonic == "call" { "func" } else { "stablehlo" };
-                let (kind, version) = (OpKind::named(&format!("{dialect}.{mnemonic}"))?, version.parse().ok()?);
+                let kind = OpKind::named(&format!("{dialect}.{mnemonic}"))?;
+                let version = version.parse().ok()?;
                 (1..=kind.spec().versions.len()).contains(&version).then_some(Role::Versioned(kind, version))
             });
             versioned.ok_or_else(|| error!(Unsupported, "the op {:?} is not known", format!("vhlo.{name}")))?
@@ -153,8 +154,10 @@ impl Reader<'_> {
 
     /// `None` for what leaves no op in its region: modules, functions and casts that change nothing.
     fn op(&mut self, c: &mut Cursor) -> Result<Option<(Role, Op)>> {
-        let (container, index) = (self.decoder.container, c.varint()?);
-        let (name, role) = (c.pick(&container.op_names, index, "op name")?, self.roles[index as usize]);
+        let container = self.decoder.container;
+        let index = c.varint()?;
+        let name = c.pick(&container.op_names, index, "op name")?;
+        let role = self.roles[index as usize];
         let mask = c.byte()?;
         let mut op = Op::new(OpKind::Foreign, [], Attrs::new());
         op.loc = self.decoder.location(c)?;
@@ -227,7 +230,8 @@ impl Reader<'_> {
             self.module.globals.extend(body.unwrap_or_default().ops);
             return Ok(());
         }
-        let (is_declaration, types) = (body.is_none(), std::mem::take(&mut self.types));
+        let is_declaration = body.is_none();
+        let types = std::mem::take(&mut self.types);
         let body = body.unwrap_or_default();
         let mut function = Function { types, body, is_declaration, loc: op.loc, ..Function::default() };
         take_function_attrs(&mut function, op.attrs)?;

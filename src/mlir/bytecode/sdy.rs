@@ -69,8 +69,12 @@ impl Decoder<'_> {
             SUB_AXIS => format!(":({}){}", c.signed()?, c.signed()?),
             AXIS_REF => part(&self.string(c)?) + &self.optional_attr(c)?.as_ref().map(part).unwrap_or_default(),
             DIMENSION => {
-                let (mut axes, is_closed, (priority, has_priority)) = (self.parts(c)?, c.byte()? != 0, c.flagged()?);
-                axes.0.extend((!is_closed).then(|| "?".to_owned()));
+                let mut axes = self.parts(c)?;
+                let is_closed = c.byte()? != 0;
+                let (priority, has_priority) = c.flagged()?;
+                if !is_closed {
+                    axes.0.push("?".to_owned());
+                }
                 if has_priority { format!("{{{axes}}}p{priority}") } else { format!("{{{axes}}}") }
             }
             SHARDING | UNREDUCED_SHARDING => {

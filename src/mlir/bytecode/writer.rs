@@ -85,7 +85,9 @@ impl<'a> Writer<'a> {
     }
 
     fn function(&mut self, sink: Sink, function: &'a Function) -> Result<Sink> {
-        (self.types, self.ids, self.next_id) = (&function.types, vec![0; function.types.len()], 0);
+        self.types = &function.types;
+        self.ids = vec![0; function.types.len()];
+        self.next_id = 0;
         let sets = |sets: &[Attrs]| Attr::Array(sets.iter().cloned().map(Attr::Dict).collect());
         let values = [
             sets(&function.arg_attrs),
@@ -181,7 +183,8 @@ impl<'a> Writer<'a> {
     /// Tells the encoder of everything about `op` that older opsets lack.
     fn note_needs(&mut self, op: &'a Op) {
         use OpKind as K;
-        let (spec, name) = (op.kind.spec(), op.name());
+        let spec = op.kind.spec();
+        let name = op.name();
         self.encoder.need(spec.versions[0], name);
         for attr in spec.attrs {
             let is_used = op.attrs.get(attr.name).is_some_and(|value| !attr.is_default(value));
@@ -218,7 +221,8 @@ impl<'a> Writer<'a> {
     fn emit(&mut self, sink: Sink, name: &str, loc: &Loc, op: Encoded) -> Sink {
         let Encoded { fields, mut others, results, operands, regions } = op;
         let is_module = name == "module";
-        let (is_isolated, container) = (is_module || name == "func_v1", self.container());
+        let is_isolated = is_module || name == "func_v1";
+        let container = self.container();
         let pool = &mut self.encoder.pool;
         let name = (if is_module { Dialect::Builtin } else { Dialect::Vhlo }, pool.string(name.as_bytes()));
         let name = pool.op_names.intern(name);

@@ -46,7 +46,8 @@ impl Parser<'_> {
     }
 
     fn number(&mut self) -> Result<Attr> {
-        let (start, text) = (self.pos, self.peek_number()?);
+        let start = self.pos;
+        let text = self.peek_number()?;
         self.advance(text.len());
         let untyped = if text.contains(['.', 'e', 'E']) && !text.contains('x') { DType::F64 } else { DType::I64 };
         let dtype = if self.eat(":") { self.dtype()? } else { untyped };
@@ -158,7 +159,8 @@ impl Parser<'_> {
     pub fn conv_layouts(&mut self) -> Result<Attr> {
         let mut members = Attrs::new();
         for ((letters, spatial_field), after) in CONV_LAYOUTS.into_iter().zip(["x", "->", ""]) {
-            let (mut axis, mut spatial) = (-1i64, Vec::new());
+            let mut axis = -1i64;
+            let mut spatial = Vec::new();
             self.list("[]", |p| {
                 axis += 1;
                 match letters.iter().find(|(letter, field)| *letter == p.peek_word() && members.get(field).is_none()) {

@@ -74,7 +74,8 @@ impl Parser<'_> {
         if self.peek() == b'(' {
             return self.function_type();
         }
-        let (start, before) = (self.pos, self.budget.items);
+        let start = self.pos;
+        let before = self.budget.items;
         let types = self.types()?;
         if self.eat("->") {
             return Ok((types, self.result_types()?));
@@ -114,7 +115,8 @@ impl Parser<'_> {
     }
 
     fn clause(&mut self, op: &mut Op) -> Result<()> {
-        let (keyword, spec) = (self.peek_word(), op.kind.spec());
+        let keyword = self.peek_word();
+        let spec = op.kind.spec();
         let (name, value) = match (op.kind, keyword) {
             (OpKind::Compare, _) if op.operands.is_empty() => {
                 ("comparison_direction", self.enum_case("comparison_direction")?)
@@ -236,7 +238,8 @@ impl Parser<'_> {
                 ensure!(REDUCERS.contains(&inner.kind), "reduce can apply only a commutative op, not {}", inner.name());
                 let Some(Type::Tensor(input)) = signature.0.first() else { bail!(Invalid, "reduce needs an input") };
                 let [lhs, rhs, result] = [(); 3].map(|()| self.new_value(input.with_shape([]).into()));
-                (inner.operands, inner.results) = (vec![lhs, rhs], vec![result]);
+                inner.operands = vec![lhs, rhs];
+                inner.results = vec![result];
                 Region { args: vec![lhs, rhs], ops: vec![inner], results: vec![result] }
             }
             None => {
@@ -277,7 +280,8 @@ impl Parser<'_> {
     fn scan(&mut self, op: &mut Op) -> Result<Signature> {
         op.operands = self.list("()", Self::operand)?;
         self.expect_word("inits")?;
-        let (inputs, carries) = (op.operands.len(), self.list("()", Self::operand)?);
+        let inputs = op.operands.len();
+        let carries = self.list("()", Self::operand)?;
         op.operands.extend(&carries);
         op.attrs.set("operandSegmentSizes", &[inputs, carries.len()][..]);
         op.attrs.set("dimension", self.assigned("dimension")?.integer::<i64>()?);

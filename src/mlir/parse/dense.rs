@@ -84,7 +84,8 @@ impl Parser<'_> {
         self.expect("<")?;
         let key = self.name()?;
         self.expect(">")?;
-        let (blob, ty) = (self.resource(&key)?, self.constant_type()?);
+        let blob = self.resource(&key)?;
+        let ty = self.constant_type()?;
         from_shared(ty, blob, &mut self.budget)
     }
 

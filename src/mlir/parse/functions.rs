@@ -36,7 +36,8 @@ impl<'a> Parser<'a> {
             let name = if self.peek() == b'@' { Some(self.symbol()?) } else { None };
             let attrs = if self.eat_word("attributes") { self.dict()? } else { Attrs::new() };
             self.module_body(module)?;
-            (module.name, module.attrs) = (name, attrs);
+            module.name = name;
+            module.attrs = attrs;
             self.modules.leave_module(module.name.clone());
         } else if self.eat("\"builtin.module\"") {
             let mut attrs = self.generic_head()?;

@@ -42,7 +42,8 @@ impl<'a> Parser<'a> {
     }
 
     pub fn operand(&mut self) -> Result<Value> {
-        let (start, name) = (self.pos, self.sigil_name(b'%')?);
+        let start = self.pos;
+        let name = self.sigil_name(b'%')?;
         let index: usize = if self.peek_at(1).is_ascii_digit() && self.eat("#") { self.integer()? } else { 0 };
         match self.scopes.iter().rev().find_map(|scope| scope.get(name)) {
             Some(&(first, count)) if index < count => Ok(Value(first.0 + index as u32)),
@@ -120,7 +121,8 @@ impl<'a> Parser<'a> {
     }
 
     fn op(&mut self) -> Result<Op> {
-        let (start, line) = (self.pos, self.line());
+        let start = self.pos;
+        let line = self.line();
         let mut names = Vec::new();
         if self.peek() == b'%' {
             names =

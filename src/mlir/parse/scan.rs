@@ -115,7 +115,8 @@ impl<'a> Parser<'a> {
 
     pub fn string(&mut self) -> Result<Vec<u8>> {
         let start = self.pos;
-        let (mut raw, mut bytes) = (self.raw_string()?.as_bytes(), Vec::new());
+        let mut raw = self.raw_string()?.as_bytes();
+        let mut bytes = Vec::new();
         while let Some(&first) = raw.first() {
             let (byte, length) = match *raw {
                 [b'\\', b'n', ..] => (b'\n', 2),
@@ -192,7 +193,8 @@ impl<'a> Parser<'a> {
         if !matches!(self.peek(), b'<' | b'(' | b'[' | b'{') {
             return self.expected("a bracket");
         }
-        let (start, mut depth) = (self.pos, 0usize);
+        let start = self.pos;
+        let mut depth = 0usize;
         loop {
             let mut length = 1;
             match self.peek() {

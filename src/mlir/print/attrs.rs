@@ -126,7 +126,9 @@ impl Style {
     }
 
     fn write_dense(self, f: &mut Formatter, elements: &Elements) -> fmt::Result {
-        let (dtype, bytes, ty) = (elements.data.dtype(), elements.data.as_bytes(), &elements.ty);
+        let dtype = elements.data.dtype();
+        let bytes = elements.data.as_bytes();
+        let ty = &elements.ty;
         let is_uniform = || bytes.chunks(dtype.size()).all(|element| *element == bytes[..dtype.size()]);
         if elements.count() == 0 {
             return write!(f, "dense<> : {ty}");
@@ -151,7 +153,8 @@ impl Style {
 
 fn write_hex(f: &mut Formatter, bytes: &[u8], mask: u8) -> fmt::Result {
     const DIGITS: &[u8; 16] = b"0123456789ABCDEF";
-    let mut pairs = [[0; 2]; 4096];
+    const BYTES_AT_ONCE: usize = 4096;
+    let mut pairs = [[0; 2]; BYTES_AT_ONCE];
     for chunk in bytes.chunks(pairs.len()) {
         for (pair, byte) in pairs.iter_mut().zip(chunk) {
             *pair = [(byte & mask) >> 4, byte & mask & 15].map(|digit| DIGITS[usize::from(digit)]);

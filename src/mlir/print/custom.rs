@@ -43,7 +43,8 @@ impl Printer<'_> {
     }
 
     pub fn custom(&mut self, op: &Op, mut attrs: Attrs, depth: usize) -> io::Result<()> {
-        let (style, operands) = (self.style, self.values(&op.operands));
+        let style = self.style;
+        let operands = self.values(&op.operands);
         write!(self.out, "{}", op.name())?;
         match op.kind {
             OpKind::Reduce => return self.reduce(op, attrs, depth),
@@ -122,7 +123,11 @@ impl Printer<'_> {
             _ => {}
         }
         for spec in op.kind.spec().attrs {
-            parts.extend(spec.keyword.and_then(|keyword| Some(format!("{keyword} = {}", take(spec.name)?))));
+            if let Some(keyword) = spec.keyword
+                && let Some(value) = take(spec.name)
+            {
+                parts.push(format!("{keyword} = {value}"));
+            }
         }
         if op.kind == OpKind::DotGeneral {
             parts.extend(take("algorithm").map(|algorithm| format!("algorithm = {algorithm}")));
@@ -170,7 +175,9 @@ impl Printer<'_> {
     }
 
     fn reduce(&mut self, op: &Op, mut attrs: Attrs, depth: usize) -> io::Result<()> {
-        let (names, count, applied) = (self.values(&op.operands).0, op.operands.len() / 2, self.applied(op));
+        let names = self.values(&op.operands).0;
+        let count = op.operands.len() / 2;
+        let applied = self.applied(op);
         let pairs = (0..count).map(|index| format!("({} init: {})", names[index], names[count + index]));
         write!(self.out, "{}", Commas(pairs))?;
         if let Some(kind) = applied {

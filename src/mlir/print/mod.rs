@@ -22,7 +22,8 @@ pub struct PrintOptions {
 /// Writes a module in StableHLO's readable syntax.
 pub fn print(module: &Module, options: &PrintOptions, out: &mut dyn Write) -> Result<()> {
     let style = Style { elide_constants: options.elide_constants, is_chlo: false };
-    let out = BufWriter::with_capacity(1 << 16, out as &mut dyn Write);
+    const BUFFER_BYTES: usize = 1 << 16;
+    let out = BufWriter::with_capacity(BUFFER_BYTES, out as &mut dyn Write);
     let mut printer =
         Printer { out, style, with_locations: !options.strip_locations, types: &[], names: Vec::new(), counts: [0; 2] };
     printer.module(module)?;
@@ -73,9 +74,12 @@ impl<'a> Printer<'a> {
     }
 
     fn function(&mut self, function: &'a Function) -> io::Result<()> {
-        (self.types, self.names, self.counts) = (&function.types, vec![Name::Undefined; function.types.len()], [0; 2]);
+        self.types = &function.types;
+        self.names = vec![Name::Undefined; function.types.len()];
+        self.counts = [0; 2];
         self.name_args(&function.body.args);
-        let (style, none) = (self.style, Attrs::new());
+        let style = self.style;
+        let none = Attrs::new();
         let annotated = |ty: &Type, sets: &[Attrs], index: usize| {
             format!("{ty}{}", style.optional_dict(" ", sets.get(index).unwrap_or(&none)))
         };
@@ -176,7 +180,8 @@ impl<'a> Printer<'a> {
         let style = Style { is_chlo: op.name().starts_with("chlo."), ..self.style };
         write!(self.out, "{}({})", quoted(op.name().as_bytes()), self.values(&op.operands))?;
         // An op's own attributes go first, as its properties.
-        let (mut own, mut others) = (attrs.clone(), attrs);
+        let mut own = attrs.clone();
+        let mut others = attrs;
         own.retain(|name, _| groups::is_inherent(op.kind, name));
         others.retain(|name, _| own.get(name).is_none());
         if !own.is_empty() {

@@ -5,7 +5,7 @@ use super::no_bound;
 use super::padded::{Padded, is_data, resized};
 use crate::error::Result;
 use crate::ir::builder::{Builder, Expr};
-use crate::ir::{Dim, Op};
+use crate::ir::{Dim, Op, Value};
 use crate::tensor::DType;
 
 /// Whether two sizes can differ in a run that the model means to work.
@@ -48,38 +48,49 @@ impl<'b> Pass<'b> {
         let mut closed = vec![];
         for (region, results) in branches {
             b.reenter(region);
-            let (mut stored, mut sizes) = (vec![], vec![]);
-            for (result, exits) in results.iter().zip(&exits) {
-                let mut shape = Padded::whole(result.stored).sizes;
-                for (axis, exit) in exits.iter().enumerate() {
-                    if let Exit::Padded { room, .. } | Exit::Varying { room } = exit {
-                        shape[axis] = room.clone();
-                    }
-                    if let Exit::Varying { .. } = exit {
-                        sizes.push(b.size(&result.sizes[axis], DType::I64).value);
-                    }
-                }
-                stored.push(if shape.is_empty() { result.stored } else { resized(result.stored, &shape) }.value);
-            }
-            closed.push((b.leave(), [stored, sizes].concat()));
+            let results = packed(b, &results, &exits);
+            closed.push((b.leave(), results));
         }
 
-        let results = b.exprs(&b.branch(selector.value, closed)?);
-        let mut passed_sizes = results[exits.len()..].iter();
-        let mut padded = vec![];
-        for (&stored, exits) in results.iter().zip(exits) {
-            let mut result = Padded::whole(stored);
-            for (size, exit) in result.sizes.iter_mut().zip(exits) {
-                match exit {
-                    Exit::Agreed => {}
-                    Exit::Padded { size: known, .. } => *size = known,
-                    Exit::Varying { room } => *size = passed_sizes.next().ok_or_else(no_bound)?.to_dim()?.within(&room),
-                }
-            }
-            padded.push(result);
-        }
-        Ok(padded)
+        unpacked(&b.exprs(&b.branch(selector.value, closed)?), exits)
     }
+}
+
+/// What one branch returns: each result with its agreed capacities, and then the varying sizes.
+fn packed(b: &Builder, results: &[Padded], exits: &[Vec<Exit>]) -> Vec<Value> {
+    let mut stored = vec![];
+    let mut sizes = vec![];
+    for (result, exits) in results.iter().zip(exits) {
+        let mut shape = Padded::whole(result.stored).sizes;
+        for (axis, exit) in exits.iter().enumerate() {
+            if let Exit::Padded { room, .. } | Exit::Varying { room } = exit {
+                shape[axis] = room.clone();
+            }
+            if let Exit::Varying { .. } = exit {
+                sizes.push(b.size(&result.sizes[axis], DType::I64).value);
+            }
+        }
+        stored.push(if shape.is_empty() { result.stored } else { resized(result.stored, &shape) }.value);
+    }
+    [stored, sizes].concat()
+}
+
+/// The inverse of [`packed`], outside the branches.
+fn unpacked<'b>(results: &[Expr<'b>], exits: Vec<Vec<Exit>>) -> Result<Vec<Padded<'b>>> {
+    let mut passed_sizes = results[exits.len()..].iter();
+    let mut padded = vec![];
+    for (&stored, exits) in results.iter().zip(exits) {
+        let mut result = Padded::whole(stored);
+        for (size, exit) in result.sizes.iter_mut().zip(exits) {
+            match exit {
+                Exit::Agreed => {}
+                Exit::Padded { size: known, .. } => *size = known,
+                Exit::Varying { room } => *size = passed_sizes.next().ok_or_else(no_bound)?.to_dim()?.within(&room),
+            }
+        }
+        padded.push(result);
+    }
+    Ok(padded)
 }
 
 fn exit(results: &[&Padded], axis: usize, is_decided_by_sizes: bool) -> Result<Exit> {

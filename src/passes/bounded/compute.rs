@@ -105,8 +105,10 @@ impl<'b> Pass<'b> {
         let scalar = |key: &Expr| Type::from(TensorType::new(key.dtype(), []));
         let types: Vec<Type> = keys.iter().flat_map(|key| [scalar(key), scalar(key)]).collect();
         let args = b.exprs(&b.enter(&types, true));
-        let own_order = self.region(&op.regions[0], args[2..].iter().copied().map(Padded::whole).collect());
-        let is_before = own_order.map(|own| args[0].lt(args[1]) | (args[0].eq(args[1]) & own[0].stored));
+        let &[first_is_spare, second_is_spare, ref own_args @ ..] = &args[..] else { unreachable!("each key has two") };
+        let own_order = self.region(&op.regions[0], own_args.iter().copied().map(Padded::whole).collect());
+        let is_before = own_order
+            .map(|own| first_is_spare.lt(second_is_spare) | (first_is_spare.eq(second_is_spare) & own[0].stored));
         let comparator = b.leave().close(vec![is_before?.value]);
         let sort = Op { regions: vec![comparator], ..Op::new(OpKind::Sort, values(&keys), op.attrs.clone()) };
         Ok(b.exprs(&b.emit(sort, &[])?[1..]).into_iter().map(|sorted| Padded::new(sorted, sizes.clone())).collect())

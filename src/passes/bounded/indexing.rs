@@ -13,7 +13,7 @@ pub fn gather<'b>(op: &Op, operands: &[Padded<'b>]) -> Result<Padded<'b>> {
     let b = operands[0].b();
     let mut tensors = operands[..2].to_vec();
     // Clamping the starts may put them out of order.
-    let dims = GatherDims { indices_are_sorted: false, ..GatherDims::of(op) };
+    let dims = GatherDims { indices_are_sorted: None, ..GatherDims::of(op) };
     for (&own, &of_indices) in dims.operand_batching_dims.iter().zip(&dims.indices_batching_dims) {
         align(&mut tensors, &[(0, own), (1, of_indices)]);
     }
@@ -47,7 +47,7 @@ pub fn gather<'b>(op: &Op, operands: &[Padded<'b>]) -> Result<Padded<'b>> {
 impl<'b> Pass<'b> {
     pub(super) fn scatter(&mut self, op: &'b Op, operands: &[Padded<'b>]) -> Result<Vec<Padded<'b>>> {
         // The spare updates all get one index.
-        let dims = ScatterDims { indices_are_sorted: false, unique_indices: false, ..ScatterDims::of(op) };
+        let dims = ScatterDims { indices_are_sorted: None, unique_indices: None, ..ScatterDims::of(op) };
         if operands.len() != 3 || !dims.input_batching_dims.is_empty() {
             return Err(cannot_pad(op));
         }

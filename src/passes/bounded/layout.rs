@@ -105,7 +105,8 @@ fn broadcast<'b>(x: &Padded<'b>, sizes: Vec<Dim>, dims: BroadcastDims) -> Result
     let mut shape: Vec<Result<Dim>> = sizes.iter().map(|size| capacity(b, size)).collect();
     let mut stored = x.stored;
     for (axis, &target) in axes.iter().enumerate() {
-        let (own, size) = (&x.sizes[axis], &sizes[target]);
+        let own = &x.sizes[axis];
+        let size = &sizes[target];
         if own.is(1) || !(is_data(b, own) || is_data(b, size)) {
             continue;
         }

@@ -36,6 +36,13 @@ impl Room {
     }
 }
 
+/// An axis that is [`Carried::Varying`], of the loop's value at `slot`.
+struct VaryingAxis {
+    slot: usize,
+    axis: usize,
+    room: Room,
+}
+
 /// A quantity that each iteration raises, and that is at most `last` when one starts.
 struct Progress {
     slot: usize,
@@ -62,13 +69,12 @@ struct Trial<'b> {
 }
 
 impl<'b> Loop<'b> {
-    /// The value, the axis and the room of each axis that varies.
-    fn varying(&self) -> Vec<(usize, usize, Room)> {
+    fn varying(&self) -> Vec<VaryingAxis> {
         let mut varying = vec![];
         for (slot, axes) in self.axes.iter().enumerate() {
             for (axis, carried) in axes.iter().enumerate() {
                 if let Carried::Varying(room) = carried {
-                    varying.push((slot, axis, room.clone()));
+                    varying.push(VaryingAxis { slot, axis, room: room.clone() });
                 }
             }
         }
@@ -102,7 +108,7 @@ impl<'b> Loop<'b> {
             }
             unpacked.push(padded);
         }
-        for ((slot, axis, room), &size) in self.varying().into_iter().zip(&values[self.inits.len()..]) {
+        for (VaryingAxis { slot, axis, room }, &size) in self.varying().into_iter().zip(&values[self.inits.len()..]) {
             unpacked[slot].sizes[axis] = unpacked[slot].b().expr(size).to_dim()?.within(most(&room));
         }
         Ok(unpacked)
@@ -120,7 +126,7 @@ impl<'b> Loop<'b> {
             let shape: Vec<Dim> = axes.iter().enumerate().map(room).collect();
             packed.push(if shape.is_empty() { value.stored } else { resized(value.stored, &shape) }.value);
         }
-        let size = |(slot, axis, _): (usize, usize, Room)| values[slot].b().size(&values[slot].sizes[axis], DType::I64);
+        let size = |VaryingAxis { slot, axis, .. }| values[slot].b().size(&values[slot].sizes[axis], DType::I64);
         packed.extend(self.varying().into_iter().map(|varying| size(varying).value));
         packed
     }
@@ -150,14 +156,14 @@ impl<'b> Loop<'b> {
     }
 
     fn set_rooms(&mut self, rooms: impl IntoIterator<Item = Room>) {
-        for ((slot, axis, _), room) in self.varying().into_iter().zip(rooms) {
+        for (VaryingAxis { slot, axis, .. }, room) in self.varying().into_iter().zip(rooms) {
             self.axes[slot][axis] = Carried::Varying(room);
         }
     }
 
     /// The capacity that each varying axis needs after the iteration.
     fn needs(&self, trial: &Trial) -> Result<Vec<Dim>> {
-        let need = |(slot, axis, _): (usize, usize, Room)| {
+        let need = |VaryingAxis { slot, axis, .. }| {
             let next = &trial.results[slot];
             capacity(next.b(), &next.sizes[axis])
         };
@@ -201,7 +207,7 @@ impl<'b> Pass<'b> {
             if carried.reclassify(&trial) {
                 continue;
             }
-            let rooms: Vec<Dim> = carried.varying().into_iter().map(|(_, _, room)| room.stored).collect();
+            let rooms: Vec<Dim> = carried.varying().into_iter().map(|varying| varying.room.stored).collect();
             let needs = carried.needs(&trial)?;
             if !needs.iter().all(|need| self.b.can_compute(need)) {
                 return Err(no_bound());
@@ -300,7 +306,9 @@ impl<'b> Pass<'b> {
                 continue;
             };
             let limit = bounds(self.b, &large).high.filter(|limit| self.b.can_compute(limit));
-            found.extend(limit.and_then(|limit| self.rising(carried, &args, &small, limit - gap)));
+            if let Some(progress) = limit.and_then(|limit| self.rising(carried, &args, &small, limit - gap)) {
+                found.push(progress);
+            }
         }
         Ok(found)
     }

@@ -6,7 +6,8 @@ use crate::tensor::DType;
 
 /// Floats of one sign are ordered as their bits are, so a neighbour is one integer step away.
 pub fn next_after<'b>(x: Expr<'b>, toward: Expr<'b>) -> Expr<'b> {
-    let (dtype, width) = (x.dtype(), x.dtype().bits());
+    let dtype = x.dtype();
+    let width = x.dtype().bits();
     let Some(integer) = DType::integer(true, width) else {
         return x.b.fail(error!(Unsupported, "chlo.next_after has no StableHLO form for {dtype}"));
     };
@@ -22,7 +23,8 @@ pub fn next_after<'b>(x: Expr<'b>, toward: Expr<'b>) -> Expr<'b> {
 
 /// The upper half of the full product.
 pub fn multiply_high<'b>(x: Expr<'b>, y: Expr<'b>) -> Option<Expr<'b>> {
-    let (dtype, width) = (x.dtype(), i64::from(x.dtype().bits()));
+    let dtype = x.dtype();
+    let width = i64::from(x.dtype().bits());
     if width < 64 {
         let wide = DType::integer(dtype.is_signed(), (2 * dtype.bits()).max(8))?;
         let product = x.convert(wide) * y.convert(wide);
@@ -30,7 +32,8 @@ pub fn multiply_high<'b>(x: Expr<'b>, y: Expr<'b>) -> Option<Expr<'b>> {
     }
     // Long multiplication, in digits of 32 bits.
     let (a, b) = (x.convert(DType::U64), y.convert(DType::U64));
-    let (low, high) = (|value: Expr<'b>| value & 0xffff_ffff_i64, |value: Expr<'b>| value.shift_right_logical(32));
+    let low = |value: Expr<'b>| value & 0xffff_ffff_i64;
+    let high = |value: Expr<'b>| value.shift_right_logical(32);
     let first = low(a) * high(b) + high(low(a) * low(b));
     let second = high(a) * low(b) + low(first);
     let unsigned = high(a) * high(b) + high(first) + high(second);

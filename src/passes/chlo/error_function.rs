@@ -26,7 +26,8 @@ fn erf_near_zero(x: Expr<'_>) -> Expr<'_> {
 }
 
 fn erfc_away_from_zero(x: Expr<'_>) -> Expr<'_> {
-    let (size, exponent) = (x.abs(), -(x * x));
+    let size = x.abs();
+    let exponent = -(x * x);
     let tail = if x.dtype() == DType::F64 {
         let ratio =
             |numerator, denominator| exponent.exp() * polynomial(size, numerator) / polynomial(size, denominator);

@@ -25,7 +25,8 @@ struct Lanczos<'b> {
 
 impl<'b> Lanczos<'b> {
     fn at(x: Expr<'b>) -> Self {
-        let (is_reflected, shift) = (x.lt(0.5), LANCZOS_G + 0.5);
+        let is_reflected = x.lt(0.5);
+        let shift = LANCZOS_G + 0.5;
         let z = is_reflected.select(-x, x - 1.0);
         let series =
             LANCZOS.iter().zip(1..).fold(x.like(LANCZOS_BASE), |sum, (&term, k)| sum + term / (z + f64::from(k)));
@@ -59,13 +60,15 @@ fn is_whole(x: Expr<'_>) -> Expr<'_> {
 
 /// Hurwitz's zeta function, by the Euler-Maclaurin formula.
 pub fn zeta<'b>(x: Expr<'b>, q: Expr<'b>) -> Expr<'b> {
-    let (mut base, mut head) = (q, q.pow(-x));
+    let mut base = q;
+    let mut head = q.pow(-x);
     for _ in 1..DIRECT_TERMS {
         base = base + 1.0;
         head = head + base.pow(-x);
     }
     let base = base + 1.0;
-    let (next_term, inverse_square) = (base.pow(-x), 1.0 / base.square());
+    let next_term = base.pow(-x);
+    let inverse_square = 1.0 / base.square();
     let mut corrections = x.like(0.0);
     for (&divisor, k) in EULER_MACLAURIN.iter().zip((1..EULER_MACLAURIN.len()).rev()) {
         let rising = (x + 2.0 * k as f64) * (x + (2.0 * k as f64 - 1.0));

@@ -85,7 +85,8 @@ fn binary<'b>(op: &Op, [x, y]: [Expr<'b>; 2]) -> Option<Expr<'b>> {
 
 /// Lays the operand of lower rank along `broadcast_dimensions`, if the op has them.
 fn aligned<'b>(op: &Op, x: Expr<'b>, y: Expr<'b>) -> [Expr<'b>; 2] {
-    let (rank, axes) = (x.rank().max(y.rank()), op.chlo_broadcast_axes().unwrap_or_default());
+    let rank = x.rank().max(y.rank());
+    let axes = op.chlo_broadcast_axes().unwrap_or_default();
     [x, y].map(|operand| {
         if operand.rank() == rank || axes.is_empty() {
             return operand;
@@ -147,7 +148,8 @@ fn square(z: Expr<'_>) -> Expr<'_> {
     if !z.dtype().is_complex() {
         return z * z;
     }
-    let (x, y) = (z.real(), z.imag());
+    let x = z.real();
+    let y = z.imag();
     ((x - y) * (x + y)).replace_where(x.is_finite() & x.abs().eq(y.abs()), 0.0).complex(2.0 * (x * y))
 }
 

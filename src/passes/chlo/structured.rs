@@ -98,7 +98,8 @@ pub fn ragged_dot<'b>(op: &Op, lhs: Expr<'b>, rhs: Expr<'b>, group_sizes: Expr<'
     let Some(groups @ 1..=MOST_GROUPS) = group_sizes.dim(sizes_axis).as_static() else {
         bail!(Unsupported, "chlo.ragged_dot needs a fixed number of groups, from 1 to {MOST_GROUPS}");
     };
-    let (sizes, ends) = (group_sizes.convert(DType::I64), group_sizes.convert(DType::I64).cumsum(sizes_axis));
+    let sizes = group_sizes.convert(DType::I64);
+    let ends = group_sizes.convert(DType::I64).cumsum(sizes_axis);
     // `order` starts with the axes of `tensor` that the leading axes of the sizes run along.
     let masked = |tensor: Expr<'b>, order: &[usize], axis: usize, group: i64, otherwise: Expr<'b>| {
         let spread = |bound: Expr<'b>| {

@@ -57,7 +57,8 @@ pub fn acos(z: Expr<'_>) -> Expr<'_> {
 
 pub fn asinh(z: Expr<'_>) -> Expr<'_> {
     let Some((x, y)) = parts(z) else {
-        let (size, limit) = (z.abs(), FloatFormat::of(z.dtype()).max().sqrt());
+        let size = z.abs();
+        let limit = FloatFormat::of(z.dtype()).max().sqrt();
         let moderate = (size + size.square() / (1.0 + (1.0 + size.square()).sqrt())).log1p();
         return z.sign() * size.ge(limit).select(2f64.ln() + size.log(), moderate);
     };
@@ -67,7 +68,8 @@ pub fn asinh(z: Expr<'_>) -> Expr<'_> {
 
 pub fn acosh(z: Expr<'_>) -> Expr<'_> {
     let Some((x, y)) = parts(z) else {
-        let (root, limit) = ((z - 1.0).sqrt(), FloatFormat::of(z.dtype()).max() / 2.0);
+        let root = (z - 1.0).sqrt();
+        let limit = FloatFormat::of(z.dtype()).max() / 2.0;
         return z.ge(limit).select(2f64.ln() + z.log(), (root * ((z + 1.0).sqrt() + root)).log1p());
     };
     let (adjacent, height) = asin_acos_kernel(x, y);
@@ -90,7 +92,8 @@ pub fn atanh(z: Expr<'_>) -> Expr<'_> {
 
 /// The real part is `log1p(4|x| / ((1 - |x|)² + y²)) / 4`, whose ratio has simpler forms where the squares overflow.
 fn complex_atanh<'b>(x: Expr<'b>, y: Expr<'b>) -> (Expr<'b>, Expr<'b>) {
-    let (size, dominance) = (x.abs(), 2.0 / FloatFormat::of(x.dtype()).epsilon() + 2.0);
+    let size = x.abs();
+    let dominance = 2.0 / FloatFormat::of(x.dtype()).epsilon() + 2.0;
     let is_moderate = size.lt(dominance * dominance) & y.abs().lt(dominance * dominance);
     let gap = 1.0 - size;
     let balanced = (1.0 / (size / y + y / size) / y).replace_where(is_infinite(x) | is_infinite(y), 0.0);
@@ -117,11 +120,13 @@ pub fn asin_acos_kernel<'b>(x: Expr<'b>, y: Expr<'b>) -> (Expr<'b>, Expr<'b>) {
     let (x, y, format) = (x.abs(), y.abs(), FloatFormat::of(x.dtype()));
     let (safe_max, safe_min) = (format.max().sqrt() / 8.0, format.min_normal().sqrt() * 4.0);
     let (above, below) = (x + 1.0, x - 1.0);
-    let (far, near) = (hypot(above, y), hypot(below.abs(), y));
+    let far = hypot(above, y);
+    let near = hypot(below.abs(), y);
     let a = 0.5 * (far + near);
 
     // `a - x` and `a - 1` would cancel, so they are rewritten as sums of positive terms.
-    let (half_sum, half_y2) = (0.5 * (a + x), 0.5 * y.square());
+    let half_sum = 0.5 * (a + x);
+    let half_y2 = 0.5 * y.square();
     let inside = (half_sum * (y.square() / (far + above) + (near - below))).sqrt();
     let outside = y * (half_sum / (far + above) + half_sum / (near + below)).sqrt();
     let adjacent = x.max(y).ge(safe_max).select(y, x.le(1.0).select(inside, outside));

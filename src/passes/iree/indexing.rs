@@ -34,7 +34,9 @@ pub fn gather_at<'b>(
 
 /// Indexes the axes whose windows are dynamic, and drops an index vector of one coordinate.
 pub fn gather<'b>(op: &Op, operands: &[Expr<'b>], ty: &TensorType) -> Option<Expr<'b>> {
-    let (x, indices, b) = (operands[0], operands[1], operands[0].b);
+    let x = operands[0];
+    let indices = operands[1];
+    let b = operands[0].b;
     let dims = GatherDims::of(op);
     let vector_axis = dims.index_vector_dim;
     let indexed = &dims.start_index_map;

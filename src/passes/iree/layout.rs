@@ -15,7 +15,8 @@ fn long_axes(shape: &[Dim]) -> Vec<usize> {
 
 /// A reduction and a broadcast if the reshape only drops and adds axes of size 1, else a gather.
 pub fn reshape<'b>(x: Expr<'b>, shape: &[Dim]) -> Expr<'b> {
-    let (b, own) = (x.b, x.shape());
+    let b = x.b;
+    let own = x.shape();
     if pick(&own, &long_axes(&own)) == pick(shape, &long_axes(shape)) {
         return without_unit_axes(x).broadcast_in_dim(shape, &long_axes(shape));
     }
@@ -54,7 +55,7 @@ fn without_unit_axes(x: Expr) -> Expr {
     // A sum would turn -0 into +0, but complex numbers have no maximum.
     let reducer = if x.dtype().is_complex() { Reducer::Sum } else { Reducer::Max };
     let reducer = if x.dtype() == DType::Bool { Reducer::Or } else { reducer };
-    x.b.reduce_many(&[x], &[reducer.identity(x.b, x.dtype())], &units, |args| vec![reducer.apply(args[0], args[1])])[0]
+    x.emit_reduce(reducer, &units)
 }
 
 /// IREE cannot gather from a column that it has sliced off a tensor, so the column is gathered instead.
@@ -109,7 +110,8 @@ pub fn pad<'b>(x: Expr<'b>, value: Expr<'b>, padding: &[Padding], shape: &[Dim])
 }
 
 pub fn update_slice<'b>(x: Expr<'b>, update: Expr<'b>, starts: &[Expr<'b>]) -> Expr<'b> {
-    let (b, shape) = (x.b, x.shape());
+    let b = x.b;
+    let shape = x.shape();
     let start = |axis: usize| starts[axis].convert(DType::I64).min(&shape[axis] - update.dim(axis)).max(0);
     let partial: Vec<usize> = (0..shape.len()).filter(|&axis| update.dim(axis) != shape[axis]).collect();
     let mut moved = update;

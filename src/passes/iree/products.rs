@@ -90,7 +90,8 @@ pub fn reduce_window<'b>(op: &Op, operands: &[Expr<'b>], ty: &TensorType) -> Opt
 /// The gradient of a maximum over windows. IREE's own takes no overlap or padding, and settles a tie in another way.
 pub fn select_and_scatter<'b>(op: &Op, operands: &[Expr<'b>]) -> Option<Expr<'b>> {
     let &[x, source, init] = operands else { return None };
-    let (b, rank) = (x.b, x.rank());
+    let b = x.b;
+    let rank = x.rank();
     let is_only = |region: &Region, kind, direction| {
         matches!(&region.ops[..], [only] if only.kind == kind
             && only.operands == region.args

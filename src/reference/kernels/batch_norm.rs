@@ -7,10 +7,20 @@ use crate::reference::call::Call;
 use crate::reference::scalar::{Reader, collect};
 use crate::tensor::Tensor;
 
+// The positions of the operands. The gradient has no offset.
+const SCALE: usize = 1;
+const OFFSET: usize = 2;
+const INFERENCE_MEAN: usize = 3;
+const INFERENCE_VARIANCE: usize = 4;
+const GRAD_MEAN: usize = 2;
+const GRAD_VARIANCE: usize = 3;
+const GRAD_OUTPUT: usize = 4;
+
 pub fn run(call: &Call<'_>) -> Result<Vec<Tensor>> {
     let operand = &call.operands[0];
     let BatchNorm { epsilon, feature_axis: axis } = BatchNorm::of(&call.op);
-    let (features, stride) = (operand.shape()[axis], operand.layout().strides[axis] as usize);
+    let features = operand.shape()[axis];
+    let stride = operand.layout().strides[axis] as usize;
 
     let feature_of = |index: usize| index / stride % features;
     let per_feature = (operand.len() / features.max(1)) as f64;
@@ -26,12 +36,13 @@ pub fn run(call: &Call<'_>) -> Result<Vec<Tensor>> {
     };
     let vector = |values: &[f64]| Tensor::from_floats(operand.dtype(), [features], values);
     let given = |index: usize| call.operands[index].to_floats();
-    let (values, scale) = (Reader::new(operand), given(1));
+    let values = Reader::new(operand);
+    let scale = given(SCALE);
     let x = |index| values.get(index).real();
 
     let (mean, variance) = match call.op.kind {
-        OpKind::BatchNormInference => (given(3), given(4)),
-        OpKind::BatchNormGrad => (given(2), given(3)),
+        OpKind::BatchNormInference => (given(INFERENCE_MEAN), given(INFERENCE_VARIANCE)),
+        OpKind::BatchNormGrad => (given(GRAD_MEAN), given(GRAD_VARIANCE)),
         _ => {
             let mean = means(&|index, _| x(index));
             let variance = means(&|index, feature| (x(index) - mean[feature]).powi(2));
@@ -42,7 +53,7 @@ pub fn run(call: &Call<'_>) -> Result<Vec<Tensor>> {
     let normalized = |index, feature: usize| (x(index) - mean[feature]) / deviation[feature];
 
     if call.op.kind == OpKind::BatchNormGrad {
-        let gradients = Reader::new(&call.operands[4]);
+        let gradients = Reader::new(&call.operands[GRAD_OUTPUT]);
         let grad_offset = sums(&|index, _| gradients.get(index).real());
         let grad_scale = sums(&|index, feature| gradients.get(index).real() * normalized(index, feature));
         let grad_operand = whole(&|index, feature| {
@@ -51,7 +62,7 @@ pub fn run(call: &Call<'_>) -> Result<Vec<Tensor>> {
         })?;
         return Ok(vec![grad_operand, vector(&grad_scale), vector(&grad_offset)]);
     }
-    let offset = given(2);
+    let offset = given(OFFSET);
     let output = whole(&|index, feature| scale[feature] * normalized(index, feature) + offset[feature])?;
     Ok(if call.op.kind == OpKind::BatchNormTraining {
         vec![output, vector(&mean), vector(&variance)]

@@ -16,7 +16,9 @@ use crate::tensor::strided::Layout;
 const WINDOW_ELEMENTS: usize = 1 << 22;
 
 pub fn convolution(call: &Call<'_>) -> Result<Tensor> {
-    let (lhs, rhs, shape) = (&call.operands[0], &call.operands[1], call.shape()?);
+    let lhs = &call.operands[0];
+    let rhs = &call.operands[1];
+    let shape = call.shape()?;
     if lhs.is_empty() || rhs.is_empty() || shape.contains(&0) {
         return zeros(call.dtype(), &shape);
     }
@@ -38,11 +40,14 @@ pub fn convolution(call: &Call<'_>) -> Result<Tensor> {
     let kernel = rhs.transposed(&dims.kernel_order())?;
     let kernel = reverse(&kernel, &(0..spatial).filter(|&axis| moves[axis].is_reversed).collect::<Vec<_>>())?;
     let window = kernel.shape()[..=spatial].to_vec();
-    let (k, n) = (window.iter().product(), result_shape[spatial + 1] / groups);
+    let k = window.iter().product();
+    let n = result_shape[spatial + 1] / groups;
     let kernel = convert(&kernel.reshaped([k, groups, n])?.transposed(&[1, 0, 2])?, wide)?;
 
     // The windows as [group, batch, output spatial.., kernel spatial.., input feature].
-    let (steps, batch, places) = (input.layout().strides, result_shape[0], &result_shape[1..=spatial]);
+    let steps = input.layout().strides;
+    let batch = result_shape[0];
+    let places = &result_shape[1..=spatial];
     let scaled = |factor: fn(&WindowAxis) -> i64| -> Vec<isize> {
         steps[1..].iter().zip(&moves).map(|(step, axis)| step.wrapping_mul(factor(axis) as isize)).collect()
     };

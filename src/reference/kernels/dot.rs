@@ -20,6 +20,8 @@ use crate::tensor::{Class, DType, Tensor, checked_size, filled};
 
 /// Multiply-adds in one thread's share of a product.
 const WORK_PER_TASK: usize = 1 << 25;
+/// Each task packs the right-hand matrix anew, which fewer rows would not repay.
+const LEAST_ROWS_PER_TASK: usize = 128;
 /// Elements of a right-hand matrix below which packing it for GEMM costs more than it saves.
 const LEAST_PACKED: usize = 32;
 
@@ -46,7 +48,8 @@ pub fn accumulation_type(lhs: DType, rhs: DType, result: DType) -> DType {
 
 /// Multiplies row-major stacks of matrices, giving `[batch, m, n]`.
 pub fn matmul(lhs: &Tensor, rhs: &Tensor, sizes: Sizes, dtype: DType) -> Result<Tensor> {
-    let (shape, wide) = ([sizes.batch, sizes.m, sizes.n], accumulation_type(lhs.dtype(), rhs.dtype(), dtype));
+    let shape = [sizes.batch, sizes.m, sizes.n];
+    let wide = accumulation_type(lhs.dtype(), rhs.dtype(), dtype);
     let count = checked_size(wide, &shape)? / wide.size();
     if count == 0 || sizes.k == 0 {
         return zeros(dtype, &shape);
@@ -69,10 +72,12 @@ fn stacked<T: Pod + Send + Sync>(
     sizes: Sizes,
     kernel: fn(&[T], &[T], &mut [T], Sizes),
 ) -> Result<Tensor> {
-    let (dtype, lhs, rhs) = (lhs.dtype(), lhs.pods::<T>(), rhs.pods::<T>());
+    let dtype = lhs.dtype();
+    let lhs = lhs.pods::<T>();
+    let rhs = rhs.pods::<T>();
     let Sizes { batch, m, k, n } = sizes;
     let mut result = filled(T::zeroed(), batch * m * n)?;
-    let rows = (WORK_PER_TASK / (k * n)).max(128);
+    let rows = (WORK_PER_TASK / (k * n)).max(LEAST_ROWS_PER_TASK);
     for ((a, b), c) in lhs.chunks(m * k).zip(rhs.chunks(k * n)).zip(result.chunks_mut(m * n)) {
         if m > rows {
             let tasks = a.par_chunks(rows * k).zip(c.par_chunks_mut(rows * n));
@@ -101,7 +106,11 @@ fn real<T: Copy + From<f32> + Mul<Output = T> + AddAssign>(gemm: Gemm<T>, a: &[T
         return plain(a, b, c, sizes);
     }
     assert!(a.len() == m * k && b.len() == k * n && c.len() == m * n);
-    let (a, b, c, one, zero) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr(), T::from(1.0), T::from(0.0));
+    let a = a.as_ptr();
+    let b = b.as_ptr();
+    let c = c.as_mut_ptr();
+    let one = T::from(1.0);
+    let zero = T::from(0.0);
     // SAFETY: the slices hold exactly these row-major matrices, and `c` is borrowed mutably, so it aliases neither.
     unsafe { gemm(m, k, n, one, a, k as isize, 1, b, n as isize, 1, zero, c, n as isize, 1) }
 }
@@ -142,7 +151,9 @@ pub fn einsum(call: &Call<'_>) -> Result<Tensor> {
     let kept = |in_left, in_right| -> String {
         output.chars().filter(|&label| (left.contains(label), right.contains(label)) == (in_left, in_right)).collect()
     };
-    let (batch, rows, columns) = (kept(true, true), kept(true, false), kept(false, true));
+    let batch = kept(true, true);
+    let rows = kept(true, false);
+    let columns = kept(false, true);
     let summed: String = sizes.keys().filter(|&&label| !output.contains(label)).collect();
     if output.chars().count() + summed.chars().count() != sizes.len() || !kept(false, false).is_empty() {
         return Err(wrong());

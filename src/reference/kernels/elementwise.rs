@@ -20,7 +20,8 @@ pub fn apply(call: &Call<'_>) -> Result<Tensor> {
 
 /// A scalar operand, such as a bound of `clamp`, serves for every index.
 fn apply_rule(rule: &Rule, operands: &[Tensor], dtype: DType, shape: &[usize]) -> Result<Tensor> {
-    let (mut result, count) = (Writer::new(dtype, shape)?, shape.iter().product());
+    let mut result = Writer::new(dtype, shape)?;
+    let count = shape.iter().product();
     match Reader::all(operands)[..] {
         [a] => (0..count).for_each(|index| result.set(index, rule.apply(a.get(index), Cell(0), Cell(0)))),
         [a, b] => (0..count).for_each(|index| result.set(index, rule.apply(a.get(index), b.get(index), Cell(0)))),
@@ -50,7 +51,8 @@ pub fn select(operands: Vec<Tensor>) -> Result<Tensor> {
     if let [only] = choice.as_bytes() {
         return Ok(if *only != 0 { on_true } else { on_false });
     }
-    let (width, mut result) = (on_true.dtype().size(), Canvas::over(on_false)?);
+    let width = on_true.dtype().size();
+    let mut result = Canvas::over(on_false)?;
     let elements = result.bytes.chunks_exact_mut(width).zip(on_true.as_bytes().chunks_exact(width));
     for ((slot, element), _) in elements.zip(choice.as_bytes()).filter(|(_, chosen)| **chosen != 0) {
         slot.copy_from_slice(element);
@@ -68,15 +70,19 @@ pub fn bitcast_convert(operand: &Tensor, dtype: DType, shape: &[usize]) -> Resul
     let mut result = Canvas::new(dtype, shape)?;
     ensure!(operand.len() * from == shape.iter().product::<usize>() * to, "the operand and result differ in size");
     for bit in 0..operand.len() * from {
-        let (source, target) = (bit / from * source_width + bit % from, bit / to * target_width + bit % to);
+        let source = bit / from * source_width + bit % from;
+        let target = bit / to * target_width + bit % to;
         result.bytes[target / 8] |= (operand.as_bytes()[source / 8] >> (source % 8) & 1) << (target % 8);
     }
     Tensor::from_stored(dtype, shape, result.bytes)
 }
 
 pub fn map(call: &Call<'_>) -> Result<Tensor> {
-    let (mut body, inputs, shape) = (call.body(0)?, Reader::all(&call.operands), call.shape()?);
-    let (mut result, mut args) = (Writer::new(call.dtype(), &shape)?, vec![Cell(0); inputs.len()]);
+    let mut body = call.body(0)?;
+    let inputs = Reader::all(&call.operands);
+    let shape = call.shape()?;
+    let mut result = Writer::new(call.dtype(), &shape)?;
+    let mut args = vec![Cell(0); inputs.len()];
     for index in 0..shape.iter().product() {
         args.iter_mut().zip(&inputs).for_each(|(arg, input)| *arg = input.get(index));
         body.call(&mut args)?;

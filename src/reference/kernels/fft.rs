@@ -18,14 +18,18 @@ pub fn fft(call: &Call<'_>) -> Result<Tensor> {
         return zeros(call.dtype(), &shape);
     }
     let direction = if kind.is_inverse() { FftDirection::Inverse } else { FftDirection::Forward };
-    let (first, last) = (shape.len() - lengths.len(), shape.len() - 1);
-    let (mut data, mut sizes, mut planner) = (operand.to_complex(), operand.shape().to_vec(), FftPlannerScalar::new());
+    let first = shape.len() - lengths.len();
+    let last = shape.len() - 1;
+    let mut data = operand.to_complex();
+    let mut sizes = operand.shape().to_vec();
+    let mut planner = FftPlannerScalar::new();
     let mut transform = |data: &mut [Complex64], sizes: &[usize], axis: usize| {
-        let (length, stride) = (sizes[axis], sizes[axis + 1..].iter().product::<usize>());
+        let length = sizes[axis];
+        let stride = sizes[axis + 1..].iter().product::<usize>();
         let plan = planner.plan_fft(length, direction);
         let scale = if direction == FftDirection::Inverse { length as f64 } else { 1.0 };
-        let (mut line, mut scratch) =
-            (vec![Complex64::ZERO; length], vec![Complex64::ZERO; plan.get_inplace_scratch_len()]);
+        let mut line = vec![Complex64::ZERO; length];
+        let mut scratch = vec![Complex64::ZERO; plan.get_inplace_scratch_len()];
         for block in data.chunks_mut(length * stride) {
             for start in 0..stride {
                 line.iter_mut().zip(block[start..].iter().step_by(stride)).for_each(|(slot, value)| *slot = *value);
@@ -37,7 +41,8 @@ pub fn fft(call: &Call<'_>) -> Result<Tensor> {
     (first..last).for_each(|axis| transform(&mut data, &sizes, axis));
     if kind == FftKind::ToReal {
         // The spectrum of a real signal is its own conjugate mirrored, which gives the missing half.
-        let (half, length) = (sizes[last], shape[last]);
+        let half = sizes[last];
+        let length = shape[last];
         let whole =
             |row: &[Complex64], index: usize| if index < half { row[index] } else { row[length - index].conj() };
         data = data.chunks(half).flat_map(|row| (0..length).map(move |index| whole(row, index))).collect();

@@ -55,12 +55,14 @@ impl<'a> IndexVectors<'a> {
 }
 
 pub fn gather(call: &Call<'_>) -> Result<Tensor> {
-    let (operand, shape) = (&call.operands[0], call.shape()?);
+    let operand = &call.operands[0];
+    let shape = call.shape()?;
     let mut result = Canvas::new(operand.dtype(), &shape)?;
     if operand.is_empty() || shape.contains(&0) {
         return Ok(result.finish());
     }
-    let (from, to) = (operand.layout(), result.layout());
+    let from = operand.layout();
+    let to = result.layout();
     let dims = GatherDims::of(&call.op);
     let batching = dims.operand_batching_dims.iter().zip(&dims.indices_batching_dims);
     let vectors = IndexVectors::new(&from, &call.operands[1], dims.index_vector_dim, batching);
@@ -82,7 +84,8 @@ pub fn gather(call: &Call<'_>) -> Result<Tensor> {
 
 /// Each element of an update that falls outside the input is dropped.
 pub fn scatter(mut call: Call<'_>) -> Result<Vec<Tensor>> {
-    let (mut body, count) = (call.body(0)?, call.results.len());
+    let mut body = call.body(0)?;
+    let count = call.results.len();
     let operands = std::mem::take(&mut call.operands).into_iter().enumerate();
     let promoted = |(index, tensor): (usize, Tensor)| match index {
         _ if index == count => Ok(tensor),
@@ -94,21 +97,27 @@ pub fn scatter(mut call: Call<'_>) -> Result<Vec<Tensor>> {
     if updates[0].is_empty() || inputs[0].is_empty() {
         return Ok(inputs);
     }
-    let (shape, to, from) = (inputs[0].shape().to_vec(), inputs[0].layout(), updates[0].layout());
+    let shape = inputs[0].shape().to_vec();
+    let to = inputs[0].layout();
+    let from = updates[0].layout();
     let dims = ScatterDims::of(&call.op);
     let batching = dims.input_batching_dims.iter().zip(&dims.indices_batching_dims);
     let vectors = IndexVectors::new(&to, &indices, dims.index_vector_dim, batching);
     // The window, with an axis for each of the input's.
-    let (mut sizes, mut window) = (vec![1; shape.len()], Layout { offset: 0, strides: vec![0; shape.len()] });
+    let mut sizes = vec![1; shape.len()];
+    let mut window = Layout { offset: 0, strides: vec![0; shape.len()] };
     let kept = dims.window_axes(shape.len());
     for (&axis, &update_axis) in kept.iter().zip(&dims.update_window_dims) {
-        (sizes[axis], window.strides[axis]) = (updates[0].shape()[update_axis], from.strides[update_axis]);
+        sizes[axis] = updates[0].shape()[update_axis];
+        window.strides[axis] = from.strides[update_axis];
     }
     let pairs = |sizes: &[usize]| window.positions(sizes).zip(to.positions(sizes)).collect::<Vec<_>>();
-    let (whole, mut clipped_sizes) = (pairs(&sizes), sizes.clone());
+    let whole = pairs(&sizes);
+    let mut clipped_sizes = sizes.clone();
 
     let mut results = inputs.into_iter().map(Writer::over).collect::<Result<Vec<_>>>()?;
-    let (readers, mut state) = (Reader::all(&updates), vec![Cell(0); 2 * count]);
+    let readers = Reader::all(&updates);
+    let mut state = vec![Cell(0); 2 * count];
     let slices = from.select(&other_axes(from.strides.len(), &[&dims.update_window_dims]));
     for ((vector, mut target), mut source) in vectors.walk(&slices) {
         for (component, &axis) in dims.scatter_dims_to_operand_dims.iter().enumerate() {
@@ -121,8 +130,8 @@ pub fn scatter(mut call: Call<'_>) -> Result<Vec<Tensor>> {
         let clipped = (clipped_sizes != sizes).then(|| pairs(&clipped_sizes));
         for (update, input) in clipped.as_ref().unwrap_or(&whole) {
             for index in 0..count {
-                (state[index], state[count + index]) =
-                    (results[index].get(target + input), readers[index].get(source + update));
+                state[index] = results[index].get(target + input);
+                state[count + index] = readers[index].get(source + update);
             }
             body.call(&mut state)?;
             results.iter_mut().zip(&state).for_each(|(result, &cell)| result.set(target + input, cell));
@@ -136,7 +145,8 @@ pub fn torch_index_select(call: &Call<'_>) -> Result<Tensor> {
     let (operand, index) = (&call.operands[0], &call.operands[1]);
     let dims = IndexSelectDims::of(&call.op);
     let resolve = |axis: i64, rank: usize| usize::try_from(if axis < 0 { axis + rank as i64 } else { axis }).ok();
-    let (sizes, picks) = (operand.shape(), index.shape());
+    let sizes = operand.shape();
+    let picks = index.shape();
     let axes = resolve(dims.axis, sizes.len()).zip(resolve(dims.batch_rank, picks.len()));
     let Some((axis, batch)) =
         axes.filter(|&(axis, batch)| batch <= axis && axis < sizes.len() && picks.starts_with(&sizes[..batch]))
@@ -148,7 +158,8 @@ pub fn torch_index_select(call: &Call<'_>) -> Result<Tensor> {
     if !operand.is_empty() {
         let [between, chosen, inner] =
             [&sizes[batch..axis], &picks[batch..], &sizes[axis + 1..]].map(|part| part.iter().product::<usize>());
-        let (width, index) = (inner * operand.dtype().size(), Reader::new(index));
+        let width = inner * operand.dtype().size();
+        let index = Reader::new(index);
         for (row, slot) in result.bytes.chunks_exact_mut(width).enumerate() {
             let outer = row / chosen;
             let picked = index.get(outer / between * chosen + row % chosen).0.clamp(0, sizes[axis] as i128 - 1);

@@ -39,7 +39,8 @@ fn broadcast_in_dim(operand: &Tensor, shape: &[usize], axes: &[usize]) -> Result
 }
 
 pub fn broadcast(call: &Call<'_>) -> Result<Tensor> {
-    let (operand, shape) = (&call.operands[0], call.shape()?);
+    let operand = &call.operands[0];
+    let shape = call.shape()?;
     let axes = match call.op.kind {
         OpKind::Broadcast => (shape.len() - operand.shape().len()..shape.len()).collect(),
         _ => BroadcastDims::of(&call.op).axes,
@@ -70,9 +71,11 @@ pub fn concatenate(inputs: &[Tensor], axis: usize) -> Result<Tensor> {
 
 /// `count` indices of one axis, from `start`.
 pub fn narrow(operand: &Tensor, axis: usize, start: usize, count: usize) -> Result<Tensor> {
-    let (mut shape, mut layout) = (operand.shape().to_vec(), operand.layout());
+    let mut shape = operand.shape().to_vec();
+    let mut layout = operand.layout();
     ensure!(count <= shape[axis].saturating_sub(start), "cannot take {count} of {} elements", shape[axis]);
-    (shape[axis], layout.offset) = (count, start * layout.strides[axis] as usize);
+    shape[axis] = count;
+    layout.offset = start * layout.strides[axis] as usize;
     operand.view(&shape, &layout)
 }
 
@@ -87,7 +90,8 @@ pub fn pad(operand: &Tensor, value: &Tensor, padding: &[Padding]) -> Result<Tens
     }
     let places: Vec<Placement> = padding.iter().zip(operand.shape()).map(|(axis, &size)| axis.place(size)).collect();
     let each = |field: fn(&Placement) -> usize| places.iter().map(field).collect::<Vec<_>>();
-    let (mut result, kept) = (Canvas::over(value.splat(&each(|axis| axis.size))?)?, each(|axis| axis.count));
+    let mut result = Canvas::over(value.splat(&each(|axis| axis.size))?)?;
+    let kept = each(|axis| axis.count);
     if !kept.contains(&0) {
         let mut to = result.layout().starting_at(&each(|axis| axis.start));
         to.strides.iter_mut().zip(&places).for_each(|(stride, axis)| *stride *= axis.step as isize);
@@ -111,13 +115,15 @@ fn clamped_starts(operand: &Tensor, starts: &[Tensor], sizes: &[usize]) -> Vec<u
 }
 
 pub fn dynamic_slice(call: &Call<'_>) -> Result<Tensor> {
-    let (operand, shape) = (&call.operands[0], call.shape()?);
+    let operand = &call.operands[0];
+    let shape = call.shape()?;
     operand.view(&shape, &operand.layout().starting_at(&clamped_starts(operand, &call.operands[1..], &shape)))
 }
 
 /// Takes the operands over, so that a loop can fill a large tensor in place.
 pub fn dynamic_update_slice(mut operands: Vec<Tensor>) -> Result<Tensor> {
-    let (operand, update) = (operands.remove(0), &operands[0]);
+    let operand = operands.remove(0);
+    let update = &operands[0];
     let to = operand.layout().starting_at(&clamped_starts(&operand, &operands[1..], update.shape()));
     let mut result = Canvas::over(operand)?;
     result.paste(update.shape(), update, &update.layout(), &to);
@@ -126,7 +132,9 @@ pub fn dynamic_update_slice(mut operands: Vec<Tensor>) -> Result<Tensor> {
 
 /// A tensor here has only its actual elements, so growing one back towards its bound adds zeros.
 pub fn set_dimension_size(call: &Call<'_>) -> Result<Tensor> {
-    let (operand, axis, size) = (&call.operands[0], AlongAxis::of(&call.op).axis, call.operands[1].to_ints()[0]);
+    let operand = &call.operands[0];
+    let axis = AlongAxis::of(&call.op).axis;
+    let size = call.operands[1].to_ints()[0];
     ensure!(size >= 0, "the size {size} is negative");
     let mut padding = vec![Padding::default(); operand.shape().len()];
     padding[axis].high = call.results[0].shape[axis].as_static().unwrap_or(size) - operand.shape()[axis] as i64;

@@ -10,7 +10,8 @@ use crate::tensor::{DType, Tensor, checked_size};
 fn threefry(key: u64, counter: u64) -> [u32; 2] {
     const ROTATIONS: [[u32; 4]; 2] = [[13, 15, 26, 6], [17, 29, 16, 24]];
     let keys = [key as u32, (key >> 32) as u32, key as u32 ^ (key >> 32) as u32 ^ 0x1bd1_1bda];
-    let (mut a, mut b) = ((counter as u32).wrapping_add(keys[0]), ((counter >> 32) as u32).wrapping_add(keys[1]));
+    let mut a = (counter as u32).wrapping_add(keys[0]);
+    let mut b = ((counter >> 32) as u32).wrapping_add(keys[1]);
     for group in 1..=5 {
         for rotation in ROTATIONS[(group - 1) % 2] {
             a = a.wrapping_add(b);
@@ -24,8 +25,8 @@ fn threefry(key: u64, counter: u64) -> [u32; 2] {
 
 /// Philox-4x32 with 10 rounds, from the same paper. The first word is the lowest.
 fn philox(key: u64, counter: u128) -> u128 {
-    let (mut keys, mut words) =
-        ([key as u32, (key >> 32) as u32], [0, 32, 64, 96].map(|shift| (counter >> shift) as u32));
+    let mut keys = [key as u32, (key >> 32) as u32];
+    let mut words = [0, 32, 64, 96].map(|shift| (counter >> shift) as u32);
     for _ in 0..10 {
         let (first, second) = (u64::from(words[0]) * 0xd251_1f53, u64::from(words[2]) * 0xcd9e_8d57);
         words = [
@@ -41,45 +42,62 @@ fn philox(key: u64, counter: u128) -> u128 {
 
 /// The state is a key and then a counter. An element of up to 32 bits takes one word, and a wider one two.
 pub fn rng_bit_generator(call: &Call<'_>, shape: &[usize]) -> Result<Vec<Tensor>> {
-    let (initial, dtype) = (&call.operands[0], call.results[1].dtype);
+    let initial = &call.operands[0];
+    let dtype = call.results[1].dtype;
     let is_state = matches!(initial.as_bytes().len(), 16 | 24) && initial.dtype().is_integer();
     ensure!(is_state, "the state must be two or three 64-bit integers");
-    let (mut state, codec) = (initial.pods::<u64>().into_owned(), Codec::of(dtype));
-    let (key, count, is_wide) = (state[0], checked_size(dtype, shape)? / dtype.size(), dtype.bits() > 32);
-    let output = if BitGenerator::of(&call.op).algorithm == Some(RngAlgorithm::ThreeFry) {
-        // The two words of a block go to neighbours along the first even axis, or else the longest.
-        let longest = (0..shape.len()).rev().max_by_key(|&axis| shape[axis]);
-        let axis = shape.iter().position(|size| size % 2 == 0).or(longest);
-        let (length, inner) = axis.map_or((1, 1), |axis| (shape[axis], shape[axis + 1..].iter().product()));
-        let (start, pairs) = (state[1], length.div_ceil(2));
-        state[1] = start.wrapping_add(if is_wide { count } else { count / length.max(1) * pairs } as u64);
-        collect(dtype, shape, &mut |index| {
-            let (outer, along) = (index / inner / length, index / inner % length);
-            let block = if is_wide { index } else { (outer * pairs + along / 2) * inner + index % inner };
-            let words = threefry(key, start.wrapping_add(block as u64)).map(u128::from);
-            codec.decode(if is_wide { words[0] | words[1] << 32 } else { words[along % 2] })
-        })?
-    } else {
-        // A state of two words uses the key as the counter's high half.
-        let start = u128::from(state[1]) | u128::from(*state.get(2).unwrap_or(&key)) << 64;
-        let per_block = if is_wide { 2 } else { 4 };
-        let end = start.wrapping_add(count.div_ceil(per_block) as u128);
-        state[1..].iter_mut().zip([end, end >> 64]).for_each(|(word, value)| *word = value as u64);
-        collect(dtype, shape, &mut |index| {
-            let block = philox(key, start.wrapping_add((index / per_block) as u128));
-            codec.decode(block >> (index % per_block * (128 / per_block)))
-        })?
+    let mut state = initial.pods::<u64>().into_owned();
+    let (&mut key, counter) = state.split_first_mut().expect("the state has two or three words");
+    let output = match BitGenerator::of(&call.op).algorithm {
+        Some(RngAlgorithm::ThreeFry) => threefry_bits(key, &mut counter[0], dtype, shape)?,
+        _ => philox_bits(key, counter, dtype, shape)?,
     };
     Ok(vec![Tensor::from_pods(initial.dtype(), initial.shape(), state), output])
+}
+
+/// The two words of a block go to neighbours along the first even axis, or else the longest.
+fn threefry_bits(key: u64, counter: &mut u64, dtype: DType, shape: &[usize]) -> Result<Tensor> {
+    let count = checked_size(dtype, shape)? / dtype.size();
+    let is_wide = dtype.bits() > u32::BITS;
+    let longest = (0..shape.len()).rev().max_by_key(|&axis| shape[axis]);
+    let axis = shape.iter().position(|size| size % 2 == 0).or(longest);
+    let (length, inner) = axis.map_or((1, 1), |axis| (shape[axis], shape[axis + 1..].iter().product()));
+    let pairs = length.div_ceil(2);
+    let start = *counter;
+    *counter = start.wrapping_add(if is_wide { count } else { count / length.max(1) * pairs } as u64);
+    let codec = Codec::of(dtype);
+    collect(dtype, shape, &mut |index| {
+        let outer = index / inner / length;
+        let along = index / inner % length;
+        let block = if is_wide { index } else { (outer * pairs + along / 2) * inner + index % inner };
+        let words = threefry(key, start.wrapping_add(block as u64)).map(u128::from);
+        codec.decode(if is_wide { words[0] | words[1] << 32 } else { words[along % 2] })
+    })
+}
+
+/// A counter of one word has the key as its high half.
+fn philox_bits(key: u64, counter: &mut [u64], dtype: DType, shape: &[usize]) -> Result<Tensor> {
+    let count = checked_size(dtype, shape)? / dtype.size();
+    let per_block = if dtype.bits() > u32::BITS { 2 } else { 4 };
+    let start = u128::from(counter[0]) | u128::from(*counter.get(1).unwrap_or(&key)) << 64;
+    let end = start.wrapping_add(count.div_ceil(per_block) as u128);
+    counter.iter_mut().zip([end, end >> 64]).for_each(|(word, value)| *word = value as u64);
+    let codec = Codec::of(dtype);
+    collect(dtype, shape, &mut |index| {
+        let block = philox(key, start.wrapping_add((index / per_block) as u128));
+        codec.decode(block >> (index % per_block * (u128::BITS as usize / per_block)))
+    })
 }
 
 /// The specification leaves the values open. Here they depend only on how many draws came before.
 pub fn rng(call: &Call<'_>) -> Result<Tensor> {
     let sizes = call.operands[2].to_ints().into_iter().map(usize::try_from).collect::<Result<Vec<_>, _>>();
     let shape = sizes.map_err(|_| error!(Invalid, "the shape has a negative size"))?;
-    let ([a, b], dtype) = ([0, 1].map(|index| Reader::new(&call.operands[index]).get(0)), call.dtype());
+    let [a, b] = [0, 1].map(|index| Reader::new(&call.operands[index]).get(0));
+    let dtype = call.dtype();
     let key = call.machine.draws.replace(call.machine.draws.get() + 1);
-    let (codec, is_normal) = (Codec::of(dtype), Sampling::of(&call.op).distribution == Distribution::Normal);
+    let codec = Codec::of(dtype);
+    let is_normal = Sampling::of(&call.op).distribution == Distribution::Normal;
     let unit = |bits: u128| (bits as u64 >> 11) as f64 / (1u64 << 53) as f64;
     collect(dtype, &shape, &mut |index| {
         let bits = philox(key, index as u128);

@@ -50,14 +50,16 @@ pub fn reduce(call: &Call<'_>) -> Result<Vec<Tensor>> {
     let mut body = call.body(0)?.with_wide_sums();
     let operands = promoted_operands(call, &body)?;
     let (inputs, inits) = operands.split_at(operands.len() / 2);
-    let (sizes, mut reduced) = (inputs[0].shape(), AlongAxes::of(&call.op).axes);
+    let sizes = inputs[0].shape();
+    let mut reduced = AlongAxes::of(&call.op).axes;
     reduced.sort_unstable();
     let kept = other_axes(sizes.len(), &[&reduced]);
-    let (shape, length) = (pick(sizes, &kept), pick(sizes, &reduced).iter().product());
+    let shape = pick(sizes, &kept);
+    let length = pick(sizes, &reduced).iter().product();
     let mut accumulators = Accumulators::new(inits, &shape)?;
     let order = [kept, reduced].concat();
-    let (readers, mut positions) =
-        (Reader::all(inputs), inputs[0].layout().select(&order).positions(&pick(sizes, &order)));
+    let readers = Reader::all(inputs);
+    let mut positions = inputs[0].layout().select(&order).positions(&pick(sizes, &order));
     for index in 0..shape.iter().product() {
         body.fold(accumulators.restart(), &readers, positions.by_ref().take(length))?;
         accumulators.store(index);
@@ -102,7 +104,8 @@ impl Window {
                 strides: strides.map(|(stride, &factor)| stride.wrapping_mul(factor as isize)).collect(),
             }
         };
-        let (places, mut elements) = (self.places(padded.shape()), Vec::new());
+        let places = self.places(padded.shape());
+        let mut elements = Vec::new();
         if !places.contains(&0) {
             let sizes: Vec<usize> = self.sizes.iter().map(|&size| size as usize).collect();
             elements = with_room(sizes.iter().product())?;
@@ -116,7 +119,8 @@ impl Window {
         let axis = self.sizes.iter().position(|&size| size > 1)?;
         let is_plain =
             |other: usize| other == axis || (self.sizes[other] == 1 && self.padding[other] == Padding::default());
-        let (Padding { low, high, interior }, reach) = (self.padding[axis], shape[axis] as i64 - 1);
+        let Padding { low, high, interior } = self.padding[axis];
+        let reach = shape[axis] as i64 - 1;
         let is_running = (0..shape.len()).all(is_plain)
             && self.strides.iter().chain(&self.dilations).all(|&factor| factor == 1)
             && (self.sizes[axis], low.min(high), low.max(high), interior) == (reach + 1, 0, reach, 0);
@@ -141,7 +145,8 @@ pub fn reduce_window(operands: &[Tensor], window: &Window, body: &mut Body<'_>) 
     let padded =
         inputs.iter().zip(inits).map(|(input, init)| pad(input, init, &window.padding)).collect::<Result<Vec<_>>>()?;
     let mut accumulators = Accumulators::new(inits, &window.places(padded[0].shape()))?;
-    let (readers, (starts, elements)) = (Reader::all(&padded), window.walk(&padded[0])?);
+    let readers = Reader::all(&padded);
+    let (starts, elements) = window.walk(&padded[0])?;
     for (index, start) in starts.enumerate() {
         body.fold(accumulators.restart(), &readers, elements.iter().map(|element| start + element))?;
         accumulators.store(index);
@@ -157,13 +162,15 @@ fn scan(
     backwards: bool,
     body: &mut Body<'_>,
 ) -> Result<Option<Vec<Tensor>>> {
-    let (shape, layout) = (inputs[0].shape(), inputs[0].layout());
+    let shape = inputs[0].shape();
+    let layout = inputs[0].layout();
     let mut accumulators = Accumulators::new(inits, shape)?;
     body.call(&mut accumulators.state)?;
     if !accumulators.state.starts_with(&accumulators.initial) {
         return Ok(None);
     }
-    let (readers, others) = (Reader::all(inputs), other_axes(shape.len(), &[&[axis]]));
+    let readers = Reader::all(inputs);
+    let others = other_axes(shape.len(), &[&[axis]]);
     for start in layout.select(&others).positions(&pick(shape, &others)) {
         accumulators.restart();
         for step in 0..shape[axis] {
@@ -178,15 +185,21 @@ fn scan(
 
 /// Padding is never selected.
 pub fn select_and_scatter(call: &Call<'_>) -> Result<Tensor> {
-    let (mut select, mut scatter, window) = (call.body(0)?, call.body(1)?, Window::new(PoolWindow::of(&call.op)));
+    let mut select = call.body(0)?;
+    let mut scatter = call.body(1)?;
+    let window = Window::new(PoolWindow::of(&call.op));
     let promoted =
         |index: usize| to_type(call.operands[index].clone(), call.operand_types[index], scatter.arg_types[0]);
-    let (operand, source, init) = (&call.operands[0], promoted(1)?, promoted(2)?);
+    let operand = &call.operands[0];
+    let source = promoted(1)?;
+    let init = promoted(2)?;
     let mut result = Writer::over(init.splat(operand.shape())?)?;
     let numbered = iota(DType::I64, &[operand.len()], 0)?.reshaped(operand.shape())?;
     let numbered = pad(&numbered, &Tensor::from_ints(DType::I64, [], &[-1]), &window.padding)?;
     let (starts, elements) = window.walk(&numbered)?;
-    let (numbers, operand, source) = (Reader::new(&numbered), Reader::new(operand), Reader::new(&source));
+    let numbers = Reader::new(&numbered);
+    let operand = Reader::new(operand);
+    let source = Reader::new(&source);
     for (place, start) in starts.enumerate() {
         let mut candidates = elements.iter().filter_map(|element| usize::try_from(numbers.get(start + element).0).ok());
         let Some(mut selected) = candidates.next() else { continue };

@@ -8,7 +8,8 @@ use crate::tensor::{Tensor, filled};
 
 /// `dimension` may count from the end.
 pub fn sort(inputs: &[Tensor], dimension: i64, comparator: &mut Body<'_>) -> Result<Vec<Tensor>> {
-    let (readers, mut args) = (Reader::all(inputs), vec![Cell(0); 2 * inputs.len()]);
+    let readers = Reader::all(inputs);
+    let mut args = vec![Cell(0); 2 * inputs.len()];
     sort_by(inputs, dimension, &mut |left, right| {
         for (pair, reader) in args.as_chunks_mut().0.iter_mut().zip(&readers) {
             *pair = [reader.get(left), reader.get(right)];
@@ -21,12 +22,14 @@ type Precedes<'a> = &'a mut dyn FnMut(usize, usize) -> Result<bool>;
 
 /// `precedes` is given the row-major positions of two elements.
 pub fn sort_by(inputs: &[Tensor], dimension: i64, precedes: Precedes<'_>) -> Result<Vec<Tensor>> {
-    let (shape, layout) = (inputs[0].shape(), inputs[0].layout());
+    let shape = inputs[0].shape();
+    let layout = inputs[0].layout();
     if inputs[0].is_empty() {
         return Ok(inputs.to_vec());
     }
     let axis = dimension.rem_euclid(shape.len() as i64) as usize;
-    let (stride, others) = (layout.strides[axis] as usize, other_axes(shape.len(), &[&[axis]]));
+    let stride = layout.strides[axis] as usize;
+    let others = other_axes(shape.len(), &[&[axis]]);
     let mut results = inputs.iter().map(|input| Canvas::new(input.dtype(), shape)).collect::<Result<Vec<_>>>()?;
     let (mut order, mut spare) = (filled(0, shape[axis])?, filled(0, shape[axis])?);
     for start in layout.select(&others).positions(&pick(shape, &others)) {
@@ -52,7 +55,8 @@ fn merge_sort(order: &mut [usize], spare: &mut [usize], precedes: Precedes<'_>) 
     merge_sort(&mut order[..middle], spare, precedes)?;
     merge_sort(&mut order[middle..], spare, precedes)?;
     spare[..length].copy_from_slice(order);
-    let (mut left, mut right) = (0, middle);
+    let mut left = 0;
+    let mut right = middle;
     for slot in order {
         let takes_right = left == middle || (right < length && precedes(spare[right], spare[left])?);
         let next = if takes_right { &mut right } else { &mut left };

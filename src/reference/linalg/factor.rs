@@ -60,8 +60,9 @@ pub fn solve(a: &Matrix, b: &Matrix, triangle: Triangle) -> Matrix {
         let value = a[if flipped { (column, row) } else { (row, column) }];
         if triangle.transpose == Transpose::Conjugate { value.conj() } else { value }
     };
-    let (mut x, order, forward) =
-        (if triangle.left_side { b.clone() } else { b.transposed() }, a.rows, triangle.lower != flipped);
+    let mut x = if triangle.left_side { b.clone() } else { b.transposed() };
+    let order = a.rows;
+    let forward = triangle.lower != flipped;
     for step in 0..order {
         let (row, solved) = if forward { (step, 0..step) } else { (order - 1 - step, order - step..order) };
         for column in 0..x.columns {
@@ -75,7 +76,9 @@ pub fn solve(a: &Matrix, b: &Matrix, triangle: Triangle) -> Matrix {
 
 /// Both factors in one matrix, the pivot rows counted from 1, and the first zero pivot or else 0.
 pub fn lu(a: &Matrix) -> (Matrix, Vec<usize>, usize) {
-    let (mut a, mut pivots, mut singular) = (a.clone(), Vec::new(), 0);
+    let mut a = a.clone();
+    let mut pivots = Vec::new();
+    let mut singular = 0;
     for step in 0..a.rows.min(a.columns) {
         let larger =
             |best: usize, row: usize| if a[(row, step)].l1_norm() > a[(best, step)].l1_norm() { row } else { best };
@@ -112,10 +115,11 @@ fn reflect(a: &mut Matrix, v: &[C], tau: C, first: usize) {
 
 /// `R` with the Householder vectors below it, and their scalar factors.
 pub fn qr(a: &Matrix) -> (Matrix, Vec<C>) {
-    let (mut a, mut taus) = (a.clone(), Vec::new());
+    let mut a = a.clone();
+    let mut taus = Vec::new();
     for step in 0..a.rows.min(a.columns) {
-        let (alpha, below) =
-            (a[(step, step)], (step + 1..a.rows).fold(0.0, |norm, row| a[(row, step)].norm().hypot(norm)));
+        let alpha = a[(step, step)];
+        let below = (step + 1..a.rows).fold(0.0, |norm, row| a[(row, step)].norm().hypot(norm));
         if below == 0.0 && alpha.im == 0.0 {
             taus.push(C::ZERO);
             continue;
@@ -123,7 +127,8 @@ pub fn qr(a: &Matrix) -> (Matrix, Vec<C>) {
         let beta = -alpha.norm().hypot(below).copysign(alpha.re);
         (step + 1..a.rows).for_each(|row| a[(row, step)] = divide(a[(row, step)], alpha - beta));
         a[(step, step)] = beta.into();
-        let (v, tau) = (reflector(&a, step), (beta - alpha) / beta);
+        let v = reflector(&a, step);
+        let tau = (beta - alpha) / beta;
         reflect(&mut a, &v, tau.conj(), step + 1);
         taus.push(tau);
     }

@@ -82,7 +82,8 @@ impl Routine<'_> {
     }
 
     fn cholesky(&self) -> Result<Vec<Tensor>> {
-        let (a, lower) = (self.array(0)?, self.setting("uplo", 0, b"UL")? == b'L');
+        let a = self.array(0)?;
+        let lower = self.setting("uplo", 0, b"UL")? == b'L';
         let stack = Stack::square(a)?;
         let factors: Vec<_> = stack.matrices.iter().map(|a| factor::cholesky(a, lower)).collect();
         // The other triangle is left as it was.
@@ -117,7 +118,8 @@ impl Routine<'_> {
     }
 
     fn lu(&self) -> Result<Vec<Tensor>> {
-        let (dtype, stack) = (self.array(0)?.dtype(), Stack::of(self.array(0)?)?);
+        let dtype = self.array(0)?.dtype();
+        let stack = Stack::of(self.array(0)?)?;
         let factors: Vec<_> = stack.matrices.iter().map(factor::lu).collect();
         let pivots = factors.iter().map(|(_, pivots, _)| reals(pivots.iter().map(|&pivot| pivot as f64)));
         Ok(vec![
@@ -132,7 +134,8 @@ impl Routine<'_> {
     }
 
     fn qr(&self) -> Result<Vec<Tensor>> {
-        let (dtype, stack) = (self.array(0)?.dtype(), Stack::of(self.array(0)?)?);
+        let dtype = self.array(0)?.dtype();
+        let stack = Stack::of(self.array(0)?)?;
         let (packed, taus): (Vec<_>, Vec<_>) = stack.matrices.iter().map(factor::qr).unzip();
         Ok(vec![
             stack.tensor(dtype, &[stack.rows, stack.columns], packed.into_iter().map(|packed| packed.data))?,
@@ -141,7 +144,9 @@ impl Routine<'_> {
     }
 
     fn householder_product(&self) -> Result<Vec<Tensor>> {
-        let (dtype, stack, taus) = (self.array(0)?.dtype(), Stack::of(self.array(0)?)?, self.array(1)?);
+        let dtype = self.array(0)?.dtype();
+        let stack = Stack::of(self.array(0)?)?;
+        let taus = self.array(1)?;
         let count = match taus.shape().split_last() {
             Some((&count, batch)) if batch == stack.batch && count <= stack.columns && stack.columns <= stack.rows => {
                 count
@@ -156,8 +161,10 @@ impl Routine<'_> {
     }
 
     fn eigh(&self) -> Result<Vec<Tensor>> {
-        let (dtype, stack) = (self.array(0)?.dtype(), Stack::square(self.array(0)?)?);
-        let (lower, order) = (self.setting("uplo", 0, b"UL")? == b'L', stack.rows);
+        let dtype = self.array(0)?.dtype();
+        let stack = Stack::square(self.array(0)?)?;
+        let lower = self.setting("uplo", 0, b"UL")? == b'L';
+        let order = stack.rows;
         let solve = |a| spectral::eigh(a, lower).unwrap_or_else(|| (vec![f64::NAN; order], not_a_number(order, order)));
         let (values, vectors): (Vec<_>, Vec<_>) = stack.matrices.iter().map(solve).unzip();
         Ok(vec![
@@ -167,12 +174,15 @@ impl Routine<'_> {
     }
 
     fn svd(&self) -> Result<Vec<Tensor>> {
-        let (a, stack) = (self.array(0)?, Stack::of(self.array(0)?)?);
+        let a = self.array(0)?;
+        let stack = Stack::of(self.array(0)?)?;
         let mode = match self.is_ffi {
             false if self.setting("compute_uv", 1, b"NY")? == b'N' => b'N',
             _ => self.setting("mode", 0, b"SAN")?,
         };
-        let (rows, columns, rank) = (stack.rows, stack.columns, stack.rows.min(stack.columns));
+        let rows = stack.rows;
+        let columns = stack.columns;
+        let rank = stack.rows.min(stack.columns);
         let (u_columns, v_columns) = if mode == b'A' { (rows, columns) } else { (rank, rank) };
         checked_size(DType::C128, &[&stack.batch[..], &[rows.max(columns), u_columns.max(v_columns)]].concat())?;
         let failed = || (not_a_number(rows, u_columns), vec![f64::NAN; rank], not_a_number(columns, v_columns));

@@ -14,7 +14,8 @@ use matrix::{Matrix, Stack};
 
 /// The other triangle is zero, and a matrix that is not positive definite gives NaN, as in XLA.
 pub fn cholesky(call: &Call<'_>) -> Result<Tensor> {
-    let (stack, lower) = (Stack::of(&call.operands[0])?, CholeskyHalf::of(&call.op).lower);
+    let stack = Stack::of(&call.operands[0])?;
+    let lower = CholeskyHalf::of(&call.op).lower;
     let factors = stack.matrices.iter().map(|a| {
         factor::cholesky(a, lower).unwrap_or_else(|_| Matrix::from_fn(a.rows, a.rows, |_, _| f64::NAN.into()))
     });
@@ -39,7 +40,8 @@ pub fn triangular_solve(call: &Call<'_>) -> Result<Tensor> {
 
 /// Solves each system, for the right-hand sides `scale * b`.
 fn solve_stack(a: &Tensor, b: &Tensor, triangle: Triangle, scale: num_complex::Complex64) -> Result<Tensor> {
-    let (systems, sides) = (Stack::square(a)?, Stack::of(b)?);
+    let systems = Stack::square(a)?;
+    let sides = Stack::of(b)?;
     let order = if triangle.left_side { sides.rows } else { sides.columns };
     ensure!(systems.batch == sides.batch && systems.rows == order, "{:?} and {:?} do not fit", a.shape(), b.shape());
     let solutions = systems.matrices.iter().zip(&sides.matrices).map(|(a, b)| {

@@ -27,16 +27,16 @@ impl Rotation {
     fn apply_to_columns(&self, matrix: &mut Matrix, p: usize, q: usize) {
         for row in 0..matrix.rows {
             let (x, y) = (matrix[(row, p)], matrix[(row, q)]);
-            (matrix[(row, p)], matrix[(row, q)]) =
-                (x * self.cosine - y * self.sine.conj(), x * self.sine + y * self.cosine);
+            matrix[(row, p)] = x * self.cosine - y * self.sine.conj();
+            matrix[(row, q)] = x * self.sine + y * self.cosine;
         }
     }
 
     fn apply_adjoint_to_rows(&self, matrix: &mut Matrix, p: usize, q: usize) {
         for column in 0..matrix.columns {
             let (x, y) = (matrix[(p, column)], matrix[(q, column)]);
-            (matrix[(p, column)], matrix[(q, column)]) =
-                (x * self.cosine - y * self.sine, x * self.sine.conj() + y * self.cosine);
+            matrix[(p, column)] = x * self.cosine - y * self.sine;
+            matrix[(q, column)] = x * self.sine.conj() + y * self.cosine;
         }
     }
 }
@@ -71,7 +71,8 @@ pub fn eigh(a: &Matrix, lower: bool) -> Option<(Vec<f64>, Matrix)> {
             rotation.apply_to_columns(&mut a, p, q);
             rotation.apply_adjoint_to_rows(&mut a, p, q);
             rotation.apply_to_columns(&mut vectors, p, q);
-            (a[(p, q)], a[(q, p)]) = (C::ZERO, C::ZERO);
+            a[(p, q)] = C::ZERO;
+            a[(q, p)] = C::ZERO;
         }
         is_needed
     });
@@ -93,7 +94,9 @@ pub fn svd(a: &Matrix, full: bool) -> Option<(Matrix, Vec<f64>, Matrix)> {
     let mut scaled = Matrix::from_fn(a.rows, a.columns, |row, column| a[(row, column)] / scale);
     let mut v = Matrix::identity(a.columns, a.columns);
     sweep(a.columns, |p, q| {
-        let (first, second, overlap) = (scaled.inner(p, p).re, scaled.inner(q, q).re, scaled.inner(p, q));
+        let first = scaled.inner(p, p).re;
+        let second = scaled.inner(q, q).re;
+        let overlap = scaled.inner(p, q);
         let is_needed = overlap.norm() > (4.0 * f64::EPSILON * (first * second).sqrt()).max(f64::MIN_POSITIVE);
         if is_needed {
             let rotation = Rotation::new(first, second, overlap);

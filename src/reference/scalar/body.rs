@@ -180,7 +180,8 @@ impl Program {
                 (_, [result]) => {
                     let rule = Rule::of(op, dtype(op.operands.last()?)?, dtype(result)?)?;
                     let operands = std::array::from_fn(|index| operands[index.min(operands.len() - 1)]);
-                    let (codec, result) = (Codec::of(dtype(result)?), self.register(Cell(0)));
+                    let codec = Codec::of(dtype(result)?);
+                    let result = self.register(Cell(0));
                     self.steps.push(Step { rule, operands, result, codec });
                     vec![result]
                 }

@@ -67,7 +67,7 @@ impl Codec {
     #[inline(always)]
     pub fn decode(&self, bits: u128) -> Cell {
         let single = |bits: u128| f64::from(f32::from_bits(bits as u32));
-        let unused = 128 - self.bits;
+        let unused = i128::BITS - self.bits;
         match (self.dtype, self.class) {
             (DType::F32, _) => single(bits).into(),
             (DType::C64, _) => Complex64::new(single(bits), single(bits >> 32)).into(),

@@ -18,8 +18,8 @@ pub enum Rule {
     Real(fn(f64, f64) -> f64),
     Complex(fn(C, C) -> C),
     Cells(fn(Cell, Cell, Cell) -> Cell),
-    /// Accepts less, equal, greater and unordered operands as these say.
-    Compare(fn(Cell, Cell) -> Option<Ordering>, [bool; 4]),
+    /// With the order that it goes by, in which NaNs may have no place.
+    Compare(fn(Cell, Cell) -> Option<Ordering>, Direction),
     Convert(Class, DType),
     Bitcast(Codec, Codec),
     ReducePrecision {
@@ -73,9 +73,7 @@ impl Rule {
             Self::Real(rule) => rule(a.real(), b.real()).into(),
             Self::Complex(rule) => rule(a.complex(), b.complex()).into(),
             Self::Cells(rule) => rule(a, b, c),
-            Self::Compare(order, accepted) => {
-                accepted[order(a, b).map_or(3, |order| (order as i8 + 1) as usize)].into()
-            }
+            Self::Compare(order, direction) => direction.accepts(order(a, b)).into(),
             Self::Convert(from, to) => convert(a, *from, *to),
             Self::Bitcast(from, to) => to.decode(from.encode(a)),
             Self::ReducePrecision { format, exponent_bits, mantissa_bits } => {
@@ -97,7 +95,7 @@ fn integer_rule(kind: OpKind) -> Option<fn(i128, i128, u32) -> i128> {
         OpKind::Abs => |x, _, _| x.abs(),
         OpKind::Add => |x, y, _| x.wrapping_add(y),
         OpKind::And => |x, y, _| x & y,
-        OpKind::CountLeadingZeros => |x, _, bits| (unsigned(x, bits).leading_zeros() + bits - 128).into(),
+        OpKind::CountLeadingZeros => |x, _, bits| (unsigned(x, bits).leading_zeros() + bits - u128::BITS).into(),
         OpKind::Divide => |x, y, _| x.checked_div(y).unwrap_or(-1),
         OpKind::Maximum => |x, y, _| x.max(y),
         OpKind::Minimum => |x, y, _| x.min(y),
@@ -109,7 +107,9 @@ fn integer_rule(kind: OpKind) -> Option<fn(i128, i128, u32) -> i128> {
         OpKind::Power => |x, y, _| integer_power(x, y),
         OpKind::Remainder => |x, y, _| x.checked_rem(y).unwrap_or(x),
         OpKind::ShiftLeft => |x, y, bits| x << distance(y, bits),
-        OpKind::ShiftRightArithmetic => |x, y, bits| x << (128 - bits) >> (128 - bits) >> distance(y, bits),
+        OpKind::ShiftRightArithmetic => {
+            |x, y, bits| x << (i128::BITS - bits) >> (i128::BITS - bits) >> distance(y, bits)
+        }
         OpKind::ShiftRightLogical => |x, y, bits| unsigned(x, bits) >> distance(y, bits),
         OpKind::Sign => |x, _, _| x.signum(),
         OpKind::Subtract => |x, y, _| x - y,
@@ -122,12 +122,14 @@ fn integer_power(mut base: i128, exponent: i128) -> i128 {
     if exponent < 0 && base.abs() != 1 {
         return 0;
     }
-    let (mut result, mut exponent) = (1i128, exponent.unsigned_abs());
+    let mut result = 1i128;
+    let mut exponent = exponent.unsigned_abs();
     while exponent > 0 {
         if exponent & 1 == 1 {
             result = result.wrapping_mul(base);
         }
-        (base, exponent) = (base.wrapping_mul(base), exponent >> 1);
+        base = base.wrapping_mul(base);
+        exponent >>= 1;
     }
     result
 }
@@ -250,15 +252,7 @@ fn comparison(written: Comparison, class: Class) -> Rule {
         Class::Complex => |x, y| (x.real(), x.complex().im).partial_cmp(&(y.real(), y.complex().im)),
         _ => |x, y| Some(x.0.cmp(&y.0)),
     };
-    let accepted = match written.direction {
-        Direction::Eq => [false, true, false, false],
-        Direction::Ne => [true, false, true, true],
-        Direction::Lt => [true, false, false, false],
-        Direction::Le => [true, true, false, false],
-        Direction::Gt => [false, false, true, false],
-        Direction::Ge => [false, true, true, false],
-    };
-    Rule::Compare(order, accepted)
+    Rule::Compare(order, written.direction)
 }
 
 /// A float saturates to an integer type and NaN becomes 0, as in XLA.
