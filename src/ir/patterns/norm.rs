@@ -60,7 +60,7 @@ fn quotient(m: &Matcher, term: &Term) -> Option<Norm> {
     m.plain_products(term).find_map(|product| {
         let (deviation, others) = Deviation::dividing(m, &product)?;
         let norm = |numerator: &Term, scale: Option<&Term>| {
-            let as_layer_norm = || m.same(&uncentred(m, numerator, &deviation.axes)?, deviation.about_mean.as_ref()?);
+            let as_layer_norm = || deviation.about_mean_of(m, &uncentred(m, numerator, &deviation.axes)?);
             match as_layer_norm() {
                 Some(x) => deviation.norm(m, NormKind::Layer, &x, scale),
                 None => deviation.norm(m, NormKind::Rms, &m.same(numerator, deviation.about_zero.as_ref()?)?, scale),
@@ -90,9 +90,7 @@ fn multiplied_out(m: &Matcher) -> Option<Norm> {
             let x = m.same(x, &mean.operand)?;
             m.plain_products(factor).find_map(|product| {
                 let (deviation, scales) = Deviation::dividing(m, &product)?;
-                let x = m
-                    .same(&x, deviation.about_mean.as_ref()?)
-                    .filter(|_| deviation.axes == mean.axes && scales.len() <= 1)?;
+                let x = deviation.about_mean_of(m, &x).filter(|_| deviation.axes == mean.axes && scales.len() <= 1)?;
                 deviation.norm(m, NormKind::Layer, &x, scales.first())
             })
         })?;
@@ -140,8 +138,8 @@ struct Deviation {
     epsilon: f64,
     /// The `x`, if the mean square is `mean(x²)`.
     about_zero: Option<Term>,
-    /// The `x`, if the mean square is its variance.
-    about_mean: Option<Term>,
+    /// Each `x` whose variance the mean square is.
+    about_mean: Vec<Term>,
 }
 
 impl Deviation {
@@ -168,7 +166,7 @@ impl Deviation {
     fn of_squares(m: &Matcher, term: &Term) -> Option<Self> {
         let mean = m.mean(term)?;
         let squared = m.square_root(&mean.operand)?;
-        let about_mean = uncentred(m, &squared, &mean.axes);
+        let about_mean = uncentred(m, &squared, &mean.axes).into_iter().collect();
         Some(Self { axes: mean.axes, epsilon: 0.0, about_zero: Some(squared), about_mean })
     }
 
@@ -182,7 +180,13 @@ impl Deviation {
         let second = Self::of_squares(m, &second)?;
         let first = m.mean(&m.square_root(&squared_first)?).filter(|first| first.axes == second.axes)?;
         let x = m.same(&first.operand, second.about_zero.as_ref()?)?;
-        Some(Self { about_zero: None, about_mean: Some(x), ..second })
+        // `tf.nn.moments` centres `x` first, which leaves its variance as it is.
+        Some(Self { about_zero: None, about_mean: [vec![x], second.about_mean].concat(), ..second })
+    }
+
+    /// `x`, if this is its standard deviation.
+    fn about_mean_of(&self, m: &Matcher, x: &Term) -> Option<Term> {
+        self.about_mean.iter().find_map(|own| m.same(x, own))
     }
 
     fn norm(&self, m: &Matcher, kind: NormKind, x: &Term, scale: Option<&Term>) -> Option<Norm> {

@@ -157,11 +157,16 @@ fn layer_norm_is_found_in_each_spelling() {
         let variance = (mean(x.square(), 2) - mean(x, 2).square()).max(0.0);
         (x - mean(x, 2)) * ((variance + 1e-5).rsqrt() * scale) + offset
     });
+    let corrected = norm_labels(|x, scale, offset| {
+        let centred = x - mean(x, 2);
+        let variance = (mean(centred.square(), 2) - mean(centred, 2).square()).max(0.0);
+        centred * ((variance + 1e-5).rsqrt() * scale) + offset
+    });
     let between_reshapes = norm_labels(|x, scale, offset| {
         let rows = x.reshape(&[1, 8, 4, 1].map(Dim::Static));
         ((rows - mean(rows, 2)) * (variance(rows, 2) + 1e-5).rsqrt()).reshape(&x.shape()) * scale + offset
     });
-    for found in [plain, multiplied_out, from_moments, between_reshapes] {
+    for found in [plain, multiplied_out, from_moments, corrected, between_reshapes] {
         assert_eq!(found, layer_norm(2, true, true));
     }
 }
