@@ -5,15 +5,18 @@ pub mod axes;
 pub mod builder;
 pub mod calls;
 mod dim;
-pub mod dot_operands;
+
 mod effects;
 pub mod infer;
 mod module;
 pub mod op_attrs;
 mod op_kind;
 pub mod op_spec;
+pub mod patterns;
 mod types;
+mod uses;
 pub mod verify;
+pub mod views;
 
 pub use attr::{Attr, Attrs, Elements};
 pub use dim::{Atom, Bounds, Dim, Symbol};
@@ -21,3 +24,4 @@ pub use effects::CONDITION;
 pub use module::{Function, FunctionIndex, Loc, Module, Op, Region, Value};
 pub use op_kind::OpKind;
 pub use types::{Commas, Quantization, TensorType, Type, decimal};
+pub use uses::{User, Uses};

@@ -160,7 +160,8 @@ impl OpSpec {
 
     /// Checks the numbers of operands and regions, and the presence and kinds of attributes.
     pub fn check_form(&self, op: &Op) -> Result<()> {
-        let (wanted, found) = (self.operands, op.operands.len());
+        let wanted = self.operands;
+        let found = op.operands.len();
         let least = if self.is_variadic { "at least " } else { "" };
         ensure!(found == wanted || self.is_variadic && found > wanted, "takes {least}{wanted} operands, not {found}");
         if let Some(wanted) = self.regions {
@@ -173,12 +174,5 @@ impl OpSpec {
             }
         }
         Ok(())
-    }
-}
-
-impl Op {
-    /// Whether this compares with all NaNs equal and greatest, and with both zeros equal.
-    pub fn compares_weakly(&self) -> bool {
-        self.attrs.str("compare_type") == Some("WEAKORDER")
     }
 }

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Kernel;
 use super::planner::Planner;
+use super::steps::Kernel;
 use crate::error::Result;
 use crate::fast::kernels::lanes::Operation;
 use crate::fast::kernels::program::{Node, Program, Term};
@@ -11,6 +11,7 @@ use crate::fast::kernels::reduce::{Reducer, Reduction};
 use crate::fast::kernels::sweep::Expression;
 use crate::fast::view::View;
 use crate::ir::axes::pick;
+use crate::ir::views::AlongAxes;
 use crate::ir::{Op, OpKind, Region, Value};
 use crate::tensor::DType;
 
@@ -37,27 +38,23 @@ impl<'f> Groups<'f> {
                 let joined = user.get(&op.results[0]).copied().flatten();
                 let root = joined.filter(|root| groups.members[root].len() < MOST_FUSED_OPS).unwrap_or(index);
                 groups.members.entry(root).or_default().push((index, operation));
-                (groups.roots[index], shape) = (Some(root), planner.plain_shape(op.results[0]));
+                groups.roots[index] = Some(root);
+                shape = planner.plain_shape(op.results[0]);
             } else if op.kind == OpKind::Reduce
                 && planner.is_plain(op)
                 && planner.dtype(op.results[0]) == Some(DType::F32)
                 && planner.reducer(op).is_some()
             {
                 groups.members.insert(index, Vec::new());
-                (groups.roots[index], shape) = (Some(index), planner.plain_shape(op.operands[0]));
+                groups.roots[index] = Some(index);
+                shape = planner.plain_shape(op.operands[0]);
                 user.insert(op.operands[1], None);
             }
             for &operand in &op.operands {
                 let root = groups.roots[index].filter(|_| planner.plain_shape(operand) == shape);
                 user.entry(operand).and_modify(|only| *only = only.filter(|_| *only == root)).or_insert(root);
             }
-            for inner in &op.regions {
-                user.extend(inner.results.iter().map(|&value| (value, None)));
-                inner.walk(&mut |op| {
-                    let results = op.regions.iter().flat_map(|deeper| &deeper.results);
-                    user.extend(op.operands.iter().chain(results).map(|&value| (value, None)));
-                });
-            }
+            user.extend(op.captures().into_iter().map(|value| (value, None)));
         }
         groups
     }
@@ -85,12 +82,12 @@ impl Planner<'_> {
 
     /// What the body of a plain `reduce` or `reduce_window` does, if it is one op on the operand's type.
     pub(super) fn reducer(&self, op: &Op) -> Option<Reducer> {
-        let Region { args, ops, results } = &op.regions[0];
-        let ([a, b], [only]) = (&args[..], &ops[..]) else { return None };
-        let is_uniform = op.operands.iter().chain(args).all(|&value| self.dtype(value) == self.dtype(*a));
-        let is_simple = only.results == *results && (only.operands == [*a, *b] || only.operands == [*b, *a]);
+        let body = &op.regions[0];
+        let only = body.as_binary_op()?;
+        let is_uniform =
+            op.operands.iter().chain(&body.args).all(|&value| self.dtype(value) == self.dtype(body.args[0]));
         match only.kind {
-            _ if !is_simple || !is_uniform => None,
+            _ if !is_uniform => None,
             OpKind::Add => Some(Reducer::Sum),
             OpKind::Maximum => Some(Reducer::Max),
             OpKind::Minimum => Some(Reducer::Min),
@@ -106,8 +103,9 @@ impl Planner<'_> {
         };
         let no_kernel = || error!(Internal, "{} was fused, but has no kernel", root.name());
         if root.kind == OpKind::Reduce {
-            let (reducer, initial) = (self.reducer(root).ok_or_else(no_kernel)?, self.view(root.operands[1])?);
-            return self.reduce(expression, &root.attrs.axes("dimensions"), reducer, initial);
+            let reducer = self.reducer(root).ok_or_else(no_kernel)?;
+            let initial = self.view(root.operands[1])?;
+            return self.reduce(expression, &AlongAxes::of(root).axes, reducer, initial);
         }
         self.map(expression)
     }
@@ -125,14 +123,17 @@ impl Planner<'_> {
     fn map(&mut self, expression: Expression) -> Result<View> {
         let sweep = expression.sweep(expression.longest_row(), None);
         let sweep = sweep.ok_or_else(|| error!(Internal, "an expression's rows are not evenly spaced"))?;
-        let (reads, dtype) = (expression.inputs.clone(), expression.dtype);
+        let reads = expression.inputs.clone();
+        let dtype = expression.dtype;
         self.compute(Kernel::Map(expression, sweep), &reads, dtype, &reads[0].shape)
     }
 
     fn expression(&self, members: &[(&Op, Operation)]) -> Result<Expression> {
         let result = self.ty(members[members.len() - 1].0.results[0])?;
         let shape = result.static_shape().unwrap_or_default();
-        let (mut terms, mut inputs, mut nodes) = (FxHashMap::default(), Vec::new(), Vec::new());
+        let mut terms = FxHashMap::default();
+        let mut inputs = Vec::new();
+        let mut nodes = Vec::new();
         for &(op, operation) in members {
             for &operand in &op.operands {
                 if let std::collections::hash_map::Entry::Vacant(term) = terms.entry(operand) {

@@ -1,33 +1,40 @@
 //! The ops that only move elements: views where strides can express them, else copies.
 
-use super::Kernel;
 use super::planner::Planner;
+use super::scope::Item;
+use super::steps::{Kernel, Place};
 use crate::error::Result;
 use crate::fast::kernels::assemble::{Assembly, MovingBox, Piece};
 use crate::fast::view::View;
-use crate::ir::{Op, OpKind};
+use crate::ir::views::{AlongAxis, BroadcastDims, PadAmounts, Permutation, SliceBounds};
+use crate::ir::{Op, OpKind, Value};
 use crate::reference::{Padding, Placement};
 use crate::tensor::DType;
 
 impl Planner<'_> {
     pub(super) fn movement(&mut self, op: &Op, mut operands: Vec<View>, shape: &[usize]) -> Result<Option<View>> {
         let Some(first) = operands.first().cloned() else { return Ok(None) };
-        let axes = |name| op.attrs.axes(name);
+
         Ok(Some(match op.kind {
             OpKind::Reshape => self.reshape(&first, shape)?,
-            OpKind::Transpose => first.select(&axes("permutation")),
-            OpKind::BroadcastInDim => first.broadcast(shape, &axes("broadcast_dimensions")),
+            OpKind::Transpose => first.select(&Permutation::of(op).axes),
+            OpKind::BroadcastInDim => first.broadcast(shape, &BroadcastDims::of(op).axes),
             OpKind::Broadcast => first.broadcast(shape, &Vec::from_iter(shape.len() - first.shape.len()..shape.len())),
-            OpKind::Slice => first.slice(&axes("start_indices"), &axes("strides"), shape),
+            OpKind::Slice => {
+                let [starts, strides] = SliceBounds::of(op).starts_and_strides();
+                first.slice(&starts, &strides, shape)
+            }
             OpKind::Concatenate => {
-                let (axis, mut end) = (op.attrs.int("dimension").unwrap_or(0) as usize, 0);
+                let axis = AlongAxis::of(op).axis;
+                let mut end = 0;
                 let mut pieces: Vec<Piece> = operands.into_iter().map(Piece::at_origin).collect();
                 for piece in &mut pieces {
-                    (piece.starts[axis], end) = (end, end + piece.source.shape[axis]);
+                    piece.starts[axis] = end;
+                    end += piece.source.shape[axis];
                 }
                 self.assemble(pieces, first.dtype, shape)?
             }
-            OpKind::Pad => self.pad(&first, &operands[1], &Padding::of_pad(&op.attrs, shape.len()))?,
+            OpKind::Pad => self.pad(&first, &operands[1], &Padding::of_pad(&PadAmounts::of(op)))?,
             OpKind::DynamicSlice => {
                 let slice = MovingBox::reading(first.clone(), operands[1..].to_vec(), shape);
                 let slice = self.compute(Kernel::DynamicSlice(slice), &operands, first.dtype, shape)?;
@@ -43,6 +50,28 @@ impl Planner<'_> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    /// Remembers a `dynamic_slice` if it takes one item of a sequence.
+    fn note_slice(&mut self, slice: &View, source: &View, starts: &[View]) {
+        let (cut, whole): (Vec<usize>, Vec<usize>) =
+            (0..starts.len()).partition(|&axis| slice.shape[axis] != source.shape[axis]);
+        if let [axis] = cut[..]
+            && slice.shape[axis] == 1
+            && self.is_invariant(source.slot)
+            && let Some(scope) = &mut self.scope
+        {
+            let sequence = source.select(&[cut, whole].concat());
+            scope.items.insert(slice.slot, Item { sequence, index: starts[axis].clone() });
+        }
+    }
+
+    pub(super) fn contiguous_places(&mut self, values: &[Value]) -> Result<Vec<Place>> {
+        let contiguous = |&value: &Value| match self.place(value)? {
+            Place::View(view) if !view.is_contiguous() => self.copy(&view).map(Place::View),
+            place => Ok(place),
+        };
+        values.iter().map(contiguous).collect()
     }
 
     fn assemble(&mut self, pieces: Vec<Piece>, dtype: DType, shape: &[usize]) -> Result<View> {

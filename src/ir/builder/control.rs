@@ -1,6 +1,6 @@
 //! Regions, branches and loops.
 
-use super::{Builder, Expr, Padding, Scope, values};
+use super::{Builder, Expr, Scope, values};
 use crate::error::Result;
 use crate::ir::{Attrs, Dim, Op, OpKind, Region, TensorType, Type, Value, infer};
 use crate::tensor::DType;
@@ -50,6 +50,11 @@ impl Builder {
         let types: Vec<Type> = dtypes.iter().map(|&dtype| TensorType::new(dtype, []).into()).collect();
         let results = body(&self.exprs(&self.enter(&types, true)));
         self.leave().close(values(&results))
+    }
+
+    /// A region from two scalars to one.
+    pub fn binary_region<'b>(&'b self, dtype: DType, body: impl FnOnce(Expr<'b>, Expr<'b>) -> Expr<'b>) -> Region {
+        self.scalar_region(&[dtype; 2], |args| vec![body(args[0], args[1])])
     }
 
     /// The type that covers both, in the current region: sizes that differ become unknown.
@@ -112,10 +117,7 @@ impl Builder {
         };
         let shapes: Vec<Option<Vec<Dim>>> = then.iter().zip(otherwise).map(agreed).collect();
         let fitted = |(value, shape): (Value, &Option<Vec<Dim>>)| {
-            let Some(shape) = shape else { return value };
-            let padding: Vec<Padding> =
-                shape.iter().zip(self.expr(value).shape()).map(|(size, own)| Padding::edges(0, size - own)).collect();
-            self.expr(value).pad(0, &padding).value
+            shape.as_ref().map_or(value, |shape| self.expr(value).pad_or_cut(shape).value)
         };
         let fit_all = |(region, results): (OpenRegion, Vec<Value>)| {
             self.reenter(region);
@@ -214,14 +216,11 @@ impl Builder {
             return inits.to_vec();
         }
         let start = [&[self.int(DType::I64, 0)], inits].concat();
-        self.while_loop(
-            &start,
-            |state| state[0].lt(count),
-            |state| {
-                let index = state[0].to_dim().unwrap_or(Dim::ZERO);
-                [vec![state[0] + 1], body(&index, &state[1..])].concat()
-            },
-        )
-        .split_off(1)
+        let step = |state: &[Expr<'b>]| {
+            let &[counter, ref carried @ ..] = state else { unreachable!("the counter comes first") };
+            let index = counter.to_dim().unwrap_or(Dim::ZERO);
+            [vec![counter + 1], body(&index, carried)].concat()
+        };
+        self.while_loop(&start, |state| state[0].lt(count), step).split_off(1)
     }
 }

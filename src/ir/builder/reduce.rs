@@ -3,8 +3,9 @@
 use super::symbolic::{are_sizes, may_have_wrapped};
 use super::{Builder, Direction, Expr, Padding, values};
 use crate::ir::axes::{other_axes, pick};
-use crate::ir::{Attr, Attrs, Dim, Op, OpKind, Region};
-use crate::tensor::{DType, FloatFormat, Tensor};
+use crate::ir::views::{AlongAxes, PoolWindow, unless_all_ones};
+use crate::ir::{Dim, Op, OpKind, Region};
+use crate::tensor::{DType, FloatFormat};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reducer {
@@ -18,8 +19,15 @@ pub enum Reducer {
 
 impl Reducer {
     pub fn apply<'b>(self, a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {
-        use OpKind::*;
-        a.binary([Add, Multiply, Maximum, Minimum, And, Or][self as usize], b)
+        let kind = match self {
+            Self::Sum => OpKind::Add,
+            Self::Product => OpKind::Multiply,
+            Self::Max => OpKind::Maximum,
+            Self::Min => OpKind::Minimum,
+            Self::And => OpKind::And,
+            Self::Or => OpKind::Or,
+        };
+        a.binary(kind, b)
     }
 
     /// The value that changes nothing.
@@ -54,15 +62,9 @@ impl Window {
         let ones = vec![1; rank];
         let mut window =
             Self { sizes: ones.clone(), strides: ones.clone(), dilations: ones, padding: vec![Padding::NONE; rank] };
-        (window.sizes[axis], window.padding[axis]) = (size, padding);
+        window.sizes[axis] = size;
+        window.padding[axis] = padding;
         window
-    }
-
-    /// The `padding` attribute, if the padding is static.
-    pub fn padding_attr(padding: &[Padding]) -> Option<Attr> {
-        let edges: Option<Vec<i64>> =
-            padding.iter().flat_map(|axis| [axis.low.as_static(), axis.high.as_static()]).collect();
-        Some(Tensor::from_ints(DType::I64, [padding.len(), 2], &edges?).into())
     }
 }
 
@@ -77,13 +79,13 @@ impl Builder {
     ) -> Vec<Expr<'b>> {
         let dtypes: Vec<DType> = inits.iter().chain(inits).map(|init| init.dtype()).collect();
         let mut op =
-            Op::new(OpKind::Reduce, values(&[operands, inits].concat()), Attrs::new().with("dimensions", axes));
+            Op::new(OpKind::Reduce, values(&[operands, inits].concat()), AlongAxes { axes: axes.to_vec() }.attrs());
         op.regions = vec![self.scalar_region(&dtypes, body)];
         self.many(op, &[], operands.len())
     }
 
     pub fn reducer_region(&self, reducer: Reducer, dtype: DType) -> Region {
-        self.scalar_region(&[dtype; 2], |args| vec![reducer.apply(args[0], args[1])])
+        self.binary_region(dtype, |a, b| reducer.apply(a, b))
     }
 }
 
@@ -98,6 +100,11 @@ impl<'b> Expr<'b> {
         {
             return size;
         }
+        self.emit_reduce(reducer, axes)
+    }
+
+    /// A `reduce` op, even where a reshape or arithmetic on sizes would do.
+    pub fn emit_reduce(self, reducer: Reducer, axes: &[usize]) -> Self {
         let init = reducer.identity(self.b, self.dtype());
         self.b.reduce_many(&[self], &[init], axes, |args| vec![reducer.apply(args[0], args[1])])[0]
     }
@@ -141,8 +148,9 @@ impl<'b> Expr<'b> {
         let candidates = if self.dtype().is_float() { self.replace_where(self.is_nan(), worst) } else { self };
         let operands = [candidates, self.b.iota(dtype, &self.shape(), axis)];
         self.b.reduce_many(&operands, &[worst, Reducer::Min.identity(self.b, dtype)], &[axis], |args| {
-            let keep = args[0].compare(direction, args[2]) | (args[0].eq(args[2]) & args[1].lt(args[3]));
-            vec![keep.select(args[0], args[2]), keep.select(args[1], args[3])]
+            let &[best, best_index, next, next_index] = args else { unreachable!("two tensors are reduced") };
+            let keep = best.compare(direction, next) | (best.eq(next) & best_index.lt(next_index));
+            vec![keep.select(best, next), keep.select(best_index, next_index)]
         })[1]
     }
 
@@ -153,20 +161,20 @@ impl<'b> Expr<'b> {
     }
 
     pub fn reduce_window_with(self, init: Self, window: &Window, body: Region) -> Self {
-        let mut attrs = Attrs::new().with("window_dimensions", window.sizes.clone());
-        for (name, steps) in [("window_strides", &window.strides), ("window_dilations", &window.dilations)] {
-            if steps.iter().any(|&step| step != 1) {
-                attrs.set(name, steps.clone());
-            }
-        }
+        let mut written = PoolWindow {
+            sizes: window.sizes.clone(),
+            strides: unless_all_ones(&window.strides),
+            window_dilations: unless_all_ones(&window.dilations),
+            ..PoolWindow::default()
+        };
         let mut operand = self;
-        match Window::padding_attr(&window.padding) {
+        match Padding::static_edges(&window.padding) {
             _ if window.padding.iter().all(|axis| *axis == Padding::NONE) => {}
             // IREE cannot compile a padded window over a dynamic shape.
-            Some(padding) if self.ty().is_static() => attrs.set("padding", padding),
+            Some(padding) if self.ty().is_static() => written.padding = padding,
             _ => operand = self.pad(init, &window.padding),
         }
-        let op = Op { regions: vec![body], ..Op::new(OpKind::ReduceWindow, values(&[operand, init]), attrs) };
+        let op = Op { regions: vec![body], ..Op::new(OpKind::ReduceWindow, values(&[operand, init]), written.attrs()) };
         self.b.many(op, &[], 1)[0]
     }
 
@@ -180,20 +188,26 @@ impl<'b> Expr<'b> {
                 return self;
             }
             let window = Window::along(self.rank(), axis, length, Padding::edges(length - 1, 0));
-            let body = self.b.scalar_region(&[self.dtype(); 2], |args| vec![combine(args[0], args[1])]);
+            let body = self.b.binary_region(self.dtype(), combine);
             return self.reduce_window_with(init, &window, body);
         }
+        self.doubling_scan(axis, combine)
+    }
+
+    /// Each round combines an element with the one at twice the distance of the round before.
+    fn doubling_scan(self, axis: usize, combine: impl Fn(Self, Self) -> Self) -> Self {
+        const DISTANCE: usize = 0;
+        const PARTIAL: usize = 1;
+        let length = self.dim(axis);
         let positions = self.b.range(DType::I64, &length);
-        let start = [self.b.int(DType::I64, 1), self];
-        self.b.while_loop(
-            &start,
-            |state| state[0].lt(&length),
-            |state| {
-                let earlier = state[1].take(axis, positions - state[0]);
-                let has_earlier = positions.ge(state[0]).along(&self.shape(), axis);
-                vec![state[0] * 2, has_earlier.select(combine(earlier, state[1]), state[1])]
-            },
-        )[1]
+        let round = |state: &[Self]| {
+            let distance = state[DISTANCE];
+            let partial = state[PARTIAL];
+            let earlier = partial.take(axis, positions - distance);
+            let has_earlier = positions.ge(distance).along(&self.shape(), axis);
+            vec![distance * 2, has_earlier.select(combine(earlier, partial), partial)]
+        };
+        self.b.while_loop(&[self.b.int(DType::I64, 1), self], |state| state[DISTANCE].lt(&length), round)[PARTIAL]
     }
 
     pub fn cumsum(self, axis: usize) -> Self {

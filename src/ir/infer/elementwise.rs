@@ -5,13 +5,15 @@ use super::compatible::{common_shape, may_fit, require_same_element};
 use super::shape::shape_operand;
 use crate::error::Result;
 use crate::ir::op_spec::element::{ANY, BOOL, FLOAT, INTEGER, PER_AXIS, QUANTIZED};
-use crate::ir::{Attr, Dim, OpKind, TensorType};
+use crate::ir::views::{Accuracy, AccuracyMode, Distribution, FloatBits, Sampling};
+use crate::ir::{Dim, OpKind, TensorType};
 use crate::tensor::DType;
 
 pub fn map(s: &Site, elements: u8) -> Result<TensorType> {
     use OpKind as K;
     let operands = (0..s.op.operands.len()).map(|index| s.tensor_in(index, elements)).collect::<Result<Vec<_>>>()?;
-    let (first, last) = (operands[0], operands[operands.len() - 1]);
+    let first = operands[0];
+    let last = operands[operands.len() - 1];
     let shape = common_shape(1, &operands)?;
     for operand in &operands {
         let mut sizes = s.result_or(first).shape.iter().zip(&operand.bounds);
@@ -29,14 +31,15 @@ pub fn map(s: &Site, elements: u8) -> Result<TensorType> {
         K::Complex => first.dtype.complex().ok_or_else(|| error!(Invalid, "no complex type has the parts {first}"))?,
         K::Convert => return Ok(s.result()?.with_shape(shape)),
         K::UniformQuantize => {
-            let (result, source) = (s.result()?, first.quantization.as_ref().map_or(first.dtype, |q| q.expressed));
+            let result = s.result()?;
+            let source = first.quantization.as_ref().map_or(first.dtype, |q| q.expressed);
             let expresses_source = result.quantization.as_ref().is_some_and(|q| q.expressed == source);
             require!(2, expresses_source, "{result} must be a quantized form of {}", source.mlir_name());
             return Ok(result.with_shape(shape));
         }
         K::UniformDequantize => first.quantization.as_ref().map_or(first.dtype, |q| q.expressed),
         K::ReducePrecision => {
-            let (exponent, mantissa) = (s.int("exponent_bits"), s.int("mantissa_bits"));
+            let FloatBits { exponent_bits: exponent, mantissa_bits: mantissa } = FloatBits::of(s.op);
             require!(2, exponent >= 1, "exponent_bits {exponent} must be positive");
             require!(3, mantissa >= 0, "mantissa_bits {mantissa} must not be negative");
             return Ok(first.with_shape(shape));
@@ -61,12 +64,13 @@ fn quantized_add<'a>(lhs: &TensorType, rhs: &TensorType, result: &'a TensorType)
 }
 
 fn check_accuracy(s: &Site) -> Result<()> {
-    let Some(Attr::Record(_, accuracy)) = s.op.attrs.get("result_accuracy") else { return Ok(()) };
-    let [atol, rtol] = ["atol", "rtol"].map(|name| accuracy.float(name).unwrap_or(0.0));
-    let (ulps, mode) = (accuracy.int("ulps").unwrap_or(0), accuracy.str("mode").unwrap_or("DEFAULT"));
+    let Some(Accuracy { mode, atol, rtol, ulps }) = Accuracy::of(s.op) else { return Ok(()) };
     ensure!(atol >= 0.0 && rtol >= 0.0 && ulps >= 0, "the tolerances of result_accuracy must not be negative");
     let has_tolerance = atol > 0.0 || rtol > 0.0 || ulps > 0;
-    ensure!(has_tolerance == (mode == "TOLERANCE"), "result_accuracy must have a tolerance just in TOLERANCE mode");
+    ensure!(
+        has_tolerance == (mode == AccuracyMode::Tolerance),
+        "result_accuracy must have a tolerance just in TOLERANCE mode"
+    );
     Ok(())
 }
 
@@ -80,20 +84,25 @@ fn shape_with_optional(constraint: u32, tensor: &TensorType, other: &TensorType)
 }
 
 pub fn clamp(s: &Site) -> Result<TensorType> {
-    let (min, operand, max) = (s.tensor(0)?, s.tensor_in(1, ANY)?, s.tensor(2)?);
+    let min = s.tensor(0)?;
+    let operand = s.tensor_in(1, ANY)?;
+    let max = s.tensor(2)?;
     require_same_element(3, min, operand)?;
     require_same_element(3, max, operand)?;
     shape_with_optional(2, &shape_with_optional(1, operand, min)?, max)
 }
 
 pub fn select(s: &Site) -> Result<TensorType> {
-    let (pred, on_true, on_false) = (s.tensor_in(0, BOOL)?, s.tensor_in(1, ANY)?, s.tensor(2)?);
+    let pred = s.tensor_in(0, BOOL)?;
+    let on_true = s.tensor_in(1, ANY)?;
+    let on_false = s.tensor(2)?;
     require_same_element(2, on_true, on_false)?;
     shape_with_optional(1, &on_true.with_shape(common_shape(2, &[on_true, on_false])?), pred)
 }
 
 pub fn bitcast_convert(s: &Site) -> Result<TensorType> {
-    let (operand, result) = (s.tensor(0)?, s.result()?);
+    let operand = s.tensor(0)?;
+    let result = s.result()?;
     require!(2, operand.dtype.is_complex() == result.dtype.is_complex(), "cannot turn {operand} into {result}");
     let (from, to) = (i64::from(operand.dtype.bits()), i64::from(result.dtype.bits()));
     require!(1, from.max(to) % from.min(to) == 0, "{from} bits and {to} bits do not divide one another");
@@ -108,10 +117,11 @@ pub fn bitcast_convert(s: &Site) -> Result<TensorType> {
 }
 
 pub fn rng(s: &Site) -> Result<TensorType> {
-    let (a, b) = (s.tensor_in(0, BOOL | INTEGER | FLOAT)?, s.tensor(1)?);
+    let a = s.tensor_in(0, BOOL | INTEGER | FLOAT)?;
+    let b = s.tensor(1)?;
     ensure!(a.rank() == 0 && b.rank() == 0, "the parameters {a} and {b} must be scalars");
     require_same_element(1, a, b)?;
-    let is_normal = s.op.attrs.str("rng_distribution") == Some("NORMAL");
+    let is_normal = Sampling::of(s.op).distribution == Distribution::Normal;
     require!(2, !is_normal || a.dtype.is_float(), "a normal distribution needs floats, not {a}");
     Ok(a.with_shape(vec![Dim::Unknown; shape_operand(s, 2)?]))
 }

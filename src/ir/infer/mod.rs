@@ -58,7 +58,8 @@ impl<'a> Site<'a> {
         if self.declared.is_empty() {
             return Ok(inferred);
         }
-        let (wanted, found) = (inferred.len(), self.declared.len());
+        let wanted = inferred.len();
+        let found = self.declared.len();
         ensure!(wanted == found, "gives {wanted} results, not {found}");
         let refined = inferred.iter().zip(self.declared).map(|(inferred, declared)| {
             refine(declared, inferred).ok_or_else(|| error!(Invalid, "the result is {inferred}, not {declared}"))
@@ -178,6 +179,11 @@ impl<'a> Site<'a> {
         (self.types_of(&region.args), self.types_of(&region.results))
     }
 
+    // An attribute's `name`, here and below, is a constant of its view.
+    fn has(&self, name: &str) -> bool {
+        self.op.attrs.get(name).is_some()
+    }
+
     fn int(&self, name: &str) -> i64 {
         self.op.attrs.int(name).unwrap_or(0)
     }
@@ -266,7 +272,8 @@ mod tests {
             attrs.set(name, vec![1]);
         }
         attrs.set("window_strides", vec![2]);
-        let (input, kernel) = ([size(0), 9.into(), 4.into()], [4, 3, 8].map(Dim::Static));
+        let input = [size(0), 9.into(), 4.into()];
+        let kernel = [4, 3, 8].map(Dim::Static);
         // (9 + 1 + 1 - 3) / 2 + 1 = 5
         assert_eq!(shape_of(OpKind::Convolution, &[&input, &kernel], attrs).unwrap(), [size(0), 5.into(), 8.into()]);
     }

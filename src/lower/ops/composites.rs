@@ -1,11 +1,14 @@
 //! High-level ops and marked functions, kept whole as `stablehlo.composite`.
+//!
+//! What TensorFlow saves as several ops, such as GELU, is found later, by [`crate::ir::patterns`].
 
 use super::common::*;
 use super::control::call_on_tensors;
 use super::extensions::node_attrs;
 use super::tensors;
 use crate::ir::builder::{Builder, values};
-use crate::ir::{Attr, Attrs, Op, OpKind, Type, Value};
+use crate::ir::views::CompositeLabel;
+use crate::ir::{Attrs, Op, OpKind, Type, Value};
 use crate::lower::item::Item;
 use crate::lower::walk::Walker;
 
@@ -37,10 +40,8 @@ fn composite<'a>(
     let results = build(&b, &args)?;
     let decomposition = b.finish("", &results)?;
     let types = decomposition.result_types.clone();
-    let attrs = Attrs::new()
-        .with("name", name)
-        .with("composite_attributes", Attr::Dict(attrs))
-        .with("decomposition", Attr::Symbol(n.walker.linked.add(name, decomposition)));
+    let decomposition = n.walker.linked.add(name, decomposition).to_string();
+    let attrs = CompositeLabel { name: name.into(), attributes: attrs, decomposition }.attrs();
     Ok(n.b.exprs(&n.b.emit_unchecked(Op::new(OpKind::Composite, values(inputs), attrs), types)?))
 }
 
@@ -51,7 +52,7 @@ fn composite_inputs(n: Site) -> Option<Vec<Expr>> {
         return None;
     }
     if !n.items.iter().all(is_static) {
-        n.note("ops with dynamic shapes are not kept as composites; --shape makes them static");
+        n.note(crate::passes::DYNAMIC_COMPOSITES);
         return None;
     }
     Some(n.inputs_from(0))
@@ -59,14 +60,6 @@ fn composite_inputs(n: Site) -> Option<Vec<Expr>> {
 
 impl Walker<'_> {
     pub fn as_composite(&self, rule: &Rule, n: Site) -> Option<Result<Vec<Item>>> {
-        if let Some(gelu) = super::gelu::recognise(n).filter(|gelu| self.options.composites && gelu.x.ty().is_static())
-        {
-            let attrs = Attrs::new().with("approximate", gelu.is_approximate);
-            let build = |b: &Builder, args: &[Value]| {
-                Ok(vec![super::activation::gelu(b.expr(args[0]), gelu.is_approximate).value])
-            };
-            return Some(composite(n, "tf.Gelu", attrs, &[gelu.x], build).map(tensors));
-        }
         let inputs = HIGH_LEVEL.contains(&&*n.op).then(|| composite_inputs(n)).flatten()?;
         let build = |b: &Builder, args: &[Value]| {
             let items: Vec<Item> = args.iter().copied().map(Item::Tensor).collect();

@@ -5,6 +5,7 @@ use super::padded::{Padded, bounds, capacity, resized};
 use super::{Pass, no_bound};
 use crate::error::Result;
 use crate::ir::builder::{Expr, OpenRegion};
+use crate::ir::views::Direction;
 use crate::ir::{Dim, Op, OpKind, Region, TensorType, Type, Value};
 use crate::tensor::DType;
 
@@ -35,6 +36,13 @@ impl Room {
     }
 }
 
+/// An axis that is [`Carried::Varying`], of the loop's value at `slot`.
+struct VaryingAxis {
+    slot: usize,
+    axis: usize,
+    room: Room,
+}
+
 /// A quantity that each iteration raises, and that is at most `last` when one starts.
 struct Progress {
     slot: usize,
@@ -61,13 +69,12 @@ struct Trial<'b> {
 }
 
 impl<'b> Loop<'b> {
-    /// The value, the axis and the room of each axis that varies.
-    fn varying(&self) -> Vec<(usize, usize, Room)> {
+    fn varying(&self) -> Vec<VaryingAxis> {
         let mut varying = vec![];
         for (slot, axes) in self.axes.iter().enumerate() {
             for (axis, carried) in axes.iter().enumerate() {
                 if let Carried::Varying(room) = carried {
-                    varying.push((slot, axis, room.clone()));
+                    varying.push(VaryingAxis { slot, axis, room: room.clone() });
                 }
             }
         }
@@ -101,7 +108,7 @@ impl<'b> Loop<'b> {
             }
             unpacked.push(padded);
         }
-        for ((slot, axis, room), &size) in self.varying().into_iter().zip(&values[self.inits.len()..]) {
+        for (VaryingAxis { slot, axis, room }, &size) in self.varying().into_iter().zip(&values[self.inits.len()..]) {
             unpacked[slot].sizes[axis] = unpacked[slot].b().expr(size).to_dim()?.within(most(&room));
         }
         Ok(unpacked)
@@ -119,7 +126,7 @@ impl<'b> Loop<'b> {
             let shape: Vec<Dim> = axes.iter().enumerate().map(room).collect();
             packed.push(if shape.is_empty() { value.stored } else { resized(value.stored, &shape) }.value);
         }
-        let size = |(slot, axis, _): (usize, usize, Room)| values[slot].b().size(&values[slot].sizes[axis], DType::I64);
+        let size = |VaryingAxis { slot, axis, .. }| values[slot].b().size(&values[slot].sizes[axis], DType::I64);
         packed.extend(self.varying().into_iter().map(|varying| size(varying).value));
         packed
     }
@@ -149,14 +156,14 @@ impl<'b> Loop<'b> {
     }
 
     fn set_rooms(&mut self, rooms: impl IntoIterator<Item = Room>) {
-        for ((slot, axis, _), room) in self.varying().into_iter().zip(rooms) {
+        for (VaryingAxis { slot, axis, .. }, room) in self.varying().into_iter().zip(rooms) {
             self.axes[slot][axis] = Carried::Varying(room);
         }
     }
 
     /// The capacity that each varying axis needs after the iteration.
     fn needs(&self, trial: &Trial) -> Result<Vec<Dim>> {
-        let need = |(slot, axis, _): (usize, usize, Room)| {
+        let need = |VaryingAxis { slot, axis, .. }| {
             let next = &trial.results[slot];
             capacity(next.b(), &next.sizes[axis])
         };
@@ -200,7 +207,7 @@ impl<'b> Pass<'b> {
             if carried.reclassify(&trial) {
                 continue;
             }
-            let rooms: Vec<Dim> = carried.varying().into_iter().map(|(_, _, room)| room.stored).collect();
+            let rooms: Vec<Dim> = carried.varying().into_iter().map(|varying| varying.room.stored).collect();
             let needs = carried.needs(&trial)?;
             if !needs.iter().all(|need| self.b.can_compute(need)) {
                 return Err(no_bound());
@@ -283,23 +290,25 @@ impl<'b> Pass<'b> {
         let mut found = vec![];
         let mut conjuncts = condition.results.clone();
         while let Some(conjunct) = conjuncts.pop() {
-            let Some(op) = self.definitions.get(&conjunct) else { continue };
-            let (small, large, gap) = match (op.kind, op.attrs.str("comparison_direction")) {
+            let Some(op) = self.uses.definition(conjunct) else { continue };
+            let (small, large, gap) = match (op.kind, op.direction()) {
                 (OpKind::And | OpKind::Reshape, _) => {
                     conjuncts.extend(&op.operands);
                     continue;
                 }
-                (OpKind::Compare, Some("LT")) => (op.operands[0], op.operands[1], 1),
-                (OpKind::Compare, Some("LE")) => (op.operands[0], op.operands[1], 0),
-                (OpKind::Compare, Some("GT")) => (op.operands[1], op.operands[0], 1),
-                (OpKind::Compare, Some("GE")) => (op.operands[1], op.operands[0], 0),
+                (OpKind::Compare, Some(Direction::Lt)) => (op.operands[0], op.operands[1], 1),
+                (OpKind::Compare, Some(Direction::Le)) => (op.operands[0], op.operands[1], 0),
+                (OpKind::Compare, Some(Direction::Gt)) => (op.operands[1], op.operands[0], 1),
+                (OpKind::Compare, Some(Direction::Ge)) => (op.operands[1], op.operands[0], 0),
                 _ => continue,
             };
             let [Some(small), Some(large)] = [small, large].map(|side| only_element(self.values[&side].stored)) else {
                 continue;
             };
             let limit = bounds(self.b, &large).high.filter(|limit| self.b.can_compute(limit));
-            found.extend(limit.and_then(|limit| self.rising(carried, &args, &small, limit - gap)));
+            if let Some(progress) = limit.and_then(|limit| self.rising(carried, &args, &small, limit - gap)) {
+                found.push(progress);
+            }
         }
         Ok(found)
     }
@@ -314,10 +323,10 @@ impl<'b> Pass<'b> {
         }
         let slot = args.iter().position(|&arg| only_element(arg).as_ref() == Some(quantity))?;
         let body = &carried.op.regions[1];
-        let step = self.definitions.get(&body.results[slot]).filter(|op| op.kind == OpKind::Add)?;
+        let step = self.uses.definition(body.results[slot]).filter(|op| op.kind == OpKind::Add)?;
         let own = step.operands.iter().position(|&operand| operand == body.args[slot])?;
         let added = step.operands[1 - own];
-        let added = self.definitions.get(&added)?.attrs.dense("value")?.data.to_ints();
+        let added = self.uses.definition(added)?.as_constant()?.data.to_ints();
         // A counter near the end of its type could wrap around.
         const MOST: i64 = 1 << 30;
         let is_modest = matches!(added[..], [1..MOST]) && last.as_static().is_none_or(|last| last < MOST);

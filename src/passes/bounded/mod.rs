@@ -17,7 +17,8 @@ use rustc_hash::FxHashMap;
 use super::simplify::simplified;
 use crate::error::{Error, Result};
 use crate::ir::builder::{Builder, Expr};
-use crate::ir::{Bounds, Dim, Function, Loc, Op, OpKind, Region, Type, Value};
+use crate::ir::views::{AlongAxis, Conventions};
+use crate::ir::{Bounds, Dim, Function, Loc, Op, OpKind, Region, Type, Uses, Value};
 use padded::Padded;
 
 /// A function in which no size depends on values.
@@ -70,8 +71,7 @@ fn no_bound() -> Error {
 struct Pass<'b> {
     b: &'b Builder,
     source: &'b Function,
-    /// The op that gives each value of the source.
-    definitions: FxHashMap<Value, &'b Op>,
+    uses: Uses<'b>,
     /// What each value of the source has become.
     values: FxHashMap<Value, Padded<'b>>,
     /// For a padded value of the source, the op at which its size began to depend on values.
@@ -86,12 +86,10 @@ struct Pass<'b> {
 
 impl<'b> Pass<'b> {
     fn new(b: &'b Builder, source: &'b Function) -> Self {
-        let mut definitions = FxHashMap::default();
-        source.body.walk(&mut |op| definitions.extend(op.results.iter().map(|&result| (result, op))));
         Self {
             b,
             source,
-            definitions,
+            uses: Uses::of(source),
             values: FxHashMap::default(),
             causes: FxHashMap::default(),
             ranges: FxHashMap::default(),
@@ -185,7 +183,7 @@ impl<'b> Pass<'b> {
             Scatter => return self.scatter(op, operands),
             OptimizationBarrier => return Ok(operands.to_vec()),
             GetDimensionSize => {
-                let axis = op.attrs.int("dimension").unwrap_or(0) as usize;
+                let axis = AlongAxis::of(op).axis;
                 Padded::whole(self.b.size(&operands[0].sizes[axis], crate::tensor::DType::I32))
             }
             DotGeneral => self.dot(op, operands, declared[0].tensor()?)?,
@@ -230,7 +228,7 @@ fn size_operands(op: &Op) -> Vec<usize> {
         DynamicGather | DynamicConv | Rng => vec![2],
         RealDynamicSlice => vec![1, 2, 3],
         DynamicPad => vec![2, 3, 4],
-        CustomCall => op.attrs.axes("indices_of_shape_operands"),
+        CustomCall => Conventions::of(op).shape_operands().unwrap_or_default(),
         _ => vec![],
     }
 }

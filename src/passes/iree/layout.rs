@@ -3,6 +3,7 @@
 use super::indexing::{Coordinate, gather_at};
 use crate::ir::axes::{other_axes, pick};
 use crate::ir::builder::{Expr, Padding, Reducer, SliceRange};
+use crate::ir::views::BroadcastDims;
 use crate::ir::{Dim, Op, OpKind, TensorType};
 use crate::passes::simplify::slice_ranges;
 use crate::tensor::DType;
@@ -14,7 +15,8 @@ fn long_axes(shape: &[Dim]) -> Vec<usize> {
 
 /// A reduction and a broadcast if the reshape only drops and adds axes of size 1, else a gather.
 pub fn reshape<'b>(x: Expr<'b>, shape: &[Dim]) -> Expr<'b> {
-    let (b, own) = (x.b, x.shape());
+    let b = x.b;
+    let own = x.shape();
     if pick(&own, &long_axes(&own)) == pick(shape, &long_axes(shape)) {
         return without_unit_axes(x).broadcast_in_dim(shape, &long_axes(shape));
     }
@@ -53,7 +55,7 @@ fn without_unit_axes(x: Expr) -> Expr {
     // A sum would turn -0 into +0, but complex numbers have no maximum.
     let reducer = if x.dtype().is_complex() { Reducer::Sum } else { Reducer::Max };
     let reducer = if x.dtype() == DType::Bool { Reducer::Or } else { reducer };
-    x.b.reduce_many(&[x], &[reducer.identity(x.b, x.dtype())], &units, |args| vec![reducer.apply(args[0], args[1])])[0]
+    x.emit_reduce(reducer, &units)
 }
 
 /// IREE cannot gather from a column that it has sliced off a tensor, so the column is gathered instead.
@@ -83,7 +85,7 @@ pub fn size_of_unsigned<'b>(op: &Op, x: Expr<'b>) -> Option<Expr<'b>> {
 
 /// A broadcast to a static shape takes a dynamic axis to have the full size, though it may have one element.
 pub fn broadcast<'b>(op: &Op, x: Expr<'b>, shape: &[Dim]) -> Option<Expr<'b>> {
-    let axes = op.attrs.axes("broadcast_dimensions");
+    let axes = BroadcastDims::of(op).axes;
     let axis = (0..axes.len()).find(|&axis| !x.dim(axis).is_static())?;
     let places = x.b.range(DType::I64, &shape[axes[axis]]);
     // The gather clamps each place to the last one that there is.
@@ -108,7 +110,8 @@ pub fn pad<'b>(x: Expr<'b>, value: Expr<'b>, padding: &[Padding], shape: &[Dim])
 }
 
 pub fn update_slice<'b>(x: Expr<'b>, update: Expr<'b>, starts: &[Expr<'b>]) -> Expr<'b> {
-    let (b, shape) = (x.b, x.shape());
+    let b = x.b;
+    let shape = x.shape();
     let start = |axis: usize| starts[axis].convert(DType::I64).min(&shape[axis] - update.dim(axis)).max(0);
     let partial: Vec<usize> = (0..shape.len()).filter(|&axis| update.dim(axis) != shape[axis]).collect();
     let mut moved = update;

@@ -11,14 +11,17 @@ use super::elementwise::convert;
 use super::layout::zeros;
 
 use crate::error::Result;
-use crate::ir::OpKind;
-use crate::ir::axes::{other_axes, pick};
+
+use crate::ir::axes::pick;
+use crate::ir::views::{DotDims, Equation, Side};
 use crate::reference::call::Call;
 use crate::tensor::strided::Layout;
 use crate::tensor::{Class, DType, Tensor, checked_size, filled};
 
 /// Multiply-adds in one thread's share of a product.
 const WORK_PER_TASK: usize = 1 << 25;
+/// Each task packs the right-hand matrix anew, which fewer rows would not repay.
+const LEAST_ROWS_PER_TASK: usize = 128;
 /// Elements of a right-hand matrix below which packing it for GEMM costs more than it saves.
 const LEAST_PACKED: usize = 32;
 
@@ -45,7 +48,8 @@ pub fn accumulation_type(lhs: DType, rhs: DType, result: DType) -> DType {
 
 /// Multiplies row-major stacks of matrices, giving `[batch, m, n]`.
 pub fn matmul(lhs: &Tensor, rhs: &Tensor, sizes: Sizes, dtype: DType) -> Result<Tensor> {
-    let (shape, wide) = ([sizes.batch, sizes.m, sizes.n], accumulation_type(lhs.dtype(), rhs.dtype(), dtype));
+    let shape = [sizes.batch, sizes.m, sizes.n];
+    let wide = accumulation_type(lhs.dtype(), rhs.dtype(), dtype);
     let count = checked_size(wide, &shape)? / wide.size();
     if count == 0 || sizes.k == 0 {
         return zeros(dtype, &shape);
@@ -68,10 +72,12 @@ fn stacked<T: Pod + Send + Sync>(
     sizes: Sizes,
     kernel: fn(&[T], &[T], &mut [T], Sizes),
 ) -> Result<Tensor> {
-    let (dtype, lhs, rhs) = (lhs.dtype(), lhs.pods::<T>(), rhs.pods::<T>());
+    let dtype = lhs.dtype();
+    let lhs = lhs.pods::<T>();
+    let rhs = rhs.pods::<T>();
     let Sizes { batch, m, k, n } = sizes;
     let mut result = filled(T::zeroed(), batch * m * n)?;
-    let rows = (WORK_PER_TASK / (k * n)).max(128);
+    let rows = (WORK_PER_TASK / (k * n)).max(LEAST_ROWS_PER_TASK);
     for ((a, b), c) in lhs.chunks(m * k).zip(rhs.chunks(k * n)).zip(result.chunks_mut(m * n)) {
         if m > rows {
             let tasks = a.par_chunks(rows * k).zip(c.par_chunks_mut(rows * n));
@@ -100,35 +106,35 @@ fn real<T: Copy + From<f32> + Mul<Output = T> + AddAssign>(gemm: Gemm<T>, a: &[T
         return plain(a, b, c, sizes);
     }
     assert!(a.len() == m * k && b.len() == k * n && c.len() == m * n);
-    let (a, b, c, one, zero) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr(), T::from(1.0), T::from(0.0));
+    let a = a.as_ptr();
+    let b = b.as_ptr();
+    let c = c.as_mut_ptr();
+    let one = T::from(1.0);
+    let zero = T::from(0.0);
     // SAFETY: the slices hold exactly these row-major matrices, and `c` is borrowed mutably, so it aliases neither.
     unsafe { gemm(m, k, n, one, a, k as isize, 1, b, n as isize, 1, zero, c, n as isize, 1) }
 }
 
 pub fn dot_general(call: &Call<'_>) -> Result<Tensor> {
     let [lhs, rhs] = &call.operands[..] else { bail!(Internal, "a scaled or sparse product was not decomposed") };
-    let (lhs_batching, rhs_batching) = (call.axes("lhs_batching_dimensions"), call.axes("rhs_batching_dimensions"));
-    let (lhs_contracting, rhs_contracting) = match call.kind {
-        OpKind::Dot => (vec![lhs.shape().len() - 1], vec![0]),
-        _ => (call.axes("lhs_contracting_dimensions"), call.axes("rhs_contracting_dimensions")),
-    };
-    let lhs_free = other_axes(lhs.shape().len(), &[&lhs_batching, &lhs_contracting]);
-    let rhs_free = other_axes(rhs.shape().len(), &[&rhs_batching, &rhs_contracting]);
+    let dims = DotDims::of_any_dot(&call.op, lhs.shape().len());
+    let lhs_free = dims.free(Side::Lhs, lhs.shape().len());
+    let rhs_free = dims.free(Side::Rhs, rhs.shape().len());
     let count = |tensor: &Tensor, axes: &[usize]| pick(tensor.shape(), axes).iter().product();
     let sizes = Sizes {
-        batch: count(lhs, &lhs_batching),
+        batch: count(lhs, &dims.lhs_batching),
         m: count(lhs, &lhs_free),
-        k: count(lhs, &lhs_contracting),
+        k: count(lhs, &dims.lhs_contracting),
         n: count(rhs, &rhs_free),
     };
-    let lhs = lhs.transposed(&[lhs_batching, lhs_free, lhs_contracting].concat())?;
-    let rhs = rhs.transposed(&[rhs_batching, rhs_contracting, rhs_free].concat())?;
+    let lhs = lhs.transposed(&[dims.lhs_batching, lhs_free, dims.lhs_contracting].concat())?;
+    let rhs = rhs.transposed(&[dims.rhs_batching, dims.rhs_contracting, rhs_free].concat())?;
     matmul(&lhs, &rhs, sizes, call.dtype())?.reshaped(call.shape()?)
 }
 
 /// `einsum`, and `unary_einsum` as the same with a scalar 1. Labels that the result lacks are summed over.
 pub fn einsum(call: &Call<'_>) -> Result<Tensor> {
-    let config = call.attrs.str("einsum_config").unwrap_or_default().replace(' ', "");
+    let config = Equation::of(&call.op).text.replace(' ', "");
     let wrong = || error!(Invalid, "`{config}` does not fit the operands");
     let (inputs, output) = config.split_once("->").ok_or_else(wrong)?;
     let (left, right) = inputs.split_once(',').unwrap_or((inputs, ""));
@@ -145,7 +151,9 @@ pub fn einsum(call: &Call<'_>) -> Result<Tensor> {
     let kept = |in_left, in_right| -> String {
         output.chars().filter(|&label| (left.contains(label), right.contains(label)) == (in_left, in_right)).collect()
     };
-    let (batch, rows, columns) = (kept(true, true), kept(true, false), kept(false, true));
+    let batch = kept(true, true);
+    let rows = kept(true, false);
+    let columns = kept(false, true);
     let summed: String = sizes.keys().filter(|&&label| !output.contains(label)).collect();
     if output.chars().count() + summed.chars().count() != sizes.len() || !kept(false, false).is_empty() {
         return Err(wrong());

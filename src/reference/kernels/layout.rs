@@ -2,6 +2,7 @@
 
 use super::elementwise::convert;
 use crate::error::Result;
+use crate::ir::views::{AlongAxis, BroadcastDims, PadAmounts, SliceBounds};
 use crate::ir::{Elements, OpKind};
 use crate::reference::call::Call;
 use crate::reference::scalar::{Cell, Reader, collect};
@@ -38,10 +39,11 @@ fn broadcast_in_dim(operand: &Tensor, shape: &[usize], axes: &[usize]) -> Result
 }
 
 pub fn broadcast(call: &Call<'_>) -> Result<Tensor> {
-    let (operand, shape) = (&call.operands[0], call.shape()?);
-    let axes = match call.kind {
+    let operand = &call.operands[0];
+    let shape = call.shape()?;
+    let axes = match call.op.kind {
         OpKind::Broadcast => (shape.len() - operand.shape().len()..shape.len()).collect(),
-        _ => call.axes("broadcast_dimensions"),
+        _ => BroadcastDims::of(&call.op).axes,
     };
     broadcast_in_dim(operand, &shape, &axes)
 }
@@ -69,14 +71,16 @@ pub fn concatenate(inputs: &[Tensor], axis: usize) -> Result<Tensor> {
 
 /// `count` indices of one axis, from `start`.
 pub fn narrow(operand: &Tensor, axis: usize, start: usize, count: usize) -> Result<Tensor> {
-    let (mut shape, mut layout) = (operand.shape().to_vec(), operand.layout());
+    let mut shape = operand.shape().to_vec();
+    let mut layout = operand.layout();
     ensure!(count <= shape[axis].saturating_sub(start), "cannot take {count} of {} elements", shape[axis]);
-    (shape[axis], layout.offset) = (count, start * layout.strides[axis] as usize);
+    shape[axis] = count;
+    layout.offset = start * layout.strides[axis] as usize;
     operand.view(&shape, &layout)
 }
 
 pub fn pad_op(call: &Call<'_>) -> Result<Tensor> {
-    pad(&call.operands[0], &call.operands[1], &Padding::of_pad(&call.attrs, call.operands[0].shape().len()))
+    pad(&call.operands[0], &call.operands[1], &Padding::of_pad(&PadAmounts::of(&call.op)))
 }
 
 /// An axis that negative edges would make shorter than nothing is empty.
@@ -86,7 +90,8 @@ pub fn pad(operand: &Tensor, value: &Tensor, padding: &[Padding]) -> Result<Tens
     }
     let places: Vec<Placement> = padding.iter().zip(operand.shape()).map(|(axis, &size)| axis.place(size)).collect();
     let each = |field: fn(&Placement) -> usize| places.iter().map(field).collect::<Vec<_>>();
-    let (mut result, kept) = (Canvas::over(value.splat(&each(|axis| axis.size))?)?, each(|axis| axis.count));
+    let mut result = Canvas::over(value.splat(&each(|axis| axis.size))?)?;
+    let kept = each(|axis| axis.count);
     if !kept.contains(&0) {
         let mut to = result.layout().starting_at(&each(|axis| axis.start));
         to.strides.iter_mut().zip(&places).for_each(|(stride, axis)| *stride *= axis.step as isize);
@@ -96,8 +101,8 @@ pub fn pad(operand: &Tensor, value: &Tensor, padding: &[Padding]) -> Result<Tens
 }
 
 pub fn slice(call: &Call<'_>) -> Result<Tensor> {
-    let mut layout = call.operands[0].layout().starting_at(&call.axes("start_indices"));
-    let steps = call.attrs.ints_or("strides", layout.strides.len(), 1);
+    let [starts, steps] = SliceBounds::of(&call.op).starts_and_strides();
+    let mut layout = call.operands[0].layout().starting_at(&starts);
     // A product can only wrap on an axis that takes no second step.
     layout.strides.iter_mut().zip(steps).for_each(|(stride, step)| *stride = stride.wrapping_mul(step as isize));
     call.operands[0].view(&call.shape()?, &layout)
@@ -110,13 +115,15 @@ fn clamped_starts(operand: &Tensor, starts: &[Tensor], sizes: &[usize]) -> Vec<u
 }
 
 pub fn dynamic_slice(call: &Call<'_>) -> Result<Tensor> {
-    let (operand, shape) = (&call.operands[0], call.shape()?);
+    let operand = &call.operands[0];
+    let shape = call.shape()?;
     operand.view(&shape, &operand.layout().starting_at(&clamped_starts(operand, &call.operands[1..], &shape)))
 }
 
 /// Takes the operands over, so that a loop can fill a large tensor in place.
 pub fn dynamic_update_slice(mut operands: Vec<Tensor>) -> Result<Tensor> {
-    let (operand, update) = (operands.remove(0), &operands[0]);
+    let operand = operands.remove(0);
+    let update = &operands[0];
     let to = operand.layout().starting_at(&clamped_starts(&operand, &operands[1..], update.shape()));
     let mut result = Canvas::over(operand)?;
     result.paste(update.shape(), update, &update.layout(), &to);
@@ -125,7 +132,9 @@ pub fn dynamic_update_slice(mut operands: Vec<Tensor>) -> Result<Tensor> {
 
 /// A tensor here has only its actual elements, so growing one back towards its bound adds zeros.
 pub fn set_dimension_size(call: &Call<'_>) -> Result<Tensor> {
-    let (operand, axis, size) = (&call.operands[0], call.axis("dimension"), call.operands[1].to_ints()[0]);
+    let operand = &call.operands[0];
+    let axis = AlongAxis::of(&call.op).axis;
+    let size = call.operands[1].to_ints()[0];
     ensure!(size >= 0, "the size {size} is negative");
     let mut padding = vec![Padding::default(); operand.shape().len()];
     padding[axis].high = call.results[0].shape[axis].as_static().unwrap_or(size) - operand.shape()[axis] as i64;

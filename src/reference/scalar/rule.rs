@@ -6,7 +6,8 @@ use std::f64::consts::LN_2;
 use num_complex::Complex64 as C;
 
 use super::{Cell, Codec, complex};
-use crate::ir::{Attrs, OpKind};
+use crate::ir::views::{Comparison, Direction, FloatBits, Order};
+use crate::ir::{Op, OpKind};
 use crate::tensor::{Class, DType, FloatFormat};
 
 /// An op for one element type. Its result is exact or an `f64`; storing it rounds or wraps.
@@ -17,8 +18,8 @@ pub enum Rule {
     Real(fn(f64, f64) -> f64),
     Complex(fn(C, C) -> C),
     Cells(fn(Cell, Cell, Cell) -> Cell),
-    /// Accepts less, equal, greater and unordered operands as these say.
-    Compare(fn(Cell, Cell) -> Option<Ordering>, [bool; 4]),
+    /// With the order that it goes by, in which NaNs may have no place.
+    Compare(fn(Cell, Cell) -> Option<Ordering>, Direction),
     Convert(Class, DType),
     Bitcast(Codec, Codec),
     ReducePrecision {
@@ -30,7 +31,8 @@ pub enum Rule {
 
 impl Rule {
     /// `operand` is the type of the last operand. `None` if the op is not element-wise on that type.
-    pub fn of(kind: OpKind, attrs: &Attrs, operand: DType, result: DType) -> Option<Self> {
+    pub fn of(op: &Op, operand: DType, result: DType) -> Option<Self> {
+        let kind = op.kind;
         let class = operand.class();
         Some(match (kind, class) {
             (OpKind::Select, _) => Self::Cells(|choice, yes, no| if choice.is_true() { yes } else { no }),
@@ -38,7 +40,7 @@ impl Rule {
             (OpKind::BitcastConvert, _) if operand.bits() == result.bits() => {
                 Self::Bitcast(Codec::of(operand), Codec::of(result))
             }
-            (OpKind::Compare, _) => comparison(attrs, class)?,
+            (OpKind::Compare, _) => comparison(Comparison::of(op), class),
             (OpKind::Clamp, Class::Float) => {
                 Self::Cells(|low, x, high| minimum(maximum(x.real(), low.real()), high.real()).into())
             }
@@ -52,11 +54,10 @@ impl Rule {
             (OpKind::Fma, Class::Float) => Self::Cells(|a, b, c| sum_to_odd(a.real() * b.real(), c.real()).into()),
             (OpKind::IsFinite, Class::Float) => Self::Cells(|x, _, _| x.real().is_finite().into()),
             (OpKind::Complex, Class::Float) => Self::Complex(|re, im| C::new(re.re, im.re)),
-            (OpKind::ReducePrecision, Class::Float) => Self::ReducePrecision {
-                format: FloatFormat::of(operand),
-                exponent_bits: attrs.int("exponent_bits")?,
-                mantissa_bits: attrs.int("mantissa_bits")?,
-            },
+            (OpKind::ReducePrecision, Class::Float) => {
+                let FloatBits { exponent_bits, mantissa_bits } = FloatBits::of(op);
+                Self::ReducePrecision { format: FloatFormat::of(operand), exponent_bits, mantissa_bits }
+            }
             (OpKind::Add, Class::Bool) => Self::Int(|x, y, _| x | y, 1),
             (_, Class::Float) => Self::Real(real_rule(kind)?),
             (_, Class::Complex) => Self::Complex(complex_rule(kind)?),
@@ -72,9 +73,7 @@ impl Rule {
             Self::Real(rule) => rule(a.real(), b.real()).into(),
             Self::Complex(rule) => rule(a.complex(), b.complex()).into(),
             Self::Cells(rule) => rule(a, b, c),
-            Self::Compare(order, accepted) => {
-                accepted[order(a, b).map_or(3, |order| (order as i8 + 1) as usize)].into()
-            }
+            Self::Compare(order, direction) => direction.accepts(order(a, b)).into(),
             Self::Convert(from, to) => convert(a, *from, *to),
             Self::Bitcast(from, to) => to.decode(from.encode(a)),
             Self::ReducePrecision { format, exponent_bits, mantissa_bits } => {
@@ -96,7 +95,7 @@ fn integer_rule(kind: OpKind) -> Option<fn(i128, i128, u32) -> i128> {
         OpKind::Abs => |x, _, _| x.abs(),
         OpKind::Add => |x, y, _| x.wrapping_add(y),
         OpKind::And => |x, y, _| x & y,
-        OpKind::CountLeadingZeros => |x, _, bits| (unsigned(x, bits).leading_zeros() + bits - 128).into(),
+        OpKind::CountLeadingZeros => |x, _, bits| (unsigned(x, bits).leading_zeros() + bits - u128::BITS).into(),
         OpKind::Divide => |x, y, _| x.checked_div(y).unwrap_or(-1),
         OpKind::Maximum => |x, y, _| x.max(y),
         OpKind::Minimum => |x, y, _| x.min(y),
@@ -108,7 +107,9 @@ fn integer_rule(kind: OpKind) -> Option<fn(i128, i128, u32) -> i128> {
         OpKind::Power => |x, y, _| integer_power(x, y),
         OpKind::Remainder => |x, y, _| x.checked_rem(y).unwrap_or(x),
         OpKind::ShiftLeft => |x, y, bits| x << distance(y, bits),
-        OpKind::ShiftRightArithmetic => |x, y, bits| x << (128 - bits) >> (128 - bits) >> distance(y, bits),
+        OpKind::ShiftRightArithmetic => {
+            |x, y, bits| x << (i128::BITS - bits) >> (i128::BITS - bits) >> distance(y, bits)
+        }
         OpKind::ShiftRightLogical => |x, y, bits| unsigned(x, bits) >> distance(y, bits),
         OpKind::Sign => |x, _, _| x.signum(),
         OpKind::Subtract => |x, y, _| x - y,
@@ -121,12 +122,14 @@ fn integer_power(mut base: i128, exponent: i128) -> i128 {
     if exponent < 0 && base.abs() != 1 {
         return 0;
     }
-    let (mut result, mut exponent) = (1i128, exponent.unsigned_abs());
+    let mut result = 1i128;
+    let mut exponent = exponent.unsigned_abs();
     while exponent > 0 {
         if exponent & 1 == 1 {
             result = result.wrapping_mul(base);
         }
-        (base, exponent) = (base.wrapping_mul(base), exponent >> 1);
+        base = base.wrapping_mul(base);
+        exponent >>= 1;
     }
     result
 }
@@ -238,10 +241,10 @@ pub fn total_order_key(value: f64) -> i64 {
     if bits < 0 { bits ^ i64::MAX } else { bits }
 }
 
-fn comparison(attrs: &Attrs, class: Class) -> Option<Rule> {
+fn comparison(written: Comparison, class: Class) -> Rule {
     let order: fn(Cell, Cell) -> Option<Ordering> = match class {
-        Class::Float if attrs.str("compare_type") == Some("TOTALORDER") => |x, y| Some(x.real().total_cmp(&y.real())),
-        Class::Float if attrs.str("compare_type") == Some("WEAKORDER") => |x, y| {
+        Class::Float if written.order == Order::Total => |x, y| Some(x.real().total_cmp(&y.real())),
+        Class::Float if written.order == Order::Weak => |x, y| {
             let (x, y) = (x.real(), y.real());
             x.partial_cmp(&y).or(Some(x.is_nan().cmp(&y.is_nan())))
         },
@@ -249,16 +252,7 @@ fn comparison(attrs: &Attrs, class: Class) -> Option<Rule> {
         Class::Complex => |x, y| (x.real(), x.complex().im).partial_cmp(&(y.real(), y.complex().im)),
         _ => |x, y| Some(x.0.cmp(&y.0)),
     };
-    let accepted = match attrs.str("comparison_direction")? {
-        "EQ" => [false, true, false, false],
-        "NE" => [true, false, true, true],
-        "LT" => [true, false, false, false],
-        "LE" => [true, true, false, false],
-        "GT" => [false, false, true, false],
-        "GE" => [false, true, true, false],
-        _ => return None,
-    };
-    Some(Rule::Compare(order, accepted))
+    Rule::Compare(order, written.direction)
 }
 
 /// A float saturates to an integer type and NaN becomes 0, as in XLA.

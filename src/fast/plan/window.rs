@@ -1,0 +1,123 @@
+//! Convolutions and pooling on `f32`, each arranged as strided views for one kernel.
+
+use super::planner::Planner;
+use super::product::Matrices;
+use super::steps::Kernel;
+use crate::error::Result;
+use crate::fast::kernels::product::{Factor, Product};
+use crate::fast::kernels::reduce::Reducer;
+use crate::fast::kernels::sweep::Expression;
+use crate::fast::view::View;
+use crate::ir::Op;
+use crate::ir::axes::pick;
+use crate::ir::views::{ConvDims, PoolWindow, WindowAxis};
+use crate::limits::MAX_WINDOW_TAPS;
+use crate::reference::Padding;
+use crate::tensor::{DType, Tensor, element_count};
+
+/// Wider padding is that of a cumulative op, which the reference interpreter does in linear time.
+const MOST_POOLING_PADDING: i64 = 16;
+
+/// The size and stride of axes along which each step is `factor` times one of `strides`.
+fn scaled(
+    sizes: &[usize],
+    strides: &[usize],
+    window: &[WindowAxis],
+    factor: fn(&WindowAxis) -> i64,
+) -> Vec<(usize, usize)> {
+    let stride = |axis: usize| if sizes[axis] > 1 { strides[axis] * factor(&window[axis]) as usize } else { 0 };
+    (0..sizes.len()).map(|axis| (sizes[axis], stride(axis))).collect()
+}
+
+fn with_axes(view: &View, axes: &[&[(usize, usize)]]) -> View {
+    let (shape, strides) = axes.concat().into_iter().unzip();
+    View { shape, strides, ..*view }
+}
+
+fn is_moderate(window: &[usize]) -> bool {
+    element_count(window).is_some_and(|taps| taps <= MAX_WINDOW_TAPS as usize)
+}
+
+impl Planner<'_> {
+    pub(super) fn convolution(&mut self, op: &Op, lhs: &View, rhs: &View, shape: &[usize]) -> Result<Option<View>> {
+        let dims = ConvDims::of(op);
+        let moves = WindowAxis::all_of(op);
+        let output_axes = dims.output_order();
+        // [batch, spatial.., feature] for the input and the result, and [output, spatial.., input] for the kernel.
+        let mut input = lhs.select(&dims.input_order());
+        let kernel = rhs.select(&[&[dims.kernel_output], &dims.kernel_spatial[..], &[dims.kernel_input]].concat());
+        let sizes = pick(shape, &output_axes);
+        let groups = dims.feature_groups;
+        let last = shape.len() - 1;
+        let window = &kernel.shape[1..last];
+        if dims.batch_groups > 1 || moves.iter().any(|axis| axis.is_reversed) || !is_moderate(window) {
+            return Ok(None);
+        }
+
+        let per_group = sizes[last] / groups;
+        let depth = kernel.shape[last];
+        let is_depthwise = groups > 1 && depth == 1;
+        if is_depthwise && per_group > 1 {
+            let repeated = input.broadcast(&[&input.shape[..], &[per_group]].concat(), &Vec::from_iter(0..=last));
+            input = self.reshape(&repeated, &[&input.shape[..last], &[sizes[last]]].concat())?;
+        }
+        let unpadded = [Padding::default()];
+        let zero = self.constant(Tensor::from_floats(DType::F32, [], &[0.0]));
+        input = self.pad(&input, &zero, &[&unpadded[..], &Padding::of_window(&moves), &unpadded].concat())?;
+        if input.shape[last] > 1 && input.strides[last] != 1 {
+            input = self.copy(&input)?;
+        }
+        let batch = [(sizes[0], input.strides[0])];
+        let places = scaled(&sizes[1..last], &input.strides[1..], &moves, |axis| axis.stride);
+        let taps = scaled(window, &input.strides[1..], &moves, |axis| axis.window_dilation);
+
+        let result = if is_depthwise {
+            self.depthwise(with_axes(&input, &[&batch, &places, &taps]), kernel, &sizes)?
+        } else {
+            let windows = with_axes(&input, &[&[(groups, depth)], &batch, &places, &taps, &[(depth, 1)]]);
+            let mut grouped = kernel.select(&[&[0][..], &Vec::from_iter(0..=last)].concat());
+            grouped.shape[..2].copy_from_slice(&[groups, per_group]);
+            grouped.strides[0] = per_group * kernel.strides[0];
+            let by_group = [&[groups], &sizes[..last], &[per_group]].concat();
+            let windows = Matrices { view: windows, batch_rank: 1, free_rank: last };
+            let by_group = self.product(windows, Matrices { view: grouped, batch_rank: 1, free_rank: 1 }, &by_group)?;
+            self.reshape(&by_group.select(&[Vec::from_iter(1..=last), vec![0, last + 1]].concat()), &sizes)?
+        };
+        Ok(Some(result.broadcast(shape, &output_axes)))
+    }
+
+    fn depthwise(&mut self, windows: View, mut kernel: View, shape: &[usize]) -> Result<View> {
+        let weights = Factor::new(&kernel, 0, 1);
+        let rank = kernel.shape.len();
+        if !weights.suits_the_right() || kernel.strides[0] != 1 {
+            let channels_last = self.copy(&kernel.select(&Vec::from_iter((1..rank).chain([0]))))?;
+            kernel = channels_last.select(&Vec::from_iter([rank - 1].into_iter().chain(0..rank - 1)));
+        }
+        let product = Product::depthwise(Factor::new(&windows, 0, rank - 1), Factor::new(&kernel, 0, 1));
+        self.compute(Kernel::Product(Box::new(product)), &[windows, kernel], DType::F32, shape)
+    }
+
+    pub(super) fn pooling(
+        &mut self,
+        op: &Op,
+        reducer: Reducer,
+        input: &View,
+        initial: &View,
+        shape: &[usize],
+    ) -> Result<Option<View>> {
+        let window: Vec<usize> = PoolWindow::of(op).sizes.into_iter().map(|size| size as usize).collect();
+        let moves = WindowAxis::all_of(op);
+        let rank = shape.len();
+        let padding = Padding::of_window(&moves);
+        let is_narrow = padding.iter().all(|axis| axis.low.max(axis.high) <= MOST_POOLING_PADDING);
+        if !is_narrow || !is_moderate(&window) {
+            return Ok(None);
+        }
+        let padded = self.pad(input, initial, &padding)?;
+        let places = scaled(shape, &padded.strides, &moves, |axis| axis.stride);
+        let taps = scaled(&window, &padded.strides, &moves, |axis| axis.window_dilation);
+        let (outer, inner) = places.split_at(shape.iter().rposition(|&size| size > 1).unwrap_or(rank));
+        let windows = Expression::identity(with_axes(&padded, &[outer, &taps, inner]));
+        self.reduce(windows, &Vec::from_iter(outer.len()..outer.len() + rank), reducer, initial.clone()).map(Some)
+    }
+}
