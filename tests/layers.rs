@@ -1,6 +1,7 @@
 //! A part of `src/` may use only the parts that `docs/architecture.md` lists before it, and the command line
 //! only the API.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -28,12 +29,16 @@ fn code_of(file: &Path) -> String {
     text.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
 }
 
-/// The first name of each path that starts at the crate's root, also inside `crate::{a, b::c}`.
 fn parts_used(code: &str) -> Vec<String> {
+    names_after("crate::", code)
+}
+
+/// The first name of each path that follows `prefix`, also inside `prefix{a, b::c}`.
+fn names_after(prefix: &str, code: &str) -> Vec<String> {
     let first_name =
         |path: &str| path.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap().to_owned();
     let mut used = vec![];
-    for path in code.split("crate::").skip(1) {
+    for path in code.split(prefix).skip(1) {
         used.push(first_name(path));
         let mut depth = 0;
         for (at, character) in path.char_indices().filter(|_| path.starts_with('{')) {
@@ -71,6 +76,49 @@ fn no_part_uses_a_later_one() {
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
+}
+
+/// For each file or folder in a folder of `src/`, the others there that it uses outside its tests. A name that is
+/// none of theirs is an item of `mod.rs`, which uses them all.
+fn uses_within(folder: &str) -> BTreeMap<String, BTreeSet<String>> {
+    let entries: Vec<PathBuf> =
+        root().join("src").join(folder).read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    let name_of = |path: &Path| path.file_stem().unwrap().to_str().unwrap().to_owned();
+    let names: BTreeSet<String> = entries.iter().map(|entry| name_of(entry)).collect();
+    let mut uses = BTreeMap::new();
+    for entry in entries {
+        let mut used = BTreeSet::new();
+        for file in sources(entry.clone()) {
+            let code = code_of(&file);
+            let code = code.split("#[cfg(test)]").next().unwrap();
+            used.extend(names_after(&format!("crate::{}::", folder.replace('/', "::")), code));
+            if file == entry || file == entry.join("mod.rs") {
+                used.extend(names_after("super::", code));
+            }
+        }
+        let owner = |name: String| if names.contains(&name) { name } else { "mod".to_owned() };
+        let mut used: BTreeSet<String> = used.into_iter().filter(|name| !name.is_empty()).map(owner).collect();
+        if name_of(&entry) == "mod" {
+            used = names.clone();
+        }
+        used.remove(&name_of(&entry));
+        uses.insert(name_of(&entry), used);
+    }
+    uses
+}
+
+#[test]
+fn no_files_of_the_lowering_or_the_planner_use_each_other() {
+    for folder in ["lower", "lower/ops", "fast/plan"] {
+        let mut uses = uses_within(folder);
+        assert!(uses.iter().any(|(name, used)| name != "mod" && !used.is_empty()), "no imports were seen in {folder}");
+        while let Some(first) = uses.iter().find(|(_, used)| used.is_empty()).map(|(name, _)| name.clone()) {
+            uses.remove(&first);
+            uses.values_mut().for_each(|used| _ = used.remove(&first));
+        }
+        uses.remove("mod");
+        assert!(uses.is_empty(), "src/{folder} has a circle among {uses:#?}");
+    }
 }
 
 #[test]

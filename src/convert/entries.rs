@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::ConvertOptions;
 use crate::error::{Note, Result};
+use crate::lower::Form;
 use crate::mlir::Version;
 use crate::model::{Computation, Contents, Converted, Model, Program, Selection};
-use crate::passes::Consumer;
 use crate::{ir, passes};
 
 /// One signature or function, converted.
@@ -33,14 +33,11 @@ pub fn entries(
         if options.all_signatures { model.select_all(selection)? } else { vec![model.select(selection)?] };
     let extensions = options.custom_ops.load()?;
     for source in &mut sources {
-        source.extend(&extensions);
+        source.extensions = extensions.clone();
     }
     let mut computations = sources.clone();
     for computation in &mut computations {
-        computation.options.composites = options.composites;
-        computation.options.consumer = options.consumer();
-        computation.options.store_quantized = matches!(options.consumer(), Consumer::Xla | Consumer::Iree);
-        computation.options.weights_apart = weights_apart;
+        computation.form = Form { consumer: options.consumer(), composites: options.composites, weights_apart };
     }
     if options.explicit_state {
         Computation::make_state_explicit(&mut computations)?;

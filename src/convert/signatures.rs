@@ -33,8 +33,7 @@ fn rename_references(region: &mut Region, prefix: &str) {
 
 /// A weight is known by where its bytes are, so that it is not read here.
 fn identity(op: &Op) -> Option<(usize, TensorType)> {
-    let value =
-        op.attrs.dense("value").filter(|value| op.kind == OpKind::Constant && value.data.len() >= LEAST_SHARED)?;
+    let value = op.as_constant().filter(|value| value.data.len() >= LEAST_SHARED)?;
     Some((value.data.as_bytes().as_ptr() as usize, value.ty.clone()))
 }
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{Attrs, Function, Op, OpKind, Region, Value};
+use crate::ir::{Attrs, Function, Op, Region, Value};
 use crate::model::{Converted, function_ports};
 use crate::tensor::{DType, Tensor};
 
@@ -21,7 +21,7 @@ pub struct Weights {
 
 /// The value of a constant that is large enough to be a weight.
 fn weight_of(op: &Op) -> Option<&Tensor> {
-    let value = op.attrs.dense("value").filter(|_| op.kind == OpKind::Constant)?;
+    let value = op.as_constant()?;
     (value.data.len() >= LEAST_ELEMENTS && value.ty.quantization.is_none() && value.ty.dtype.bits() >= 8)
         .then_some(&value.data)
 }

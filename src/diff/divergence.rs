@@ -44,7 +44,7 @@ impl Probed {
                 // What depends on no input is a weight, and the op that uses it says more.
                 let varying = outline.nodes.iter().zip(outline.varying()).filter(|(_, varies)| *varies);
                 let nodes: FxHashSet<String> = varying.map(|(node, _)| node.name.clone()).collect();
-                computation.options.taps = Some(Arc::new(move |tensor| nodes.contains(node_of(tensor))));
+                computation.probes.taps = Some(Arc::new(move |tensor| nodes.contains(node_of(tensor))));
                 (computation.prepare(&runner.inputs[side], &mut Vec::new())?, false)
             }
         };

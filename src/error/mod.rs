@@ -158,6 +158,15 @@ impl Error {
         self.0.hint.get_or_insert(hint.into());
         self
     }
+
+    /// Gives a next step, after any that an inner call gave.
+    pub(crate) fn or_else_try(mut self, hint: Wording) -> Self {
+        self.0.hint = Some(match self.0.hint.take() {
+            Some(first) => wording![first, "; otherwise, ", hint],
+            None => hint,
+        });
+        self
+    }
 }
 
 /// Gives the notes that `work` leaves with its result or, if it fails, with its error.

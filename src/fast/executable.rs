@@ -9,6 +9,7 @@ use super::profile::{self, NodeTime};
 use super::simd::Isa;
 use super::{Engine, Options, memory};
 use crate::error::{ErrorKind, Result};
+use crate::ir::views::CalledComputations;
 use crate::ir::{Function, Module, OpKind, Region, TensorType, Type};
 use crate::tensor::Tensor;
 use crate::{passes, reference};
@@ -120,8 +121,8 @@ impl Executable {
     pub fn is_shallow(&self) -> bool {
         fn stays_within(region: &Region, levels: usize) -> bool {
             region.ops.iter().all(|op| {
-                let calls = matches!(op.kind, OpKind::Call | OpKind::Composite)
-                    || op.attrs.get("called_computations").is_some();
+                let calls_back = op.kind == OpKind::CustomCall && CalledComputations::of(op).first().is_some();
+                let calls = op.callee().is_some() || calls_back;
                 !calls && op.regions.iter().all(|inner| levels > 0 && stays_within(inner, levels - 1))
             })
         }

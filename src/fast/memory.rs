@@ -2,18 +2,19 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::error::Result;
+use crate::error::{Result, Term};
 use crate::ir::{Function, Op, Region, Value};
 use crate::reference::tensor_leaves;
 use crate::tensor::element_count;
+use crate::text;
 
 pub fn check(needed: usize, limit: usize) -> Result<()> {
     if needed <= limit {
         return Ok(());
     }
-    let [needed, limit] = [needed, limit].map(|bytes| indicatif::HumanBytes(bytes as u64));
+    let [needed, limit] = [needed, limit].map(|bytes| text::bytes(bytes as u64));
     let error = error!(Limit, "the run needs {needed} for its tensors, which is over the limit of {limit}");
-    Err(error.hint("raise --max-memory, or give smaller inputs"))
+    Err(error.hint(wording!["raise ", Term::MaxMemory, ", or give smaller inputs"]))
 }
 
 /// The most bytes of statically shaped values that are live at once when every op is computed on its own.

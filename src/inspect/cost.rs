@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::scopes::{automatic_depth, parent_scope};
 use crate::error::{Note, Result, Term};
+use crate::ir::views::{Comparison, ConvDims, ConvWindow, Direction, DotDims, Fourier, PoolWindow};
 use crate::ir::{Function, Op, OpKind, Region, Value};
 use crate::lower::Extent;
 use crate::model::{Model, Selection, describe_shape};
@@ -200,7 +201,7 @@ impl<'f> Counter<'f> {
         }
         for (index, op) in region.ops.iter().enumerate() {
             self.producers.extend(op.results.iter().map(|&result| (result, op)));
-            if let (OpKind::Constant, Some(value), [result]) = (op.kind, op.attrs.dense("value"), &op.results[..]) {
+            if let (Some(value), [result]) = (op.as_constant(), &op.results[..]) {
                 self.unpaid.insert(*result, parameter_bytes(&value.data));
             } else {
                 alive += op.results.iter().map(|value| hold(self.bytes(*value), value, &mut freed_at)).sum::<u128>();
@@ -244,22 +245,22 @@ impl<'f> Counter<'f> {
             let sizes = sizes(operand);
             product(axes.into_iter().filter_map(|axis| sizes.get(axis).copied()))
         };
-        let listed = |name| product(op.attrs.axes(name).into_iter().map(|size| size as u64));
+        let volume = |sizes: Vec<i64>| product(sizes.into_iter().map(|size| size as u64));
         let last = sizes(0).last().copied().unwrap_or(1);
         match op.kind {
-            OpKind::DotGeneral => product([2, output, along(0, op.attrs.axes("lhs_contracting_dimensions"))]),
+            OpKind::DotGeneral => product([2, output, along(0, DotDims::of(op).lhs_contracting)]),
             OpKind::Dot => product([2, output, last]),
             OpKind::Convolution | OpKind::DynamicConv => {
-                let mut summed = op.attrs.axes("kernel_spatial_dimensions");
-                summed.extend(op.attrs.int("kernel_input_feature_dimension").map(|axis| axis as usize));
+                let ConvDims { kernel_spatial, kernel_input, .. } = ConvDims::of(op);
+                let summed = [kernel_spatial, vec![kernel_input]].concat();
                 // The holes of a dilated input take no arithmetic.
-                product([2, output, along(1, summed)]) / listed("lhs_dilation").max(1)
+                product([2, output, along(1, summed)]) / volume(ConvWindow::of(op).input_dilations).max(1)
             }
             OpKind::Reduce => product([input, op.results.len() as u64]),
-            OpKind::ReduceWindow => product([output, listed("window_dimensions")]),
-            OpKind::SelectAndScatter => product([self.elements(op.operands.get(1)), listed("window_dimensions")]),
+            OpKind::ReduceWindow => product([output, volume(PoolWindow::of(op).sizes)]),
+            OpKind::SelectAndScatter => product([self.elements(op.operands.get(1)), volume(PoolWindow::of(op).sizes)]),
             OpKind::Scatter => self.elements(op.operands.last()),
-            OpKind::Fft => product([5, input.max(output), u64::from(listed("fft_length").max(1).ilog2())]),
+            OpKind::Fft => product([5, input.max(output), u64::from(volume(Fourier::of(op).lengths).max(1).ilog2())]),
             OpKind::Cholesky => product([input, last]) / 3,
             OpKind::TriangularSolve => product([output, last]),
             OpKind::BatchNormInference => product([4, output]),
@@ -280,7 +281,7 @@ fn trip_count(op: &Op, outer: &FxHashMap<Value, &Op>) -> Option<u64> {
         let carried = condition.args.iter().position(|arg| arg == value);
         let unchanged = carried.filter(|&slot| body.results.get(slot) == body.args.get(slot));
         let constant = producer(unchanged.and_then(|slot| op.operands.get(slot)).unwrap_or(value))?;
-        let data = &constant.attrs.dense("value").filter(|_| constant.kind == OpKind::Constant)?.data;
+        let data = &constant.as_constant()?.data;
         (data.len() == 1 && !data.dtype().is_float()).then(|| data.to_ints()[0])
     };
     let mut tests = vec![*condition.results.first()?];
@@ -290,7 +291,7 @@ fn trip_count(op: &Op, outer: &FxHashMap<Value, &Op>) -> Option<u64> {
         let test = producer(&test)?;
         match (test.kind, &test.operands[..]) {
             (OpKind::And, both) => tests.extend(both),
-            (OpKind::Compare, [counter, bound]) if test.attrs.str("comparison_direction") == Some("LT") => {
+            (OpKind::Compare, [counter, bound]) if Comparison::of(test).direction == Direction::Lt => {
                 let slot = condition.args.iter().position(|arg| arg == counter)?;
                 let next = producer(body.results.get(slot)?).filter(|next| next.kind == OpKind::Add)?;
                 let own = next.operands.iter().position(|operand| Some(operand) == body.args.get(slot))?;

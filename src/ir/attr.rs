@@ -214,11 +214,6 @@ impl Attrs {
         }
     }
 
-    /// A list of axes or sizes of verified IR; empty if absent. For an op's attributes, use its view.
-    pub fn axes(&self, name: &str) -> Vec<usize> {
-        self.ints(name).unwrap_or_default().into_iter().map(|value| value as usize).collect()
-    }
-
     pub fn dense(&self, name: &str) -> Option<&Elements> {
         if let Attr::Dense(elements) = self.get(name)? { Some(elements) } else { None }
     }

@@ -1,26 +1,20 @@
 //! No attribute is overlooked: a node is refused unless each one that it sets is read or dismissed.
 //!
-//! A lowering reads through its [`Site`], which keeps a record. `ops/dismissed.rs` lists the attributes that may go
+//! A lowering reads through its `Site`, which keeps a record. `dismissed.rs` lists the attributes that may go
 //! unread, with the reasons.
 
 use std::cell::RefCell;
 
-use bytes::Bytes;
-
-use super::ops::is_dismissed;
-use super::site::Site;
+use super::dismissed::is_dismissed;
 use crate::error::Result;
-use crate::ir::Elements;
-use crate::tensor::DType;
-use crate::tf::proto::TensorProto;
-use crate::tf::{DataType, Node, Shape};
+use crate::tf::Node;
 
 /// The positions, among one node's stored attributes, of those that have been read.
 #[derive(Default)]
 pub struct AttributesRead(RefCell<Vec<usize>>);
 
 impl AttributesRead {
-    fn record(&self, node: &Node, name: &str) {
+    pub fn record(&self, node: &Node, name: &str) {
         let mut read = self.0.borrow_mut();
         if let Some(position) = node.attrs.position(name).filter(|position| !read.contains(position)) {
             read.push(position);
@@ -51,35 +45,4 @@ fn must_be_read(node: &Node, name: &str) -> bool {
         || node.has_default_value(name)
         || node.describes_arguments(name)
         || is_dismissed(&node.op, name))
-}
-
-/// Gives [`Site`] the node's getters, each of which records that its attribute was read.
-macro_rules! recorded_getters {
-    ($($getter:ident -> $value:ty;)*) => {
-        impl<'a> Site<'a> {$(
-            pub fn $getter(self, name: &str) -> Result<$value> {
-                self.attributes_read.record(self.node, name);
-                self.node.$getter(name)
-            }
-        )*}
-    };
-}
-
-recorded_getters! {
-    bool -> bool;
-    bytes -> &'a Bytes;
-    data_type -> DataType;
-    dtype -> DType;
-    float -> f32;
-    floats -> &'a [f32];
-    func -> &'a str;
-    funcs -> Vec<&'a str>;
-    int -> i64;
-    ints -> &'a [i64];
-    shape -> Shape;
-    shapes -> Vec<Shape>;
-    string -> &'a str;
-    strings -> Vec<&'a str>;
-    tensor -> Elements;
-    tensor_proto -> &'a TensorProto;
 }

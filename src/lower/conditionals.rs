@@ -6,86 +6,210 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::dataflow::{Guard, input_from, is_trigger, predicate};
+use super::activation::{Activation, Step};
+use super::context::{Context, Walk};
+use super::dataflow::{Guard, input_from, is_trigger, port_taken, predicate};
 use super::item::Item;
 use super::obstacles::Cause;
-use super::site::Site;
-use super::walk::{Activation, Step, Walker};
-use crate::error::Result;
+use super::regions;
+use crate::error::{Error, Result};
+use crate::ir::Loc;
 use crate::tensor::DType;
-use crate::tf::Edge;
+use crate::tf::{Edge, Node};
 
-/// Gives the input to the port that is taken.
-pub fn switch(n: Site) -> Result<Vec<Item>> {
-    let count = n.output_types()?.len();
-    let Some(predicate) = predicate(n.activation, n.index) else { return Ok(vec![n.items[0].clone(); count]) };
-    let known = || {
-        if let Item::Tensor(value) = n.items[1] {
-            n.b.expr(value).as_int().map(|port| port_taken(port, count))
-        } else {
-            None
-        }
-    };
-    let taken = n.activation.dataflow.decision(predicate).or_else(known);
-    let cause = Cause::Failed(error!(Unsupported, "a tensor inside a conditional is needed outside its branch"));
-    let mut outputs = n.walker.block(n.activation, n.index, Some(cause), vec![]);
-    if let Some(output) = taken.and_then(|port| outputs.get_mut(port)) {
-        *output = n.items[0].clone();
+/// A `Merge` gives the chosen value, and its position among the inputs.
+const MERGE_PORTS: [usize; 2] = [0, 1];
+
+/// Takes the next step towards the outputs of a `Merge`.
+pub fn merge(walk: &dyn Walk, activation: &mut Activation, merge: usize) -> Result<Step> {
+    let context = walk.context();
+    if input_from(activation.graph, merge, "NextIteration").is_some() {
+        let error = error!(Unsupported, "a tensor inside a loop is needed outside it");
+        return Ok(refuse(context, activation, &[merge], error));
     }
-    Ok(outputs)
+    let Some(predicate) = next_predicate(activation, merge) else {
+        return pass_on_the_live_input(context, activation, merge);
+    };
+    if let Some(step) = activation.unfinished(activation.producer(predicate)) {
+        return Ok(step);
+    }
+    let branch_count =
+        activation.dataflow.conditionals.get(&predicate).map_or(2, |conditional| conditional.branch_count);
+    let mut selector = context.value_of(activation, predicate)?;
+    if let Item::Tensor(value) = selector {
+        let scalar = context.b.expr(value).reshape(&[]);
+        context.b.status()?;
+        if let Some(known) = scalar.as_int() {
+            activation.dataflow.decide(predicate, port_taken(known, branch_count));
+            return Ok(Step::After(vec![]));
+        }
+        selector = Item::Tensor(scalar.value);
+    }
+
+    // Looking for siblings costs more, and is in vain while an earlier conditional is still to come.
+    if let Some(step) = activation.unfinished(Frontier::of(activation, &[merge]).outside) {
+        return Ok(step);
+    }
+    let merges = siblings(activation, merge, predicate);
+    let Frontier { outside, inside } = Frontier::of(activation, &merges);
+    if let Some(step) = activation.unfinished(outside) {
+        return Ok(step);
+    }
+    let choice = Choice { predicate, selector, branch_count, merges };
+    match choice.claim_effects(activation, &inside) {
+        Ok(()) => choice.lower(walk, activation).map(|()| Step::Done),
+        Err(error) => Ok(refuse(context, activation, &choice.merges, error)),
+    }
 }
 
-fn port_taken(selector: i64, count: usize) -> usize {
-    usize::try_from(selector).unwrap_or(count).min(count.saturating_sub(1))
+fn refuse(context: &Context, activation: &mut Activation, merges: &[usize], error: Error) -> Step {
+    for &merge in merges {
+        activation.set(merge, context.block(activation, merge, Some(Cause::Failed(error.clone())), vec![]));
+    }
+    Step::Done
 }
 
-/// The inputs of a `Merge` that no decision rules out, each with its position and its undecided guards.
-fn candidates(activation: &Activation, merge: usize) -> Vec<(usize, Edge, Vec<Guard>)> {
+/// For a `Merge` whose predicates are all decided.
+fn pass_on_the_live_input(context: &Context, activation: &mut Activation, merge: usize) -> Result<Step> {
+    let controls: Vec<usize> = activation.controls(merge).filter(|&node| activation.dataflow.is_live(node)).collect();
+    if is_trigger(&activation.graph.nodes[merge]) {
+        if let Some(step) = activation.unfinished(controls) {
+            return Ok(step);
+        }
+        activation.set(merge, MERGE_PORTS.map(|_| Item::Absent));
+        return Ok(Step::Done);
+    }
+    let [Candidate { position, edge, .. }] = candidates(activation, merge)[..] else {
+        let error = error!(Unsupported, "no predicate chooses exactly one of its inputs");
+        return Ok(refuse(context, activation, &[merge], error));
+    };
+    if let Some(step) = activation.unfinished(activation.producer(edge).into_iter().chain(controls)) {
+        return Ok(step);
+    }
+    let chosen = context.value_of(activation, edge)?;
+    activation.set(merge, [chosen, Item::Tensor(context.b.int(DType::I32, position as i64).value)]);
+    Ok(Step::Done)
+}
+
+/// The `Merge` nodes on one predicate that become one branching op.
+struct Choice {
+    predicate: Edge,
+    /// The predicate's value.
+    selector: Item,
+    branch_count: usize,
+    /// The first is the one that was asked for.
+    merges: Vec<usize>,
+}
+
+impl Choice {
+    /// Makes sure that no node among `inside` that changes state is also lowered for another choice.
+    fn claim_effects(&self, activation: &mut Activation, inside: &[usize]) -> Result<()> {
+        let graph = activation.graph;
+        let members: FxHashSet<usize> = self.merges.iter().copied().collect();
+        for &node in inside.iter().filter(|&&node| changes_state(&graph.nodes[node])) {
+            let owner = activation.dataflow.owners.entry((node, self.predicate)).or_insert(self.merges[0]);
+            if !members.contains(owner) {
+                bail!(Unsupported, "two conditionals share the stateful node `{}`", graph.nodes[node].name);
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks the `Merge` nodes again in a region for each branch, and gives them the op's results.
+    fn lower(&self, walk: &dyn Walk, activation: &mut Activation) -> Result<()> {
+        let context = walk.context();
+        let first = &activation.graph.nodes[self.merges[0]];
+        let is_index = matches!(self.selector, Item::Tensor(value) if context.b.expr(value).dtype() != DType::Bool);
+        let outer = context.b.locate(Loc::Name(activation.path.name_of(first)));
+        let merged = regions::branches(context, &self.selector, self.branch_count, |branch| {
+            activation.scoped(|activation| {
+                // An `if` has its true branch first, and a `Switch` its true port last.
+                let port = if is_index { branch } else { self.branch_count - 1 - branch };
+                activation.dataflow.decide(self.predicate, port);
+                walk.evaluate(activation, &self.merges)?;
+                let outputs = |&node: &usize| MERGE_PORTS.map(|port| activation.item(Edge::Node { node, port }));
+                self.merges.iter().flat_map(outputs).collect()
+            })
+        });
+        context.b.locate(outer);
+        let merged = context
+            .b
+            .status()
+            .and(merged)
+            .map_err(|error| error.context(format_args!("Merge node `{}`", first.name)))?;
+        for (&node, outputs) in self.merges.iter().zip(merged.chunks(MERGE_PORTS.len())) {
+            activation.set(node, outputs);
+        }
+        Ok(())
+    }
+}
+
+fn changes_state(node: &Node) -> bool {
+    let only_reads = matches!(&*node.op, "ReadVariableOp" | "ResourceGather" | "Assert");
+    (node.is_stateful() && !only_reads) || node.op.starts_with("Assign")
+}
+
+/// An input of a `Merge` that no decision rules out.
+struct Candidate {
+    position: usize,
+    edge: Edge,
+    undecided: Vec<Guard>,
+}
+
+fn candidates(activation: &Activation, merge: usize) -> Vec<Candidate> {
     let dataflow = &activation.dataflow;
     let node = &activation.graph.nodes[merge];
     let waited_for = activation.controls(merge).filter(|_| is_trigger(node)).map(|node| Edge::Node { node, port: 0 });
-    let candidate = |(position, edge): (usize, Edge)| {
+    let mut candidates = vec![];
+    for (position, edge) in node.inputs.iter().copied().chain(waited_for).enumerate() {
         let mut guards = match edge.node().filter(|_| is_trigger(node)) {
             Some(control) => dataflow.node_guards(control).to_vec(),
             None => dataflow.guards_of(activation, edge),
         };
-        (!dataflow.is_dead(&guards)).then(|| {
+        if !dataflow.is_dead(&guards) {
             guards.retain(|guard| !dataflow.is_taken(guard));
-            (position, edge, guards)
-        })
-    };
-    node.inputs.iter().copied().chain(waited_for).enumerate().filter_map(candidate).collect()
+            candidates.push(Candidate { position, edge, undecided: guards });
+        }
+    }
+    candidates
 }
 
 /// The outermost undecided predicate of a `Merge`: one that can be computed here, and guards most inputs.
 fn next_predicate(activation: &Activation, merge: usize) -> Option<Edge> {
-    let predicates: Vec<Edge> =
-        candidates(activation, merge).into_iter().flat_map(|candidate| candidate.2).map(|guard| guard.0).collect();
+    let guards = candidates(activation, merge).into_iter().flat_map(|candidate| candidate.undecided);
+    let predicates: Vec<Edge> = guards.map(|guard| guard.predicate).collect();
     let is_ready = |edge: &Edge| activation.producer(*edge).is_none_or(|node| activation.dataflow.is_live(node));
     let mut counts = FxHashMap::<Edge, usize>::default();
     predicates.iter().for_each(|&edge| *counts.entry(edge).or_default() += 1);
     predicates.into_iter().filter(is_ready).max_by_key(|edge| counts[edge])
 }
 
-/// The nodes outside the conditional that `merges` need, and the nodes inside it.
-fn frontier(activation: &Activation, merges: &[usize]) -> (Vec<usize>, Vec<usize>) {
-    let (mut outside, mut inside, mut seen) = (vec![], vec![], FxHashSet::default());
-    let mut pending: Vec<usize> = merges.iter().flat_map(|&merge| activation.predecessors(merge)).collect();
-    while let Some(node) = pending.pop() {
-        if activation.is_done(node)
-            || activation.dataflow.is_dead(activation.dataflow.node_guards(node))
-            || !seen.insert(node)
-        {
-            continue;
+/// The unfinished nodes that some `Merge` nodes need, on either side of their conditional's border.
+#[derive(Default)]
+struct Frontier {
+    outside: Vec<usize>,
+    inside: Vec<usize>,
+}
+
+impl Frontier {
+    fn of(activation: &Activation, merges: &[usize]) -> Self {
+        let dataflow = &activation.dataflow;
+        let mut frontier = Self::default();
+        let mut seen = FxHashSet::default();
+        let mut pending: Vec<usize> = merges.iter().flat_map(|&merge| activation.predecessors(merge)).collect();
+        while let Some(node) = pending.pop() {
+            if activation.is_done(node) || dataflow.is_dead(dataflow.node_guards(node)) || !seen.insert(node) {
+                continue;
+            }
+            if dataflow.is_live(node) && predicate(activation, node).is_none() {
+                frontier.outside.push(node);
+            } else {
+                frontier.inside.push(node);
+                pending.extend(activation.predecessors(node));
+            }
         }
-        if activation.dataflow.is_live(node) && predicate(activation, node).is_none() {
-            outside.push(node);
-        } else {
-            inside.push(node);
-            pending.extend(activation.predecessors(node));
-        }
+        frontier
     }
-    (outside, inside)
 }
 
 /// `merge`, and the other `Merge` nodes on `predicate` that can be lowered with it.
@@ -103,9 +227,11 @@ fn siblings(activation: &Activation, merge: usize, predicate: Edge) -> Vec<usize
             || activation.dataflow.is_live(node)
                 && (all.binary_search(&node).is_ok() || input_from(activation.graph, node, "NextIteration").is_some())
     };
-    let (mut group, mut is_late) = (vec![merge], FxHashMap::default());
+    let mut group = vec![merge];
+    let mut is_late = FxHashMap::default();
     let position = all.partition_point(|&other| other < merge);
-    let (mut earlier, mut later) = (all[..position].iter().rev(), all[position..].iter());
+    let mut earlier = all[..position].iter().rev();
+    let mut later = all[position..].iter();
     for side in [&mut earlier as &mut dyn Iterator<Item = &usize>, &mut later] {
         let mut misses = 0;
         for &other in side.filter(|&&other| other != merge) {
@@ -150,95 +276,4 @@ fn waits_for(
         }
     }
     any_input(start, known)
-}
-
-impl<'a> Walker<'a> {
-    pub fn merge(&self, activation: &mut Activation<'a>, merge: usize) -> Result<Step> {
-        let refuse = |activation: &mut Activation, merges: &[usize], error: crate::Error| {
-            for &merge in merges {
-                activation.set(merge, self.block(activation, merge, Some(Cause::Failed(error.clone())), vec![]));
-            }
-            Ok(Step::Done)
-        };
-        if input_from(activation.graph, merge, "NextIteration").is_some() {
-            return refuse(activation, &[merge], error!(Unsupported, "a tensor inside a loop is needed outside it"));
-        }
-        let Some(predicate) = next_predicate(activation, merge) else {
-            let controls: Vec<usize> =
-                activation.controls(merge).filter(|&node| activation.dataflow.is_live(node)).collect();
-            if is_trigger(&activation.graph.nodes[merge]) {
-                return Ok(activation.unfinished(controls).unwrap_or_else(|| {
-                    activation.set(merge, [Item::Absent, Item::Absent]);
-                    Step::Done
-                }));
-            }
-            let [(position, edge, _)] = candidates(activation, merge)[..] else {
-                return refuse(
-                    activation,
-                    &[merge],
-                    error!(Unsupported, "no predicate chooses exactly one of its inputs"),
-                );
-            };
-            if let Some(step) = activation.unfinished(activation.producer(edge).into_iter().chain(controls)) {
-                return Ok(step);
-            }
-            let chosen = self.dereferenced(activation.item(edge)?);
-            activation.set(merge, [chosen, Item::Tensor(self.b.int(DType::I32, position as i64).value)]);
-            return Ok(Step::Done);
-        };
-        if let Some(step) = activation.unfinished(activation.producer(predicate)) {
-            return Ok(step);
-        }
-        let count = activation.dataflow.conditionals.get(&predicate).map_or(2, |conditional| conditional.branch_count);
-        let mut selector = self.dereferenced(activation.item(predicate)?);
-        let mut is_boolean = true;
-        if let Item::Tensor(value) = &mut selector {
-            let scalar = self.b.expr(*value).reshape(&[]);
-            (*value, is_boolean) = (scalar.value, scalar.dtype() == DType::Bool);
-            self.b.status()?;
-            if let Some(known) = scalar.as_int() {
-                activation.dataflow.decide(predicate, port_taken(known, count));
-                return Ok(Step::After(vec![]));
-            }
-        }
-
-        // Looking for siblings costs more, and is in vain while an earlier conditional is still to come.
-        if let Some(step) = activation.unfinished(frontier(activation, &[merge]).0) {
-            return Ok(step);
-        }
-        let group = siblings(activation, merge, predicate);
-        let (outside, inside) = frontier(activation, &group);
-        if let Some(step) = activation.unfinished(outside) {
-            return Ok(step);
-        }
-        let members: FxHashSet<usize> = group.iter().copied().collect();
-        for node in inside {
-            let op = &activation.graph.nodes[node];
-            let acts = op.is_stateful() && !matches!(&*op.op, "ReadVariableOp" | "ResourceGather" | "Assert")
-                || op.op.starts_with("Assign");
-            if acts && !members.contains(activation.dataflow.owners.entry((node, predicate)).or_insert(merge)) {
-                return refuse(
-                    activation,
-                    &group,
-                    error!(Unsupported, "two conditionals share the stateful node `{}`", op.name),
-                );
-            }
-        }
-        let outer = self.b.locate(crate::ir::Loc::Name(activation.path.name_of(&activation.graph.nodes[merge])));
-        let merged = self.branches(&selector, count, |branch| {
-            activation.scoped(|activation| {
-                activation.dataflow.decide(predicate, if is_boolean { count - 1 - branch } else { branch });
-                self.evaluate(activation, &group)?;
-                group.iter().flat_map(|&node| [0, 1].map(|port| activation.item(Edge::Node { node, port }))).collect()
-            })
-        });
-        self.b.locate(outer);
-        match self.b.status().and(merged) {
-            Ok(items) => group.iter().zip(items.chunks(2)).for_each(|(&node, outputs)| activation.set(node, outputs)),
-            Err(error) => {
-                return Err(error.context(format_args!("Merge node `{}`", activation.graph.nodes[merge].name)));
-            }
-        }
-        Ok(Step::Done)
-    }
 }

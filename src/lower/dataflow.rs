@@ -5,14 +5,19 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::attributes::AttributesRead;
-use super::demand::origin;
-use super::walk::Activation;
+use super::demand::{Demand, origin};
+use super::wiring::Wiring;
 use crate::error::Result;
 use crate::limits::MAX_NESTING;
 use crate::tf::{Edge, Graph, Node};
 
-/// A predicate, and the port of a `Switch` on it.
-pub type Guard = (Edge, usize);
+/// One branch of a conditional.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Guard {
+    pub predicate: Edge,
+    /// Of a `Switch` on that predicate.
+    pub port: usize,
+}
 
 #[derive(Clone, Default)]
 pub struct Frame {
@@ -68,24 +73,24 @@ pub fn input_from(graph: &Graph, node: usize, wanted: &str) -> Option<usize> {
 }
 
 /// The predicate of a conditional's `Switch`.
-pub fn predicate(activation: &Activation, node: usize) -> Option<Edge> {
-    let graph = activation.graph;
+pub fn predicate(wiring: &Wiring, node: usize) -> Option<Edge> {
+    let graph = wiring.graph;
     if role(&graph.nodes[node]) != "Switch" || input_from(graph, node, "LoopCond").is_some() {
         return None;
     }
     Some(origin(graph, *graph.nodes[node].inputs.get(1)?, |edge, op| {
-        matches!(op, "Identity" | "Switch") && !activation.is_fed(edge)
+        matches!(op, "Identity" | "Switch") && !wiring.is_fed(edge)
     }))
 }
 
 impl Dataflow {
-    pub fn of(activation: &Activation) -> Result<Self> {
-        let graph = activation.graph;
-        let needed = || (0..graph.nodes.len()).filter(|&node| activation.demand.nodes[node]);
+    pub fn of(wiring: &Wiring, demand: &Demand) -> Result<Self> {
+        let graph = wiring.graph;
+        let needed = || (0..graph.nodes.len()).filter(|&node| demand.nodes[node]);
         let mut dataflow = Self::default();
         if needed().any(|node| role(&graph.nodes[node]) == "Switch") {
             dataflow.find_frames(graph, needed())?;
-            dataflow.find_guards(activation, needed())?;
+            dataflow.find_guards(wiring, needed())?;
         }
         Ok(dataflow)
     }
@@ -130,8 +135,8 @@ impl Dataflow {
         Ok(())
     }
 
-    fn find_guards(&mut self, activation: &Activation, nodes: impl Iterator<Item = usize>) -> Result<()> {
-        let graph = activation.graph;
+    fn find_guards(&mut self, wiring: &Wiring, nodes: impl Iterator<Item = usize>) -> Result<()> {
+        let graph = wiring.graph;
         let is_forward = |node: &usize| role(&graph.nodes[*node]) != "NextIteration";
         self.guards = vec![Rc::default(); graph.nodes.len()];
         let mut seen = vec![false; graph.nodes.len()];
@@ -140,22 +145,22 @@ impl Dataflow {
             if !inputs_are_done {
                 if !std::mem::replace(&mut seen[node], true) {
                     stack.push((node, true));
-                    stack.extend(activation.predecessors(node).filter(is_forward).map(|input| (input, false)));
+                    stack.extend(wiring.predecessors(node).filter(is_forward).map(|input| (input, false)));
                 }
                 continue;
             }
             let inputs =
                 graph.nodes[node].inputs.iter().filter(|&&edge| edge.node().is_none_or(|input| is_forward(&input)));
-            let inputs: Vec<Vec<Guard>> = inputs.map(|&edge| self.guards_of(activation, edge)).collect();
+            let inputs: Vec<Vec<Guard>> = inputs.map(|&edge| self.guards_of(wiring, edge)).collect();
             let mut guards = inputs.concat();
-            guards.sort_by_key(|&(edge, port)| (edge.node(), edge_number(edge), port));
+            guards.sort_by_key(|guard| (guard.predicate.node(), edge_number(guard.predicate), guard.port));
             guards.dedup();
             if role(&graph.nodes[node]) == "Merge" {
-                for (predicate, _) in guards.extract_if(.., |guard| !inputs.iter().all(|input| input.contains(guard))) {
-                    self.conditionals.entry(predicate).or_default().merges.push(node);
+                for ended in guards.extract_if(.., |guard| !inputs.iter().all(|input| input.contains(guard))) {
+                    self.conditionals.entry(ended.predicate).or_default().merges.push(node);
                 }
             }
-            let controls = activation.controls(node).filter(|_| !is_trigger(&graph.nodes[node]));
+            let controls = wiring.controls(node).filter(|_| !is_trigger(&graph.nodes[node]));
             for guard in controls.flat_map(|control| self.guards[control].iter()) {
                 if guards.len() <= MAX_NESTING && !guards.contains(guard) {
                     guards.push(*guard);
@@ -166,7 +171,7 @@ impl Dataflow {
                 bail!(Limit, "the conditionals around `{name}` nest deeper than the limit of {MAX_NESTING}");
             }
             self.guards[node] = guards.into();
-            if let Some(predicate) = predicate(activation, node) {
+            if let Some(predicate) = predicate(wiring, node) {
                 self.conditionals.entry(predicate).or_default().branch_count =
                     graph.nodes[node].output_count().unwrap_or(2);
             }
@@ -183,12 +188,12 @@ impl Dataflow {
     }
 
     /// The branches in which `edge` carries a value.
-    pub fn guards_of(&self, activation: &Activation, edge: Edge) -> Vec<Guard> {
-        let Some(node) = activation.producer(edge) else { return vec![] };
+    pub fn guards_of(&self, wiring: &Wiring, edge: Edge) -> Vec<Guard> {
+        let Some(node) = wiring.producer(edge) else { return vec![] };
         self.node_guards(node)
             .iter()
             .copied()
-            .chain(predicate(activation, node).map(|predicate| (predicate, edge_number(edge))))
+            .chain(predicate(wiring, node).map(|predicate| Guard { predicate, port: edge_number(edge) }))
             .collect()
     }
 
@@ -213,19 +218,24 @@ impl Dataflow {
         }
     }
 
-    pub fn is_taken(&self, &(predicate, port): &Guard) -> bool {
-        self.decision(predicate) == Some(port)
+    pub fn is_taken(&self, guard: &Guard) -> bool {
+        self.decision(guard.predicate) == Some(guard.port)
     }
 
     /// Whether a decision rules one of `guards` out.
     pub fn is_dead(&self, guards: &[Guard]) -> bool {
-        guards.iter().any(|&(predicate, port)| self.decision(predicate).is_some_and(|taken| taken != port))
+        guards.iter().any(|guard| self.decision(guard.predicate).is_some_and(|taken| taken != guard.port))
     }
 
     /// Whether the current region runs only where `node` does.
     pub fn is_live(&self, node: usize) -> bool {
         self.node_guards(node).iter().all(|guard| self.is_taken(guard))
     }
+}
+
+/// The port of a `Switch` with `count` ports that a selector chooses. Any selector out of range chooses the last.
+pub fn port_taken(selector: i64, count: usize) -> usize {
+    usize::try_from(selector).unwrap_or(count).min(count.saturating_sub(1))
 }
 
 fn edge_number(edge: Edge) -> usize {

@@ -14,7 +14,8 @@ impl Demand {
     /// Follows inputs back from `edges` and `nodes`, and stops at what `is_fed`.
     pub fn of(graph: &Graph, edges: &[Edge], nodes: &[usize], is_fed: impl Fn(Edge) -> bool) -> Self {
         let mut demand = Self { nodes: vec![false; graph.nodes.len()], edges: FxHashSet::default() };
-        let (mut edges, mut nodes) = (edges.to_vec(), nodes.to_vec());
+        let mut edges = edges.to_vec();
+        let mut nodes = nodes.to_vec();
         loop {
             for edge in edges.drain(..).filter(|&edge| !is_fed(edge)) {
                 demand.edges.insert(edge);

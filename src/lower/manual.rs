@@ -22,7 +22,8 @@ fn page() -> String {
         names().count()
     );
     for (family, files) in FAMILIES {
-        let (mut plain, mut limited) = (vec![], vec![]);
+        let mut plain = vec![];
+        let mut limited = vec![];
         for rule in files.iter().copied().flatten() {
             let ops = rule.ops.split_whitespace().map(|op| format!("`{op}`"));
             if rule.limits.is_empty() {

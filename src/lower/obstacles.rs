@@ -55,6 +55,17 @@ impl Obstacles {
         Blocked(entries.len() - 1)
     }
 
+    /// A value that no node of the walk computes, and that cannot be had: an input or a variable.
+    pub fn add_root(&self, op: &str, node: Arc<str>, cause: Cause) -> Blocked {
+        let obstacle = Obstacle { op: op.to_owned(), node, calls: vec![], cause, sound_inputs: vec![] };
+        self.add(Entry { obstacle: Some(Rc::new(obstacle)), ..Entry::default() })
+    }
+
+    /// One error for everything that stands behind `blocked`.
+    pub fn refusal(&self, blocked: &[Blocked]) -> Error {
+        refusal(&self.behind(blocked))
+    }
+
     /// A value that all of `sources` block.
     pub fn join(&self, sources: impl IntoIterator<Item = Blocked>) -> Option<Blocked> {
         let sources: Vec<Blocked> = sources.into_iter().collect::<BTreeSet<_>>().into_iter().collect();
@@ -76,7 +87,8 @@ impl Obstacles {
     /// Visits each entry behind `start` once; `visit` says whether to go on to its sources.
     fn search(&self, start: &[Blocked], mut visit: impl FnMut(Blocked, &Entry) -> bool) {
         let entries = self.0.borrow();
-        let (mut pending, mut seen) = (start.to_vec(), BTreeSet::new());
+        let mut pending = start.to_vec();
+        let mut seen = BTreeSet::new();
         while let Some(blocked) = pending.pop() {
             if seen.insert(blocked) && visit(blocked, &entries[blocked.0]) {
                 pending.extend(&entries[blocked.0].sources);
@@ -85,7 +97,7 @@ impl Obstacles {
     }
 
     /// The obstacles behind `blocked`, in the order in which they were met.
-    pub fn behind(&self, blocked: &[Blocked]) -> Vec<Rc<Obstacle>> {
+    fn behind(&self, blocked: &[Blocked]) -> Vec<Rc<Obstacle>> {
         let mut found = BTreeMap::new();
         self.search(blocked, |id, entry| {
             found.extend(entry.obstacle.clone().map(|obstacle| (id, obstacle)));
@@ -98,7 +110,9 @@ impl Obstacles {
 
     /// Where to cut off what comes before and after the numbers. Each output is a tensor's name.
     pub fn numeric_core(&self, outputs: &[(String, Option<Blocked>)]) -> Option<Cut> {
-        let (mut cut, mut ends, mut possible) = (Cut::default(), vec![], true);
+        let mut cut = Cut::default();
+        let mut ends = vec![];
+        let mut possible = true;
         for (name, blocked) in outputs {
             let Some(blocked) = blocked else {
                 cut.outputs.push(name.clone());
@@ -106,7 +120,10 @@ impl Obstacles {
             };
             self.search(&[*blocked], |id, entry| {
                 if entry.is_numeric {
-                    ends.extend((id == *blocked).then(|| name.clone()).or(entry.tensor.clone()).map(|name| (id, name)));
+                    let name = if id == *blocked { Some(name) } else { entry.tensor.as_ref() };
+                    if let Some(name) = name {
+                        ends.push((id, name.clone()));
+                    }
                 } else if let Some(obstacle) = &entry.obstacle {
                     cut.outputs.extend(obstacle.sound_inputs.iter().cloned());
                 }
@@ -140,7 +157,7 @@ impl Obstacle {
 }
 
 /// One error for all of `obstacles`. Damage comes first, since it may explain the rest.
-pub fn refusal(obstacles: &[Rc<Obstacle>]) -> Error {
+fn refusal(obstacles: &[Rc<Obstacle>]) -> Error {
     for obstacle in obstacles {
         match &obstacle.cause {
             Cause::Failed(error) if error.kind() == ErrorKind::Usage => return error.clone(),
@@ -160,14 +177,22 @@ pub fn refusal(obstacles: &[Rc<Obstacle>]) -> Error {
         1 => "1 op type stands in the way of conversion".to_owned(),
         count => format!("{count} op types stand in the way of conversion"),
     };
+    let mut next_steps = BTreeSet::new();
     for (op, nodes) in by_op {
         let why = match &nodes[0].cause {
             Cause::NoLowering => "it has no StableHLO form",
             Cause::NotNumeric(_) => "its value is not numeric",
-            Cause::Failed(error) => error.message(),
+            Cause::Failed(error) => {
+                next_steps.extend(error.next_step().cloned());
+                error.message()
+            }
         };
         let others = if nodes.len() > 1 { format!(", and {} more", nodes.len() - 1) } else { String::new() };
         let _ = write!(message, "\n  {op}: {why} ({}{others})", nodes[0].place());
     }
-    Error::new(ErrorKind::Unsupported, message)
+    let error = Error::new(ErrorKind::Unsupported, message);
+    match next_steps.into_iter().reduce(|all, step| wording![all, "; ", step]) {
+        Some(hint) => error.hint(hint),
+        None => error,
+    }
 }

@@ -3,28 +3,36 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use bytes::Bytes;
+
+use super::activation::Activation;
 use super::attributes::AttributesRead;
+use super::context::{Context, Walk};
 use super::item::Item;
 use super::names::CallPath;
-use super::walk::{Activation, Walker};
-use crate::error::Result;
-use crate::ir::Dim;
+use super::obstacles::Cause;
+use crate::error::{Note, Result};
 use crate::ir::axes::resolve_axis;
-use crate::ir::builder::{Builder, Direction, Expr};
+use crate::ir::builder::{Builder, Checks, Expr, values};
+use crate::ir::{Dim, Elements, Value};
 use crate::limits::MAX_RANK;
-use crate::tensor::Tensor;
-use crate::tf::{Edge, Node};
+use crate::tensor::{DType, Tensor};
+use crate::tf::proto::TensorProto;
+use crate::tf::{DataType, Edge, Node, Shape};
 
 /// Dereferences to the node. Methods that take a number read that input, and those that take a name, that attribute.
 #[derive(Clone, Copy)]
 pub struct Site<'a> {
     pub b: &'a Builder,
-    pub walker: &'a Walker<'a>,
+    pub context: &'a Context<'a>,
     pub activation: &'a Activation<'a>,
     pub node: &'a Node,
+    /// Of the node in its graph.
     pub index: usize,
+    /// What its inputs stand for.
     pub items: &'a [Item],
-    pub attributes_read: &'a AttributesRead,
+    walk: &'a dyn Walk,
+    attributes_read: &'a AttributesRead,
 }
 
 impl Deref for Site<'_> {
@@ -36,6 +44,23 @@ impl Deref for Site<'_> {
 }
 
 impl<'a> Site<'a> {
+    pub fn new(
+        walk: &'a dyn Walk,
+        activation: &'a Activation<'a>,
+        index: usize,
+        items: &'a [Item],
+        attributes_read: &'a AttributesRead,
+    ) -> Self {
+        let context = walk.context();
+        let node = &activation.graph.nodes[index];
+        Self { b: context.b, context, activation, node, index, items, walk, attributes_read }
+    }
+
+    /// The same node, to be lowered from `items` into the function that `b` builds.
+    pub fn moved_to(self, b: &'a Builder, items: &'a [Item]) -> Self {
+        Self { b, items, ..self }
+    }
+
     /// The node's name, with those of the calls that lead to it.
     pub fn name(self) -> Arc<str> {
         self.activation.path.name_of(self.node)
@@ -46,10 +71,7 @@ impl<'a> Site<'a> {
     }
 
     pub fn tensor_of(self, item: &Item) -> Expr<'a> {
-        match item {
-            Item::Tensor(value) => self.b.expr(*value),
-            _ => self.b.fail(error!(Unsupported, "an input is a list, a handle or unset, where a tensor is needed")),
-        }
+        item.tensor().map_or_else(|error| self.b.fail(error), |value| self.b.expr(value))
     }
 
     /// The first `N` inputs.
@@ -109,11 +131,6 @@ impl<'a> Site<'a> {
         self.as_size(&self.input(position).to_dim()?)
     }
 
-    pub fn as_size(self, size: &Dim) -> Result<Dim> {
-        self.require_at_least(size, &Dim::ZERO, "a size is negative")?;
-        Ok(if size.depends_on_values() { size.greater(0) } else { size.clone() })
-    }
-
     /// An attribute that counts something.
     pub fn positive(self, name: &str) -> Result<i64> {
         let value = self.int(name)?;
@@ -125,62 +142,23 @@ impl<'a> Site<'a> {
         self.float(name).map(f64::from)
     }
 
-    /// The position in `choices` of a string attribute's value. Any other value is refused by name.
-    pub fn choice(self, name: &str, choices: &[&str]) -> Result<usize> {
+    /// What a string attribute's value means. A value that is not among `choices` is refused by name.
+    pub fn choice<T: Copy>(self, name: &str, choices: &[(&str, T)]) -> Result<T> {
         let value = self.string(name)?;
-        choices.iter().position(|choice| *choice == value).ok_or_else(|| error!(Unsupported, "`{name}` is \"{value}\""))
-    }
-
-    /// One of TensorFlow's checks. It is always run, but written only if sizes alone decide it.
-    pub fn check(self, holds: Expr<'a>, what: &str) {
-        let known = holds.as_constant();
-        if self.walker.options.keep_checks {
-            self.b.assert(holds, &format!("{}: {what}", self.op));
-        } else if known.is_none() && holds.follows_from_sizes() {
-            self.b.require(holds, &format!("{}: {what}", self.op));
-        } else if known.is_none_or(|known| known.to_ints().contains(&0)) {
-            self.walker.dropped_checks.set(true);
+        match choices.iter().find(|(spelling, _)| *spelling == value) {
+            Some(&(_, meaning)) => Ok(meaning),
+            None => bail!(Unsupported, "`{name}` is \"{value}\""),
         }
     }
 
-    /// Checks that `indices` lie in `0..limit`.
-    pub fn check_range(self, indices: Expr<'a>, limit: &Dim) {
-        let wide = indices.convert(crate::tensor::DType::I64);
-        self.check(wide.ge(0) & wide.lt(limit), "an index is out of range");
+    /// Refuses the node by name unless a string attribute has one of these values.
+    pub fn require_one_of(self, name: &str, supported: &[&str]) -> Result<()> {
+        self.choice(name, &supported.iter().map(|&spelling| (spelling, ())).collect::<Vec<_>>())
     }
 
-    /// Refuses the node if `a < b` is known now, and otherwise checks it at run time.
-    pub fn require_at_least(self, a: &Dim, b: &Dim, what: &str) -> Result<()> {
-        match a.at_least(b) {
-            Some(true) => {}
-            Some(false) => bail!(Invalid, "{what} ({a} against {b})"),
-            None => self.check_sizes(a, Direction::Ge, b, what),
-        }
-        Ok(())
-    }
-
-    /// Refuses the node if `a != b` is known now, and otherwise checks it at run time.
-    pub fn require_equal(self, a: &Dim, b: &Dim, what: &str) -> Result<()> {
-        match a.equals(b) {
-            Some(true) => {}
-            Some(false) => bail!(Invalid, "{what} ({a} against {b})"),
-            None => self.check_sizes(a, Direction::Eq, b, what),
-        }
-        Ok(())
-    }
-
-    /// [`Site::require_equal`] for each axis of two shapes.
-    pub fn require_shape(self, own: &[Dim], wanted: &[Dim], what: &str) -> Result<()> {
-        let may_fit = own.len() == wanted.len() && own.iter().zip(wanted).all(|(a, b)| a.equals(b) != Some(false));
-        ensure!(may_fit, "{what} ({own:?} against {wanted:?})");
-        own.iter().zip(wanted).try_for_each(|(a, b)| self.require_equal(a, b, what))
-    }
-
-    fn check_sizes(self, a: &Dim, direction: Direction, b: &Dim, what: &str) {
-        if self.b.can_compute(a) && self.b.can_compute(b) {
-            let [a, b] = [a, b].map(|size| self.b.size(size, crate::tensor::DType::I64));
-            self.check(a.compare(direction, b), what);
-        }
+    /// Refuses the node if it sets an attribute that may matter, and that its lowering has not read.
+    pub fn require_attributes_read(self) -> Result<()> {
+        self.attributes_read.require_all(self.node)
     }
 
     /// Whether anything reads each of the node's first `count` outputs.
@@ -188,11 +166,80 @@ impl<'a> Site<'a> {
         (0..count).map(|port| self.activation.demand.edges.contains(&Edge::Node { node: self.index, port })).collect()
     }
 
-    pub fn path_into(self, function: &str) -> CallPath {
-        self.activation.path.entering(self.node, self.index, function)
+    pub fn note(self, note: impl Into<Note>) {
+        self.context.linked.note(note);
     }
 
-    pub fn note(self, note: impl Into<String>) {
-        self.walker.linked.note(note.into());
+    /// Blocked outputs for the node.
+    pub fn block(self, cause: Cause) -> Vec<Item> {
+        self.context.block(self.activation, self.index, Some(cause), vec![])
     }
+
+    /// Inlines a function. A result that is not `wanted` is absent.
+    pub fn call(self, function: &str, args: Vec<Item>, wanted: &[bool]) -> Result<Vec<Item>> {
+        self.walk.call(function, self.path_into(function), args, wanted)
+    }
+
+    /// Inlines a function of tensors for all its results. An obstacle inside it is an error.
+    pub fn call_on_tensors(self, function: &str, args: &[Expr<'a>]) -> Result<Vec<Expr<'a>>> {
+        Ok(self.b.exprs(&self.walk.call_on_tensors(function, self.path_into(function), &values(args))?))
+    }
+
+    /// [`Site::call_on_tensors`], into the function that `b` builds.
+    pub fn call_apart(self, b: &Builder, function: &str, args: &[Value]) -> Result<Vec<Value>> {
+        self.walk.call_apart(b, function, self.path_into(function), args)
+    }
+
+    fn path_into(self, function: &str) -> CallPath {
+        self.activation.path.entering(self.node, self.index, function)
+    }
+}
+
+impl<'a> Checks<'a> for Site<'a> {
+    fn builder(self) -> &'a Builder {
+        self.b
+    }
+
+    /// One of TensorFlow's checks. It is always run, but written only if sizes alone decide it.
+    fn check(self, holds: Expr<'a>, what: &str) {
+        let known = holds.as_constant();
+        if self.context.options.keeps_checks() {
+            self.b.assert(holds, &format!("{}: {what}", self.op));
+        } else if known.is_none() && holds.follows_from_sizes() {
+            self.b.require(holds, &format!("{}: {what}", self.op));
+        } else if known.is_none_or(|known| known.to_ints().contains(&0)) {
+            self.context.record_dropped_check();
+        }
+    }
+}
+
+/// Gives [`Site`] the node's getters, each of which records that its attribute was read.
+macro_rules! recorded_getters {
+    ($($getter:ident -> $value:ty;)*) => {
+        impl<'a> Site<'a> {$(
+            pub fn $getter(self, name: &str) -> Result<$value> {
+                self.attributes_read.record(self.node, name);
+                self.node.$getter(name)
+            }
+        )*}
+    };
+}
+
+recorded_getters! {
+    bool -> bool;
+    bytes -> &'a Bytes;
+    data_type -> DataType;
+    dtype -> DType;
+    float -> f32;
+    floats -> &'a [f32];
+    func -> &'a str;
+    funcs -> Vec<&'a str>;
+    int -> i64;
+    ints -> &'a [i64];
+    shape -> Shape;
+    shapes -> Vec<Shape>;
+    string -> &'a str;
+    strings -> Vec<&'a str>;
+    tensor -> Elements;
+    tensor_proto -> &'a TensorProto;
 }

@@ -2,24 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::Options;
+use super::context::Context;
 use super::item::{Item, VariableId};
-use super::obstacles;
-use super::walk::Walker;
+use super::options::{Options, Probes, Purpose, StateVariable};
+use super::walk;
 use crate::error::Result;
 use crate::passes::{self, Linked};
 use crate::reference;
-use crate::tensor::Tensor;
 use crate::tf::MetaGraph;
-
-#[derive(Clone)]
-pub struct StateVariable {
-    pub(super) id: VariableId,
-    /// `state/NAME`.
-    pub key: String,
-    /// Its value once the model is loaded and its init op has run.
-    pub first_value: Tensor,
-}
 
 /// What one call does with the model's variables.
 pub struct VariableUse {
@@ -34,25 +24,26 @@ impl VariableUse {
 }
 
 /// Names these variables, and computes what they hold before the first call.
-pub fn state_variables(model: &MetaGraph, ids: &BTreeSet<VariableId>, options: &Options) -> Result<Vec<StateVariable>> {
+pub fn state_variables(model: &MetaGraph, ids: &BTreeSet<VariableId>, options: Options) -> Result<Vec<StateVariable>> {
     if ids.is_empty() {
         return Ok(vec![]);
     }
-    let options = Options { keep_checks: true, weights_apart: false, ..options.clone() };
-    let (b, linked) = (passes::builder(), Linked::default());
-    let walker = Walker::new(model, &options, &b, &linked);
-    walker.initialize()?;
+    let probes = Probes::default();
+    let b = passes::builder();
+    let linked = Linked::default();
+    let context = Context::new(model, Options { purpose: Purpose::Run(&probes), ..options }, &b, &linked);
+    walk::initialize(&context)?;
     let mut values = vec![];
     let mut keys = vec![];
     let mut taken = BTreeSet::new();
     for &id in ids {
-        match walker.read(id) {
+        match context.variables.read(id) {
             Item::Tensor(value) => values.push(value),
-            Item::Blocked(blocked) => return Err(obstacles::refusal(&walker.obstacles.behind(&[blocked]))),
-            _ => bail!(Unsupported, "the variable `{}` does not hold a tensor", walker.variable_name(id)),
+            Item::Blocked(blocked) => return Err(context.obstacles.refusal(&[blocked])),
+            _ => bail!(Unsupported, "the variable `{}` does not hold a tensor", context.variables.name(id)),
         }
         let saved_name = model.variable(id)?.map(|variable| variable.name);
-        let mut key = format!("state/{}", saved_name.unwrap_or_else(|| walker.variable_name(id)));
+        let mut key = format!("state/{}", saved_name.unwrap_or_else(|| context.variables.name(id)));
         while !taken.insert(key.clone()) {
             key.push('_');
         }

@@ -7,29 +7,40 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::item::{Item, VariableId};
-use super::obstacles::{Cause, Entry, Obstacle};
-use super::walk::Walker;
+use super::obstacles::{Cause, Obstacles};
 use crate::error::Result;
+use crate::ir::builder::Builder;
 use crate::ir::{Elements, Loc, TensorType, Value};
 use crate::limits::MAX_RANK;
 use crate::tensor::Tensor;
-use crate::tf::{Node, VARIABLE_OPS};
+use crate::tf::{MetaGraph, Node, VARIABLE_OPS};
 
 /// The ids from here on are those of stacks and TensorArrays, which live for one call.
 const FIRST_LOCAL: VariableId = VariableId::MAX / 2;
 
 pub type State = BTreeMap<VariableId, Item>;
 
-/// Whether it is a resource, its container, and its name there.
-type SharedName = (bool, String, String);
-
-fn shared_name(node: &Node) -> Option<SharedName> {
-    let (container, name) = node.shared_name().filter(|_| VARIABLE_OPS.contains(&&*node.op))?;
-    Some((node.op == "VarHandleOp", container.to_owned(), name.to_owned()))
+/// What makes two nodes declare one variable.
+#[derive(PartialEq, Eq, Hash)]
+struct SharedName {
+    is_resource: bool,
+    container: String,
+    name: String,
 }
 
-#[derive(Default)]
-pub struct Variables {
+impl SharedName {
+    fn of(node: &Node) -> Option<Self> {
+        let (container, name) = node.shared_name().filter(|_| VARIABLE_OPS.contains(&&*node.op))?;
+        Some(Self { is_resource: node.op == "VarHandleOp", container: container.to_owned(), name: name.to_owned() })
+    }
+}
+
+pub struct Variables<'a> {
+    model: &'a MetaGraph,
+    b: &'a Builder,
+    obstacles: Rc<Obstacles>,
+    /// Whether weights become arguments.
+    weights_apart: bool,
     /// The values that the checkpoint or the init op gives, once something has read them.
     initial: RefCell<State>,
     /// The values assigned since then.
@@ -40,16 +51,34 @@ pub struct Variables {
     /// The first node of the top-level graph that declares each shared variable.
     shared: OnceCell<FxHashMap<SharedName, VariableId>>,
     /// The weights that became arguments, by name.
-    pub arguments: RefCell<Vec<(String, Tensor)>>,
+    arguments: RefCell<Vec<(String, Tensor)>>,
     /// The variables that the call has read.
-    pub read: RefCell<BTreeSet<VariableId>>,
+    read: RefCell<BTreeSet<VariableId>>,
     /// For each local variable, how many regions were open when it was made.
     local_depths: RefCell<Vec<usize>>,
     /// The gradient of each TensorArray, for each `tf.gradients` call that has one.
     gradients: RefCell<BTreeMap<(VariableId, String), VariableId>>,
 }
 
-impl Variables {
+impl<'a> Variables<'a> {
+    pub fn new(model: &'a MetaGraph, b: &'a Builder, obstacles: Rc<Obstacles>, weights_apart: bool) -> Self {
+        Self {
+            model,
+            b,
+            obstacles,
+            weights_apart,
+            initial: RefCell::default(),
+            assigned: RefCell::default(),
+            trail: RefCell::default(),
+            names: RefCell::default(),
+            shared: OnceCell::new(),
+            arguments: RefCell::default(),
+            read: RefCell::default(),
+            local_depths: RefCell::default(),
+            gradients: RefCell::default(),
+        }
+    }
+
     pub fn write(&self, id: VariableId, item: Item) {
         let replaced = self.assigned.borrow_mut().insert(id, item);
         self.trail.borrow_mut().push((id, replaced));
@@ -92,7 +121,8 @@ impl Variables {
 
     /// Takes back the assignments since `mark`, and gives the last values of the variables that they changed.
     pub fn undo(&self, mark: usize) -> State {
-        let (mut assigned, mut last) = (self.assigned.borrow_mut(), State::new());
+        let mut assigned = self.assigned.borrow_mut();
+        let mut last = State::new();
         for (id, replaced) in self.trail.borrow_mut().drain(mark..).rev() {
             let undone = match replaced {
                 Some(item) => assigned.insert(id, item),
@@ -121,18 +151,26 @@ impl Variables {
             .map(|(id, _)| *id)
             .collect()
     }
-}
 
-impl Walker<'_> {
+    /// The variables that the call has read.
+    pub fn take_read(&self) -> BTreeSet<VariableId> {
+        self.read.take()
+    }
+
+    /// The weights that became arguments, by name.
+    pub fn take_arguments(&self) -> Vec<(String, Tensor)> {
+        self.arguments.take()
+    }
+
     /// The variable that `node` declares; `own` is the node's index, if it is in the top-level graph.
     ///
     /// Nodes with one shared name are one variable, unless the checkpoint gives them different values.
     pub fn declared(&self, node: &Node, own: Option<usize>) -> Result<VariableId> {
         let nodes = &self.model.graph()?.nodes;
-        let named = |(index, node)| Some((shared_name(node)?, index));
-        let shared = self.variables.shared.get_or_init(|| nodes.iter().enumerate().rev().filter_map(named).collect());
+        let named = |(index, node)| Some((SharedName::of(node)?, index));
+        let shared = self.shared.get_or_init(|| nodes.iter().enumerate().rev().filter_map(named).collect());
         let saved_as = |id| self.model.variable(id).ok().map(|saved| saved.map(|saved| saved.value));
-        match (shared_name(node).and_then(|name| shared.get(&name).copied()), own) {
+        match (SharedName::of(node).and_then(|name| shared.get(&name).copied()), own) {
             (Some(first), Some(own)) if first != own && saved_as(first) != saved_as(own) => Ok(own),
             (first, own) => first.or(own).ok_or_else(|| error!(Unsupported, "the variable is made inside a function")),
         }
@@ -143,21 +181,19 @@ impl Walker<'_> {
     }
 
     /// The name that the variable's author gave it.
-    pub fn variable_name(&self, id: VariableId) -> String {
+    pub fn name(&self, id: VariableId) -> String {
         let of_node = || Some(self.model.graph().ok()?.nodes.get(id)?.name.to_string());
-        self.variables.names.borrow().get(&id).cloned().or_else(of_node).unwrap_or_default()
+        self.names.borrow().get(&id).cloned().or_else(of_node).unwrap_or_default()
     }
 
     pub fn read(&self, id: VariableId) -> Item {
-        self.variables.read.borrow_mut().insert(id);
-        let known = self.variables.assigned.borrow().get(&id).or(self.variables.initial.borrow().get(&id)).cloned();
+        self.read.borrow_mut().insert(id);
+        let known = self.assigned.borrow().get(&id).or(self.initial.borrow().get(&id)).cloned();
         known.unwrap_or_else(|| {
             let item = self.load(id).map(Item::Tensor).unwrap_or_else(|error| {
-                let (op, node) = ("variable".to_owned(), self.variable_name(id).into());
-                let obstacle = Obstacle { op, node, calls: vec![], cause: Cause::Failed(error), sound_inputs: vec![] };
-                Item::Blocked(self.obstacles.add(Entry { obstacle: Some(Rc::new(obstacle)), ..Entry::default() }))
+                Item::Blocked(self.obstacles.add_root("variable", self.name(id).into(), Cause::Failed(error)))
             });
-            self.variables.initial.borrow_mut().insert(id, item.clone());
+            self.initial.borrow_mut().insert(id, item.clone());
             item
         })
     }
@@ -167,16 +203,16 @@ impl Walker<'_> {
             let error = error!(Invalid, "it is read, but neither the checkpoint nor the init op gives it a value");
             return Err(error.hint("use the SavedModel or the .meta file beside its checkpoint, or freeze the graph"));
         };
-        self.variables.names.borrow_mut().insert(id, variable.name.clone());
+        self.names.borrow_mut().insert(id, variable.name.clone());
         Ok(self.weight(&variable.name, variable.value))
     }
 
     /// A weight: a constant of the function's body or, if they are kept apart, an argument.
     pub fn weight(&self, name: &str, value: Tensor) -> Value {
         // A few integers are sizes or axes, which lowerings need to see.
-        if self.options.weights_apart && (!value.dtype().is_integer() || value.len() > MAX_RANK) {
+        if self.weights_apart && (!value.dtype().is_integer() || value.len() > MAX_RANK) {
             let argument = self.b.argument(TensorType::of(&value).into());
-            self.variables.arguments.borrow_mut().push((name.to_owned(), value));
+            self.arguments.borrow_mut().push((name.to_owned(), value));
             return argument;
         }
         let outer = self.b.locate(Loc::Name(name.into()));

@@ -1,145 +1,88 @@
 //! The walk: lowers each node that the targets need, after its inputs.
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
-use super::Options;
-use super::dataflow::Dataflow;
+use super::activation::{Activation, Step};
+use super::context::{Context, Walk};
 use super::demand::{self, Demand};
 use super::item::Item;
-use super::names::CallPath;
-use super::obstacles::Obstacles;
-use super::variables::Variables;
+use super::names::{CallPath, Place};
+use super::options::{Form, Options, Purpose};
+use super::wiring::Wiring;
+use super::{conditionals, frames, node};
 use crate::error::Result;
 use crate::ir::Value;
 use crate::ir::builder::Builder;
 use crate::limits::MAX_CALL_DEPTH;
-use crate::passes::Linked;
-use crate::tf::{Edge, Graph, MetaGraph};
+use crate::tf::{Edge, Graph};
 
-/// What all calls of one import share.
-pub struct Walker<'a> {
-    pub model: &'a MetaGraph,
-    pub options: &'a Options,
-    pub b: &'a Builder,
-    pub linked: &'a Linked,
-    pub variables: Variables,
-    pub obstacles: Obstacles,
+/// Passing on this many inputs and outputs takes about as long as emitting an op.
+const ITEMS_PER_OP: usize = 4;
+
+struct Walker<'a> {
+    context: &'a Context<'a>,
     /// By the chain of calls that leads to each graph.
-    pub cuts: FxHashMap<Vec<usize>, Cuts>,
+    cuts: FxHashMap<Vec<usize>, Cuts>,
     /// The value of each output, once the walk has passed it.
-    pub fetched: RefCell<Vec<Item>>,
-    /// The tensors that [`Options::taps`] asks for, by name.
-    pub tapped: RefCell<Vec<(String, Value)>>,
-    /// Ops that were left out because they compute no value that is needed.
-    pub dropped_effects: RefCell<BTreeSet<String>>,
-    pub dropped_checks: Cell<bool>,
+    fetched: RefCell<Vec<Item>>,
 }
 
 /// Where the inputs and outputs cut one graph.
 #[derive(Clone, Default)]
-pub struct Cuts {
-    pub fed: FxHashMap<Edge, Item>,
-    /// Each with its position among the outputs.
-    pub fetches: Vec<(Edge, usize)>,
-    /// The calls inside which an output is.
-    pub calls: Vec<usize>,
-}
-
-/// One run of a graph or of a function's body.
-pub struct Activation<'a> {
-    pub graph: &'a Graph,
-    pub path: CallPath,
-    pub demand: Demand,
-    pub dataflow: Dataflow,
-    args: Vec<Item>,
+struct Cuts {
     fed: FxHashMap<Edge, Item>,
-    outputs: Vec<Option<Rc<[Item]>>>,
-    /// The nodes in the order in which they got their outputs, so that a region's can be forgotten.
-    trail: Vec<usize>,
-    /// The nodes that wait for their inputs.
-    pub waiting: Vec<bool>,
+    /// Each with its position among the outputs.
+    fetches: Vec<(Edge, usize)>,
+    /// The calls inside which an output is.
+    calls: Vec<usize>,
 }
 
-/// What a node needs next.
-pub enum Step {
-    /// These nodes first, and then to be asked again.
-    After(Vec<usize>),
-    Done,
+/// A tensor that is given, and what it now stands for.
+pub struct Feed {
+    pub place: Place,
+    pub item: Item,
 }
 
-impl Activation<'_> {
-    pub fn is_done(&self, node: usize) -> bool {
-        self.outputs[node].is_some()
+/// Runs the ops that a loader runs, since they may give variables their values.
+pub fn initialize(context: &Context) -> Result<()> {
+    let init_ops = context.model.init_ops();
+    if !init_ops.is_empty() {
+        Walker::new(context).run(context.model.graph()?, CallPath::top_level(), vec![], &[], &init_ops)?;
+        // What loading meets says nothing of a call.
+        context.take_findings();
     }
+    Ok(())
+}
 
-    pub fn is_fed(&self, edge: Edge) -> bool {
-        self.fed.contains_key(&edge)
+/// What the tensors at `outputs` stand for, given `feeds`.
+pub fn fetch(context: &Context, feeds: &[Feed], outputs: &[Place]) -> Result<Vec<Item>> {
+    let mut cuts = FxHashMap::<Vec<usize>, Cuts>::default();
+    for Feed { place, item } in feeds {
+        cuts.entry(place.chain.clone()).or_default().fed.insert(place.edge(), item.clone());
     }
-
-    pub fn set(&mut self, node: usize, outputs: impl Into<Rc<[Item]>>) {
-        self.outputs[node] = Some(outputs.into());
-        self.trail.push(node);
+    for (position, place) in outputs.iter().enumerate() {
+        for (depth, &call) in place.chain.iter().enumerate() {
+            cuts.entry(place.chain[..depth].to_vec()).or_default().calls.push(call);
+        }
+        cuts.entry(place.chain.clone()).or_default().fetches.push((place.edge(), position));
     }
-
-    /// Runs `inside`, and then forgets the values and decisions that it made.
-    pub fn scoped<T>(&mut self, inside: impl FnOnce(&mut Self) -> T) -> T {
-        let (values, decisions) = (self.trail.len(), self.dataflow.decision_count());
-        let result = inside(self);
-        self.trail.drain(values..).for_each(|node| self.outputs[node] = None);
-        self.dataflow.forget_decisions(decisions);
-        result
-    }
-
-    pub fn item(&self, edge: Edge) -> Result<Item> {
-        let item = self.fed.get(&edge).or_else(|| match edge {
-            Edge::Arg(index) => self.args.get(index),
-            Edge::Node { node, port } => {
-                let outputs = self.outputs[node].as_deref()?;
-                // An unknown op has any number of outputs, all blocked.
-                outputs.get(port).or(outputs.first().filter(|first| first.blocked().is_some()))
-            }
-        });
-        item.cloned().ok_or_else(|| error!(Invalid, "there is no tensor `{}`", self.name_of(edge)))
-    }
-
-    pub fn name_of(&self, edge: Edge) -> String {
-        self.path.name_of_edge(self.graph, edge)
-    }
-
-    /// The node that computes `edge`, unless it is fed.
-    pub fn producer(&self, edge: Edge) -> Option<usize> {
-        edge.node().filter(|_| !self.is_fed(edge))
-    }
-
-    pub fn controls(&self, node: usize) -> impl Iterator<Item = usize> {
-        self.graph.nodes[node].controls.iter().copied().filter(|&node| !self.is_fed(Edge::Node { node, port: 0 }))
-    }
-
-    /// The nodes that must run before `node`.
-    pub fn predecessors(&self, node: usize) -> impl Iterator<Item = usize> {
-        self.graph.nodes[node].inputs.iter().filter_map(|&edge| self.producer(edge)).chain(self.controls(node))
-    }
-
-    pub fn unfinished(&self, nodes: impl IntoIterator<Item = usize>) -> Option<Step> {
-        let missing: Vec<usize> = nodes.into_iter().filter(|&node| !self.is_done(node)).collect();
-        (!missing.is_empty()).then_some(Step::After(missing))
-    }
+    let walker = Walker { context, cuts, fetched: RefCell::new(vec![Item::Absent; outputs.len()]) };
+    walker.run(context.model.graph()?, CallPath::top_level(), vec![], &[], &[])?;
+    Ok(walker.fetched.into_inner())
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(model: &'a MetaGraph, options: &'a Options, b: &'a Builder, linked: &'a Linked) -> Self {
-        let (variables, obstacles, cuts, fetched, tapped, dropped_effects, dropped_checks) = Default::default();
-        Self { model, options, b, linked, variables, obstacles, cuts, fetched, tapped, dropped_effects, dropped_checks }
+    /// A walk that no input or output cuts.
+    fn new(context: &'a Context<'a>) -> Self {
+        Self { context, cuts: FxHashMap::default(), fetched: RefCell::default() }
     }
 
     /// Runs `graph` far enough to give `edges` and to run `nodes`.
-    pub fn run(
+    fn run(
         &self,
-        graph: &'a Graph,
+        graph: &Graph,
         path: CallPath,
         args: Vec<Item>,
         edges: &[Edge],
@@ -147,57 +90,46 @@ impl<'a> Walker<'a> {
     ) -> Result<Vec<Item>> {
         let Cuts { fed, fetches, calls } =
             path.chain.as_ref().and_then(|chain| self.cuts.get(chain)).cloned().unwrap_or_default();
+        let wiring = Wiring { graph, fed };
         let nodes = [nodes, &calls].concat();
-        let all_edges: Vec<Edge> = edges.iter().copied().chain(fetches.iter().map(|fetch| fetch.0)).collect();
-        let count = graph.nodes.len();
-        let demand = Demand::of(graph, &all_edges, &nodes, |edge| fed.contains_key(&edge));
-        let (outputs, waiting) = (vec![None; count], vec![false; count]);
-        let mut activation = Activation {
-            graph,
-            path,
-            demand,
-            dataflow: Dataflow::default(),
-            args,
-            fed,
-            outputs,
-            trail: vec![],
-            waiting,
-        };
-        activation.dataflow = Dataflow::of(&activation)?;
-        let targets: Vec<usize> = all_edges.iter().filter_map(|&edge| activation.producer(edge)).chain(nodes).collect();
+        let all_edges: Vec<Edge> = edges.iter().copied().chain(fetches.iter().map(|&(edge, _)| edge)).collect();
+        let demand = Demand::of(graph, &all_edges, &nodes, |edge| wiring.is_fed(edge));
+        let targets: Vec<usize> = all_edges.iter().filter_map(|&edge| wiring.producer(edge)).chain(nodes).collect();
+
+        let mut activation = Activation::new(wiring, path, args, demand)?;
         self.evaluate(&mut activation, &targets)?;
         for (edge, position) in fetches {
-            self.fetched.borrow_mut()[position] = self.dereferenced(activation.item(edge)?);
+            self.fetched.borrow_mut()[position] = self.context.value_of(&activation, edge)?;
         }
-        edges.iter().map(|&edge| Ok(self.dereferenced(activation.item(edge)?))).collect()
+        edges.iter().map(|&edge| self.context.value_of(&activation, edge)).collect()
     }
 
-    /// Inlines a function. A result that is not `wanted` is absent.
-    pub fn call(&self, name: &str, path: CallPath, args: Vec<Item>, wanted: &[bool]) -> Result<Vec<Item>> {
-        if path.functions.len() > MAX_CALL_DEPTH {
-            bail!(Limit, "calls nest deeper than the limit of {MAX_CALL_DEPTH}; `{name}` may be recursive");
+    fn step(&self, activation: &mut Activation, node: usize) -> Result<Step> {
+        match &*activation.graph.nodes[node].op {
+            "Merge" | "RefMerge" | "ControlTrigger" => return conditionals::merge(self, activation, node),
+            "Exit" | "RefExit" => return frames::exit(self, activation, node),
+            _ => {}
         }
-        let function = self.model.function(name)?;
-        let (takes, gives) = (function.args.len(), function.returns.len());
-        ensure!(args.len() == takes, "the function `{name}` takes {takes} arguments, not {}", args.len());
-        ensure!(wanted.len() == gives, "the function `{name}` gives {gives} results, not {}", wanted.len());
-        self.b.charge_bytes(path.bytes());
-        self.charge_for_scanning(function);
-        let returns = demand::wanted_returns(function, wanted);
-        let mut results = self.run(function, path, args, &returns, &demand::effects(function))?.into_iter();
-        Ok(wanted.iter().map(|&wanted| wanted.then(|| results.next()).flatten().unwrap_or(Item::Absent)).collect())
+        if let Some(step) = activation.unfinished(activation.predecessors(node)) {
+            return Ok(step);
+        }
+        let outputs = node::lower(self, activation, node)?;
+        self.context.b.charge((outputs.len() + activation.graph.nodes[node].inputs.len()) / ITEMS_PER_OP);
+        activation.set(node, outputs);
+        Ok(Step::Done)
+    }
+}
+
+impl Walk for Walker<'_> {
+    fn context(&self) -> &Context<'_> {
+        self.context
     }
 
-    /// Counts a pass over all of a function, which may be far larger than the part that is lowered.
-    pub fn charge_for_scanning(&self, function: &Graph) {
-        self.b.charge((function.nodes.len() + function.args.len() + function.returns.len()) / 64);
-    }
-
-    /// Gives each of `targets` its outputs. Uses a stack of its own, as graphs are deep.
-    pub fn evaluate(&self, activation: &mut Activation<'a>, targets: &[usize]) -> Result<()> {
+    /// Uses a stack of its own, as graphs are deep.
+    fn evaluate(&self, activation: &mut Activation, targets: &[usize]) -> Result<()> {
         let mut stack: Vec<usize> = targets.iter().rev().copied().collect();
         while let Some(&node) = stack.last() {
-            self.b.spend()?;
+            self.context.b.spend()?;
             activation.waiting[node] = false;
             if activation.is_done(node) {
                 stack.pop();
@@ -212,18 +144,38 @@ impl<'a> Walker<'a> {
         Ok(())
     }
 
-    fn step(&self, activation: &mut Activation<'a>, node: usize) -> Result<Step> {
-        match &*activation.graph.nodes[node].op {
-            "Merge" | "RefMerge" | "ControlTrigger" => return self.merge(activation, node),
-            "Exit" | "RefExit" => return self.exit(activation, node),
-            _ => {}
+    fn call(&self, name: &str, path: CallPath, args: Vec<Item>, wanted: &[bool]) -> Result<Vec<Item>> {
+        if path.functions.len() > MAX_CALL_DEPTH {
+            bail!(Limit, "calls nest deeper than the limit of {MAX_CALL_DEPTH}; `{name}` may be recursive");
         }
-        if let Some(step) = activation.unfinished(activation.predecessors(node)) {
-            return Ok(step);
+        let function = self.context.model.function(name)?;
+        let takes = function.args.len();
+        let gives = function.returns.len();
+        ensure!(args.len() == takes, "the function `{name}` takes {takes} arguments, not {}", args.len());
+        ensure!(wanted.len() == gives, "the function `{name}` gives {gives} results, not {}", wanted.len());
+        self.context.b.charge_bytes(path.bytes());
+        self.context.charge_for_scanning(function);
+        let returns = demand::wanted_returns(function, wanted);
+        let mut results = self.run(function, path, args, &returns, &demand::effects(function))?.into_iter();
+        let result = |&is_wanted: &bool| if is_wanted { results.next().unwrap_or(Item::Absent) } else { Item::Absent };
+        Ok(wanted.iter().map(result).collect())
+    }
+
+    fn call_on_tensors(&self, name: &str, path: CallPath, args: &[Value]) -> Result<Vec<Value>> {
+        let wanted = vec![true; self.context.model.function(name)?.returns.len()];
+        let results = self.call(name, path, args.iter().copied().map(Item::Tensor).collect(), &wanted)?;
+        let blocked: Vec<_> = results.iter().filter_map(Item::blocked).collect();
+        if !blocked.is_empty() {
+            return Err(self.context.obstacles.refusal(&blocked));
         }
-        let outputs = self.lower_node(activation, node)?;
-        self.b.charge((outputs.len() + activation.graph.nodes[node].inputs.len()) / 4);
-        activation.set(node, outputs);
-        Ok(Step::Done)
+        results.iter().map(Item::tensor).collect()
+    }
+
+    fn call_apart(&self, b: &Builder, name: &str, path: CallPath, args: &[Value]) -> Result<Vec<Value>> {
+        let Context { model, options, linked, .. } = *self.context;
+        // The other function's arguments are fixed, so it keeps its weights.
+        let purpose = Purpose::Write(Form { weights_apart: false, ..options.form() });
+        let context = Context::new(model, Options { purpose, ..options }, b, linked);
+        Walker::new(&context).call_on_tensors(name, path, args)
     }
 }

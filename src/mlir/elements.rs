@@ -54,7 +54,8 @@ pub fn left_out() -> Error {
 
 /// The inverse of [`from_raw`].
 pub fn to_raw(elements: &Elements) -> Bytes {
-    let (dtype, data) = (elements.data.dtype(), elements.data.data());
+    let dtype = elements.data.dtype();
+    let data = elements.data.data();
     match dtype {
         _ if elements.count() == 0 => Bytes::new(),
         DType::Bool if data.len() == 1 => vec![if data[0] == 0 { 0 } else { 0xff }].into(),

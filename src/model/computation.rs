@@ -7,7 +7,7 @@ use super::shape::ShapeRequest;
 use super::{Contents, Model, Port, Program, ShapeSource};
 use crate::error::{Note, Result, Term, choices};
 use crate::ir::{Dim, Function, FunctionIndex, Module, Symbol, Type};
-use crate::lower::{self, Extent};
+use crate::lower::{self, Extensions, Extent, Form, Probes, Purpose, StateVariable};
 use crate::passes;
 use crate::tensor::Tensor;
 use crate::tensor::files::position_of;
@@ -29,8 +29,15 @@ pub struct Computation {
     pub outputs: Vec<Port>,
     /// The signature or function; `None` for a cut or a bare graph.
     pub name: Option<String>,
-    /// How a TensorFlow graph is imported.
-    pub options: lower::Options,
+    /// The outputs of the signature in whose functions the names of inner tensors are looked up.
+    pub anchors: Vec<String>,
+    pub extensions: Extensions,
+    /// The variables that are arguments after the inputs.
+    pub state: Arc<[StateVariable]>,
+    /// What [`Computation::prepare`] watches.
+    pub probes: Probes,
+    /// What [`Computation::convert`] makes.
+    pub form: Form,
 }
 
 /// A computation as a self-contained module.
@@ -137,8 +144,8 @@ impl Computation {
             Port::fit_all(&mut fitted.inputs, inputs)?;
             match self.origin() {
                 Origin::Graph(graph) => {
-                    let imported = fitted.lower(graph, true)?;
-                    notes.extend(imported.notes.into_iter().map(Note::from));
+                    let imported = fitted.lower(graph, Purpose::Run(&self.probes))?;
+                    notes.extend(imported.notes);
                     Ok(Program::main(imported.module))
                 }
                 Origin::Function(module, function) => decomposed(module, function),
@@ -152,8 +159,9 @@ impl Computation {
         let convert = || match self.origin() {
             Origin::Graph(graph) => {
                 let assumed = self.assumed_scalars(graph)?;
-                let lower::Imported { module, unoptimized, state, weights, notes, .. } = self.lower(graph, false)?;
-                let notes = notes.into_iter().map(Note::from).chain(assumed).collect();
+                let lower::Imported { module, unoptimized, state, weights, notes, .. } =
+                    self.lower(graph, Purpose::Write(self.form))?;
+                let notes = [notes, assumed].concat();
                 let program = Program::main(module);
                 let original = Program::main(unoptimized);
                 let mut inputs = program.ports()?.0;
@@ -163,9 +171,9 @@ impl Computation {
             }
             Origin::Function(module, function) => {
                 let options = passes::Options {
-                    keep_composites: self.options.composites,
-                    consumer: Some(self.options.consumer),
-                    store_quantized: self.options.store_quantized,
+                    keep_composites: self.form.composites,
+                    consumer: Some(self.form.consumer),
+                    store_quantized: self.form.consumer.lacks_quantized_types(),
                     keep_newer_ops: false,
                 };
                 let rewritten = passes::specialize(module, &function.name, &self.argument_types(function), &options)?;
@@ -177,7 +185,7 @@ impl Computation {
                     original,
                     state: vec![],
                     weights: vec![],
-                    notes: rewritten.notes.into_iter().map(Note::from).collect(),
+                    notes: rewritten.notes,
                 })
             }
         };
@@ -191,27 +199,36 @@ impl Computation {
         let Origin::Graph(graph) = first.origin() else { return Ok(()) };
         let in_file = |error: crate::Error| error.in_file(&first.model.path);
         let mut changed = BTreeSet::new();
-        let mut state: Arc<[lower::StateVariable]> = Arc::default();
+        let mut state: Arc<[StateVariable]> = Arc::default();
         // Once a variable is no constant, a branch that it decides may change further ones.
         loop {
             let mut uses = vec![];
             for computation in computations.iter_mut() {
-                computation.options.state = state.clone();
-                uses.push(computation.lower(graph, false).map_err(in_file)?.variables);
+                computation.state = state.clone();
+                uses.push(computation.lower(graph, Purpose::Write(computation.form)).map_err(in_file)?.variables);
             }
             changed.extend(uses.iter().flat_map(|uses| &uses.changed));
             if changed.len() == state.len() {
                 for (computation, uses) in computations.iter_mut().zip(uses) {
-                    computation.options.state =
-                        state.iter().filter(|variable| uses.touches(variable)).cloned().collect();
+                    computation.state = state.iter().filter(|variable| uses.touches(variable)).cloned().collect();
                 }
                 return Ok(());
             }
-            state = lower::state_variables(graph, &changed, &first.options).map_err(in_file)?.into();
+            let options = first.options(Purpose::Write(first.form));
+            state = lower::state_variables(graph, &changed, options).map_err(in_file)?.into();
         }
     }
 
-    fn lower(&self, graph: &MetaGraph, keep_checks: bool) -> Result<lower::Imported> {
+    fn options<'a>(&'a self, purpose: Purpose<'a>) -> lower::Options<'a> {
+        lower::Options {
+            purpose,
+            state: &self.state,
+            platform: self.model.platform.as_deref(),
+            extensions: &self.extensions,
+        }
+    }
+
+    fn lower(&self, graph: &MetaGraph, purpose: Purpose) -> Result<lower::Imported> {
         let input = |port: &Port| {
             let Port { key, tensor, dtype, shape, .. } = port.clone();
             lower::Input { key, tensor, dtype, shape }
@@ -220,10 +237,12 @@ impl Computation {
             let shape = port.shape.clone().filter(|_| self.name.is_some());
             lower::Output { key: port.key.clone(), tensor: port.tensor.clone(), shape }
         };
-        let inputs: Vec<_> = self.inputs.iter().map(input).collect();
-        let outputs: Vec<_> = self.outputs.iter().map(output).collect();
-        let options = lower::Options { keep_checks, platform: self.model.platform.clone(), ..self.options.clone() };
-        lower::import(graph, &inputs, &outputs, &options)
+        let interface = lower::Interface {
+            inputs: self.inputs.iter().map(input).collect(),
+            outputs: self.outputs.iter().map(output).collect(),
+            anchors: &self.anchors,
+        };
+        lower::import(graph, &interface, self.options(purpose))
     }
 
     /// The function's argument types with the requested shapes. Each name is one symbol.

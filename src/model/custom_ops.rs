@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Contents, Model, ShapeRequest};
 use crate::error::{Error, Result};
 use crate::ir::{self, Dim, Module, TensorType};
-use crate::lower::Extent;
+use crate::lower::{Extensions, Extent};
 use crate::tensor::DType;
 
 /// What to do with ops that have no built-in lowering. By default the model is refused, and they are all named.
@@ -69,18 +69,4 @@ fn tensor_type(text: &str) -> Result<TensorType> {
     let extents = format!("={sizes}").parse::<ShapeRequest>()?.extents;
     let size = |extent| if let Extent::Fixed(size) = extent { Dim::Static(size) } else { Dim::Unknown };
     Ok(TensorType::new(*dtype, extents.into_iter().map(size).collect::<Vec<_>>()))
-}
-
-pub struct Extensions {
-    op_library: Option<Arc<Module>>,
-    unknown_as_custom_calls: bool,
-    result_types: Vec<(String, Vec<TensorType>)>,
-}
-
-impl super::Computation {
-    pub fn extend(&mut self, extensions: &Extensions) {
-        self.options.op_library = extensions.op_library.clone();
-        self.options.unknown_as_custom_calls = extensions.unknown_as_custom_calls;
-        self.options.result_types = extensions.result_types.clone();
-    }
 }

@@ -34,9 +34,7 @@ impl Program {
         const LARGE_BYTES: usize = 1 << 20;
         let mut bytes: usize = inputs.iter().map(|input| input.as_bytes().len()).sum();
         for function in &self.module.functions {
-            function
-                .body
-                .walk(&mut |op| bytes += op.attrs.dense("value").map_or(0, |value| value.data.as_bytes().len()));
+            function.body.walk(&mut |op| bytes += op.as_constant().map_or(0, |value| value.data.as_bytes().len()));
         }
         if bytes < LARGE_BYTES {
             return reference::run(&self.module, &self.entry, inputs);

@@ -1,11 +1,13 @@
 //! Choosing the MetaGraph, and the signature or function.
 
+use std::sync::Arc;
+
 use super::computation::{Computation, Origin};
 use super::ports::{anchors, function_ports, graph_ports};
 use super::{Contents, Model, Selection};
 use crate::error::{Result, Term, Wording, choices};
 use crate::ir::{self, Function, Module};
-use crate::lower;
+use crate::lower::{Extensions, Form, Probes};
 use crate::source::Message;
 use crate::tf::{MetaGraph, Signature};
 
@@ -85,9 +87,18 @@ impl Model {
         };
         let position = position.ok_or_else(|| error!(Internal, "the selection is not of this model"))?;
         let anchors = if let Origin::Graph(graph) = origin { anchors(graph, selection) } else { vec![] };
-        let options = lower::Options { anchors, ..lower::Options::default() };
-        let mut computation =
-            Computation { model: self.clone(), position, inputs, outputs, name: name_of(origin, selection), options };
+        let mut computation = Computation {
+            model: self.clone(),
+            position,
+            inputs,
+            outputs,
+            name: name_of(origin, selection),
+            anchors,
+            extensions: Extensions::default(),
+            state: Arc::default(),
+            probes: Probes::default(),
+            form: Form::default(),
+        };
         computation.request_shapes(&selection.shapes)?;
         Ok(computation)
     }

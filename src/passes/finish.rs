@@ -3,16 +3,13 @@
 use super::bounded::bound_sizes;
 use super::composites::keep_patterns;
 use super::{Linked, iree, remove_dead_code};
-use crate::error::Result;
+use crate::error::{Result, Term};
 use crate::ir::builder::Builder;
 use crate::ir::views::Conventions;
 use crate::ir::{Dim, Function, Op, OpKind, Region, Type, Value};
 
 pub const DROPPED_CHECKS: &str =
     "TensorFlow's checks on values (Assert, CheckNumerics, index ranges) have no StableHLO form and are dropped";
-
-const PADDED_AND_DYNAMIC: &str =
-    "IREE may fail to compile sizes that depend on values together with dynamic shapes; --shape avoids that";
 
 /// Who will run a converted module.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,6 +27,11 @@ impl Consumer {
     /// A builder that spells ops as this consumer needs them.
     pub fn builder(self) -> Builder {
         if self.needs_irees_forms() { super::builder().with_spelling(iree::SPELLING) } else { super::builder() }
+    }
+
+    /// Whether it takes quantized tensors only as their stored integers.
+    pub fn lacks_quantized_types(self) -> bool {
+        matches!(self, Self::Xla | Self::Iree)
     }
 
     fn needs_irees_forms(self) -> bool {
@@ -99,20 +101,25 @@ fn bounded(
         Ok(None) => Ok(None),
         Ok(Some(bounded)) => {
             if bounded.has_dropped_checks {
-                linked.note(DROPPED_CHECKS.into());
+                linked.note(DROPPED_CHECKS);
             }
             if consumer.needs_irees_forms() && bounded.function.has_dynamic_shapes() {
-                linked.note(PADDED_AND_DYNAMIC.into());
+                let risk = "IREE may fail to compile sizes that depend on values together with dynamic shapes; ";
+                linked.note(wording![risk, Term::Shape, " avoids that"]);
             }
             Ok(Some(bounded.function))
         }
         Err(error) if matches!(consumer, Consumer::Xla | Consumer::Iree) => {
             let compiler = if consumer == Consumer::Xla { "XLA" } else { "IREE" };
-            let hint = "cut the graph before that node with --outputs, or pad the result to a fixed size in the model";
+            let hint = wording![
+                "cut the graph before that node with ",
+                Term::Outputs,
+                ", or pad the result to a fixed size in the model"
+            ];
             Err(error.context(format_args!("{compiler} cannot compile this")).hint(hint))
         }
         Err(error) => {
-            linked.note(format!("{}; `tfinspect run` runs this module, and XLA does not", error.message()));
+            linked.note(wording![error.message(), "; ", Term::Run, " runs this module, and XLA does not"]);
             Ok(None)
         }
     }

@@ -253,7 +253,8 @@ impl<'a> Inliner<'a> {
     }
 
     fn while_loop(&mut self, frame: &mut Frame, op: &Op, inits: &[Value]) -> Result<Vec<Value>> {
-        let (cond, body) = (&op.regions[0], &op.regions[1]);
+        let cond = &op.regions[0];
+        let body = &op.regions[1];
         // A value that the body passes through is used from outside, where more is known of it.
         let carried: Vec<usize> = (0..inits.len()).filter(|&slot| body.results[slot] != body.args[slot]).collect();
         let of_carried = |values: &[Value]| carried.iter().map(|&slot| values[slot]).collect::<Vec<_>>();

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{custom_calls, remove_dead_code};
+use crate::error::Note;
 use crate::ir::{Attr, Function, Module};
 
 #[derive(Default)]
@@ -16,7 +17,7 @@ pub struct Linked {
     functions: RefCell<Vec<Function>>,
     /// Their positions, by the hash of their bodies.
     by_body: RefCell<FxHashMap<u64, Vec<usize>>>,
-    notes: RefCell<BTreeSet<String>>,
+    notes: RefCell<BTreeSet<Note>>,
     /// How many calls and regions are being inlined, by all the inliners that share this.
     pub(super) depth: Cell<usize>,
 }
@@ -30,8 +31,8 @@ fn symbols<'a>(attr: &'a Attr, visit: &mut impl FnMut(&'a str)) {
 }
 
 impl Linked {
-    pub fn note(&self, note: String) {
-        self.notes.borrow_mut().insert(note);
+    pub fn note(&self, note: impl Into<Note>) {
+        self.notes.borrow_mut().insert(note.into());
     }
 
     pub(super) fn functions(&self) -> Ref<'_, Vec<Function>> {
@@ -55,7 +56,7 @@ impl Linked {
     }
 
     /// A module of `functions` and of what they refer to, and the notes.
-    pub fn to_module(&self, mut functions: Vec<Function>) -> (Module, Vec<String>) {
+    pub fn to_module(&self, mut functions: Vec<Function>) -> (Module, Vec<Note>) {
         let linked = self.functions.borrow();
         let mut notes = self.notes.borrow().clone();
         let mut unused: FxHashMap<&str, usize> = linked.iter().map(|function| &*function.name).zip(0..).collect();
@@ -64,7 +65,7 @@ impl Linked {
             let mut used = BTreeSet::new();
             function.body.walk(&mut |op| {
                 op.attrs.iter().for_each(|(_, attr)| symbols(attr, &mut |name| used.extend(unused.remove(name))));
-                notes.extend(op.call_target().and_then(custom_calls::note_on_keeping));
+                notes.extend(op.call_target().and_then(custom_calls::note_on_keeping).map(Note::from));
             });
             functions.extend(used.into_iter().map(|position: usize| linked[position].clone()));
             next += 1;

@@ -17,14 +17,14 @@ mod simplify;
 #[cfg(test)]
 mod tests;
 
-pub use composites::DYNAMIC_COMPOSITES;
+pub use composites::note_dynamic_composites;
 pub use dead_code::remove_dead_code;
 pub use decompose::{decompose, transcribe};
 pub use finish::{Consumer, DROPPED_CHECKS, Destination, finish};
 pub use inline::Inliner;
 pub use linked::Linked;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Note, Result};
 use crate::ir::builder::Builder;
 use crate::ir::{Attrs, Dim, Module, Type, Value};
 use crate::reference;
@@ -44,7 +44,7 @@ pub struct Options {
 /// A rewritten module, and what its user should know.
 pub struct Rewritten {
     pub module: Module,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
 /// A builder that folds constants with the reference interpreter.

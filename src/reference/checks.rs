@@ -78,7 +78,8 @@ fn expect(actual: &Tensor, expected: &Tensor, closeness: Closeness) -> Result<()
     let wanted = Reader::new(expected);
     let part = Codec::of(dtype.real());
     let passes = |a: Cell, b: Cell| {
-        let (x, y) = (a.complex(), b.complex());
+        let x = a.complex();
+        let y = b.complex();
         let within = |x: f64, y: f64, tolerance| x == y || (x.is_nan() && y.is_nan()) || (x - y).abs() <= tolerance;
         match closeness {
             _ if !matches!(dtype.class(), Class::Float | Class::Complex) => a == b,

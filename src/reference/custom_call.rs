@@ -7,7 +7,7 @@ use super::kernels::{random, sort};
 use super::machine::Frame;
 use super::scalar::{Body, Reader, total_order_key};
 use super::{checks, linalg};
-use crate::error::Result;
+use crate::error::{Result, Term};
 use crate::ir::Dim;
 use crate::ir::views::{CalledComputations, Conventions, PoolWindow};
 use crate::tensor::{DType, Tensor};
@@ -28,7 +28,8 @@ pub fn run(mut call: Call<'_>) -> Result<Vec<Tensor>> {
     };
     known.unwrap_or_else(|| {
         let error = error!(Unsupported, "this custom call is implemented outside StableHLO, and cannot run here");
-        Err(error.hint("tfconvert keeps it for a runtime that has it; to run here, export the model without it"))
+        let advice = " keeps it for a runtime that has it; to run here, export the model without it";
+        Err(error.hint(wording![Term::Convert, advice]))
     })
 }
 

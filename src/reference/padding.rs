@@ -41,7 +41,8 @@ impl Padding {
         let padded = (low + ((size - 1) * step + 1).max(0) + i128::from(self.high)).max(0);
         // Element `i` lands at `low + i * step`.
         let count_below = |bound: i128| (bound - low + step - 1).div_euclid(step).clamp(0, size);
-        let (first, end) = (count_below(0), count_below(padded));
+        let first = count_below(0);
+        let end = count_below(padded);
         Placement {
             size: usize::try_from(padded).unwrap_or(usize::MAX),
             first: first as usize,

@@ -111,7 +111,7 @@ pub fn evaluate(mut computation: Computation, options: &RunOptions, notes: &mut 
         session_options.taps.clear();
         let is_recorded =
             move |name: &str| recorded.contains_key(name) || recorded.contains_key(name.trim_end_matches(":0"));
-        computation.options.taps = Some(Arc::new(is_recorded));
+        computation.probes.taps = Some(Arc::new(is_recorded));
     }
     let session = Session::new(computation, &session_options)?;
     let computation = session.computation();
@@ -175,7 +175,7 @@ fn bisect(
 ) -> Result<Bisection> {
     let graph = computation.graph().ok_or_else(|| error!(Internal, "only a TensorFlow graph has taps"))?;
     let computed: Vec<_> = called.taps().collect();
-    let found = verify::bisect(graph, &computation.options.anchors, &computed, recorded, options.tolerance);
+    let found = verify::bisect(graph, &computation.anchors, &computed, recorded, options.tolerance);
     found.map_err(|error| error.in_file(options.bisect.clone().unwrap_or_default()))
 }
 

@@ -103,17 +103,17 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 fn first_values(computation: &Computation) -> Arc<[Tensor]> {
-    computation.options.state.iter().map(|variable| variable.first_value.clone()).collect()
+    computation.state.iter().map(|variable| variable.first_value.clone()).collect()
 }
 
 impl Session {
     pub(crate) fn new(mut computation: Computation, options: &SessionOptions) -> Result<Self> {
-        computation.extend(&options.custom_ops.load()?);
+        computation.extensions = options.custom_ops.load()?;
         if !options.taps.is_empty() {
-            computation.options.taps = Some(matching(&options.taps));
+            computation.probes.taps = Some(matching(&options.taps));
         }
-        computation.options.trap_nan = options.trap_nan;
-        if computation.graph().is_none() && (options.trap_nan || computation.options.taps.is_some()) {
+        computation.probes.trap_nan = options.trap_nan;
+        if computation.graph().is_none() && (options.trap_nan || computation.probes.taps.is_some()) {
             let error = error!(Usage, "only in a TensorFlow graph can the tensors of inner nodes be followed");
             return Err(error.hint("run the model that this module was converted from"));
         }
@@ -157,7 +157,6 @@ impl Session {
         let values = locked(&self.variables).clone();
         let names = self
             .computation
-            .options
             .state
             .iter()
             .map(|variable| variable.key.strip_prefix("state/").unwrap_or(&variable.key).to_owned());
@@ -251,17 +250,17 @@ impl Session {
         let (inputs, variables) = arguments.split_at(self.computation.inputs.len());
         let mut computation = self.computation.clone();
         // A variable may have changed its shape.
-        let mut state = computation.options.state.to_vec();
+        let mut state = computation.state.to_vec();
         for (variable, value) in state.iter_mut().zip(variables) {
             variable.first_value = value.clone();
         }
-        computation.options.state = state.into();
+        computation.state = state.into();
         let mut notes = Vec::new();
         let program = computation.prepare(inputs, &mut notes)?;
         self.add_notes(notes);
 
         let further_results = program.ports()?.1.split_off(computation.outputs.len());
-        let variable_of = |port: &Port| computation.options.state.iter().position(|variable| variable.key == port.key);
+        let variable_of = |port: &Port| computation.state.iter().position(|variable| variable.key == port.key);
         let changed_variables: Vec<usize> = further_results.iter().map_while(variable_of).collect();
         let taps = further_results.into_iter().skip(changed_variables.len()).map(|port| port.key).collect();
         let index_ranges = IndexRanges::of(&program);

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::ir::views::GatherDims;
 use crate::ir::{Function, OpKind, Type, Value};
 use crate::limits::MAX_CALL_DEPTH;
 use crate::model::Program;
@@ -35,16 +36,15 @@ fn limits<'m>(
         let moved = match op.kind {
             Gather | DynamicGather => {
                 let table = function.ty(op.operands[0]).as_tensor();
-                let sizes = op
-                    .attrs
-                    .axes("start_index_map")
+                let sizes = GatherDims::of(op)
+                    .start_index_map
                     .into_iter()
                     .map(|axis| Some(table?.shape.get(axis)?.as_static().unwrap_or(2)));
                 bound(1, sizes.min().flatten());
                 None
             }
             Call => {
-                let callee = op.attrs.str("callee").and_then(|name| functions.get(name));
+                let callee = op.callee().and_then(|name| functions.get(name));
                 let inner = callee.map(|callee| limits(functions, callee, known, depth + 1)).unwrap_or_default();
                 inner.into_iter().enumerate().for_each(|(position, limit)| bound(position, limit));
                 None

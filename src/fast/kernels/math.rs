@@ -60,13 +60,15 @@ pub fn tanh(isa: Isa, x: f32) -> f32 {
 /// IEEE 754's `maximum`: NaN wins, and +0 is greater than -0.
 #[inline(always)]
 pub fn maximum(x: f32, y: f32) -> f32 {
-    let (one, other) = (if x > y { x } else { y }, if y > x { y } else { x });
+    let one = if x > y { x } else { y };
+    let other = if y > x { y } else { x };
     if x.is_nan() | y.is_nan() { f32::NAN } else { f32::from_bits(one.to_bits() & other.to_bits()) }
 }
 
 #[inline(always)]
 pub fn minimum(x: f32, y: f32) -> f32 {
-    let (one, other) = (if x < y { x } else { y }, if y < x { y } else { x });
+    let one = if x < y { x } else { y };
+    let other = if y < x { y } else { x };
     if x.is_nan() | y.is_nan() { f32::NAN } else { f32::from_bits(one.to_bits() | other.to_bits()) }
 }
 

@@ -238,7 +238,8 @@ impl Product {
         let rhs = self.rhs.matrix(context, batch);
         let depth = self.rhs.depth.count();
         let first = area.columns.start;
-        let (depth_stride, column_stride) = (self.rhs.depth.inner_stride(), self.rhs.free.inner_stride());
+        let depth_stride = self.rhs.depth.inner_stride();
+        let column_stride = self.rhs.free.inner_stride();
         let rows = || self.lhs.free.offsets(area.rows.start).take(area.rows.len()).collect::<Vec<_>>();
         match &self.method {
             Method::Vector if depth_stride == 1 => {
@@ -278,7 +279,8 @@ impl Product {
     fn pack(&self, isa: Isa, matrix: &[Word], depths: &Range<usize>, columns: &Range<usize>, out: &mut [Word]) {
         /// How many rows ahead of the copy to ask for, since the processor does not foresee long strides.
         const AHEAD: usize = 6;
-        let (depth_stride, column_stride) = (self.rhs.depth.inner_stride(), self.rhs.free.inner_stride());
+        let depth_stride = self.rhs.depth.inner_stride();
+        let column_stride = self.rhs.free.inner_stride();
         let matrix = &matrix[depths.start * depth_stride + columns.start * column_stride..];
         let depth = depths.len();
         let width = columns.len();

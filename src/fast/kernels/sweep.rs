@@ -237,7 +237,8 @@ fn input<'a>(sweep: &Sweep, feeds: &[Feed<'a>], staging: &'a [Word], tile: Tile<
 impl Source {
     #[inline]
     fn stage(&self, feed: &mut Feed, block: &Area, tile: Tile, register: &mut [Word]) {
-        let (height, width) = (block.rows.len(), block.columns.len());
+        let height = block.rows.len();
+        let width = block.columns.len();
         if self.slot.is_none() {
             feed.in_place = (height == 1 || tile.stride == width).then_some(0);
             if feed.in_place.is_none() {

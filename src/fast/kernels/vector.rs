@@ -58,7 +58,8 @@ pub fn dot_columns(isa: Isa, vector: &[Word], matrix: &[Word], stride: usize, ou
 
 #[inline(always)]
 fn dot(isa: Isa, left: &[Word], right: &[Word]) -> f32 {
-    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<LANES>(), right.as_chunks::<LANES>());
+    let (left, left_rest) = left.as_chunks::<LANES>();
+    let (right, right_rest) = right.as_chunks::<LANES>();
     let mut total = 0.0;
     if !left.is_empty() {
         let mut lanes = [0.0; LANES];

@@ -105,7 +105,8 @@ impl Planner<'_> {
         }
         let places: Vec<Placement> = padding.iter().zip(&view.shape).map(|(axis, &size)| axis.place(size)).collect();
         let each = |field: fn(&Placement) -> usize| places.iter().map(field).collect::<Vec<_>>();
-        let (shape, kept) = (each(|axis| axis.size), each(|axis| axis.count));
+        let shape = each(|axis| axis.size);
+        let kept = each(|axis| axis.count);
         if shape.contains(&0) {
             bail!(Unsupported, "padding leaves an axis empty");
         }

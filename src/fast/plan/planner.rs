@@ -71,7 +71,7 @@ impl<'f> Planner<'f> {
     }
 
     pub fn place(&self, value: Value) -> Result<Place> {
-        self.places.get(&value).cloned().ok_or_else(|| error!(Invalid, "a value is used before it is defined"))
+        self.places.get(&value).cloned().ok_or_else(|| error!(Internal, "a value is used before it is defined"))
     }
 
     pub fn view(&self, value: Value) -> Result<View> {

@@ -45,7 +45,8 @@ impl<'f> Planner<'f> {
     }
 
     fn repeat(&mut self, op: &'f Op) -> Result<()> {
-        let (condition, body) = (&op.regions[0], &op.regions[1]);
+        let condition = &op.regions[0];
+        let body = &op.regions[1];
         let types = |values: &[Value]| values.iter().map(|&value| self.function.ty(value)).collect::<Vec<_>>();
         let shapes = |values| types(values).iter().map(|ty| ty.as_tensor()?.static_shape()).collect::<Vec<_>>();
         if shapes(&condition.args) != shapes(&body.args) || shapes(&op.results) != shapes(&body.args) {

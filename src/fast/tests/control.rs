@@ -4,7 +4,8 @@ use crate::fast::{Engine, Executable};
 
 /// Writes `sign(state . weights)` into row `i` of a history, for each `i` below `%x1`. `%y` is defined by `after`.
 fn recurrence(steps: i64, after: &str) -> Case {
-    let (mut random, history) = (Random(16), f32s(&[6, 40]));
+    let mut random = Random(16);
+    let history = f32s(&[6, 40]);
     let text = format!(
         "%zero = stablehlo.constant dense<0> : tensor<i32>
         %one = stablehlo.constant dense<1> : tensor<i32>
@@ -41,7 +42,8 @@ fn a_loop_updates_in_place_only_what_nothing_else_needs() {
 
 #[test]
 fn branches_take_outer_values_and_an_index_out_of_range_takes_the_last() {
-    let (x, ty) = (Random(17).any_floats(&[9]), f32s(&[9]));
+    let x = Random(17).any_floats(&[9]);
+    let ty = f32s(&[9]);
     let branches = format!(
         "({{ stablehlo.return %n : {ty} }}, {{ %a = stablehlo.multiply %n, %x0 : {ty}\nstablehlo.return %a : {ty} }})"
     );
@@ -65,8 +67,8 @@ fn shapes_that_depend_on_values_pass_through_the_reference_interpreter() {
         %y = "stablehlo.if"(%x2) ({ stablehlo.return %s : tensor<?xf32> }, { stablehlo.return %n : tensor<6xf32> })
             : (tensor<i1>) -> tensor<?xf32>"#;
     for choice in [0, 1] {
-        let (length, choice) =
-            (Tensor::from_ints(DType::I32, [1], &[4]), Tensor::from_ints(DType::Bool, [], &[choice]));
+        let length = Tensor::from_ints(DType::I32, [1], &[4]);
+        let choice = Tensor::from_ints(DType::Bool, [], &[choice]);
         let result = TensorType::new(DType::F32, [crate::ir::Dim::Unknown]);
         Case::new(&[Random(18).any_floats(&[6]), length, choice], text, &result).agrees(0, true);
     }
@@ -93,7 +95,10 @@ fn the_input_projection_of_a_recurrent_layer_is_computed_before_its_loop() {
     for (sequence, starts, sizes) in
         [([5, 2, 7], "%i, %zero, %i", [1, 2, 7]), ([2, 5, 7], "%zero, %i, %zero", [2, 1, 7])]
     {
-        let (from, item, state, index) = (f32s(&sequence), f32s(&sizes), f32s(&[2, 19]), "tensor<i32>");
+        let from = f32s(&sequence);
+        let item = f32s(&sizes);
+        let state = f32s(&[2, 19]);
+        let index = "tensor<i32>";
         let text = format!(
             "%zero = stablehlo.constant dense<0> : {index}
             %one = stablehlo.constant dense<1> : {index}

@@ -10,7 +10,8 @@ fn float_ops_give_the_same_bits() {
     let binary = "add subtract multiply divide maximum minimum power";
     for (names, operands) in [(unary, "%x0"), (binary, "%x0, %x1"), ("clamp", "%x0, %x1, %x2")] {
         for (name, length) in names.split(' ').flat_map(|name| LENGTHS.map(|length| (name, length))) {
-            let (inputs, ty) = ([(); 3].map(|()| random.any_floats(&[length])), f32s(&[length]));
+            let inputs = [(); 3].map(|()| random.any_floats(&[length]));
+            let ty = f32s(&[length]);
             Case::new(&inputs, &format!("%y = stablehlo.{name} {operands} : {ty}"), &ty).check(0, true);
         }
     }
@@ -18,7 +19,8 @@ fn float_ops_give_the_same_bits() {
 
 #[test]
 fn the_exponential_family_is_within_one_ulp() {
-    let (mut random, ty) = (Random(2), f32s(&[100_003]));
+    let mut random = Random(2);
+    let ty = f32s(&[100_003]);
     for name in ["exponential", "exponential_minus_one", "logistic", "tanh"] {
         Case::new(&[random.any_floats(&[100_003])], &format!("%y = stablehlo.{name} %x0 : {ty}"), &ty).check(1, true);
     }
@@ -30,7 +32,8 @@ fn integer_and_boolean_ops_agree() {
     let of_integers = "add subtract multiply maximum minimum and or xor negate clamp";
     for (dtype, names) in [(DType::I32, of_integers), (DType::Bool, "and or xor not")] {
         for name in names.split(' ') {
-            let (inputs, ty) = ([(); 3].map(|()| random.integers(dtype, &[531])), TensorType::fixed(dtype, &[531]));
+            let inputs = [(); 3].map(|()| random.integers(dtype, &[531]));
+            let ty = TensorType::fixed(dtype, &[531]);
             let operands = match name {
                 "negate" | "not" => "%x0",
                 "clamp" => "%x0, %x1, %x2",
@@ -43,11 +46,13 @@ fn integer_and_boolean_ops_agree() {
 
 #[test]
 fn comparisons_selections_and_conversions_agree() {
-    let (mut random, shape) = (Random(4), [3, 301]);
+    let mut random = Random(4);
+    let shape = [3, 301];
     let flags = TensorType::fixed(DType::Bool, &shape);
     for dtype in [DType::F32, DType::I32, DType::Bool, DType::U8] {
         let mut input = || if dtype == DType::F32 { random.any_floats(&shape) } else { random.integers(dtype, &shape) };
-        let (inputs, ty) = ([input(), input()], TensorType::fixed(dtype, &shape));
+        let inputs = [input(), input()];
+        let ty = TensorType::fixed(dtype, &shape);
         for direction in ["EQ", "NE", "LT", "LE", "GT", "GE"].into_iter().filter(|_| dtype != DType::U8) {
             let compare = format!("stablehlo.compare {direction}, %x0, %x1 : ({ty}, {ty}) -> {flags}");
             Case::new(&inputs, &format!("%y = {compare}"), &flags).check(0, true);
@@ -65,7 +70,8 @@ fn comparisons_selections_and_conversions_agree() {
 
 #[test]
 fn ops_with_constants_keep_nan_and_the_sign_of_zero() {
-    let (inputs, ty) = ([Random(5).any_floats(&[400])], f32s(&[400]));
+    let inputs = [Random(5).any_floats(&[400])];
+    let ty = f32s(&[400]);
     let constants = ["0.0", "-0.0", "6.0", "-1.0", "2.0", "3.0", "0x7FC00000", "0x7F800000", "0xFF800000"];
     for (a, b) in constants.iter().flat_map(|a| constants.map(|b| (a, b))) {
         let defined = format!("%a = stablehlo.constant dense<{a}> : {ty}\n%b = stablehlo.constant dense<{b}> : {ty}");
@@ -86,7 +92,9 @@ fn random_graphs_over_broadcast_and_transposed_inputs_become_one_kernel() {
     for _ in 0..150 {
         let mut shape: Vec<usize> = (0..random.between(1, 3)).map(|_| random.pick(&[1, 2, 3, 7])).collect();
         shape.insert(random.between(0, shape.len() as i64) as usize, random.pick(&[1, 5, 64, 171, 600]));
-        let (ty, mut inputs, mut body) = (f32s(&shape), Vec::new(), String::new());
+        let ty = f32s(&shape);
+        let mut inputs = Vec::new();
+        let mut body = String::new();
         for index in 0..4 {
             let mut axes = random.permutation(shape.len());
             axes.truncate(random.between(0, 5) as usize);
@@ -117,7 +125,8 @@ fn polynomials_of_any_degree_round_at_each_step() {
         let ty = f32s(&[length]);
         let mut body = format!("%s0 = stablehlo.constant dense<0.3> : {ty}\n");
         for power in 0..degree {
-            let (coefficient, x) = (random.between(-99, 99), if power == 5 { "%x1" } else { "%x0" });
+            let coefficient = random.between(-99, 99);
+            let x = if power == 5 { "%x1" } else { "%x0" };
             body += &format!(
                 "%c{power} = stablehlo.constant dense<{coefficient}.1> : {ty}
                 %m{power} = stablehlo.multiply %s{power}, {x} : {ty}
@@ -136,7 +145,8 @@ fn rounding_to_16_bits_agrees_at_and_beside_ties() {
         let ties = (0..1u32 << (33 - dropped_bits)).step_by(if dtype == DType::F16 { 3 } else { 1 });
         let beside = ties.flat_map(|tie| [-1, 0, 1].map(|step| (tie << (dropped_bits - 1)).wrapping_add_signed(step)));
         let values: Vec<f32> = beside.map(f32::from_bits).chain([65519.996, 65520.0]).collect();
-        let (from, to) = (f32s(&[values.len()]), TensorType::fixed(dtype, &[values.len()]));
+        let from = f32s(&[values.len()]);
+        let to = TensorType::fixed(dtype, &[values.len()]);
         let text = format!("%y = stablehlo.convert %x0 : ({from}) -> {to}");
         Case::new(&[unaligned(&[values.len()], &values)], &text, &to).check(0, true);
     }

@@ -2,8 +2,11 @@ use super::*;
 
 /// One op that moves the elements of `%v{index}` into `%v{index + 1}`, and that value's shape.
 fn moved(random: &mut Random, dtype: DType, shape: &[usize], index: usize) -> (String, Vec<usize>) {
-    let (from, rank, v) = (TensorType::fixed(dtype, shape), shape.len(), format!("%v{index}"));
-    let (scalar, mut sizes) = (TensorType::fixed(dtype, &[]), shape.to_vec());
+    let from = TensorType::fixed(dtype, shape);
+    let rank = shape.len();
+    let v = format!("%v{index}");
+    let scalar = TensorType::fixed(dtype, &[]);
+    let mut sizes = shape.to_vec();
     let starts: Vec<String> = (0..rank).map(|_| format!("%x{}", random.between(2, 4))).collect();
     let (starts, start_types) = (starts.join(", "), vec!["tensor<i32>"; rank].join(", "));
     let (op, operand_types) = match random.between(0, 6) {
@@ -18,7 +21,8 @@ fn moved(random: &mut Random, dtype: DType, shape: &[usize], index: usize) -> (S
         }
         2 => {
             let mut range = |size: &mut usize| {
-                let (start, step) = (random.between(0, *size as i64 / 3) as usize, random.pick(&[1, 1, 2]));
+                let start = random.between(0, *size as i64 / 3) as usize;
+                let step = random.pick(&[1, 1, 2]);
                 let range = format!("{start}:{size}:{step}");
                 *size = (*size - start).div_ceil(step);
                 range
@@ -29,9 +33,12 @@ fn moved(random: &mut Random, dtype: DType, shape: &[usize], index: usize) -> (S
             )
         }
         3 => {
-            let (mut low, mut high, mut interior) = (vec![], vec![], vec![]);
+            let mut low = vec![];
+            let mut high = vec![];
+            let mut interior = vec![];
             for size in &mut sizes {
-                let (before, between) = (random.between(-2, 2), random.pick(&[0, 0, 1]));
+                let before = random.between(-2, 2);
+                let between = random.pick(&[0, 0, 1]);
                 let padded = before + *size as i64 + (*size as i64 - 1) * between;
                 let after = random.between(-2, 2).max(1 - padded);
                 *size = (padded + after) as usize;
@@ -51,10 +58,11 @@ fn moved(random: &mut Random, dtype: DType, shape: &[usize], index: usize) -> (S
         }
         kind => {
             sizes.iter_mut().for_each(|size| *size = random.between(*size as i64 / 2, *size as i64).max(1) as usize);
-            let (slice, types) =
-                (format!("dynamic_slice {v}, {starts}, sizes = {sizes:?}"), format!("{from}, {start_types}"));
+            let slice = format!("dynamic_slice {v}, {starts}, sizes = {sizes:?}");
+            let types = format!("{from}, {start_types}");
             if kind == 6 {
-                let (part, next) = (TensorType::fixed(dtype, &sizes), index + 1);
+                let part = TensorType::fixed(dtype, &sizes);
+                let next = index + 1;
                 let text = format!(
                     "%p{index} = stablehlo.{slice} : ({types}) -> {part}
                     %v{next} = stablehlo.dynamic_update_slice {v}, %p{index}, {} : ({from}, {part}, {start_types}) -> {from}\n",

@@ -21,6 +21,15 @@ const NON_FINITE: [f32; 3] = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY];
 
 const NARROW_FLOATS: [DType; 2] = [DType::BF16, DType::F16];
 
+#[test]
+fn only_a_refusal_leaves_a_function_to_the_reference_interpreter() {
+    use super::executable::unless_refused;
+    assert_eq!(unless_refused::<()>(Err(error!(Unsupported, "a dynamic shape"))).unwrap(), None);
+    let fault = unless_refused::<()>(Err(error!(Internal, "no kernel"))).unwrap_err();
+    assert_eq!(fault.kind(), crate::ErrorKind::Internal);
+    assert_eq!(fault.message(), "planning for the fast engine: no kernel");
+}
+
 /// SplitMix64.
 struct Random(u64);
 
@@ -148,8 +157,11 @@ impl Case {
 
     /// The result of a first run, which a second, with packed weights and used buffers, must repeat.
     fn run(&self, isa: Isa) -> Tensor {
-        let (plan, options, module) = (self.plan(isa), Options::default(), &self.module);
-        let (mut state, types) = (State::new(&plan, &options, None), &module.functions[0].types);
+        let plan = self.plan(isa);
+        let options = Options::default();
+        let module = &self.module;
+        let mut state = State::new(&plan, &options, None);
+        let types = &module.functions[0].types;
         let mut run = || {
             let execution = Execution {
                 module,
@@ -163,7 +175,8 @@ impl Case {
             };
             execution.run(&self.inputs).unwrap().remove(0)
         };
-        let (first, second) = (run(), run());
+        let first = run();
+        let second = run();
         self.compare(&second, &first, 0, true);
         first
     }

@@ -12,8 +12,10 @@ fn dot(random: &mut Random, fill: Fill, [batch, rows, depth, columns]: [&[usize]
         let named: Vec<usize> = (0..batch.len() + depth.len()).map(position).collect();
         (fill(random, &pick(&sizes, &order)), named, pick(&sizes, &kept))
     };
-    let ((lhs, left, rows), (rhs, right, columns)) = (side(rows), side(columns));
-    let (result, split) = (f32s(&[batch, &rows, &columns].concat()), batch.len());
+    let (lhs, left, rows) = side(rows);
+    let (rhs, right, columns) = side(columns);
+    let result = f32s(&[batch, &rows, &columns].concat());
+    let split = batch.len();
     let text = format!(
         "%y = stablehlo.dot_general %x0, %x1, batching_dims = {:?} x {:?}, contracting_dims = {:?} x {:?}
             : ({}, {}) -> {result}",
@@ -57,7 +59,8 @@ fn products_do_not_depend_on_the_threads() {
 fn bias_residual_and_activation_run_inside_the_product() {
     let mut random = Random(13);
     for [rows, columns] in [[1, 2100], [2, 600], [14, 24], [300, 130]] {
-        let (flat, folded) = (f32s(&[rows, columns]), f32s(&[1, rows, columns]));
+        let flat = f32s(&[rows, columns]);
+        let folded = f32s(&[1, rows, columns]);
         let shapes = [&[rows, 19][..], &[columns], &[1, rows, columns], &[19, columns]];
         let text = format!(
             "%p = stablehlo.dot %x0, %x3 : (tensor<{rows}x19xf32>, tensor<19x{columns}xf32>) -> {flat}
@@ -76,7 +79,8 @@ fn bias_residual_and_activation_run_inside_the_product() {
 
 /// A convolution with these groups, and features in and out of each, in a random layout.
 fn convolution(random: &mut Random, fill: Fill, [groups, inputs, outputs]: [usize; 3]) -> Case {
-    let (spatial, batch) = (random.pick(&[1, 2, 2, 3]), random.pick(&[1, 2]));
+    let spatial = random.pick(&[1, 2, 2, 3]);
+    let batch = random.pick(&[1, 2]);
     let mut each = |options: &[usize]| (0..spatial).map(|_| random.pick(options)).collect::<Vec<_>>();
     let [sizes, window, strides, base, spread] =
         [&[6, 7, 9][..], &[1, 2, 3], &[1, 1, 2], &[1, 1, 1, 2], &[1, 1, 2]].map(&mut each);

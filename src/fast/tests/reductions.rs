@@ -11,7 +11,8 @@ fn body(reducer: &str) -> String {
 fn reduction(inputs: &[Tensor], reducer: &str, axes: &[usize]) -> Case {
     let shape = inputs[0].shape();
     let kept: Vec<usize> = (0..shape.len()).filter(|axis| !axes.contains(axis)).collect();
-    let (from, to) = (f32s(shape), f32s(&pick(shape, &kept)));
+    let from = f32s(shape);
+    let to = f32s(&pick(shape, &kept));
     let text = format!(
         r#"%v = stablehlo.multiply %x0, %x1 : {from}
         %y = "stablehlo.reduce"(%v, %x2) {} {{dimensions = array<i64: {}>}} : ({from}, tensor<f32>) -> {to}"#,
@@ -39,7 +40,8 @@ fn reductions_over_any_axes_take_in_their_element_wise_operand() {
 
 #[test]
 fn long_sums_round_once_on_any_number_of_threads() {
-    let (mut random, shape) = (Random(9), [37, 5003]);
+    let mut random = Random(9);
+    let shape = [37, 5003];
     let inputs = [random.fractions(&shape), random.fractions(&shape), random.fractions(&[])];
     for axes in [&[0][..], &[1], &[0, 1]] {
         reduction(&inputs, "add", axes).check(1, true);
@@ -59,7 +61,8 @@ fn pooling_agrees_with_strides_dilations_and_padding() {
             let padded = (shape[axis] as i64 - 1) * base[axis] + padding[axis][0] + padding[axis][1];
             ((padded - (window[axis] - 1) * spread[axis]) / strides[axis] + 1) as usize
         };
-        let (from, to) = (f32s(&shape), f32s(&Vec::from_iter((0..shape.len()).map(places))));
+        let from = f32s(&shape);
+        let to = f32s(&Vec::from_iter((0..shape.len()).map(places)));
         let text = format!(
             r#"%y = "stablehlo.reduce_window"(%x0, %x1) {} {{window_dimensions = array<i64: {}>,
                 window_strides = array<i64: {}>, base_dilations = array<i64: {}>, window_dilations = array<i64: {}>,

@@ -169,7 +169,7 @@ impl<'m> Builder<'_, 'm> {
         if is_annotation(op) {
             return Ok(self.draft.add(Step { op: "IdentityN".into(), ..step }, Role::Copies)?.node);
         }
-        if let Some(value) = op.attrs.dense("value").filter(|_| op.kind == OpKind::Constant) {
+        if let Some(value) = op.as_constant() {
             // A constant with one value throughout is how a module writes a scalar operand.
             step.constant = text::as_weight(value).filter(|tensor| !text::is_uniform(tensor));
             let is_quantized = value.ty.quantization.is_some();

@@ -187,40 +187,4 @@ impl Builder {
         let op = Op { regions: vec![cond, body], ..Op::new(OpKind::While, relax_all(inits)?, Attrs::new()) };
         self.emit_as(op, types)
     }
-
-    /// A loop whose values keep their shapes.
-    pub fn while_loop<'b>(
-        &'b self,
-        inits: &[Expr<'b>],
-        cond: impl FnOnce(&[Expr<'b>]) -> Expr<'b>,
-        body: impl FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>,
-    ) -> Vec<Expr<'b>> {
-        let types: Vec<Type> = inits.iter().map(|init| init.ty().into()).collect();
-        let proceed = cond(&self.exprs(&self.enter(&types, false)));
-        let cond = self.leave().close(vec![proceed.value]);
-        let next = body(&self.exprs(&self.enter(&types, false)));
-        match self.close_loop(&values(inits), types, cond, self.leave(), &values(&next)) {
-            Ok(results) => self.exprs(&results),
-            Err(error) => vec![self.fail(error); inits.len()],
-        }
-    }
-
-    /// Runs `body` for each index below `count`.
-    pub fn repeat<'b>(
-        &'b self,
-        count: &Dim,
-        inits: &[Expr<'b>],
-        body: impl FnOnce(&Dim, &[Expr<'b>]) -> Vec<Expr<'b>>,
-    ) -> Vec<Expr<'b>> {
-        if count.is(0) {
-            return inits.to_vec();
-        }
-        let start = [&[self.int(DType::I64, 0)], inits].concat();
-        let step = |state: &[Expr<'b>]| {
-            let &[counter, ref carried @ ..] = state else { unreachable!("the counter comes first") };
-            let index = counter.to_dim().unwrap_or(Dim::ZERO);
-            [vec![counter + 1], body(&index, carried)].concat()
-        };
-        self.while_loop(&start, |state| state[0].lt(count), step).split_off(1)
-    }
 }

@@ -124,7 +124,8 @@ impl<'b> Expr<'b> {
     }
 
     pub fn clamp(self, low: impl Operand<'b>, high: impl Operand<'b>) -> Self {
-        let (low, high) = (self.like(low), self.like(high));
+        let low = self.like(low);
+        let high = self.like(high);
         let scalars = low.rank() == 0 && high.rank() == 0;
         let operands = if scalars { [low, self, high] } else { self.b.broadcast_together([low, self, high]) };
         self.b.op(OpKind::Clamp, &operands, Attrs::new(), None)
@@ -178,7 +179,8 @@ impl<'b> Expr<'b> {
     /// Applies `rule` to two tensors of sizes, which keeps the result in normal form.
     fn on_sizes(self, other: Self, rule: fn(&Dim, &Dim) -> Dim) -> Option<Self> {
         let [lhs, rhs] = self.b.broadcast_together([self, other]);
-        let (a, b) = (lhs.tracked_elements()?, rhs.tracked_elements()?);
+        let a = lhs.tracked_elements()?;
+        let b = rhs.tracked_elements()?;
         let is_whole = |dim: &Dim| !may_have_wrapped(dim, lhs.dtype());
         let sound = are_sizes(&a)
             && are_sizes(&b)

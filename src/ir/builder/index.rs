@@ -156,7 +156,8 @@ impl<'b> Expr<'b> {
     pub fn sorted(self, axis: usize, direction: Direction) -> (Self, Self) {
         let indices = self.b.iota(DType::I32, &self.shape(), axis);
         let sorted = self.b.sort(&[self, indices], axis, |args| {
-            let (first, second) = (args[0], args[1]);
+            let first = args[0];
+            let second = args[1];
             let (greater, lesser) = if direction == Direction::Gt { (first, second) } else { (second, first) };
             let before = first.compare(direction, second);
             if self.dtype().is_float() { before | (greater.is_nan() & lesser.eq(lesser)) } else { before }

@@ -310,7 +310,8 @@ impl<'b> Expr<'b> {
         if padding.len() == self.rank() && padding.iter().all(|axis| *axis == Padding::NONE) {
             return self;
         }
-        let (low, high) = (column(padding, |axis| &axis.low), column(padding, |axis| &axis.high));
+        let low = column(padding, |axis| &axis.low);
+        let high = column(padding, |axis| &axis.high);
         let interior = column(padding, |axis| &axis.interior);
         let value = self.like(value);
         if let (Some(low), Some(high), Some(interior)) = (statics(&low), statics(&high), statics(&interior)) {

@@ -3,26 +3,38 @@
 //! Methods that give an [`Expr`] do not return a `Result`, so that formulas read as formulas. The
 //! first error is kept, later ops become no-ops, and [`Builder::status`] hands the error over.
 
+mod checks;
 mod conditions;
 mod control;
+mod convolution;
 mod elementwise;
 mod fold;
 mod index;
 mod layout;
+mod lists;
+mod loops;
+mod pooling;
 mod query;
 mod reduce;
 mod sizes;
 mod symbolic;
+mod window;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use checks::Checks;
 pub use control::OpenRegion;
+pub use convolution::{ConvAxes, ConvLayer, ConvSettings, Convolution};
 pub use elementwise::Operand;
 pub use layout::{Padding, SliceRange};
-pub use reduce::{Reducer, Window};
+pub use lists::{Contents, List, PartialShape, may_differ};
+pub use loops::LoopState;
+pub(crate) use loops::loop_state;
+pub use reduce::Reducer;
+pub use window::{Geometry, PaddingMode, Sliding, Window};
 
 pub use super::views::Direction;
 use super::{Attrs, Dim, Elements, Function, Loc, Op, OpKind, Region, TensorType, Type, Value, infer};

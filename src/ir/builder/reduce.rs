@@ -1,7 +1,7 @@
 //! Reductions, over axes and over windows.
 
 use super::symbolic::{are_sizes, may_have_wrapped};
-use super::{Builder, Direction, Expr, Padding, values};
+use super::{Builder, Direction, Expr, Padding, Window, values};
 use crate::ir::axes::{other_axes, pick};
 use crate::ir::views::{AlongAxes, PoolWindow, unless_all_ones};
 use crate::ir::{Dim, Op, OpKind, Region};
@@ -43,28 +43,6 @@ impl Reducer {
             Self::Max => b.int(dtype, dtype.int_range().0 as i64),
             Self::Min => b.int(dtype, dtype.int_range().1 as i64),
         }
-    }
-}
-
-/// A sliding window, with an entry for each axis that it moves along.
-#[derive(Clone)]
-pub struct Window {
-    pub sizes: Vec<i64>,
-    pub strides: Vec<i64>,
-    pub dilations: Vec<i64>,
-    /// Only the edges count.
-    pub padding: Vec<Padding>,
-}
-
-impl Window {
-    /// A window that takes single steps, and has one element along all of `rank` axes but `axis`.
-    pub fn along(rank: usize, axis: usize, size: i64, padding: Padding) -> Self {
-        let ones = vec![1; rank];
-        let mut window =
-            Self { sizes: ones.clone(), strides: ones.clone(), dilations: ones, padding: vec![Padding::NONE; rank] };
-        window.sizes[axis] = size;
-        window.padding[axis] = padding;
-        window
     }
 }
 
@@ -196,18 +174,16 @@ impl<'b> Expr<'b> {
 
     /// Each round combines an element with the one at twice the distance of the round before.
     fn doubling_scan(self, axis: usize, combine: impl Fn(Self, Self) -> Self) -> Self {
-        const DISTANCE: usize = 0;
-        const PARTIAL: usize = 1;
         let length = self.dim(axis);
         let positions = self.b.range(DType::I64, &length);
-        let round = |state: &[Self]| {
-            let distance = state[DISTANCE];
-            let partial = state[PARTIAL];
+        let round = |[distance, partial]: [Self; 2]| {
             let earlier = partial.take(axis, positions - distance);
             let has_earlier = positions.ge(distance).along(&self.shape(), axis);
-            vec![distance * 2, has_earlier.select(combine(earlier, partial), partial)]
+            [distance * 2, has_earlier.select(combine(earlier, partial), partial)]
         };
-        self.b.while_loop(&[self.b.int(DType::I64, 1), self], |state| state[DISTANCE].lt(&length), round)[PARTIAL]
+        let start = [self.b.int(DType::I64, 1), self];
+        let [_, scanned] = self.b.while_loop(start, |[distance, _]| distance.lt(&length), round);
+        scanned
     }
 
     pub fn cumsum(self, axis: usize) -> Self {

@@ -103,7 +103,8 @@ impl Builder {
             _ => return None,
         };
         // Running the op on positions in a table shows where each element goes.
-        let (mut table, mut operands) = (vec![], vec![]);
+        let mut table = vec![];
+        let mut operands = vec![];
         for (index, operand) in self.exprs(&op.operands).into_iter().enumerate() {
             operands.push(if index < moved {
                 let first = table.len() as i64;

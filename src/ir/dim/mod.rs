@@ -263,7 +263,8 @@ impl Dim {
 
     /// Splits `self` into `by * whole + rest`, with the constant of `rest` in `0..by`.
     fn split_multiples(&self, by: i64) -> (Dim, Dim) {
-        let (mut whole, mut rest) = (vec![], vec![]);
+        let mut whole = vec![];
+        let mut rest = vec![];
         for (atoms, coefficient) in self.terms() {
             if atoms.is_empty() || coefficient % by == 0 {
                 whole.push((atoms.clone(), coefficient.div_euclid(by)));

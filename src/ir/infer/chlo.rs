@@ -51,7 +51,8 @@ pub fn scan(s: &Site) -> Result<Vec<Type>> {
 /// The `chlo.broadcast_*` ops, which align dimensions from the end unless `broadcast_dimensions` says how.
 pub fn broadcasting(s: &Site) -> Result<TensorType> {
     let operands = s.tensors()?;
-    let (lhs, rhs) = (operands[operands.len() - 2], operands[operands.len() - 1]);
+    let lhs = operands[operands.len() - 2];
+    let rhs = operands[operands.len() - 1];
     require_same_element(1, lhs, rhs)?;
     let rank = operands.iter().map(|operand| operand.rank()).max().unwrap_or(0);
     let mut shape = vec![Dim::ONE; rank];

@@ -65,7 +65,8 @@ pub fn real_dynamic_slice(s: &Site) -> Result<TensorType> {
 }
 
 pub fn dynamic_update_slice(s: &Site) -> Result<TensorType> {
-    let (operand, update) = (s.tensor(0)?, s.tensor(1)?);
+    let operand = s.tensor(0)?;
+    let update = s.tensor(1)?;
     require_same_element(2, operand, update)?;
     require!(3, operand.rank() == update.rank(), "{operand} and {update} must have the same rank");
     start_indices(s, 2, operand.rank(), [4, 5])?;
@@ -212,7 +213,8 @@ pub fn scatter(s: &Site) -> Result<Vec<TensorType>> {
 
 pub fn torch_index_select(s: &Site) -> Result<TensorType> {
     // The op has no specification, and producers' result types vary; a written one stands.
-    let (operand, index) = (s.tensor(0)?, s.tensor(1)?);
+    let operand = s.tensor(0)?;
+    let index = s.tensor(1)?;
     if !s.declared.is_empty() {
         return Ok(s.result()?.clone());
     }

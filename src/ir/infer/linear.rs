@@ -38,7 +38,8 @@ fn check_quantization(constraint: u32, lhs: &TensorType, rhs: &TensorType, resul
 }
 
 pub fn dot(s: &Site) -> Result<TensorType> {
-    let (lhs, rhs) = (s.tensor(0)?, s.tensor(1)?);
+    let lhs = s.tensor(0)?;
+    let rhs = s.tensor(1)?;
     precisions(s, 1)?;
     ensure!([lhs, rhs].iter().all(|side| matches!(side.rank(), 1 | 2)), "{lhs} and {rhs} must have rank 1 or 2");
     let (rows, inner) = lhs.shape.split_at(lhs.rank() - 1);

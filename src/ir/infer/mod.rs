@@ -242,7 +242,8 @@ mod tests {
 
     #[test]
     fn symbols_flow_through_shape_rules() {
-        let (n, m) = (size(0), size(1));
+        let n = size(0);
+        let m = size(1);
         let joined = shape_of(OpKind::Concatenate, &[&[size(0)], &[size(1)]], Attrs::new().with("dimension", 0i64));
         assert_eq!(joined.unwrap(), [&n + &m]);
         let sum = shape_of(OpKind::Add, &[&[n.clone(), Dim::Unknown], &[3.into(), m.clone()]], Attrs::new());

@@ -95,7 +95,8 @@ pub fn reshape(s: &Site) -> Result<TensorType> {
         let rank = shape_operand(s, 1)?;
         require!(4, rank == result.rank(), "the shape has {rank} entries, but the result is {result}");
     }
-    let (from, to) = (Dim::product(&operand.shape), Dim::product(&result.shape));
+    let from = Dim::product(&operand.shape);
+    let to = Dim::product(&result.shape);
     require!(2, may_equal(&from, &to), "{operand} has {from} elements, but {result} has {to}");
     Ok(result.clone())
 }
@@ -150,7 +151,8 @@ fn padded_size(size: &Dim, low: i64, high: i64, interior: i64) -> Result<Dim> {
 }
 
 fn padded_operand<'a>(s: &Site<'a>) -> Result<&'a TensorType> {
-    let (operand, value) = (s.tensor(0)?, s.tensor(1)?);
+    let operand = s.tensor(0)?;
+    let value = s.tensor(1)?;
     ensure!(value.rank() == 0, "the padding value must be a scalar, not {value}");
     require_same_element(1, operand, value)?;
     Ok(operand)

@@ -108,7 +108,8 @@ pub const fn are_cases(name: &str, mut cases: &[&str]) -> bool {
 
 /// `==`, which constants cannot use on text.
 const fn is_same(a: &str, b: &str) -> bool {
-    let (mut a, mut b) = (a.as_bytes(), b.as_bytes());
+    let mut a = a.as_bytes();
+    let mut b = b.as_bytes();
     loop {
         match (a, b) {
             ([x, a_rest @ ..], [y, b_rest @ ..]) if *x == *y => (a, b) = (a_rest, b_rest),

@@ -3,9 +3,10 @@
 use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
 use super::common::*;
-use super::math::{in_float32, widened};
+use super::precision::{in_float32, widened};
 use super::special::chlo;
 use super::strict::times_mask;
+use super::window::Channels;
 use crate::ir::OpKind;
 use crate::ir::axes::other_axes;
 
@@ -66,8 +67,7 @@ pub fn gelu(x: Expr, is_approximate: bool) -> Expr {
 }
 
 fn bias_axis(n: Site) -> Result<usize> {
-    let channels_first = n.has("data_format") && n.choice("data_format", &["NHWC", "NCHW"])? == 1;
-    n.input(0).axis(if channels_first { 1 } else { -1 })
+    n.input(0).axis(Channels::of(n, Channels::OF_IMAGES)?.axis())
 }
 
 pub fn add_bias<'a>(x: Expr<'a>, bias: Expr<'a>, axis: usize) -> Expr<'a> {
@@ -96,7 +96,8 @@ fn cross_entropy(n: Site) -> Result<Vec<Expr>> {
 }
 
 fn sparse_cross_entropy(n: Site) -> Result<Vec<Expr>> {
-    let (logits, labels) = (widened(n.input(0)), n.input(1));
+    let logits = widened(n.input(0));
+    let labels = n.input(1);
     n.check_range(labels, &logits.dim(1));
     let is_label = n.b.iota(labels.dtype(), &logits.shape(), 1).eq(labels.along(&logits.shape(), 0));
     let loss = -is_label.select(log_softmax(logits, 1), 0).sum(&[1]);

@@ -2,6 +2,7 @@
 
 use super::common::*;
 use super::strict::strict;
+use crate::error::Term;
 use crate::ir::axes::resolve_axis;
 
 pub const RULES: &[Rule] = &[
@@ -36,7 +37,8 @@ pub const RULES: &[Rule] = &[
     many("ConcatOffset", concat_offset),
     one("Pack", |n| Ok(n.b.stack(&n.inputs_from(0), resolve_axis(n.int("axis")?, n.input(0).rank() + 1)?))),
     many("Unpack", |n| {
-        let (axis, count) = (n.input(0).axis(n.int("axis")?)?, n.output_types()?.len() as i64);
+        let axis = n.input(0).axis(n.int("axis")?)?;
+        let count = n.output_types()?.len() as i64;
         n.require_equal(&count.into(), &n.input(0).dim(axis), "`num` is not the size of the axis")?;
         Ok((0..count).map(|index| n.input(0).at(axis, index)).collect())
     }),
@@ -64,7 +66,8 @@ fn permutation(from: &str, to: &str) -> Result<Vec<i64>> {
 }
 
 fn ensure_shape(n: Site) -> Result<Expr> {
-    let (x, Some(wanted)) = (n.input(0), n.shape("shape")?) else { return Ok(n.input(0)) };
+    let x = n.input(0);
+    let Some(wanted) = n.shape("shape")? else { return Ok(x) };
     let wanted: Vec<Dim> = wanted.into_iter().map(|size| size.map_or(Dim::Unknown, Dim::Static)).collect();
     let shape: Option<Vec<Dim>> = wanted.iter().zip(x.shape()).map(|(wanted, own)| wanted.meet(&own)).collect();
     match shape.filter(|_| wanted.len() == x.rank()) {
@@ -103,7 +106,8 @@ pub fn resolve_shape(n: Site, own: &[Dim], wanted: Vec<Dim>) -> Result<Vec<Dim>>
     let is_free = |size: &Dim| size.is(-1) || (has_free == 0 && may_be_free(size));
     let given: Vec<Dim> =
         wanted.iter().map(|size| if is_free(size) { size.if_negative(1, size) } else { size.clone() }).collect();
-    let (total, known) = (Dim::product(own), Dim::product(&given));
+    let total = Dim::product(own);
+    let known = Dim::product(&given);
     let mut free = total.floor_div(&known);
     if known.range().0 <= 0 && (total.is(0) || &free * &known != total) {
         // As in TensorFlow, sizes of 0 on both sides cancel.
@@ -129,7 +133,8 @@ fn squeeze(n: Site) -> Result<Expr> {
     for (axis, size) in x.shape().into_iter().enumerate() {
         match (axes.is_empty(), size.equals(&Dim::ONE)) {
             (true, None) => {
-                bail!(Unsupported, "the result's rank depends on whether a dynamic size is 1; fix it with --shape")
+                let error = error!(Unsupported, "the result's rank depends on whether a dynamic size is 1");
+                return Err(error.hint(wording!["fix that size with ", Term::Shape]));
             }
             (true, Some(true)) => {}
             (false, _) if axes.contains(&axis) => {
@@ -160,8 +165,10 @@ fn range(n: Site) -> Result<Expr> {
 }
 
 fn lin_space(n: Site) -> Result<Expr> {
-    let ([start, stop], count) = (n.inputs(), n.size(2)?);
-    let (positions, last) = (n.b.range(DType::I64, &count), (&count - 1).greater(1));
+    let [start, stop] = n.inputs();
+    let count = n.size(2)?;
+    let positions = n.b.range(DType::I64, &count);
+    let last = (&count - 1).greater(1);
     Ok(((strict(stop) - start) / &last * positions.convert(start.dtype()) + start)
         .replace_where(positions.eq(last), stop))
 }
@@ -169,7 +176,8 @@ fn lin_space(n: Site) -> Result<Expr> {
 fn one_hot(n: Site) -> Result<Expr> {
     let [indices, _, on, off] = n.inputs();
     let indices = if indices.dtype().bits() < 32 { indices.convert(DType::I32) } else { indices };
-    let (axis, mut shape) = (resolve_axis(n.int("axis")?, indices.rank() + 1)?, indices.shape());
+    let axis = resolve_axis(n.int("axis")?, indices.rank() + 1)?;
+    let mut shape = indices.shape();
     shape.insert(axis, n.size(1)?);
     Ok(n.b.iota(indices.dtype(), &shape, axis).eq(indices.unsqueeze(axis)).select(on, off))
 }
@@ -180,10 +188,12 @@ fn concat<'a>(n: Site<'a>, parts: Vec<Expr<'a>>, axis_input: usize) -> Result<Ex
 }
 
 fn concat_offset(n: Site) -> Result<Vec<Expr>> {
-    let (mut offset, mut offsets) = (Dim::ZERO, vec![]);
+    let mut offset = Dim::ZERO;
+    let mut offsets = vec![];
     for shape in n.inputs_from(1) {
         let sizes = shape.to_dims()?;
-        let (axis, mut start) = (n.const_axis(0, sizes.len())?, vec![Dim::ZERO; sizes.len()]);
+        let axis = n.const_axis(0, sizes.len())?;
+        let mut start = vec![Dim::ZERO; sizes.len()];
         start[axis] = offset.clone();
         offset = offset + &sizes[axis];
         offsets.push(n.b.sizes(&start, shape.dtype()));
@@ -192,7 +202,8 @@ fn concat_offset(n: Site) -> Result<Vec<Expr>> {
 }
 
 fn split_evenly(n: Site) -> Result<Vec<Expr>> {
-    let (x, count) = (n.input(1), n.output_types()?.len() as i64);
+    let x = n.input(1);
+    let count = n.output_types()?.len() as i64;
     let axis = n.const_axis(0, x.rank())?;
     ensure!(count > 0, "`num_split` is {count}");
     let size = x.dim(axis).floor_div(count);
@@ -201,10 +212,12 @@ fn split_evenly(n: Site) -> Result<Vec<Expr>> {
 }
 
 fn split(n: Site) -> Result<Vec<Expr>> {
-    let (x, sizes) = (n.input(0), n.input(1).to_dims()?);
+    let x = n.input(0);
+    let sizes = n.input(1).to_dims()?;
     let axis = n.const_axis(2, x.rank())?;
     let rest = sizes.iter().fold(x.dim(axis), |rest, size| rest - size.greater(0));
-    let (mut start, mut parts) = (Dim::ZERO, vec![]);
+    let mut start = Dim::ZERO;
+    let mut parts = vec![];
     for size in sizes {
         let size = n.as_size(&size.if_negative(&rest, &size))?;
         parts.push(x.narrow(axis, &start, &size));
@@ -215,9 +228,12 @@ fn split(n: Site) -> Result<Vec<Expr>> {
 }
 
 fn tile(n: Site) -> Result<Expr> {
-    let (x, repeats) = (n.input(0), n.sizes(1)?);
+    let x = n.input(0);
+    let repeats = n.sizes(1)?;
     ensure!(repeats.len() == x.rank(), "there are {} multiples for rank {}", repeats.len(), x.rank());
-    let (mut spread, mut axes, mut shape) = (vec![], vec![], vec![]);
+    let mut spread = vec![];
+    let mut axes = vec![];
+    let mut shape = vec![];
     for (size, repeat) in x.shape().into_iter().zip(repeats) {
         shape.push(&size * &repeat);
         if size.is(1) || repeat.is(1) {

@@ -11,7 +11,8 @@ pub const RULES: &[Rule] = &[one("AudioSpectrogram", spectrogram), one("Mfcc", c
 /// From `[samples, channels]` to `[channels, frames, bins]`.
 fn spectrogram(n: Site) -> Result<Expr> {
     let [length, _] = n.input(0).dims()?;
-    let (window, stride) = (n.positive("window_size")?, n.positive("stride")?);
+    let window = n.positive("window_size")?;
+    let stride = n.positive("stride")?;
     ensure!(window >= 2, "`window_size` is {window}, and must be at least 2");
     let grid = [((length - window).floor_div(stride) + 1).greater(0), window.into()];
     let places = n.b.iota(DType::I32, &grid, 0) * stride + n.b.iota(DType::I32, &grid, 1);
@@ -33,12 +34,14 @@ fn mel(hertz: Expr) -> Expr {
 fn mel_bands<'a>(n: Site<'a>, powers: Expr<'a>, bands: i64) -> Result<(Expr<'a>, Expr<'a>)> {
     let [_, _, bins] = powers.dims()?;
     n.require_at_least(&bins, &2.into(), "the spectrogram has too few bins")?;
-    let (lowest, highest) = (n.number("lower_frequency_limit")?, n.number("upper_frequency_limit")?);
+    let lowest = n.number("lower_frequency_limit")?;
+    let highest = n.number("upper_frequency_limit")?;
     ensure!(0.0 <= lowest && lowest < highest, "the frequency limits {lowest} and {highest} are not a range from 0 up");
     let sample_rate = n.input(1).reshape(&[]);
     n.check(sample_rate.gt(0), "the sample rate is not positive");
     let bin_width = strict(sample_rate.convert(DType::F64)) * 0.5 / (&bins - 1);
-    let (first_bin, last_bin) = ((lowest / bin_width + 1.5).floor(), (highest / bin_width).floor());
+    let first_bin = (lowest / bin_width + 1.5).floor();
+    let last_bin = (highest / bin_width).floor();
     let indices = n.b.range(DType::F64, &bins);
     let magnitudes = (indices.ge(first_bin) & indices.le(last_bin)).select(powers.sqrt(), 0);
 
@@ -54,7 +57,8 @@ fn mel_bands<'a>(n: Site<'a>, powers: Expr<'a>, bands: i64) -> Result<(Expr<'a>,
 fn cepstrum(n: Site) -> Result<Expr> {
     /// It keeps the logarithm of an empty band finite.
     const LEAST_ENERGY: f64 = 1e-12;
-    let (bands, coefficients) = (n.positive("filterbank_channel_count")?, n.positive("dct_coefficient_count")?);
+    let bands = n.positive("filterbank_channel_count")?;
+    let coefficients = n.positive("dct_coefficient_count")?;
     ensure!(coefficients <= bands, "there are more coefficients ({coefficients}) than channels ({bands})");
     let (energies, reaches_limit) = mel_bands(n, n.input(0).convert(DType::F64), bands)?;
     // Short of the limit, TensorFlow logs an error and gives zeros.

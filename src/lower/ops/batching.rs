@@ -1,15 +1,14 @@
 //! `BatchFunction`, with which a server joins requests. A call is a batch of one request.
 
 use super::common::*;
-use super::tensors;
 use crate::lower::item::Item;
 
 pub const RULES: &[Rule] =
-    &[flow("BatchFunction", batched_call).limits("the batch holds one request, which is never split")];
+    &[relay("BatchFunction", batched_call).limits("the batch holds one request, which is never split")];
 
 fn batched_call(n: Site) -> Result<Vec<Item>> {
     let function = n.func("f")?;
-    let call = |args| n.walker.call(function, n.path_into(function), args, &n.wanted(n.output_types()?.len()));
+    let call = |args| n.call(function, args, &n.wanted(n.output_types()?.len()));
     let (batched, captured) = n.items.split_at(n.data_types("Tin")?.len());
     let allowed = n.ints("allowed_batch_sizes")?;
     let Some(first) = batched.iter().find(|item| matches!(item, Item::Tensor(_))).filter(|_| !allowed.is_empty())

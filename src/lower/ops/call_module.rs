@@ -1,7 +1,7 @@
 //! `XlaCallModule`: links an embedded StableHLO module into the one that is being built.
 
 use super::common::*;
-use super::control::call_on_tensors;
+use crate::error::Term;
 use crate::ir::builder::values;
 use crate::ir::{Attrs, Op, OpKind, Type, Value, verify};
 use crate::mlir;
@@ -15,12 +15,12 @@ const NEWEST_VERSION: i64 = 10;
 /// The position of the platform to take, where the module is for several.
 fn platform_index(n: Site) -> Result<Option<i64>> {
     let platforms = n.strings("platforms")?;
-    let asked = n.walker.options.platform.as_deref();
+    let asked = n.context.options.platform;
     let found = platforms.iter().position(|platform| platform.eq_ignore_ascii_case(asked.unwrap_or("CPU")));
     match (found, asked, platforms.first()) {
         (None, Some(asked), Some(_)) => {
             let error = error!(Usage, "the module of `{}` is not for the platform `{asked}`", n.name());
-            return Err(error.hint(format!("give --platform one of: {}", platforms.join(", "))));
+            return Err(error.hint(wording!["give ", Term::Platform, " one of: ", platforms.join(", ")]));
         }
         (None, None, Some(first)) if !n.strings("disabled_checks")?.contains(&"platform") => {
             n.note(format!("an embedded module was made for {}; its ops for {first} are used", platforms.join(", ")));
@@ -50,10 +50,11 @@ fn call_module(n: Site) -> Result<Vec<Expr>> {
             place.ok_or_else(|| error!(Invalid, "`dim_args_spec` has `{spec}`, which is not INPUT.AXIS"))?;
         leading.push(input.dim(axis));
     }
-    let (tensor_args, supplied) =
-        (main.arg_types().filter(|ty| **ty != Type::Token).count(), leading.len() + inputs.len());
+    let tensor_args = main.arg_types().filter(|ty| **ty != Type::Token).count();
+    let supplied = leading.len() + inputs.len();
     ensure!(tensor_args == supplied, "@main takes {tensor_args} tensors, but the op has {supplied} for it");
-    let (mut leading, mut inputs) = (leading.into_iter(), inputs.into_iter());
+    let mut leading = leading.into_iter();
+    let mut inputs = inputs.into_iter();
     let mut args: Vec<Value> = vec![];
     for ty in main.arg_types() {
         if *ty == Type::Token {
@@ -72,14 +73,14 @@ fn call_module(n: Site) -> Result<Vec<Expr>> {
     let functions = n.funcs("function_list")?;
     let mut call_back = |index: usize, args: &[Value]| {
         let function = functions.get(index).ok_or_else(|| error!(Invalid, "`function_list` has no entry {index}"))?;
-        Ok(values(&call_on_tensors(n, function, &n.b.exprs(args))?))
+        Ok(values(&n.call_on_tensors(function, &n.b.exprs(args))?))
     };
-    let mut inliner = Inliner::new(n.b, &module, n.walker.linked);
+    let mut inliner = Inliner::new(n.b, &module, n.context.linked);
     inliner.callback = Some(&mut call_back);
     inliner.drop_shape_assertions = version < 7 || n.strings("disabled_checks")?.contains(&"shape_assertions");
-    inliner.keep_composites = n.walker.options.composites;
+    inliner.keep_composites = n.context.options.form().composites;
     inliner.store_quantized = true;
-    inliner.keep_newer_ops = n.walker.options.keep_checks;
+    inliner.keep_newer_ops = n.context.options.keeps_checks();
     inliner.scope = Some(n.name());
     let mut results = inliner.call("main", &args)?;
     results.retain(|&result| n.b.ty(result) != Type::Token);

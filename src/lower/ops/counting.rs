@@ -48,7 +48,8 @@ impl<'a> Values<'a> {
 
     /// The last input, with one weight for each value. Empty weights are all ones.
     fn weights(&self, n: Site<'a>, is_binary: bool) -> Result<Expr<'a>> {
-        let (weights, count) = (n.input(n.items.len() - 1).flatten(), self.values.dim(0));
+        let weights = n.input(n.items.len() - 1).flatten();
+        let count = self.values.dim(0);
         n.require_equal(&weights.dim(0).if_zero(&count, weights.dim(0)), &count, "the weights do not fit the values")?;
         let weights = weights.pad_axis(1, 0, Padding::edges(0, &count - weights.dim(0))).reshape(&[count]);
         Ok(if is_binary { weights.full_like(1) } else { weights })
@@ -66,7 +67,8 @@ impl<'a> Values<'a> {
     /// The input at `size` gives the number of bins. A value past them is left out.
     fn bins(&self, n: Site<'a>, size: usize, is_binary: bool) -> Result<Expr<'a>> {
         n.check(self.values.ge(0), "a value is negative");
-        let (weights, keys) = (self.weights(n, is_binary)?, self.keys());
+        let weights = self.weights(n, is_binary)?;
+        let keys = self.keys();
         let empty = n.b.full(weights.dtype(), &self.shape(n.size(size)?), 0.0);
         let combine = if is_binary { Reducer::Max } else { Reducer::Sum };
         Ok(empty.scatter_nd(n.b.stack(&keys, 1), keys.len(), weights, Some(combine)))
@@ -75,7 +77,8 @@ impl<'a> Values<'a> {
     fn sparse_counts(&self, n: Site<'a>) -> Result<Vec<Expr<'a>>> {
         n.check(self.values.ge(0), "a value is negative");
         let is_binary = n.bool("binary_output")?;
-        let (least, most) = (n.int("minlength")?, n.int("maxlength")?);
+        let least = n.int("minlength")?;
+        let most = n.int("maxlength")?;
         let counted = positions(if most < 0 { self.values.ge(0) } else { self.values.lt(most) })?;
         let keys: Vec<Expr> = self.keys().into_iter().map(|key| key.take(0, counted)).collect();
         let groups = Groups::by(n, &keys, &counted.dim(0))?;

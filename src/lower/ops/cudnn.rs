@@ -4,7 +4,7 @@
 //! for the state, one for each gate; and after all of those, the biases in the same order.
 
 use super::common::*;
-use super::math::widened;
+use super::precision::widened;
 
 const PLAIN: &str = "no projection and no `skip_input`";
 
@@ -91,18 +91,18 @@ struct Layout {
 }
 
 fn directions(n: Site) -> Result<i64> {
-    Ok([1, 2][n.choice("direction", &["unidirectional", "bidirectional"])?])
+    n.choice("direction", &[("unidirectional", 1), ("bidirectional", 2)])
 }
 
 impl Layout {
     fn new(n: Site, passes: &Dim, units: Dim, input_width: Dim) -> Result<Self> {
         /// Each pass is a loop of its own.
         const MOST_PASSES: i64 = 1024;
-        let cells = [Cell::Relu, Cell::Tanh, Cell::Lstm, Cell::Gru];
-        let cell = cells[n.choice("rnn_mode", &["rnn_relu", "rnn_tanh", "lstm", "gru"])?];
+        let cells = [("rnn_relu", Cell::Relu), ("rnn_tanh", Cell::Tanh), ("lstm", Cell::Lstm), ("gru", Cell::Gru)];
+        let cell = n.choice("rnn_mode", &cells)?;
         // `auto_select` skips the first layer's product if the sizes allow it.
         let may_skip = input_width.equals(&units) != Some(false);
-        n.choice("input_mode", if may_skip { &["linear_input"] } else { &["linear_input", "auto_select"] })?;
+        n.require_one_of("input_mode", if may_skip { &["linear_input"] } else { &["linear_input", "auto_select"] })?;
         if n.has("num_proj") && n.int("num_proj")? != 0 {
             bail!(Unsupported, "`num_proj` is not 0");
         }
@@ -137,7 +137,8 @@ impl Layout {
 
     /// The parameters, which must be as many as the network takes.
     fn fitted<'a>(&self, n: Site<'a>, parameters: Expr<'a>) -> Result<Expr<'a>> {
-        let ([count], size) = (parameters.dims()?, self.size());
+        let [count] = parameters.dims()?;
+        let size = self.size();
         ensure!(count.meet(&size).is_some(), "there are {count} parameters, and the network takes {size}");
         n.check(n.b.size(&count, DType::I64).eq(size), "the parameters do not fit the network");
         Ok(parameters)
@@ -180,15 +181,15 @@ impl<'a> Pass<'a, '_> {
         let steps = x.dim(0);
         let from_inputs = self.of_input.apply(x);
         let zeros = x.b.full(x.dtype(), &[steps.clone(), start.hidden.dim(0), start.hidden.dim(1)], 0.0);
-        let end = x.b.repeat(&steps, &[zeros, start.hidden, start.memory], |step, carried| {
-            let &[outputs, hidden, memory] = carried else { return vec![] };
+        let start = [zeros, start.hidden, start.memory];
+        let [outputs, hidden, memory] = x.b.repeat(&steps, start, |step, [outputs, hidden, memory]| {
             let time = if self.is_backward { &steps - step - 1 } else { step.clone() };
             let new = self.cell.step(from_inputs.at(0, &time), self.of_state.apply(hidden), State { hidden, memory });
             let is_inside = lengths.map_or(x.b.int(DType::Bool, 1), |lengths| lengths.gt(&time).unsqueeze(1));
             let outputs = outputs.update_at(0, &time, is_inside.select(new.hidden, 0));
-            vec![outputs, is_inside.select(new.hidden, hidden), is_inside.select(new.memory, memory)]
+            [outputs, is_inside.select(new.hidden, hidden), is_inside.select(new.memory, memory)]
         });
-        (end[0], State { hidden: end[1], memory: end[2] })
+        (outputs, State { hidden, memory })
     }
 }
 
@@ -214,7 +215,9 @@ fn network<'a>(n: Site<'a>) -> Result<Vec<Expr<'a>>> {
     }
 
     let affines = layout.unpack(n, widened(n.input(3)))?;
-    let (mut outputs, mut last_hidden, mut last_memory) = (vec![], vec![], vec![]);
+    let mut outputs = vec![];
+    let mut last_hidden = vec![];
+    let mut last_memory = vec![];
     for (index, [of_input, of_state]) in (0..).zip(affines.as_chunks().0) {
         let pass = Pass { cell: layout.cell, of_input, of_state, is_backward: index % layout.directions == 1 };
         let (output, last) = pass.run(x, lengths, State { hidden: hidden.at(0, index), memory: memory.at(0, index) });

@@ -10,7 +10,8 @@ pub const RULES: &[Rule] = &[many("CTCGreedyDecoder", greedy)];
 /// Takes the best class at each step, drops blanks and repeats, and gives what is left as a sparse tensor.
 fn greedy(n: Site) -> Result<Vec<Expr>> {
     let [steps, batch, classes] = n.input(0).dims()?;
-    let (logits, lengths) = (n.input(0).move_axis(0, 1), n.input(1));
+    let logits = n.input(0).move_axis(0, 1);
+    let lengths = n.input(1);
     n.check(lengths.le(&steps), "a sequence is longer than the input");
     let blank = match n.int("blank_index")? {
         from_end @ ..0 => &classes + from_end,

@@ -6,7 +6,8 @@ use crate::ir::builder::Padding;
 
 pub const RULES: &[Rule] = &[
     one("Diag", |n| {
-        let (x, count) = (n.input(0), n.input(0).count());
+        let x = n.input(0);
+        let count = n.input(0).count();
         Ok(on_diagonal(x.flatten().along(&[count.clone(), count], 0), 0, 1).reshape(&[x.shape(), x.shape()].concat()))
     }),
     one("DiagPart", |n| {
@@ -25,8 +26,10 @@ pub const RULES: &[Rule] = &[
         Ok(((below.lt(0) | offsets.ge(-below)) & (above.lt(0) | offsets.le(above))).select(n.input(0), 0))
     }),
     one("TridiagonalMatMul", |n| {
-        let ([above, main, below], x) = (n.inputs().map(Expr::matrix_transpose), n.input(3));
-        let (rows, count) = (x.axis(-2)?, x.dim(x.axis(-2)?));
+        let [above, main, below] = n.inputs().map(Expr::matrix_transpose);
+        let x = n.input(3);
+        let rows = x.axis(-2)?;
+        let count = x.dim(x.axis(-2)?);
         let shifted = |weights: Expr<'_>, from: i64, to: i64| {
             let part = n.b.expr(weights.value).narrow(rows, to, &count - 1) * x.narrow(rows, from, &count - 1);
             part.pad_axis(0, rows, Padding::edges(to, from))
@@ -59,8 +62,34 @@ struct Band {
     high: i64,
     rows: Dim,
     columns: Dim,
-    /// Whether a short diagonal above, and one below, the main one is stored at the end of its row.
-    right_aligned: [bool; 2],
+    alignment: Alignment,
+}
+
+/// At which end of its row a short diagonal is stored.
+#[derive(Clone, Copy)]
+enum Side {
+    Left,
+    Right,
+}
+
+/// For the diagonals above the main one, and those below.
+#[derive(Clone, Copy)]
+struct Alignment {
+    above: Side,
+    below: Side,
+}
+
+impl Alignment {
+    fn of(n: Site) -> Result<Self> {
+        use Side::{Left, Right};
+        let spellings = [
+            ("LEFT_LEFT", Self { above: Left, below: Left }),
+            ("LEFT_RIGHT", Self { above: Left, below: Right }),
+            ("RIGHT_LEFT", Self { above: Right, below: Left }),
+            ("RIGHT_RIGHT", Self { above: Right, below: Right }),
+        ];
+        if n.has("align") { n.choice("align", &spellings) } else { Ok(Self { above: Left, below: Left }) }
+    }
 }
 
 fn limits(n: Site, position: usize) -> Result<(i64, i64)> {
@@ -77,19 +106,9 @@ fn limits(n: Site, position: usize) -> Result<(i64, i64)> {
 
 impl Band {
     fn of(n: Site, position: usize, matrices: Expr) -> Result<Self> {
-        let ((low, high), axis) = (limits(n, position)?, matrices.axis(-2)?);
-        let alignment = if n.has("align") {
-            n.choice("align", &["LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT"])?
-        } else {
-            0
-        };
-        Ok(Self {
-            low,
-            high,
-            rows: matrices.dim(axis),
-            columns: matrices.dim(axis + 1),
-            right_aligned: [alignment >= 2, alignment % 2 == 1],
-        })
+        let (low, high) = limits(n, position)?;
+        let axis = matrices.axis(-2)?;
+        Ok(Self { low, high, rows: matrices.dim(axis), columns: matrices.dim(axis + 1), alignment: Alignment::of(n)? })
     }
 
     /// The main diagonal may be empty, and no other that is read or set.
@@ -109,8 +128,12 @@ impl Band {
     /// For the diagonals at `offsets`: their lengths, and where in their rows they start.
     fn placement<'a>(&self, offsets: Expr<'a>) -> (Expr<'a>, Expr<'a>) {
         let length = (offsets.min(0) + &self.rows).min(-offsets.max(0) + &self.columns);
-        let slack = self.right_aligned.map(|right| if right { -length + self.width() } else { length.like(0) });
-        (length, offsets.ge(0).select(slack[0], slack[1]))
+        let start = |side| match side {
+            Side::Left => length.like(0),
+            Side::Right => -length + self.width(),
+        };
+        let [above, below] = [self.alignment.above, self.alignment.below].map(start);
+        (length, offsets.ge(0).select(above, below))
     }
 
     fn write<'a>(&self, n: Site, stored: Expr<'a>, matrices: Expr<'a>) -> Result<Expr<'a>> {
@@ -118,14 +141,17 @@ impl Band {
         let wanted =
             [&matrices.shape()[..matrices.axis(-2)?], &[(self.high - self.low + 1).into(), self.width()]].concat();
         n.require_shape(&stored.shape(), &wanted, "the diagonals do not fit the matrices")?;
-        let (offsets, shape) = (offsets(matrices)?, [self.rows.clone(), self.columns.clone()]);
+        let offsets = offsets(matrices)?;
+        let shape = [self.rows.clone(), self.columns.clone()];
         let along = matrices.b.iota(DType::I32, &shape, 1) - offsets.max(0) + self.placement(offsets).1;
         Ok((offsets.ge(self.low) & offsets.le(self.high)).select(pick(stored, -offsets + self.high, along)?, matrices))
     }
 }
 
 fn matrix_diag(n: Site) -> Result<Expr> {
-    let (stored, (low, high), is_plain) = (n.input(0), limits(n, 1)?, n.items.len() == 1);
+    let stored = n.input(0);
+    let (low, high) = limits(n, 1)?;
+    let is_plain = n.items.len() == 1;
     let width = stored.dim(stored.axis(-1)?);
     let least = [&width - high.min(0), &width + low.max(0)];
     let asked = if is_plain { [-1, -1].map(Dim::Static) } else { [n.input(2).to_dim()?, n.input(3).to_dim()?] };
@@ -138,7 +164,8 @@ fn matrix_diag(n: Site) -> Result<Expr> {
 }
 
 fn diag_part(n: Site) -> Result<Expr> {
-    let (x, band) = (n.input(0), Band::of(n, 1, n.input(0))?.inside_the_matrix(n)?);
+    let x = n.input(0);
+    let band = Band::of(n, 1, n.input(0))?.inside_the_matrix(n)?;
     let shape = [Dim::Static(band.high - band.low + 1), band.width()];
     let offsets = -n.b.iota(DType::I32, &shape, 0) + band.high;
     let (length, start) = band.placement(offsets);

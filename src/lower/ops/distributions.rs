@@ -4,6 +4,7 @@ use super::common::*;
 use super::random::{OTHER_VALUES, PHILOX_ONLY, Philox, normal, pairs, uniform};
 use super::special::chlo;
 use crate::ir::OpKind;
+use crate::ir::builder::loop_state;
 use crate::tensor::FloatFormat;
 
 pub const RULES: &[Rule] = &[
@@ -106,6 +107,21 @@ impl<'a> Spare<'a> {
     }
 }
 
+loop_state! {
+    /// The elements of a gamma distribution, as they are drawn.
+    struct GammaTries {
+        /// Whether the element has yet to accept a candidate.
+        is_open,
+        result,
+        /// Where each element's next random numbers are.
+        blocks,
+        spare_normal,
+        has_spare_normal,
+        spare_uniform,
+        has_spare_uniform,
+    }
+}
+
 /// Marsaglia and Tsang's method. A shape under 1 is drawn as one that is 1 more, and then scaled down.
 fn gamma<'a>(draws: &Draws<'a>) -> Expr<'a> {
     /// With it, most candidates are accepted without a logarithm.
@@ -115,14 +131,21 @@ fn gamma<'a>(draws: &Draws<'a>) -> Expr<'a> {
     let d = is_small.select(alpha + 2.0 / 3.0, alpha - 1.0 / 3.0);
     let c = 1.0 / 3.0 / d.sqrt();
     let exponential = -(-draws.numbers(draws.first_blocks, uniform)[0]).log1p();
-    let no_spare = [alpha.full_like(0), draws.everywhere(false)];
-    let start = [&[alpha.ne(1), exponential, draws.first_blocks], &no_spare[..], &no_spare[..]].concat();
-    let try_again = |state: &[Expr<'a>]| {
-        let &[is_open, result, mut blocks, normal_value, has_normal, uniform_value, has_uniform] = state else {
-            return vec![];
-        };
-        let mut normals = Spare { value: normal_value, is_unused: has_normal };
-        let mut uniforms = Spare { value: uniform_value, is_unused: has_uniform };
+    let no_number = alpha.full_like(0);
+    let nowhere = draws.everywhere(false);
+    let start = GammaTries {
+        is_open: alpha.ne(1),
+        result: exponential,
+        blocks: draws.first_blocks,
+        spare_normal: no_number,
+        has_spare_normal: nowhere,
+        spare_uniform: no_number,
+        has_spare_uniform: nowhere,
+    };
+    let try_again = |tries: GammaTries<'a>| {
+        let GammaTries { is_open, result, mut blocks, .. } = tries;
+        let mut normals = Spare { value: tries.spare_normal, is_unused: tries.has_spare_normal };
+        let mut uniforms = Spare { value: tries.spare_uniform, is_unused: tries.has_spare_uniform };
         let mut next = |spare: &mut Spare<'a>, is_needed, distribution| {
             let fresh = draws.numbers(blocks, distribution);
             spare.next(is_needed, &mut blocks, fresh)
@@ -136,17 +159,17 @@ fn gamma<'a>(draws: &Draws<'a>) -> Expr<'a> {
         let is_accepted = is_candidate & (u.lt(1.0 - x.square().square() * SQUEEZE) | is_under_density);
         let scale = is_small.select(next(&mut uniforms, is_accepted, uniform).pow(1.0 / alpha), 1);
         let result = is_accepted.select(d * v * scale, result);
-        vec![
-            is_open & !is_accepted,
+        GammaTries {
+            is_open: is_open & !is_accepted,
             result,
             blocks,
-            normals.value,
-            normals.is_unused,
-            uniforms.value,
-            uniforms.is_unused,
-        ]
+            spare_normal: normals.value,
+            has_spare_normal: normals.is_unused,
+            spare_uniform: uniforms.value,
+            has_spare_uniform: uniforms.is_unused,
+        }
     };
-    draws.result(alpha.b.while_loop(&start, |state| state[0].reduce_all(Reducer::Or), try_again)[1])
+    draws.result(alpha.b.while_loop(start, |tries| tries.is_open.reduce_all(Reducer::Or), try_again).result)
 }
 
 /// One try of Hörmann's transformed rejection, with his constants: a count, and whether it is accepted.
@@ -171,20 +194,19 @@ fn poisson<'a>(n: Site<'a>, draws: &Draws<'a>) -> Expr<'a> {
     let threshold = (-rate).exp();
     let largest =
         if draws.dtype.is_float() { FloatFormat::of(draws.dtype).max() } else { draws.dtype.int_range().1 as f64 };
-    let try_again = |state: &[Expr<'a>]| {
-        let &[block, is_open, result, product] = state else { return vec![] };
+    let try_again = |[block, is_open, result, product]: [Expr<'a>; 4]| {
         let numbers = draws.numbers(draws.first_blocks + block, uniform);
         let halfway = product * numbers[0];
         let product = halfway * numbers[1];
         let factors = block.convert(DType::F64) * 2 + halfway.gt(threshold).convert(DType::F64);
         let (count, is_accepted) = transformed_rejection(rate, numbers);
         let ends = is_open & is_small.select(product.le(threshold), is_accepted & count.le(largest));
-        vec![block + 1, is_open & !ends, ends.select(is_small.select(factors, count), result), product]
+        [block + 1, is_open & !ends, ends.select(is_small.select(factors, count), result), product]
     };
     let start = [n.b.int(DType::U64, 0), draws.everywhere(true), rate.full_like(f64::NAN), rate.full_like(1)];
     // TensorFlow never ends on a rate that is NaN or too large for the type.
-    let goes_on = |state: &[Expr<'a>]| state[0].lt(BLOCKS_PER_DRAW) & state[1].reduce_all(Reducer::Or);
-    let end = n.b.while_loop(&start, goes_on, try_again);
-    n.check(!end[1], "a rate is NaN, or too large for the result's type");
-    draws.result(end[2])
+    let goes_on = |[block, is_open, ..]: [Expr<'a>; 4]| block.lt(BLOCKS_PER_DRAW) & is_open.reduce_all(Reducer::Or);
+    let [_, is_open, result, _] = n.b.while_loop(start, goes_on, try_again);
+    n.check(!is_open, "a rate is NaN, or too large for the result's type");
+    draws.result(result)
 }

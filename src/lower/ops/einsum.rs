@@ -46,7 +46,9 @@ impl Term<'_> {
             if first != axis {
                 self.x = on_diagonal(self.x, first, axis);
             }
-            summed.extend((first != axis || !is_needed(label)).then_some(axis));
+            if first != axis || !is_needed(label) {
+                summed.push(axis);
+            }
         }
         let labels =
             self.labels.iter().enumerate().filter(|(axis, _)| !summed.contains(axis)).map(|pair| *pair.1).collect();
@@ -60,14 +62,15 @@ pub fn on_diagonal(x: Expr, first: usize, second: usize) -> Expr {
 }
 
 fn contract<'a>(a: Term<'a>, b: Term<'a>, output: &[Label]) -> Result<Term<'a>> {
-    let (mut a, mut b) = (
+    let [mut a, mut b] = [
         a.clone().reduced(|label| output.contains(&label) || b.axis(label).is_some()),
         b.reduced(|label| output.contains(&label) || a.axis(label).is_some()),
-    );
+    ];
     let (batch, inner): (Vec<Label>, Vec<Label>) =
         a.labels.iter().filter(|&&label| b.axis(label).is_some()).partition(|label| output.contains(label));
     a.x.b.status()?;
-    let (mut shape_a, mut shape_b) = (a.x.shape(), b.x.shape());
+    let mut shape_a = a.x.shape();
+    let mut shape_b = b.x.shape();
     let broadcast: Vec<Label> = batch.iter().copied().filter(|label| matches!(label, Label::Ellipsis(_))).collect();
     for (axis_a, axis_b) in a.axes(&broadcast).into_iter().zip(b.axes(&broadcast)) {
         let size = a.x.b.broadcast_shapes(&shape_a[axis_a..=axis_a], &shape_b[axis_b..=axis_b])?.remove(0);
@@ -83,7 +86,8 @@ fn einsum(n: Site) -> Result<Expr> {
     let equation = n.string("equation")?.replace(' ', "");
     let (operands, output) =
         equation.split_once("->").ok_or_else(|| error!(Invalid, "the equation `{equation}` has no `->`"))?;
-    let (mut terms, mut widest) = (vec![], 0);
+    let mut terms = vec![];
+    let mut widest = 0;
     for (position, text) in operands.split(',').enumerate() {
         let x = n.input(position);
         let extra = x.rank().saturating_sub(labels(text, 0).len());

@@ -1,18 +1,19 @@
 //! Ops that the user defines or keeps: an op library, and custom calls.
 
 use super::common::*;
+use crate::error::Term;
 use crate::ir::builder::values;
 use crate::ir::views::CustomTarget;
 use crate::ir::{Attr, Attrs, Op, OpKind, TensorType, Type};
-
-use crate::lower::walk::Walker;
+use crate::lower::options::Extensions;
 use crate::passes::Inliner;
 use crate::tf::Node;
 use crate::tf::proto::attr_value::Value as AttrValue;
 
 const FROM_LIBRARY: Rule = many("", |n| {
-    let library = n.walker.options.op_library.as_deref().ok_or_else(|| error!(Internal, "there is no op library"))?;
-    let mut inliner = Inliner::new(n.b, library, n.walker.linked);
+    let library =
+        n.context.options.extensions.op_library.as_deref().ok_or_else(|| error!(Internal, "there is no op library"))?;
+    let mut inliner = Inliner::new(n.b, library, n.context.linked);
     inliner.scope = Some(n.name());
     Ok(n.b.exprs(&inliner.call(&n.op, &values(&n.inputs_from(0)))?))
 })
@@ -30,19 +31,19 @@ const AS_CUSTOM_CALL: Rule = many("", |n| {
 })
 .with_any_attributes();
 
-pub fn from_library(walker: &Walker, node: &Node) -> Option<&'static Rule> {
-    walker.options.op_library.as_ref()?.function(&node.op).map(|_| &FROM_LIBRARY)
+pub fn from_library(extensions: &Extensions, node: &Node) -> Option<&'static Rule> {
+    extensions.op_library.as_ref()?.function(&node.op).map(|_| &FROM_LIBRARY)
 }
 
-pub fn as_custom_call(walker: &Walker, node: &Node) -> Option<&'static Rule> {
+pub fn as_custom_call(extensions: &Extensions, node: &Node) -> Option<&'static Rule> {
     let is_numeric =
         node.output_types().map_or(true, |types| !types.is_empty() && types.iter().all(|ty| ty.storage().is_some()));
-    (walker.options.unknown_as_custom_calls && is_numeric).then_some(&AS_CUSTOM_CALL)
+    (extensions.unknown_as_custom_calls && is_numeric).then_some(&AS_CUSTOM_CALL)
 }
 
 fn result_types(n: Site) -> Result<Vec<TensorType>> {
-    let given =
-        |key: &str| n.walker.options.result_types.iter().find(|given| given.0 == key).map(|given| given.1.clone());
+    let all_given = &n.context.options.extensions.result_types;
+    let given = |key: &str| all_given.iter().find(|(name, _)| name == key).map(|(_, types)| types.clone());
     let recorded = || {
         let shapes = n.shapes("_output_shapes").ok()?;
         let ty = |(port, data_type): (usize, crate::tf::DataType)| {
@@ -52,10 +53,8 @@ fn result_types(n: Site) -> Result<Vec<TensorType>> {
         n.output_types().ok()?.into_iter().enumerate().map(ty).collect()
     };
     given(&n.name()).or_else(|| given(&n.op)).or_else(recorded).ok_or_else(|| {
-        error!(
-            Unsupported,
-            "the graph does not record its result types; give them, as in --result-types '{}=float32[?,8]'", n.op
-        )
+        let example = Term::ResultTypes.set_to(format!("{}=float32[?,8]", n.op));
+        error!(Unsupported, "the graph does not record its result types").hint(wording!["give them, as in ", example])
     })
 }
 

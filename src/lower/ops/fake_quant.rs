@@ -6,7 +6,8 @@ use crate::tensor::FloatFormat;
 
 pub const RULES: &[Rule] = &[
     one("FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel", |n| {
-        let (x, grid) = (n.input(0), Grid::of(n, 1)?);
+        let x = n.input(0);
+        let grid = Grid::of(n, 1)?;
         let zero = (strict(-grid.low) * grid.steps_per_unit + 0.5).floor();
         let shifted = strict(x.min(grid.high).max(grid.low)) - grid.low;
         // Of TensorFlow's three kernels, this one alone divides.
@@ -16,7 +17,8 @@ pub const RULES: &[Rule] = &[
     many(
         "FakeQuantWithMinMaxArgsGradient FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient",
         |n| {
-            let ([gradient, x], grid) = (n.inputs(), Grid::of(n, 2)?);
+            let [gradient, x] = n.inputs();
+            let grid = Grid::of(n, 2)?;
             let axes: Vec<usize> = (0..x.rank().saturating_sub(grid.low.rank())).collect();
             let beyond = [x.lt(grid.low), x.gt(grid.high)]
                 .map(|is_beyond| times_mask(gradient, is_beyond).sum(&axes).replace_where(grid.is_unset, 0));
@@ -42,7 +44,8 @@ impl<'a> Grid<'a> {
     fn of(n: Site<'a>, first: usize) -> Result<Self> {
         let bits = n.int("num_bits")?;
         ensure!((2..=16).contains(&bits), "`num_bits` is {bits}");
-        let (least, most) = (i64::from(n.bool("narrow_range")?), (1i64 << bits) - 1);
+        let least = i64::from(n.bool("narrow_range")?);
+        let most = (1i64 << bits) - 1;
         let attribute = |name| n.number(name).map(|value| n.b.scalar(DType::F32, value));
         let (min, max) = if first < n.items.len() {
             (n.input(first), n.input(first + 1))
@@ -75,8 +78,8 @@ fn round_trip(n: Site) -> Result<Expr> {
     let x = n.input(0);
     let bits = if n.op.ends_with("V3") { n.const_int(3)? } else { n.int("num_bits")? };
     ensure!((1..=62).contains(&bits), "`num_bits` is {bits}");
-    let (is_narrow, axis) =
-        (n.has("narrow_range") && n.bool("narrow_range")?, if n.has("axis") { n.int("axis")? } else { -1 });
+    let is_narrow = n.has("narrow_range") && n.bool("narrow_range")?;
+    let axis = if n.has("axis") { n.int("axis")? } else { -1 };
     let half = 1i64 << (bits - 1);
     let (least, most) =
         if n.bool("signed_input")? { (i64::from(is_narrow) - half, half - 1) } else { (0, 2 * half - 1) };
@@ -100,7 +103,7 @@ fn round_trip(n: Site) -> Result<Expr> {
     } else {
         x
     };
-    let rounds_up = n.has("round_mode") && n.choice("round_mode", &["HALF_TO_EVEN", "HALF_UP"])? == 1;
+    let rounds_up = n.has("round_mode") && n.choice("round_mode", &[("HALF_TO_EVEN", false), ("HALF_UP", true)])?;
     let scaled = strict(inside) * scale;
     Ok(if rounds_up { (scaled + 0.5).floor() } else { scaled.round_even() } * step)
 }

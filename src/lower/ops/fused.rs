@@ -3,15 +3,16 @@
 use super::activation::{add_bias, elu, gelu, leaky_relu, softplus};
 use super::common::*;
 use super::convolution::convolve;
-use super::math::in_float32;
 use super::matmul::{batch_mat_mul, mat_mul};
 use super::normalization::{batch_norm, batch_norm_gradient, normalise};
+use super::precision::in_float32;
 use super::reduce::mean;
 use super::resize::{Alignment, Axis, bilinear};
+use super::rule::Body;
 use super::slice::mirror_pad;
 use super::strict::times_mask;
 use super::window::channel_axis;
-use super::{Body, built_in};
+use super::{activation, math, special};
 use crate::ir::axes::other_axes;
 use crate::lower::item::Item;
 
@@ -26,7 +27,7 @@ pub const RULES: &[Rule] = &[
     }),
     one("_FusedConv2D _FusedConv3D _FusedDepthwiseConv2dNative", |n| {
         if n.has("filter_format") {
-            n.choice("filter_format", &["HWIO"])?;
+            n.require_one_of("filter_format", &["HWIO"])?;
         }
         epilogue(n, convolve(n, n.input(0), n.input(1))?, channel_axis(n, n.input(0).rank())?, n.inputs_from(2))
     })
@@ -82,7 +83,7 @@ fn convolve_padded<'a>(n: Site<'a>, x: Expr<'a>, filter: Expr<'a>) -> Result<Exp
 }
 
 fn ends_in_relu(n: Site) -> Result<bool> {
-    Ok(n.choice("activation_mode", &["Identity", "Relu"])? == 1)
+    n.choice("activation_mode", &[("Identity", false), ("Relu", true)])
 }
 
 fn swish(x: Expr) -> Expr {
@@ -121,9 +122,10 @@ const FUSIBLE: &str = "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Elu Ex
 
 /// Applies the lowering of another op.
 fn unary<'a>(n: Site<'a>, op: &str, x: Expr<'a>) -> Result<Expr<'a>> {
-    match built_in(op).map(|rule| rule.body) {
+    let mut rules = [math::RULES, special::RULES, activation::RULES].into_iter().flatten();
+    match rules.find(|rule| rule.is_for(op)).map(|rule| rule.body) {
         Some(Body::One(lower)) if FUSIBLE.split_whitespace().any(|fusible| fusible == op) => {
-            Ok(n.b.expr(lower(Site { items: &[Item::Tensor(x.value)], ..n })?.value))
+            Ok(n.b.expr(lower(n.moved_to(n.b, &[Item::from(x)]))?.value))
         }
         _ => bail!(Unsupported, "it fuses {op}"),
     }

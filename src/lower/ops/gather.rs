@@ -55,13 +55,14 @@ pub fn gather<'a>(
             indices.as_int().filter(|&index| indices.rank() == 0 && index >= 0 && x.dim(axis).range().0 > index);
         return Ok(inside.map_or_else(|| x.take(axis, indices), |index| x.at(axis, index)));
     }
-    let (shape, indices) =
-        (indices.shape(), if indices.dtype().bits() < 32 { indices.convert(DType::I32) } else { indices });
+    let shape = indices.shape();
+    let indices = if indices.dtype().bits() < 32 { indices.convert(DType::I32) } else { indices };
     let coordinates: Vec<Expr> =
         (0..batch).map(|axis| n.b.iota(indices.dtype(), &shape, axis)).chain([indices]).collect();
     // The axes between the batch and `axis` come out after the indices' own, and belong before them.
     let picked = x.move_axis(axis, batch).pick(&coordinates, &shape);
-    let (own, between) = (shape.len(), shape.len() + axis - batch);
+    let own = shape.len();
+    let between = shape.len() + axis - batch;
     Ok(picked
         .transpose(&(0..batch).chain(own..between).chain(batch..own).chain(between..picked.rank()).collect::<Vec<_>>()))
 }
@@ -75,7 +76,8 @@ fn index_depth<'a>(n: Site<'a>, x: Expr<'a>, indices: Expr<'a>) -> Result<(usize
     ensure!(depth <= x.rank(), "indices of {depth} coordinates do not fit {}", x.ty());
     let wide = indices.convert(DType::I64);
     let inside = wide.ge(0) & wide.lt(n.b.sizes(&x.shape()[..depth], DType::I64));
-    if n.has("bad_indices_policy") && n.choice("bad_indices_policy", &["IGNORE", "", "DEFAULT", "ERROR"])? == 0 {
+    let is_ignoring = [("IGNORE", true), ("", false), ("DEFAULT", false), ("ERROR", false)];
+    if n.has("bad_indices_policy") && n.choice("bad_indices_policy", &is_ignoring)? {
         return Ok((depth, Some(inside.reduce(Reducer::And, &[last]))));
     }
     n.check(inside, "an index is out of range");
@@ -135,8 +137,8 @@ fn dynamic_stitch(n: Site) -> Result<Expr> {
         )?;
     }
     let rows: Vec<Expr> = indices.iter().zip(data).map(|(indices, data)| data.merge_axes(0..indices.rank())).collect();
-    let (rows, targets) =
-        (n.b.concat(&rows, 0), n.b.concat(&indices.iter().map(|indices| indices.flatten()).collect::<Vec<_>>(), 0));
+    let rows = n.b.concat(&rows, 0);
+    let targets = n.b.concat(&indices.iter().map(|indices| indices.flatten()).collect::<Vec<_>>(), 0);
     n.check(targets.ge(0), "an index is negative");
     let count = (targets.reduce_all(Reducer::Max).max(-1) + 1).to_dim()?.greater(0);
     // Later rows win, which a scatter of the rows themselves would not promise.
@@ -157,14 +159,11 @@ pub fn count_before<'a>(
     let size = sorted.dim(1);
     let start =
         [b.size(&size, dtype), b.full(dtype, &values.shape(), 0.0), b.size(&size, dtype).broadcast_to(&values.shape())];
-    b.while_loop(
-        &start,
-        |state| state[0].gt(0),
-        |state| {
-            let (low, high) = (state[1], state[2]);
-            let middle = low + (high - low) / 2;
-            let goes_up = low.lt(high) & before(sorted.take_along(1, middle), values);
-            vec![state[0] / 2, goes_up.select(middle + 1, low), goes_up.select(high, middle)]
-        },
-    )[1]
+    let halve = |[width, low, high]: [Expr<'a>; 3]| {
+        let middle = low + (high - low) / 2;
+        let goes_up = low.lt(high) & before(sorted.take_along(1, middle), values);
+        [width / 2, goes_up.select(middle + 1, low), goes_up.select(high, middle)]
+    };
+    let [_, count, _] = b.while_loop(start, |[width, ..]| width.gt(0), halve);
+    count
 }

@@ -2,17 +2,17 @@
 
 use super::common::*;
 use super::lists::{self, list};
-use super::math::in_float32;
-use super::{array, tensors};
-use crate::ir::builder::Padding;
-use crate::lower::item::{Contents, Item, List, VariableId};
+use super::precision::in_float32;
+use super::{array, state};
+use crate::ir::builder::{List, Padding};
+use crate::lower::item::{Item, VariableId};
 use crate::tf::{DataType, Node};
 
 pub const RULES: &[Rule] = &[
     items("BroadcastGradientArgs", broadcast_axes)
         .limits("where dynamic sizes decide the axes, they go to a `Sum` that keeps its axes or is reshaped"),
     items("TensorArrayGradV3", |n| {
-        let gradient = n.walker.variables.gradient_of(super::state::id(n, 0)?, n.string("source")?)?;
+        let gradient = n.context.variables.gradient_of(state::id(n, 0)?, n.string("source")?)?;
         Ok(vec![Item::Resource(gradient), no_flow(n)])
     }),
 ];
@@ -87,10 +87,7 @@ fn sum_where_broadcast(n: Site) -> Result<Vec<Item>> {
 fn zeros_like(n: Site) -> Result<Vec<Item>> {
     fn zeroed(n: Site, item: &Item) -> Result<Item> {
         Ok(match item {
-            Item::List(list) => {
-                let stack = list.stack.map(|stack| n.b.expr(stack).full_like(0).value);
-                List { stack, contents: Contents::Various, ..List::clone(list) }.into()
-            }
+            Item::List(list) => List::clone(list).zeroed(n.b).into(),
             Item::Tensor(value) | Item::Sizes(value, _) => Item::Tensor(n.b.expr(*value).full_like(0).value),
             Item::Optional(items) => Item::Optional(items.iter().map(|item| zeroed(n, item)).collect::<Result<_>>()?),
             Item::Absent => Item::Absent,
@@ -106,30 +103,15 @@ fn add_lists(n: Site) -> Result<Vec<Item>> {
     }
     let mut sum = list(&n.items[0])?;
     for item in &n.items[1..] {
-        let other = list(item)?;
-        n.require_equal(&sum.len(n)?, &other.len(n)?, "the lists differ in length")?;
-        sum = match (sum.stack, other.stack) {
-            (None, _) => other,
-            (_, None) => sum,
-            _ => {
-                let [a, b] = [sum.used(n, None)?, other.used(n, None)?];
-                List {
-                    stack: Some((a + b.reshape(&a.shape())).value),
-                    length: None,
-                    rows: None,
-                    contents: Contents::Various,
-                    ..sum
-                }
-            }
-        };
+        sum = sum.plus(n, list(item)?)?;
     }
     Ok(vec![sum.into()])
 }
 
 /// A gradient's TensorArray is a variable, since many flows lead to it. Writes add up, and unwritten slots are zeros.
 fn on_gradient_array(n: Site) -> Result<Vec<Item>> {
-    let id = super::state::id(n, 0)?;
-    let array = match n.walker.read(id) {
+    let id = state::id(n, 0)?;
+    let array = match n.context.variables.read(id) {
         blocked @ Item::Blocked(_) => return Ok(vec![blocked; n.output_types()?.len()]),
         item => list(&item)?,
     };
@@ -137,14 +119,14 @@ fn on_gradient_array(n: Site) -> Result<Vec<Item>> {
         "TensorArrayReadV3" | "TensorArrayGatherV3" => {
             return Ok(tensors([array.reaching(n, n.input(1))?.get(n, n.input(1), lists::attribute_shape(n)?)?]));
         }
-        "TensorArraySizeV3" => return Ok(tensors([n.b.size(&array.len(n)?, DType::I32)])),
-        "TensorArrayConcatV3" => return lists::concat(n, &array),
+        "TensorArraySizeV3" => return Ok(tensors([lists::length(n, &array)?])),
+        "TensorArrayConcatV3" => return Ok(tensors(array.concat(n)?)),
         "TensorArraySplitV3" => {
-            let parts = lists::split(n, n.input(1), n.input(2))?.used(n, None)?;
-            array.add(n, n.b.range(DType::I32, &parts.dim(0)), parts)?
+            let parts = List::split(n, n.input(1), n.input(2))?.stack(n, None)?;
+            array.add_at(n, n.b.range(DType::I32, &parts.dim(0)), parts)?
         }
-        _ => array.add(n, n.input(1), n.input(2))?,
+        _ => array.add_at(n, n.input(1), n.input(2))?,
     };
-    n.walker.variables.write(id, added.into());
+    n.context.variables.write(id, added.into());
     Ok(vec![no_flow(n)])
 }

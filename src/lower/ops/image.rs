@@ -1,7 +1,7 @@
 //! Colour spaces and adjustments.
 
 use super::common::*;
-use super::math::widened;
+use super::precision::widened;
 use super::reduce::mean;
 
 pub const RULES: &[Rule] = &[
@@ -10,7 +10,8 @@ pub const RULES: &[Rule] = &[
     one("AdjustHue", |n| {
         on_channels(n, |[r, g, b]| {
             let hue = to_hsv([r, g, b])[0] + n.input(1);
-            let (high, low) = (r.max(g).max(b), r.min(g).min(b));
+            let high = r.max(g).max(b);
+            let low = r.min(g).min(b);
             pure_colour(hue - hue.floor()).map(|share| low + (high - low) * share)
         })
     }),
@@ -21,14 +22,16 @@ pub const RULES: &[Rule] = &[
         })
     }),
     one("AdjustContrastv2", |n| {
-        let (x, rows) = (widened(n.input(0)), n.input(0).axis(-3)?);
+        let x = widened(n.input(0));
+        let rows = n.input(0).axis(-3)?;
         let average = mean(x, &[rows, rows + 1]).reshape_axes(rows..rows, &[Dim::ONE, Dim::ONE]);
         Ok(((x - average) * n.input(1) + average).convert(n.input(0).dtype()))
     }),
 ];
 
 fn on_channels<'a>(n: Site<'a>, convert: impl FnOnce([Expr<'a>; 3]) -> [Expr<'a>; 3]) -> Result<Expr<'a>> {
-    let (x, axis) = (widened(n.input(0)), n.input(0).axis(-1)?);
+    let x = widened(n.input(0));
+    let axis = n.input(0).axis(-1)?;
     ensure!(x.dim(axis).meet(&3.into()).is_some(), "the image has {} channels, not 3", x.dim(axis));
     Ok(n.b.concat(&convert([0, 1, 2].map(|channel| x.narrow(axis, channel, 1))), axis).convert(n.input(0).dtype()))
 }

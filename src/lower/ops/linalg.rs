@@ -2,8 +2,8 @@
 
 use super::common::*;
 use super::diagonal::{main_diagonal, offsets};
-use super::math::widened;
 use super::matmul::broadcast_stacks;
+use super::precision::widened;
 use crate::ir::OpKind;
 use crate::ir::builder::Direction;
 use crate::ir::views::{CholeskyHalf, Transposition, TriangularSystem};
@@ -20,7 +20,8 @@ pub const RULES: &[Rule] = &[
     one("MatrixInverse", |n| solve(n, adjoint_if(n, n.input(0))?, identity_like(n.input(0))?)),
     one("MatrixSolveLs", least_squares).limits("`fast` is true; the matrix's shape is static"),
     one("TridiagonalSolve", |n| {
-        let ([diagonals, rhs], axis) = (n.inputs(), n.input(0).axis(-2)?);
+        let [diagonals, rhs] = n.inputs();
+        let axis = n.input(0).axis(-2)?;
         if n.bool("perturb_singular")? {
             bail!(Unsupported, "`perturb_singular` is true");
         }
@@ -36,7 +37,8 @@ pub const RULES: &[Rule] = &[
     }),
     many("LogMatrixDeterminant", |n| {
         let lu = Lu::of(widened(n.input(0)))?;
-        let (pivots, last) = (main_diagonal(lu.factors)?, [lu.sign.rank()]);
+        let pivots = main_diagonal(lu.factors)?;
+        let last = [lu.sign.rank()];
         Ok([pivots.sign().reduce(Reducer::Product, &last) * lu.sign, pivots.abs().log().sum(&last)]
             .map(|x| x.convert(n.input(0).dtype()))
             .into())
@@ -90,35 +92,41 @@ struct Lu<'a> {
 
 /// Each matrix's rows, in its own `order`.
 pub fn reorder_rows<'a>(x: Expr<'a>, order: Expr<'a>) -> Expr<'a> {
-    let (shape, last) = (order.shape(), order.rank().saturating_sub(1));
+    let shape = order.shape();
+    let last = order.rank().saturating_sub(1);
     x.pick(&(0..last).map(|axis| x.b.iota(DType::I32, &shape, axis)).chain([order]).collect::<Vec<_>>(), &shape)
 }
 
 impl<'a> Lu<'a> {
     /// Gaussian elimination with partial pivoting.
     fn of(x: Expr<'a>) -> Result<Self> {
-        let (b, rows, shape) = (x.b, x.axis(-2)?, x.shape());
+        let b = x.b;
+        let rows = x.axis(-2)?;
+        let shape = x.shape();
         ensure!(shape[rows].meet(&shape[rows + 1]).is_some(), "{} is not square", x.ty());
         let places = b.iota(DType::I32, &shape[..=rows], rows);
-        let end = b.repeat(&shape[rows], &[x, places, b.full(x.dtype(), &shape[..rows], 1.0)], |step, state| {
-            let sizes = state[0].at(rows + 1, step).abs();
+        let start = [x, places, b.full(x.dtype(), &shape[..rows], 1.0)];
+        let [factors, order, sign] = b.repeat(&shape[rows], start, |step, [factors, order, sign]| {
+            let sizes = factors.at(rows + 1, step).abs();
             let pivot = places.ge(step).select(sizes, -1).arg_extreme(rows, Direction::Gt, DType::I32).max(step);
             let swap = places
                 .eq(step)
                 .select(pivot.unsqueeze(rows), places.replace_where(places.eq(pivot.unsqueeze(rows)), step));
-            let a = reorder_rows(state[0], swap);
-            let (row, column) = (a.narrow(rows, step, 1), a.narrow(rows + 1, step, 1));
+            let a = reorder_rows(factors, swap);
+            let row = a.narrow(rows, step, 1);
+            let column = a.narrow(rows + 1, step, 1);
             let corner = row.narrow(rows + 1, step, 1);
             let ratios = column / corner.replace_where(corner.eq(0), 1);
-            let (is_below, columns) = (b.iota(DType::I32, &shape, rows).gt(step), b.iota(DType::I32, &shape, rows + 1));
+            let is_below = b.iota(DType::I32, &shape, rows).gt(step);
+            let columns = b.iota(DType::I32, &shape, rows + 1);
             let eliminated = columns.eq(step).select(ratios, a - ratios * row);
-            vec![
+            [
                 (is_below & columns.ge(step)).select(eliminated, a),
-                state[1].take_along(rows, swap),
-                pivot.eq(step).select(state[2], -state[2]),
+                order.take_along(rows, swap),
+                pivot.eq(step).select(sign, -sign),
             ]
         });
-        Ok(Self { factors: end[0], order: end[1], sign: end[2] })
+        Ok(Self { factors, order, sign })
     }
 }
 
@@ -135,7 +143,8 @@ fn solve<'a>(n: Site<'a>, a: Expr<'a>, rhs: Expr<'a>) -> Result<Expr<'a>> {
 
 /// Solves the regularised normal equations.
 fn least_squares(n: Site) -> Result<Expr> {
-    let ([a, rhs, damping], rows) = (n.inputs(), n.input(0).axis(-2)?);
+    let [a, rhs, damping] = n.inputs();
+    let rows = n.input(0).axis(-2)?;
     let (Some(is_tall), true) = (a.dim(rows).at_least(&a.dim(rows + 1)), n.bool("fast")?) else {
         bail!(Unsupported, "`fast` is false, or the matrix's shape is dynamic")
     };
@@ -149,22 +158,25 @@ fn least_squares(n: Site) -> Result<Expr> {
 
 /// Householder reflections, with the signs that LAPACK and Eigen choose.
 pub fn qr(x: Expr, is_full: bool) -> Result<[Expr; 2]> {
-    let (b, rows, shape) = (x.b, x.axis(-2)?, x.shape());
+    let b = x.b;
+    let rows = x.axis(-2)?;
+    let shape = x.shape();
     let least = shape[rows].lesser(&shape[rows + 1]);
     let square = b.full(x.dtype(), &[&shape[..=rows], &shape[rows..=rows]].concat(), 0.0);
     let places = b.iota(DType::I32, &[shape[rows].clone(), Dim::ONE], 0);
-    let end = b.repeat(&least, &[identity_like(square)?, x], |step, state| {
-        let column = state[1].narrow(rows + 1, step, 1);
-        let (head, tail) = (column.narrow(rows, step, 1), places.gt(step).select(column, 0));
+    let [q, r] = b.repeat(&least, [identity_like(square)?, x], |step, [q, r]| {
+        let column = r.narrow(rows + 1, step, 1);
+        let head = column.narrow(rows, step, 1);
+        let tail = places.gt(step).select(column, 0);
         let rest = tail.abs().square().reduce_keep(Reducer::Sum, &[rows]);
         let length = (head.abs().square() + rest).sqrt();
         let is_done = rest.eq(0) & head.imag().eq(0);
         let top = head.real().ge(0).select(-length, length).convert(x.dtype());
         let weight = ((top - head) / top).replace_where(is_done, 0);
         let direction = (tail / (head - top).replace_where(is_done, 1)).replace_where(places.eq(step), 1);
-        let q = state[0] - state[0].matmul(direction) * weight * adjoint(direction);
-        vec![q, state[1] - weight.conj() * direction * adjoint(direction).matmul(state[1])]
+        let q = q - q.matmul(direction) * weight * adjoint(direction);
+        [q, r - weight.conj() * direction * adjoint(direction).matmul(r)]
     });
-    let (q, r) = (end[0], offsets(x)?.ge(0).select(end[1], 0));
+    let r = offsets(x)?.ge(0).select(r, 0);
     Ok(if is_full { [q, r] } else { [q.narrow(rows + 1, 0, &least), r.narrow(rows, 0, &least)] })
 }

@@ -1,6 +1,7 @@
 //! Element-wise arithmetic, comparisons, logic and casts.
 
 use super::common::*;
+use super::precision::in_float32;
 use super::special::chlo;
 use super::strict::strict;
 use crate::ir::OpKind;
@@ -91,15 +92,6 @@ pub const RULES: &[Rule] = &[
     one("Bucketize", bucketize),
 ];
 
-/// Computes on 16-bit floats in `float32` and rounds once, as TensorFlow's kernels do.
-pub fn in_float32<'a>(x: Expr<'a>, compute: impl FnOnce(Expr<'a>) -> Expr<'a>) -> Expr<'a> {
-    compute(widened(x)).convert(x.dtype())
-}
-
-pub fn widened(x: Expr) -> Expr {
-    if x.dtype().is_float() && x.dtype().bits() < 32 { x.convert(DType::F32) } else { x }
-}
-
 pub fn truncated(x: Expr) -> Expr {
     if x.dtype().is_float() { x.lt(0).select(x.ceil(), x.floor()) } else { x }
 }
@@ -162,7 +154,8 @@ fn select_rows(n: Site) -> Result<Expr> {
 }
 
 fn cast(n: Site) -> Result<Expr> {
-    let (mut x, to) = (n.input(0), n.dtype("DstT")?);
+    let mut x = n.input(0);
+    let to = n.dtype("DstT")?;
     let from = x.dtype();
     if from.is_complex() && !to.is_complex() {
         x = x.real();
@@ -181,7 +174,8 @@ fn cast(n: Site) -> Result<Expr> {
 }
 
 fn bitcast(n: Site) -> Result<Expr> {
-    let (x, to) = (n.input(0), n.dtype("type")?);
+    let x = n.input(0);
+    let to = n.dtype("type")?;
     let from = x.dtype();
     if from == to || !(from.is_complex() || to.is_complex()) {
         return Ok(x.bitcast(to));

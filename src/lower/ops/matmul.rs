@@ -23,7 +23,8 @@ pub fn batch_mat_mul(n: Site) -> Result<Expr> {
 fn product_skipping_zeros<'a>(n: Site<'a>) -> Result<Expr<'a>> {
     let [a, b] = n.inputs().map(|x| x.convert(DType::F32));
     let transposed = [n.bool("transpose_a")?, n.bool("transpose_b")?];
-    let (a_is_sparse, b_is_sparse) = (n.bool("a_is_sparse")?, n.bool("b_is_sparse")?);
+    let a_is_sparse = n.bool("a_is_sparse")?;
+    let b_is_sparse = n.bool("b_is_sparse")?;
     if !a_is_sparse && !b_is_sparse {
         return product([a, b], transposed);
     }
@@ -41,8 +42,10 @@ fn product_skipping_zeros<'a>(n: Site<'a>) -> Result<Expr<'a>> {
 
 /// Multiplies two stacks of matrices whose leading axes broadcast.
 fn product([a, b]: [Expr; 2], transposed: [bool; 2]) -> Result<Expr> {
-    let (rows_a, rows_b) = (a.axis(-2)?, b.axis(-2)?);
-    let (inner_a, inner_b) = (usize::from(!transposed[0]), usize::from(transposed[1]));
+    let rows_a = a.axis(-2)?;
+    let rows_b = b.axis(-2)?;
+    let inner_a = usize::from(!transposed[0]);
+    let inner_b = usize::from(transposed[1]);
     if rows_b == 0 {
         return Ok(a.dot(b, [&[], &[]], [&[rows_a + inner_a], &[inner_b]]));
     }
@@ -58,7 +61,8 @@ pub fn broadcast_stacks([a, b]: [Expr; 2]) -> Result<[Expr; 2]> {
 }
 
 fn sparse_product(n: Site) -> Result<Expr> {
-    let ([indices, mut values, _, mut dense], shape) = (n.inputs(), n.sizes(2)?);
+    let [indices, mut values, _, mut dense] = n.inputs();
+    let shape = n.sizes(2)?;
     ensure!(shape.len() == 2, "the sparse matrix has rank {}", shape.len());
     let row_axis = usize::from(n.bool("adjoint_a")?);
     if row_axis == 1 {
@@ -67,7 +71,8 @@ fn sparse_product(n: Site) -> Result<Expr> {
     if n.bool("adjoint_b")? {
         dense = dense.conj().matrix_transpose();
     }
-    let (rows, columns) = (indices.at(1, row_axis as i64), indices.at(1, 1 - row_axis as i64));
+    let rows = indices.at(1, row_axis as i64);
+    let columns = indices.at(1, 1 - row_axis as i64);
     n.check_range(rows, &shape[row_axis]);
     n.check_range(columns, &dense.dim(0));
     let zeros = n.b.full(dense.dtype(), &[shape[row_axis].clone(), dense.dim(1)], 0.0);

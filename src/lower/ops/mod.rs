@@ -5,6 +5,7 @@ mod array;
 mod audio;
 mod batching;
 mod call_module;
+mod common;
 mod complex_math;
 mod composites;
 mod control;
@@ -13,7 +14,6 @@ mod counting;
 mod cudnn;
 mod decoding;
 mod diagonal;
-mod dismissed;
 mod distributions;
 mod einsum;
 mod entries;
@@ -21,7 +21,6 @@ mod extensions;
 mod fake_quant;
 mod fused;
 mod gather;
-
 mod gradients;
 mod image;
 mod input_shapes;
@@ -32,6 +31,7 @@ mod matmul;
 mod normalization;
 mod optimizers;
 mod pooling;
+mod precision;
 mod quantize;
 mod ragged;
 mod random;
@@ -40,6 +40,7 @@ mod recurrent;
 mod reduce;
 mod resample;
 mod resize;
+mod rule;
 mod sample;
 mod segment;
 mod select;
@@ -62,103 +63,13 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-pub use dismissed::is_dismissed;
+pub use composites::as_composite;
 pub use gradients::rule_for_items;
 pub use input_shapes::require_input_shapes;
+pub use rule::{Body, Rule};
 
-use super::item::Item;
-use super::site::Site;
-use super::walk::Walker;
-use crate::error::Result;
-use crate::ir::builder::Expr;
+use super::context::Context;
 use crate::tf::{DataType, Node};
-
-/// What the files of this folder all use.
-mod common {
-    pub(super) use super::{Rule, flow, items, many, one};
-    pub use crate::error::Result;
-    pub use crate::ir::Dim;
-    pub use crate::ir::builder::{Expr, Reducer};
-    pub use crate::lower::site::Site;
-    pub use crate::tensor::DType;
-}
-
-#[derive(Clone, Copy)]
-pub enum Body {
-    One(fn(Site) -> Result<Expr>),
-    Many(fn(Site) -> Result<Vec<Expr>>),
-    /// Takes or gives handles and lists.
-    Items(fn(Site) -> Result<Vec<Item>>),
-    /// Also runs on blocked inputs, which it passes on.
-    Flow(fn(Site) -> Result<Vec<Item>>),
-}
-
-pub struct Rule {
-    /// The op types, separated by spaces.
-    pub ops: &'static str,
-    pub body: Body,
-    /// How many of the first inputs are variables that the op assigns, or hands on by reference.
-    pub written_inputs: usize,
-    /// Whether the op is defined by the model or the user, so that its attributes are not the rule's to read.
-    pub takes_any_attributes: bool,
-    /// Whether the op counts as having no lowering if it works on strings, so that a refusal names it.
-    pub is_only_for_numbers: bool,
-    /// What the lowering refuses or does differently, for the manual.
-    #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the manual"))]
-    pub limits: &'static str,
-}
-
-const fn rule(ops: &'static str, body: Body) -> Rule {
-    Rule { ops, body, written_inputs: 0, takes_any_attributes: false, is_only_for_numbers: false, limits: "" }
-}
-
-const fn one(ops: &'static str, lower: fn(Site) -> Result<Expr>) -> Rule {
-    rule(ops, Body::One(lower))
-}
-
-const fn many(ops: &'static str, lower: fn(Site) -> Result<Vec<Expr>>) -> Rule {
-    rule(ops, Body::Many(lower))
-}
-
-const fn items(ops: &'static str, lower: fn(Site) -> Result<Vec<Item>>) -> Rule {
-    rule(ops, Body::Items(lower))
-}
-
-const fn flow(ops: &'static str, lower: fn(Site) -> Result<Vec<Item>>) -> Rule {
-    rule(ops, Body::Flow(lower))
-}
-
-impl Rule {
-    const fn writes(self, written_inputs: usize) -> Self {
-        Self { written_inputs, ..self }
-    }
-
-    const fn with_any_attributes(self) -> Self {
-        Self { takes_any_attributes: true, ..self }
-    }
-
-    const fn only_for_numbers(self) -> Self {
-        Self { is_only_for_numbers: true, ..self }
-    }
-
-    const fn limits(self, limits: &'static str) -> Self {
-        Self { limits, ..self }
-    }
-}
-
-impl Body {
-    pub fn lower(self, site: Site) -> Result<Vec<Item>> {
-        match self {
-            Self::One(lower) => Ok(tensors([lower(site)?])),
-            Self::Many(lower) => Ok(tensors(lower(site)?)),
-            Self::Items(lower) | Self::Flow(lower) => lower(site),
-        }
-    }
-}
-
-fn tensors<'a>(exprs: impl IntoIterator<Item = Expr<'a>>) -> Vec<Item> {
-    exprs.into_iter().map(|expr| Item::Tensor(expr.value)).collect()
-}
 
 pub const FAMILIES: &[(&str, &[&[Rule]])] = &[
     ("Math", &[math::RULES, complex_math::RULES, special::RULES]),
@@ -193,13 +104,13 @@ pub fn built_in(op: &str) -> Option<&'static Rule> {
     BY_NAME.get(op).copied()
 }
 
-pub fn rule_for(walker: &Walker, node: &Node) -> Option<&'static Rule> {
-    if walker.model.has_function(&node.op) {
+pub fn rule_for(context: &Context, node: &Node) -> Option<&'static Rule> {
+    if context.model.has_function(&node.op) {
         return Some(&control::DIRECT_CALL);
     }
-    extensions::from_library(walker, node)
+    extensions::from_library(context.options.extensions, node)
         .or_else(|| built_in(&node.op).filter(|rule| !(rule.is_only_for_numbers && has_string_type(node))))
-        .or_else(|| extensions::as_custom_call(walker, node))
+        .or_else(|| extensions::as_custom_call(context.options.extensions, node))
 }
 
 fn has_string_type(node: &Node) -> bool {

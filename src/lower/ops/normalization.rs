@@ -1,7 +1,7 @@
 //! Batch and local response normalisation.
 
 use super::common::*;
-use super::math::{in_float32, widened};
+use super::precision::{in_float32, widened};
 use super::reduce::mean;
 use super::window::channel_axis;
 use crate::ir::axes::other_axes;
@@ -21,7 +21,8 @@ pub const RULES: &[Rule] = &[
     }),
     one("LRNGrad", |n| {
         let [gradient, x, y] = n.inputs().map(widened);
-        let (energy, beta) = (local_energy(n, x)?, n.number("beta")?);
+        let energy = local_energy(n, x)?;
+        let beta = n.number("beta")?;
         let through_neighbours = x * neighbours(n, gradient * y / energy)? * (-2.0 * n.number("alpha")? * beta);
         Ok((gradient * energy.pow(-beta) + through_neighbours).convert(n.input(0).dtype()))
     }),
@@ -47,13 +48,15 @@ fn axes(n: Site, x: Expr) -> Result<(usize, Vec<usize>)> {
 
 pub fn batch_norm(n: Site) -> Result<Vec<Expr>> {
     let [x, scale, offset, old_mean, old_variance] = n.inputs();
-    let ((channel, others), epsilon) = (axes(n, x)?, n.number("epsilon")?);
+    let (channel, others) = axes(n, x)?;
+    let epsilon = n.number("epsilon")?;
     if !n.bool("is_training")? {
         for statistic in [old_mean, old_variance] {
             n.require_shape(&statistic.shape(), &scale.shape(), "the statistics do not fit the channels")?;
         }
     }
-    let (mut used, mut running) = ([old_mean, old_variance], [old_mean, old_variance]);
+    let mut used = [old_mean, old_variance];
+    let mut running = [old_mean, old_variance];
     if n.bool("is_training")? {
         let wide = x.convert(scale.dtype());
         let average = mean(wide, &others);
@@ -73,7 +76,8 @@ pub fn batch_norm_gradient<'a>(n: Site<'a>, gradient: Expr<'a>) -> Result<Vec<Ex
     let gradient = widened(gradient);
     let (channel, others) = axes(n, x)?;
     let spread = |vector| Expr::along(vector, &x.shape(), channel);
-    let (centred, precision) = (x - spread(average), (variance + n.number("epsilon")?).rsqrt());
+    let centred = x - spread(average);
+    let precision = (variance + n.number("epsilon")?).rsqrt();
     let mut direction = gradient;
     if n.bool("is_training")? {
         direction = gradient
@@ -87,7 +91,8 @@ pub fn batch_norm_gradient<'a>(n: Site<'a>, gradient: Expr<'a>) -> Result<Vec<Ex
 
 /// Sums over the channels within `depth_radius`.
 fn neighbours<'a>(n: Site<'a>, x: Expr<'a>) -> Result<Expr<'a>> {
-    let (last, radius) = (x.axis(-1)?, n.int("depth_radius")?);
+    let last = x.axis(-1)?;
+    let radius = n.int("depth_radius")?;
     ensure!((0..=i64::from(i32::MAX)).contains(&radius), "`depth_radius` is {radius}");
     let radius = radius.min(x.dim(last).range().1);
     let window = Window::along(x.rank(), last, 2 * radius + 1, Padding::edges(radius, radius));

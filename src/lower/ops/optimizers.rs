@@ -38,7 +38,8 @@ pub const RULES: &[Rule] = &[
     .writes(3),
     items("ApplyAdam ResourceApplyAdam", |n| {
         apply(n, |[x, mean, squares], [beta1_power, beta2_power, rate, beta1, beta2, epsilon, gradient]| {
-            let (mean, squares) = (average(mean, gradient, beta1), average(squares, gradient.square(), beta2));
+            let mean = average(mean, gradient, beta1);
+            let squares = average(squares, gradient.square(), beta2);
             let direction = if n.bool("use_nesterov")? { average(mean, gradient, beta1) } else { mean };
             Ok([
                 x - direction * (rate * (1.0 - beta2_power).sqrt() / (1.0 - beta1_power)) / (squares.sqrt() + epsilon),
@@ -50,7 +51,8 @@ pub const RULES: &[Rule] = &[
     .writes(3),
     items("ApplyAdaMax ResourceApplyAdaMax", |n| {
         apply(n, |[x, mean, peak], [beta1_power, rate, beta1, beta2, epsilon, gradient]| {
-            let (mean, peak) = (average(mean, gradient, beta1), (peak * beta2).max(gradient.abs()));
+            let mean = average(mean, gradient, beta1);
+            let peak = (peak * beta2).max(gradient.abs());
             Ok([x - rate / (1.0 - beta1_power) * (mean / (peak + epsilon)), mean, peak])
         })
     })
@@ -65,7 +67,8 @@ pub const RULES: &[Rule] = &[
     .writes(3),
     items("ApplyCenteredRMSProp ResourceApplyCenteredRMSProp SparseApplyCenteredRMSProp ResourceSparseApplyCenteredRMSProp", |n| {
         apply(n, |[x, mean, squares, velocity], [rate, decay, momentum, epsilon, gradient]| {
-            let (mean, squares) = (average(mean, gradient, decay), average(squares, gradient.square(), decay));
+            let mean = average(mean, gradient, decay);
+            let squares = average(squares, gradient.square(), decay);
             let velocity = velocity * momentum + gradient * rate * (squares - mean.square() + epsilon).rsqrt();
             Ok([x - velocity, mean, squares, velocity])
         })
@@ -119,8 +122,8 @@ fn apply<'a, const V: usize, const N: usize>(
     step: impl FnOnce([Expr<'a>; V], [Expr<'a>; N]) -> Result<[Expr<'a>; V]>,
 ) -> Result<Vec<Item>> {
     let ids: Vec<_> = (0..V).map(|position| id(n, position)).collect::<Result<_>>()?;
-    let old: Vec<Item> = ids.iter().map(|&id| n.walker.read(id)).collect();
-    let new = if let Some(blocked) = n.walker.obstacles.join(old.iter().filter_map(Item::blocked)) {
+    let old: Vec<Item> = ids.iter().map(|&id| n.context.variables.read(id)).collect();
+    let new = if let Some(blocked) = n.context.obstacles.join(old.iter().filter_map(Item::blocked)) {
         vec![Item::Blocked(blocked); V]
     } else {
         let variables = std::array::from_fn(|slot| n.tensor_of(&old[slot]));
@@ -128,12 +131,12 @@ fn apply<'a, const V: usize, const N: usize>(
         let indices = n.def.iter().flat_map(|def| &def.input_arg[V..]).position(|arg| arg.name == "indices");
         let indices = indices.map(|position| inputs.remove(position));
         let inputs = inputs.try_into().map_err(|_| error!(Invalid, "it has {} inputs", n.items.len()))?;
-        super::tensors(match indices {
+        tensors(match indices {
             Some(indices) => apply_to_rows(n, variables, indices, |rows| step(rows, inputs))?,
             None => step(variables, inputs)?,
         })
     };
-    ids.into_iter().zip(new).for_each(|(id, item)| n.walker.variables.write(id, item));
+    ids.into_iter().zip(new).for_each(|(id, item)| n.context.variables.write(id, item));
     Ok(reference(n))
 }
 
@@ -151,8 +154,9 @@ fn apply_to_rows<'a, const V: usize>(
     n.check_range(indices, &row_count);
     let places = n.b.range(DType::I32, &count);
     let no_place = places.like(&count).broadcast_to(std::slice::from_ref(&row_count));
-    let round = |state: &[Expr<'a>]| {
-        let (is_waiting, variables) = (state[V], &state[..V]);
+    // The loop carries the variables, and then which indices are waiting.
+    let round = |mut variables: Vec<Expr<'a>>| {
+        let is_waiting = variables.remove(V);
         let first_places = no_place.put(0, indices, is_waiting.select(places, &count), Some(Reducer::Min));
         let is_served = first_places.take(0, indices).eq(places);
         // A scatter drops what is out of range.
@@ -163,6 +167,6 @@ fn apply_to_rows<'a, const V: usize>(
         updated.chain([is_waiting & !is_served]).collect()
     };
     let start = [&variables[..], &[indices.ge(0) & indices.lt(&row_count)]].concat();
-    let end = n.b.while_loop(&start, |state| state[V].reduce_all(Reducer::Or), round);
+    let end = n.b.while_loop(start, |carried| carried[V].reduce_all(Reducer::Or), round);
     Ok(std::array::from_fn(|slot| end[slot]))
 }

@@ -10,7 +10,19 @@ pub const RULES: &[Rule] = &[
     one("CompareAndBitpack", pack_bits).limits("not `bool`"),
 ];
 
-const MODES: &[&str] = &["MIN_COMBINED", "MIN_FIRST", "SCALED"];
+/// How the range maps to the levels.
+#[derive(Clone, Copy)]
+enum Mode {
+    /// The minimum is the least level, and the maximum the greatest.
+    MinCombined,
+    /// Likewise, but the minimum is rounded to a step first, so that zero is a level.
+    MinFirst,
+    /// Zero is level zero, and the range shrinks to fit.
+    Scaled,
+}
+
+const MODES: &[(&str, Mode)] =
+    &[("MIN_COMBINED", Mode::MinCombined), ("MIN_FIRST", Mode::MinFirst), ("SCALED", Mode::Scaled)];
 
 /// The least and greatest level.
 fn levels(dtype: DType) -> (f64, f64) {
@@ -18,8 +30,11 @@ fn levels(dtype: DType) -> (f64, f64) {
 }
 
 fn quantize(n: Site) -> Result<Vec<Expr>> {
-    let (x, dtype, axis) = (n.input(0), n.dtype("T")?, n.int("axis")?);
-    let (given_min, given_max) = (per_slice(n.input(1), x, axis)?, per_slice(n.input(2), x, axis)?);
+    let x = n.input(0);
+    let dtype = n.dtype("T")?;
+    let axis = n.int("axis")?;
+    let given_min = per_slice(n.input(1), x, axis)?;
+    let given_max = per_slice(n.input(2), x, axis)?;
     let mut min = given_min.min(0);
     let least_width = strict(given_min.abs().max(given_max.abs()).max(1)) * n.number("ensure_minimum_range")?;
     let mut max = given_max.max(least_width + min).max(0);
@@ -27,24 +42,21 @@ fn quantize(n: Site) -> Result<Vec<Expr>> {
     let steps_per_unit = ((most - least) / strict((strict(max) - min).convert(DType::F64))).convert(DType::F32);
     let steps_from_min = (strict(x.min(max).max(min)) - min) * steps_per_unit;
     let levels = match n.choice("mode", MODES)? {
-        0 if dtype.is_signed() => (steps_from_min + least).round_away(),
-        0 => (steps_from_min + 0.5).floor(),
-        1 => {
+        Mode::MinCombined if dtype.is_signed() => (steps_from_min + least).round_away(),
+        Mode::MinCombined => (steps_from_min + 0.5).floor(),
+        Mode::MinFirst => {
             let [level, first_level] = [x, min].map(|value| (strict(value) * steps_per_unit).round_away());
             (level - (first_level - least)).clamp(least, most)
         }
-        _ => {
+        Mode::Scaled => {
             let least = least + f64::from(u8::from(n.bool("narrow_range")?));
             let [from_min, from_max] = [(min, least), (max, most)]
                 .map(|(end, level)| (end * level).gt(0).select(*(level / strict(end)), f64::from(f32::MAX)));
             let scale = strict(from_min.min(from_max));
             (min, max) = (*(least / scale), *(most / scale));
             let scaled = scale * x.min(max).max(min);
-            if n.choice("round_mode", &["HALF_AWAY_FROM_ZERO", "HALF_TO_EVEN"])? == 1 {
-                scaled.round_even()
-            } else {
-                scaled.round_away()
-            }
+            let rounds_to_even = n.choice("round_mode", &[("HALF_AWAY_FROM_ZERO", false), ("HALF_TO_EVEN", true)])?;
+            if rounds_to_even { scaled.round_even() } else { scaled.round_away() }
         }
     };
     let shape = if axis == -1 || n.input(1).count().is(1) { vec![] } else { n.input(1).shape() };
@@ -52,13 +64,16 @@ fn quantize(n: Site) -> Result<Vec<Expr>> {
 }
 
 fn dequantize(n: Site) -> Result<Expr> {
-    let (x, axis, (least, most)) = (n.input(0).convert(DType::F32), n.int("axis")?, levels(n.input(0).dtype()));
-    let (min, max) = (per_slice(n.input(1), x, axis)?, per_slice(n.input(2), x, axis)?);
+    let x = n.input(0).convert(DType::F32);
+    let axis = n.int("axis")?;
+    let (least, most) = levels(n.input(0).dtype());
+    let min = per_slice(n.input(1), x, axis)?;
+    let max = per_slice(n.input(2), x, axis)?;
     let step = *((strict(max) - min) / (most - least));
     let values = match n.choice("mode", MODES)? {
-        0 => (x - least) * step + min,
-        1 => (min.eq(max).select(min, (strict(min) / step).round_away() * step) - step * least) + x * step,
-        _ => {
+        Mode::MinCombined => (x - least) * step + min,
+        Mode::MinFirst => (min.eq(max).select(min, (strict(min) / step).round_away() * step) - step * least) + x * step,
+        Mode::Scaled => {
             let least = least + f64::from(u8::from(n.bool("narrow_range")?));
             x * if n.input(0).dtype().is_signed() { (min / least).max(max / most) } else { max / most }
         }

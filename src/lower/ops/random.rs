@@ -6,7 +6,8 @@ use std::f64::consts::{PI, SQRT_2};
 
 use super::common::*;
 use super::special::chlo;
-use super::{state, tensors};
+use super::state;
+use crate::error::Note;
 use crate::ir::builder::Direction;
 use crate::ir::views::{Distribution, Sampling};
 use crate::ir::{OpKind, TensorType};
@@ -41,7 +42,8 @@ pub const RULES: &[Rule] = &[
     })
     .limits(PHILOX_ONLY),
     one("StatelessRandomUniformInt StatelessRandomUniformIntV2", |n| {
-        let (low, high) = (n.input(n.items.len() - 2), n.input(n.items.len() - 1));
+        let low = n.input(n.items.len() - 2);
+        let high = n.input(n.items.len() - 1);
         n.check(low.lt(high), "the range is empty");
         stateless(n, |philox, count, dtype| {
             let bits = philox.bits(count, dtype);
@@ -81,7 +83,7 @@ pub const RULES: &[Rule] = &[
 ];
 
 fn rng<'a>(n: Site<'a>, distribution: Distribution, a: Expr<'a>, b: Expr<'a>, shape: &[Dim]) -> Expr<'a> {
-    n.note("warning: the model draws random numbers; their values will differ from TensorFlow's");
+    n.note(Note::warning("the model draws random numbers; their values will differ from TensorFlow's"));
     let attrs = Sampling { distribution }.attrs();
     n.b.op(OpKind::Rng, &[a, b, n.b.sizes(shape, DType::I64)], attrs, Some(TensorType::new(a.dtype(), shape)))
 }
@@ -131,7 +133,8 @@ impl<'a> Philox<'a> {
     /// The four words of each of the blocks at `offsets` from the counter.
     fn block(&self, offsets: Expr<'a>) -> [Expr<'a>; 4] {
         let [[a, b], [c, d]] = plus(self.counter, offsets).map(halves);
-        let (mut words, mut key) = ([a, b, c, d], halves(self.key));
+        let mut words = [a, b, c, d];
+        let mut key = halves(self.key);
         for _ in 0..10 {
             let [first, second] = [(0, 0xD251_1F53_i64), (2, 0xCD9E_8D57)]
                 .map(|(index, factor)| halves(words[index].convert(DType::U64) * factor));
@@ -177,7 +180,8 @@ pub fn uniform(words: Expr, dtype: DType) -> Expr {
 /// The Box-Muller transform.
 pub fn normal(words: Expr, dtype: DType) -> Expr {
     let [radius, angle] = pairs(uniform(words, if dtype == DType::F64 { dtype } else { DType::F32 }));
-    let (radius, angle) = ((radius.max(1e-7).log() * -2).sqrt(), angle * (2.0 * PI));
+    let radius = (radius.max(1e-7).log() * -2).sqrt();
+    let angle = angle * (2.0 * PI);
     words.b.stack(&[angle.sin() * radius, angle.cos() * radius], 1).flatten().convert(dtype)
 }
 
@@ -185,7 +189,8 @@ pub fn normal(words: Expr, dtype: DType) -> Expr {
 fn truncated_normal<'a>(philox: &Philox<'a>, count: &Dim, dtype: DType) -> Expr<'a> {
     /// So many draws hold too few good ones with a chance under 1e-35.
     const DRAWS: i64 = 32;
-    let (b, group) = (philox.key.b, 4 / words_per(dtype));
+    let b = philox.key.b;
+    let group = 4 / words_per(dtype);
     let grid = [count.ceil_div(group), (DRAWS / group).into()];
     let offsets = b.iota(DType::U64, &grid, 0) * (group * 64) + b.iota(DType::U64, &grid, 1);
     let draws = normal(philox.words_at(offsets), if dtype == DType::F64 { dtype } else { DType::F32 })
@@ -211,13 +216,13 @@ fn stateless<'a>(n: Site<'a>, draw: impl FnOnce(&Philox<'a>, &Dim, DType) -> Exp
 fn read_and_skip(n: Site) -> Result<Vec<Item>> {
     require_philox(n, 1)?;
     let id = state::id(n, 0)?;
-    let item = n.walker.read(id);
+    let item = n.context.variables.read(id);
     if item.blocked().is_some() {
         return Ok(vec![item]);
     }
     let old = n.tensor_of(&item);
     let counter = plus([0, 1].map(|index| old.at(0, index).bitcast(DType::U64)), n.input(2).convert(DType::U64) * 256);
-    n.walker
+    n.context
         .variables
         .write(id, Item::Tensor(old.update_slice(n.b.stack(&counter, 0).bitcast(DType::I64), &[Dim::ZERO]).value));
     Ok(tensors([old.narrow(0, 0, 3)]))

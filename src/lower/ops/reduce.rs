@@ -1,7 +1,7 @@
 //! Reductions, running sums and top-k.
 
 use super::common::*;
-use super::math::in_float32;
+use super::precision::in_float32;
 use crate::ir::builder::{Direction, Padding};
 
 pub const RULES: &[Rule] = &[
@@ -24,7 +24,8 @@ pub const RULES: &[Rule] = &[
     one("Cumprod", |n| scan(n, 1.0, |a, b| a * b)),
     one("CumulativeLogsumexp", |n| {
         scan(n, f64::NEG_INFINITY, |a, b| {
-            let (high, low) = (a.max(b), a.min(b));
+            let high = a.max(b);
+            let low = a.min(b);
             high.is_finite().select(high + (low - high).exp().log1p(), high)
         })
     }),
@@ -33,7 +34,8 @@ pub const RULES: &[Rule] = &[
         .limits("always sorted; NaN is the greatest"),
     many("ApproxTopK", approximate_top_k).limits("exact; `aggregate_to_topk` is true"),
     one("NthElement", |n| {
-        let (axis, index) = (n.input(0).axis(-1)?, n.size(1)?);
+        let axis = n.input(0).axis(-1)?;
+        let index = n.size(1)?;
         n.require_at_least(&(n.input(0).dim(axis) - 1), &index, "`n` is past the end")?;
         Ok(n.input(0).sorted(axis, if n.bool("reverse")? { Direction::Gt } else { Direction::Lt }).0.at(axis, index))
     }),
@@ -59,14 +61,16 @@ pub fn mean<'a>(x: Expr<'a>, axes: &[usize]) -> Expr<'a> {
 }
 
 fn arg_extreme(n: Site, direction: Direction) -> Result<Expr> {
-    let (x, dtype) = (n.input(0), n.dtype("output_type")?);
+    let x = n.input(0);
+    let dtype = n.dtype("output_type")?;
     let axis = n.const_axis(1, x.rank())?;
     n.require_at_least(&x.dim(axis), &Dim::ONE, "the axis is empty")?;
     Ok(x.arg_extreme(axis, direction, DType::I32).convert(dtype))
 }
 
 fn scan<'a>(n: Site<'a>, identity: f64, combine: fn(Expr<'a>, Expr<'a>) -> Expr<'a>) -> Result<Expr<'a>> {
-    let (axis, exclusive) = (n.const_axis(1, n.input(0).rank())?, n.bool("exclusive")?);
+    let axis = n.const_axis(1, n.input(0).rank())?;
+    let exclusive = n.bool("exclusive")?;
     let reversed = &[axis][..usize::from(n.bool("reverse")?)];
     Ok(in_float32(n.input(0), |x| {
         let forward = x.reverse(reversed);
@@ -80,7 +84,8 @@ fn scan<'a>(n: Site<'a>, identity: f64, combine: fn(Expr<'a>, Expr<'a>) -> Expr<
 }
 
 fn top_k(n: Site, k: Dim, index_type: DType) -> Result<Vec<Expr>> {
-    let (axis, k) = (n.input(0).axis(-1)?, n.as_size(&k)?);
+    let axis = n.input(0).axis(-1)?;
+    let k = n.as_size(&k)?;
     n.require_at_least(&n.input(0).dim(axis), &k, "`k` is more than the axis holds")?;
     let k = if k.depends_on_values() { k.within(&n.input(0).dim(axis)) } else { k };
     let (values, indices) = n.input(0).sorted(axis, Direction::Gt);
@@ -91,7 +96,8 @@ fn approximate_top_k(n: Site) -> Result<Vec<Expr>> {
     if !n.bool("aggregate_to_topk")? {
         bail!(Unsupported, "`aggregate_to_topk` is false");
     }
-    let (axis, k) = (n.input(0).axis(n.int("reduction_dimension")?)?, n.int("k")?);
+    let axis = n.input(0).axis(n.int("reduction_dimension")?)?;
+    let k = n.int("k")?;
     let (values, indices) = n.input(0).sorted(axis, if n.bool("is_max_k")? { Direction::Gt } else { Direction::Lt });
     Ok(vec![values.narrow(axis, 0, k), indices.narrow(axis, 0, k)])
 }

@@ -29,8 +29,9 @@ fn sum_of_taps<'a>(count: Expr<'a>, zeros: Expr<'a>, term: impl Fn(Expr<'a>) -> 
     match count.as_int() {
         Some(count @ ..=MOST_UNROLLED) => (0..count).fold(zeros, |sum, tap| sum + term(first.like(tap))),
         _ => {
-            let step = |state: &[Expr<'a>]| vec![state[0] + 1, state[1] + term(state[0])];
-            count.b.while_loop(&[first, zeros], |state| state[0].lt(count), step)[1]
+            let step = |[tap, sum]: [Expr<'a>; 2]| [tap + 1, sum + term(tap)];
+            let [_, sum] = count.b.while_loop([first, zeros], |[tap, _]| tap.lt(count), step);
+            sum
         }
     }
 }

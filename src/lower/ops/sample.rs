@@ -7,8 +7,25 @@ use super::strict::strict;
 pub const RULES: &[Rule] =
     &[one("CropAndResize", crop_and_resize), one("ImageProjectiveTransformV2 ImageProjectiveTransformV3", project)];
 
+#[derive(Clone, Copy, PartialEq)]
+enum Interpolation {
+    Bilinear,
+    Nearest,
+}
+
+/// What lies outside an image.
+#[derive(Clone, Copy)]
+enum Fill {
+    Constant,
+    Nearest,
+    Reflect,
+    Wrap,
+}
+
 fn crop_and_resize(n: Site) -> Result<Expr> {
-    let (images, [_, boxes, owners], sizes) = (n.input(0).convert(DType::F32), n.inputs(), n.sizes(3)?);
+    let images = n.input(0).convert(DType::F32);
+    let [_, boxes, owners] = n.inputs();
+    let sizes = n.sizes(3)?;
     let ([count, height, width, _], [rows, columns]) = (images.dims()?, &sizes[..]) else {
         bail!(Invalid, "`crop_size` needs 2 numbers")
     };
@@ -16,7 +33,8 @@ fn crop_and_resize(n: Site) -> Result<Expr> {
     let grid = [boxes.dim(0), rows.clone(), columns.clone()];
     let [y, x] = [(0, &height), (1, &width)].map(|(axis, size)| {
         let [start, end] = [axis, axis + 2].map(|corner| strict(boxes.narrow(1, corner as i64, 1)));
-        let (last, steps) = (boxes.like(size - 1), boxes.like(&grid[axis + 1] - 1));
+        let last = boxes.like(size - 1);
+        let steps = boxes.like(&grid[axis + 1] - 1);
         let spaced = start * last + (end - start) * last / steps * n.b.range(DType::F32, &grid[axis + 1]);
         steps.gt(0).select(*spaced, (start + end) * 0.5 * last).broadcast_in_dim(&grid, &[0, axis + 1])
     });
@@ -24,7 +42,8 @@ fn crop_and_resize(n: Site) -> Result<Expr> {
         let [y, x] = [y, x].map(|position| n.b.expr(position.value).convert(DType::I32));
         images.pick(&[owners.along(&grid, 0), y, x], &grid)
     };
-    let sampled = if n.choice("method", &["bilinear", "nearest"])? == 1 {
+    let methods = [("bilinear", Interpolation::Bilinear), ("nearest", Interpolation::Nearest)];
+    let sampled = if n.choice("method", &methods)? == Interpolation::Nearest {
         pixel(y.round_away(), x.round_away())
     } else {
         let [top, bottom] = [y.floor(), y.ceil()]
@@ -37,18 +56,20 @@ fn crop_and_resize(n: Site) -> Result<Expr> {
 
 /// Brings a position outside `0..size` inside, as `fill_mode` says.
 fn filled<'a>(n: Site<'a>, at: Expr<'a>, size: &Dim) -> Result<Expr<'a>> {
-    let (size, last) = (at.like(size), at.like(size - 1));
-    let (below, above) = match n.choice("fill_mode", &["CONSTANT", "NEAREST", "REFLECT", "WRAP"])? {
-        0 => return Ok(at),
-        1 => (at, at),
-        2 => {
+    let [size, last] = [at.like(size), at.like(size - 1)];
+    let modes =
+        [("CONSTANT", Fill::Constant), ("NEAREST", Fill::Nearest), ("REFLECT", Fill::Reflect), ("WRAP", Fill::Wrap)];
+    let (below, above) = match n.choice("fill_mode", &modes)? {
+        Fill::Constant => return Ok(at),
+        Fill::Nearest => (at, at),
+        Fill::Reflect => {
             let within = *(strict(at) - size * 2 * truncated(*(strict(at) / (size * 2))));
             (
                 within.lt(-size).select(*(strict(within) + size * 2), strict(-within) - 1),
                 within.ge(size).select(*(strict(size * 2) - within - 1), within),
             )
         }
-        _ => {
+        Fill::Wrap => {
             let turns = truncated(*(strict(at) / last.max(1)));
             (*(strict(at) + size * (1.0 - turns)), *(strict(at) - size * turns))
         }
@@ -57,7 +78,8 @@ fn filled<'a>(n: Site<'a>, at: Expr<'a>, size: &Dim) -> Result<Expr<'a>> {
 }
 
 fn project(n: Site) -> Result<Expr> {
-    let ([images, transforms], sizes) = (n.inputs(), n.sizes(2)?);
+    let [images, transforms] = n.inputs();
+    let sizes = n.sizes(2)?;
     let ([count, height, width, _], [rows, columns]) = (images.dims()?, &sizes[..]) else {
         bail!(Invalid, "`output_shape` needs 2 numbers")
     };
@@ -76,7 +98,8 @@ fn project(n: Site) -> Result<Expr> {
             images.pick(&[n.b.iota(DType::I32, &grid, 0), y.convert(DType::I32), x.convert(DType::I32)], &grid);
         inside.unsqueeze(3).select(picked, fill)
     };
-    let sampled = if n.choice("interpolation", &["BILINEAR", "NEAREST"])? == 1 {
+    let methods = [("BILINEAR", Interpolation::Bilinear), ("NEAREST", Interpolation::Nearest)];
+    let sampled = if n.choice("interpolation", &methods)? == Interpolation::Nearest {
         pixel(y.round_away(), x.round_away())
     } else {
         let weighted = |at: Expr<'_>, [first, second]: [Expr<'_>; 2]| {

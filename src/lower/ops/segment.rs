@@ -2,7 +2,7 @@
 
 use super::common::*;
 use super::entries::Groups;
-use super::math::in_float32;
+use super::precision::in_float32;
 use super::strict::strict;
 use crate::tensor::FloatFormat;
 
@@ -31,7 +31,8 @@ pub const RULES: &[Rule] = &[
         sparse(n, n.size(3)?)
     }),
     one("SparseSegmentSumGrad SparseSegmentMeanGrad SparseSegmentSqrtNGrad", |n| {
-        let ([gradient, indices, ids], count) = (n.inputs(), n.size(3)?);
+        let [gradient, indices, ids] = n.inputs();
+        let count = n.size(3)?;
         Ok(in_float32(gradient, |x| {
             combined(normalised(n, x, ids).take(0, ids), indices, &count, Reducer::Sum, x.like(0))
         }))
@@ -62,16 +63,19 @@ fn segment_count(ids: Expr) -> Result<Dim> {
 }
 
 fn counted(n: Site, reducer: Reducer) -> Result<Expr> {
-    let ([x, ids], count) = (n.inputs(), n.size(2)?);
+    let [x, ids] = n.inputs();
+    let count = n.size(2)?;
     n.check(ids.convert(DType::I64).lt(&count), "a segment id is out of range");
-    let (identity, largest) = (reducer.identity(n.b, x.dtype()), FloatFormat::of(x.dtype()).max());
+    let identity = reducer.identity(n.b, x.dtype());
+    let largest = FloatFormat::of(x.dtype()).max();
     // An empty segment holds the type's finite extreme.
     let init = if x.dtype().is_float() { identity.clamp(-largest, largest) } else { identity };
     Ok(in_float32(x, |x| combined(x, ids, &count, reducer, init.convert(x.dtype()))))
 }
 
 fn sorted(n: Site, reducer: Reducer) -> Result<Expr> {
-    let ([x, ids], count) = (n.inputs(), segment_count(n.input(1))?);
+    let [x, ids] = n.inputs();
+    let count = segment_count(n.input(1))?;
     n.check(ids.ge(0), "a segment id is negative");
     let result = in_float32(x, |x| combined(x, ids, &count, reducer, reducer.identity(n.b, x.dtype())));
     let is_empty = members(ids, &count).eq(0).along(&result.shape(), 0);
@@ -98,8 +102,11 @@ fn sparse(n: Site, count: Dim) -> Result<Expr> {
 }
 
 fn histogram(n: Site) -> Result<Expr> {
-    let (x, range, count) = (n.input(0).flatten(), n.input(1), n.size(2)?);
-    let (low, high) = (range.at(0, 0), range.at(0, 1));
+    let x = n.input(0).flatten();
+    let range = n.input(1);
+    let count = n.size(2)?;
+    let low = range.at(0, 0);
+    let high = range.at(0, 1);
     let step = strict(high.convert(DType::F64)) / &count - strict(low.convert(DType::F64)) / &count;
     let bins =
         ((strict(x.max(low).convert(DType::F64)) - low.convert(DType::F64)) / step).min(&count - 1).convert(DType::I32);

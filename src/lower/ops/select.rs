@@ -6,7 +6,8 @@ use crate::ir::builder::Direction;
 
 pub const RULES: &[Rule] = &[
     one("Where", |n| {
-        let (x, shape) = (n.input(0), n.input(0).shape());
+        let x = n.input(0);
+        let shape = n.input(0).shape();
         let found = positions(x.flatten().ne(0))?.convert(DType::I64);
         Ok(if shape.is_empty() {
             n.b.full(DType::I64, &[found.dim(0), Dim::ZERO], 0.0)
@@ -21,7 +22,8 @@ pub const RULES: &[Rule] = &[
         Ok(vec![n.input(0).take(0, kept), kept.convert(n.dtype("out_idx")?)])
     }),
     many("DynamicPartition", |n| {
-        let (parts, count) = (n.input(1).flatten(), n.output_types()?.len() as i64);
+        let parts = n.input(1).flatten();
+        let count = n.output_types()?.len() as i64;
         let leading: Vec<Dim> = n.input(0).shape().into_iter().take(n.input(1).rank()).collect();
         n.require_shape(&leading, &n.input(1).shape(), "the data do not fit the partitions")?;
         let rows = n.input(0).merge_axes(0..n.input(1).rank());
@@ -37,7 +39,8 @@ pub fn positions(mask: Expr) -> Result<Expr> {
 }
 
 fn unique(n: Site) -> Result<Vec<Expr>> {
-    let (x, dtype) = (n.input(0), n.dtype("out_idx")?);
+    let x = n.input(0);
+    let dtype = n.dtype("out_idx")?;
     if x.rank() != 1 {
         bail!(Unsupported, "the input has rank {}", x.rank());
     }
@@ -47,7 +50,8 @@ fn unique(n: Site) -> Result<Vec<Expr>> {
     let starts_run = sorted.ne(sorted.take(0, all - 1));
     let run_start = starts_run.select(all, 0).cumulative(0, all.like(0), |a, b| a.max(b));
     let first = all.put(0, order, order.take(0, run_start), None);
-    let (is_first, kept) = (first.eq(all), positions(first.eq(all))?);
+    let is_first = first.eq(all);
+    let kept = positions(first.eq(all))?;
     let slots = (is_first.convert(DType::I32).cumsum(0) - 1).take(0, first);
     // The clamp changes nothing, but gives a bound to a size that is computed from the slots.
     let slots = slots.clamp(0, (x.dim(0) - 1).greater(0));

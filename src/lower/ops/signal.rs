@@ -1,6 +1,7 @@
 //! Fourier transforms.
 
 use super::common::*;
+use crate::error::Term;
 use crate::ir::OpKind;
 use crate::ir::builder::Padding;
 use crate::ir::views::{FftKind, Fourier};
@@ -55,11 +56,12 @@ fn require_room(n: Site, lengths: &[i64]) -> Result<()> {
 fn complex<'a>(n: Site<'a>, kind: FftKind) -> Result<Expr<'a>> {
     let rank = transformed_rank(n);
     let lengths: Option<Vec<i64>> = n.input(0).shape()[n.input(0).axis(-rank)?..].iter().map(Dim::as_static).collect();
-    Ok(transform(
-        n.input(0),
-        kind,
-        lengths.ok_or_else(|| error!(Unsupported, "a transformed axis is dynamic; fix it with --shape"))?,
-    ))
+    let Some(lengths) = lengths else {
+        return Err(
+            error!(Unsupported, "a transformed axis is dynamic").hint(wording!["fix its size with ", Term::Shape])
+        );
+    };
+    Ok(transform(n.input(0), kind, lengths))
 }
 
 /// Crops or zero-pads the last axes to `lengths`.

@@ -22,7 +22,9 @@ pub const RULES: &[Rule] = &[
 ];
 
 fn slice(n: Site) -> Result<Expr> {
-    let (x, starts, sizes) = (n.input(0), n.input(1).to_dims()?, n.input(2).to_dims()?);
+    let x = n.input(0);
+    let starts = n.input(1).to_dims()?;
+    let sizes = n.input(2).to_dims()?;
     ensure!(starts.len() == x.rank() && sizes.len() == x.rank(), "`begin` and `size` need {} entries", x.rank());
     let mut ranges = vec![];
     for ((start, size), whole) in starts.iter().zip(sizes).zip(x.shape()) {
@@ -44,15 +46,20 @@ struct Strided {
 impl Strided {
     /// Reads the bounds from inputs 1 to 3, and the masks.
     fn of(n: Site, whole: &[Dim]) -> Result<Self> {
-        let (begins, ends, strides) = (n.input(1).to_dims()?, n.input(2).to_dims()?, n.const_ints(3)?);
+        let begins = n.input(1).to_dims()?;
+        let ends = n.input(2).to_dims()?;
+        let strides = n.const_ints(3)?;
         let count = strides.len();
         ensure!(
             begins.len() == count && ends.len() == count && count < 64,
             "`begin`, `end` and `strides` differ in length"
         );
         let mask = |name| n.int(name).map(|bits| move |entry: usize| bits >> entry & 1 == 1);
-        let (from_start, to_end, is_ellipsis) = (mask("begin_mask")?, mask("end_mask")?, mask("ellipsis_mask")?);
-        let (is_new_axis, shrinks) = (mask("new_axis_mask")?, mask("shrink_axis_mask")?);
+        let from_start = mask("begin_mask")?;
+        let to_end = mask("end_mask")?;
+        let is_ellipsis = mask("ellipsis_mask")?;
+        let is_new_axis = mask("new_axis_mask")?;
+        let shrinks = mask("shrink_axis_mask")?;
         ensure!((0..count).filter(|&entry| is_ellipsis(entry)).count() <= 1, "there is more than one ellipsis");
         let named = (0..count).filter(|&entry| !is_ellipsis(entry) && !is_new_axis(entry)).count();
         ensure!(named <= whole.len(), "{named} axes are sliced, and the tensor has {}", whole.len());
@@ -98,7 +105,9 @@ impl Strided {
         };
         let start = begin.map_or(Dim::ZERO, position);
         let limit = end.map_or(size.clone(), |end| position(end).greater(&start));
-        self.reversed.extend((stride < 0).then_some(self.ranges.len()));
+        if stride < 0 {
+            self.reversed.push(self.ranges.len());
+        }
         let range = SliceRange::strided(start, limit, stride.saturating_abs().min(FAR));
         self.shape.push(range.count.clone());
         self.ranges.push(range);
@@ -124,7 +133,8 @@ impl Strided {
 
 /// `x` with the node's strided slice of it replaced by `value`.
 pub fn assign<'a>(n: Site<'a>, x: Expr<'a>, value: Expr<'a>) -> Result<Expr<'a>> {
-    let (slice, whole) = (Strided::of(n, &x.shape())?, x.shape());
+    let slice = Strided::of(n, &x.shape())?;
+    let whole = x.shape();
     // TensorFlow lets the value have extra leading axes of size 1.
     let value = value.reshape_axes(0..value.rank().saturating_sub(slice.shape.len()), &[]);
     if slice.reversed.is_empty() && slice.ranges.iter().all(|range| range.stride.is(1)) {
@@ -148,7 +158,7 @@ fn edges_of_all_axes(n: Site, x: Expr, position: usize) -> Result<Vec<Padding>> 
 
 /// How many elements at the border a mirror leaves out.
 fn mirror_offset(n: Site) -> Result<i64> {
-    Ok(n.choice("mode", &["SYMMETRIC", "REFLECT"])? as i64)
+    n.choice("mode", &[("SYMMETRIC", 0), ("REFLECT", 1)])
 }
 
 pub fn mirror_pad<'a>(n: Site<'a>, mut x: Expr<'a>, position: usize) -> Result<Expr<'a>> {
@@ -165,7 +175,8 @@ pub fn mirror_pad<'a>(n: Site<'a>, mut x: Expr<'a>, position: usize) -> Result<E
 }
 
 fn mirror_pad_grad(n: Site) -> Result<Expr> {
-    let (mut x, skip) = (n.input(0), mirror_offset(n)?);
+    let mut x = n.input(0);
+    let skip = mirror_offset(n)?;
     for (axis, Padding { low, high, .. }) in edges_of_all_axes(n, x, 1)?.into_iter().enumerate() {
         let size = x.dim(axis) - &low - &high;
         let folded = |start: Dim, count: &Dim, at: Dim| {

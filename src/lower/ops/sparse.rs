@@ -3,7 +3,7 @@
 use super::array::{coordinates, resolve_shape};
 use super::common::*;
 use super::entries::{Groups, columns, order, values_at};
-use super::math::in_float32;
+use super::precision::in_float32;
 use super::select::positions;
 use crate::ir::axes::{other_axes, pick, resolve_axis};
 use crate::ir::builder::{Direction, Padding};
@@ -56,7 +56,8 @@ impl<'a> Sparse<'a> {
     }
 
     fn from_inputs(n: Site<'a>, [indices, values, shape]: [usize; 3]) -> Result<Self> {
-        let (values, shape) = (n.input(values), n.sizes(shape)?);
+        let values = n.input(values);
+        let shape = n.sizes(shape)?;
         let [count] = values.dims()?;
         let wanted = [count, Dim::Static(shape.len() as i64)];
         n.require_shape(&n.input(indices).shape(), &wanted, "the indices do not fit the values and the shape")?;
@@ -76,7 +77,8 @@ impl<'a> Sparse<'a> {
     }
 
     fn slice(&self, starts: &[Dim], sizes: &[Dim]) -> Result<Self> {
-        let (b, rank) = (self.values.b, self.shape.len());
+        let b = self.values.b;
+        let rank = self.shape.len();
         ensure!(starts.len() == rank && sizes.len() == rank, "`start` and `size` need {rank} entries");
         let indices = self.indices - b.sizes(starts, DType::I64);
         let is_inside = (indices.ge(0) & indices.lt(b.sizes(sizes, DType::I64))).reduce(Reducer::And, &[1]);
@@ -108,7 +110,8 @@ fn concat(n: Site) -> Result<Vec<Expr>> {
     let mut shape = n.sizes(2 * count)?;
     let axis = resolve_axis(n.int("concat_dim")?, shape.len())?;
     let mut offset = vec![Dim::ZERO; shape.len()];
-    let (mut indices, mut values) = (vec![], vec![]);
+    let mut indices = vec![];
+    let mut values = vec![];
     for at in 0..count {
         let part = Sparse::from_inputs(n, [at, count + at, 2 * count + at])?;
         ensure!(part.shape.len() == shape.len(), "the tensors differ in rank");
@@ -132,7 +135,8 @@ fn split(n: Site) -> Result<Vec<Expr>> {
     let mut parts = vec![];
     for part in 0..count {
         n.b.spend()?;
-        let (mut starts, mut sizes) = (vec![Dim::ZERO; whole.shape.len()], whole.shape.clone());
+        let mut starts = vec![Dim::ZERO; whole.shape.len()];
+        let mut sizes = whole.shape.clone();
         starts[axis] = start(part);
         sizes[axis] = start(part + 1) - start(part);
         parts.push(whole.slice(&starts, &sizes)?.outputs());
@@ -174,7 +178,8 @@ fn add(n: Site) -> Result<Vec<Expr>> {
 
 /// What the dense input holds at each entry, once it is broadcast to the sparse shape.
 fn dense_values(n: Site) -> Result<Expr> {
-    let (sparse, dense) = (Sparse::at(n, 0)?, n.input(3));
+    let sparse = Sparse::at(n, 0)?;
+    let dense = n.input(3);
     let Some(first) = sparse.shape.len().checked_sub(dense.rank()) else {
         bail!(Invalid, "the dense side has more axes than the sparse one")
     };

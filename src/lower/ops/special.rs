@@ -1,8 +1,8 @@
 //! Special functions.
 
 use super::common::*;
-use super::math::in_float32;
-use crate::ir::builder::values;
+use super::precision::in_float32;
+use crate::ir::builder::{loop_state, values};
 use crate::ir::{Attrs, Op, OpKind};
 use crate::passes::chlo::{chebyshev, decompose, polynomial};
 use crate::tensor::FloatFormat;
@@ -35,7 +35,8 @@ pub const RULES: &[Rule] = &[
 
 /// The usual decomposition of a CHLO op.
 pub fn chlo<'a>(kind: OpKind, operands: &[Expr<'a>]) -> Expr<'a> {
-    let (b, op) = (operands[0].b, Op::new(kind, values(operands), Attrs::new()));
+    let b = operands[0].b;
+    let op = Op::new(kind, values(operands), Attrs::new());
     match b.infer(&op).and_then(|_| decompose(b, &op, &op.operands)) {
         Ok(results) => b.expr(results[0]),
         Err(error) => b.fail(error),
@@ -202,6 +203,21 @@ fn normal_quantile(p: Expr) -> Expr {
 /// Terms after which a series or a continued fraction is given up.
 const MOST_TERMS: i64 = 2000;
 
+loop_state! {
+    /// A continued fraction, up to some term.
+    struct Convergent {
+        /// Of the next term.
+        index,
+        /// Whether the element's value still changes.
+        is_open,
+        value,
+        /// The ratio of the last two numerators.
+        upper,
+        /// The inverse ratio of the last two denominators.
+        lower,
+    }
+}
+
 /// `first + a(1) / (b(1) + a(2) / (b(2) + ...))` by Lentz's method, for the elements where `wanted`.
 fn continued_fraction<'a>(
     first: Expr<'a>,
@@ -210,32 +226,42 @@ fn continued_fraction<'a>(
 ) -> Expr<'a> {
     let format = FloatFormat::of(first.dtype());
     let nonzero = |x: Expr<'a>| x.replace_where(x.abs().lt(format.min_normal().sqrt()), format.min_normal().sqrt());
-    let start = [first.like(1), wanted, nonzero(first), nonzero(first), first.full_like(0)];
-    let proceed = |state: &[Expr<'a>]| state[0].lt(MOST_TERMS) & state[1].reduce_all(Reducer::Or);
-    first.b.while_loop(&start, proceed, |state| {
-        let (a, b) = term(state[0]);
-        let (upper, lower) = (nonzero(b + a / state[3]), 1.0 / nonzero(b + a * state[4]));
+    let start = Convergent {
+        index: first.like(1),
+        is_open: wanted,
+        value: nonzero(first),
+        upper: nonzero(first),
+        lower: first.full_like(0),
+    };
+    let proceeds = |so_far: Convergent<'a>| so_far.index.lt(MOST_TERMS) & so_far.is_open.reduce_all(Reducer::Or);
+    let add_term = |Convergent { index, is_open, value, upper, lower }: Convergent<'a>| {
+        let (a, b) = term(index);
+        let upper = nonzero(b + a / upper);
+        let lower = 1.0 / nonzero(b + a * lower);
         let factor = upper * lower;
-        let value = state[1].select(state[2] * factor, state[2]);
-        vec![state[0] + 1, state[1] & (factor - 1).abs().gt(format.epsilon()), value, upper, lower]
-    })[2]
+        let value = is_open.select(value * factor, value);
+        Convergent { index: index + 1, is_open: is_open & (factor - 1).abs().gt(format.epsilon()), value, upper, lower }
+    };
+    first.b.while_loop(start, proceeds, add_term).value
 }
 
 /// The regularised lower and upper incomplete gamma functions.
 fn incomplete_gamma<'a>(a: Expr<'a>, x: Expr<'a>) -> (Expr<'a>, Expr<'a>) {
     let [a, x] = a.b.broadcast_together([a, x]);
-    let (is_valid, is_far) = (a.gt(0) & x.ge(0), x.gt(a + 1));
+    let is_valid = a.gt(0) & x.ge(0);
+    let is_far = x.gt(a + 1);
     let front = (a * x.log() - x - lgamma(a)).exp();
     let epsilon = FloatFormat::of(x.dtype()).epsilon();
-    let unfinished = |state: &[Expr<'a>]| {
-        state[0].lt(MOST_TERMS) & (is_valid & !is_far & state[1].gt(state[2] * epsilon)).reduce_all(Reducer::Or)
+    let is_unfinished = |[index, term, sum]: [Expr<'a>; 3]| {
+        index.lt(MOST_TERMS) & (is_valid & !is_far & term.gt(sum * epsilon)).reduce_all(Reducer::Or)
     };
-    let series = x.b.while_loop(&[x.like(1), 1.0 / a, 1.0 / a], unfinished, |state| {
-        let term = state[1] * x / (a + state[0]);
-        vec![state[0] + 1, term, state[2] + term]
-    })[2];
+    let [_, _, series] = x.b.while_loop([x.like(1), 1.0 / a, 1.0 / a], is_unfinished, |[index, term, sum]| {
+        let term = term * x / (a + index);
+        [index + 1, term, sum + term]
+    });
     let fraction = continued_fraction(x + 1 - a, is_valid & is_far, |k| (k * (a - k), x + 1 - a + k * 2));
-    let (lower, upper) = (front * series, (front / fraction).replace_where(x.eq(f64::INFINITY), 0));
+    let lower = front * series;
+    let upper = (front / fraction).replace_where(x.eq(f64::INFINITY), 0);
     let lower_result = is_far.select(1.0 - upper, lower).replace_where(!is_valid, f64::NAN).replace_where(x.eq(0), 0);
     (lower_result, is_far.select(upper, 1.0 - lower).replace_where(!is_valid, f64::NAN))
 }

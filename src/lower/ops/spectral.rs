@@ -3,7 +3,7 @@
 use super::common::*;
 use super::diagonal::{main_diagonal, offsets};
 use super::linalg::{identity_like, qr, reorder_rows};
-use super::math::widened;
+use super::precision::widened;
 use crate::ir::builder::{Direction, Padding};
 
 pub const RULES: &[Rule] = &[
@@ -30,7 +30,8 @@ fn rotation<'a>(a: Expr<'a>, b: Expr<'a>, c: Expr<'a>) -> [Expr<'a>; 2] {
 }
 
 fn rotate<'a>(x: Expr<'a>, axis: usize, [p, q]: [&Dim; 2], [cosine, sine]: [Expr<'a>; 2]) -> Expr<'a> {
-    let (first, second) = (x.narrow(axis, p, 1), x.narrow(axis, q, 1));
+    let first = x.narrow(axis, p, 1);
+    let second = x.narrow(axis, q, 1);
     x.update_at(axis, p, (cosine * first - sine * second).squeeze(axis)).update_at(
         axis,
         q,
@@ -44,16 +45,19 @@ fn sweep<'a>(
     start: [Expr<'a>; 2],
     step: impl FnOnce([&Dim; 2], [Expr<'a>; 2]) -> [Expr<'a>; 2],
 ) -> [Expr<'a>; 2] {
-    let b = start[0].b;
+    let [matrix, vectors] = start;
+    let b = matrix.b;
     let pairs = (count * (count - 1)).floor_div(2);
-    let end =
-        b.repeat(&(pairs * SWEEPS), &[b.int(DType::I64, 0), b.int(DType::I64, 1), start[0], start[1]], |_, state| {
-            let [p, q] = [state[0], state[1]].map(|index| index.to_dim().unwrap_or(Dim::ZERO));
-            let wraps = (state[1] + 1).ge(count);
-            let next_p = wraps.select((state[0] + 1) % (count - 1).greater(1), state[0]);
-            [[next_p, wraps.select(next_p, state[1]) + 1], step([&p, &q], [state[2], state[3]])].concat()
-        });
-    [end[2], end[3]]
+    let start = [b.int(DType::I64, 0), b.int(DType::I64, 1), matrix, vectors];
+    let [_, _, matrix, vectors] = b.repeat(&(pairs * SWEEPS), start, |_, [p, q, matrix, vectors]| {
+        let pair = [p, q].map(|index| index.to_dim().unwrap_or(Dim::ZERO));
+        let wraps = (q + 1).ge(count);
+        let next_p = wraps.select((p + 1) % (count - 1).greater(1), p);
+        let next_q = wraps.select(next_p, q) + 1;
+        let [matrix, vectors] = step(pair.each_ref(), [matrix, vectors]);
+        [next_p, next_q, matrix, vectors]
+    });
+    [matrix, vectors]
 }
 
 fn real_matrices<'a>(n: Site<'a>, x: Expr<'a>, has_vectors: bool) -> Result<Expr<'a>> {
@@ -78,7 +82,8 @@ fn unasked(like: Expr) -> Expr {
 }
 
 fn eigen<'a>(n: Site<'a>, lower: Expr<'a>, has_vectors: bool) -> Result<Vec<Expr<'a>>> {
-    let (x, rows) = (real_matrices(n, lower, has_vectors)?, lower.axis(-2)?);
+    let x = real_matrices(n, lower, has_vectors)?;
+    let rows = lower.axis(-2)?;
     let x = offsets(x)?.le(0).select(x, x.matrix_transpose());
     let [diagonal, vectors] = sweep(&x.dim(rows), [x, identity_like(x)?], |pair, [a, vectors]| {
         let entry = |row: usize, column: usize| a.narrow(rows, pair[row], 1).narrow(rows + 1, pair[column], 1);
@@ -92,7 +97,8 @@ fn eigen<'a>(n: Site<'a>, lower: Expr<'a>, has_vectors: bool) -> Result<Vec<Expr
 }
 
 fn singular(n: Site, has_vectors: bool, is_full: bool) -> Result<Vec<Expr>> {
-    let (x, rows) = (real_matrices(n, n.input(0), has_vectors)?, n.input(0).axis(-2)?);
+    let x = real_matrices(n, n.input(0), has_vectors)?;
+    let rows = n.input(0).axis(-2)?;
     let is_tall =
         x.dim(rows).at_least(&x.dim(rows + 1)).ok_or_else(|| error!(Unsupported, "the matrix's shape is dynamic"))?;
     let x = if is_tall { x } else { x.matrix_transpose() };

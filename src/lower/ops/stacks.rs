@@ -2,12 +2,12 @@
 //!
 //! TensorFlow 2 does it with lists, and TensorFlow 1 with stacks, which here are variables that hold a list.
 
-use std::rc::Rc;
-
 use super::common::*;
-use super::lists::{declared_shape, list, may_differ};
-use crate::ir::builder::Padding;
-use crate::lower::item::{Contents, Item, List, Pile};
+use super::gradients::no_flow;
+use super::lists::{declared_shape, list};
+use super::state;
+use crate::ir::builder::{List, Padding, PartialShape, may_differ};
+use crate::lower::item::{Item, Pile};
 use crate::tf::DataType;
 
 pub const RULES: &[Rule] = &[
@@ -17,78 +17,56 @@ pub const RULES: &[Rule] = &[
     items("TensorListPopBack", |n| Ok(popped(n, &n.items[0], declared_shape(n, 1)?)?.to_vec())),
     items("StackV2 Stack", |n| {
         let stack = empty(n, n.data_type("elem_type")?, None, 0)?;
-        Ok(vec![Item::Resource(n.walker.variables.add_local(stack, n.b.depth()))])
+        Ok(vec![Item::Resource(n.context.variables.add_local(stack, n.b.depth()))])
     })
     .limits("elements are tensors of one shape"),
     items("StackPushV2 StackPush", |n| {
-        let id = super::state::id(n, 0)?;
+        let id = state::id(n, 0)?;
         // A TensorArray's flow is pushed only so that the gradient can wait for it.
-        let item = if let Item::List(_) = n.items[1] { super::gradients::no_flow(n) } else { n.items[1].clone() };
-        let stack = n.walker.read(id);
-        n.walker.variables.write(id, if stack.blocked().is_some() { stack } else { pushed(n, &stack, &item)? });
+        let item = if let Item::List(_) = n.items[1] { no_flow(n) } else { n.items[1].clone() };
+        let stack = n.context.variables.read(id);
+        n.context.variables.write(id, if stack.blocked().is_some() { stack } else { pushed(n, &stack, &item)? });
         Ok(vec![n.items[1].clone()])
     })
     .writes(1),
     items("StackPopV2 StackPop", |n| {
-        let id = super::state::id(n, 0)?;
-        let [rest, top] = match n.walker.read(id) {
+        let id = state::id(n, 0)?;
+        let [rest, top] = match n.context.variables.read(id) {
             blocked @ Item::Blocked(_) => [blocked.clone(), blocked],
             stack => popped(n, &stack, None)?,
         };
-        n.walker.variables.write(id, rest);
+        n.context.variables.write(id, rest);
         Ok(vec![top])
     })
     .writes(1),
-    flow("StackCloseV2 StackClose", |_| Ok(vec![])),
+    relay("StackCloseV2 StackClose", |_| Ok(vec![])),
 ];
 
 /// The input at `capacity`, if the op has it, holds the most elements, or -1 for no limit.
-fn empty(n: Site, element: DataType, element_shape: Option<Vec<Dim>>, capacity: usize) -> Result<Item> {
+fn empty(n: Site, element: DataType, element_shape: PartialShape, capacity: usize) -> Result<Item> {
     if element == DataType::VARIANT {
         let marks = n.b.full(DType::Bool, &[Dim::ZERO], 0.0).value;
-        return Ok(Item::Pile(Rc::new(Pile { stacked: Item::Absent, marks })));
+        return Ok(Pile { stacked: Item::Absent, marks }.into());
     }
     let dtype = element.storage().ok_or_else(|| error!(Unsupported, "its elements are {element}"))?;
-    let list = List { contents: Contents::Nothing, ..List::unset(dtype, Dim::ZERO, element_shape, n.b.depth()) };
-    let capacity = if capacity < n.items.len() { n.input(capacity).to_dim()? } else { Dim::Static(-1) };
-    if capacity.range().0 < 0 {
-        return Ok(list.into());
-    }
-    Ok(List { slots: capacity, length: Some(n.b.int(DType::I32, 0).value), ..list }.into())
+    let capacity = if capacity < n.items.len() { Some(n.input(capacity).to_dim()?) } else { None };
+    Ok(List::empty(n.b, dtype, capacity.filter(|capacity| capacity.range().0 >= 0), element_shape).into())
 }
 
 fn pushed(n: Site, container: &Item, item: &Item) -> Result<Item> {
     if let Item::Pile(pile) = container {
         return piled(n, pile, item);
     }
-    let list = list(container)?;
-    let contents = list.contents.joined(&Contents::of(n.tensor_of(item)));
-    let (stack, item) = list.fitting(n, n.tensor_of(item), 0)?;
-    let Some(length) = list.length.map(|length| n.b.expr(length)) else {
-        return Ok(List { stack: Some(n.b.concat(&[stack, item.unsqueeze(0)], 0).value), contents, ..list }.into());
-    };
-    n.check(length.lt(stack.dim(0)), "the list is full");
-    let stack = if stack.dim(0).is(0) { stack } else { stack.update_at(0, length.to_dim()?, item) };
-    Ok(List { stack: Some(stack.value), length: Some((length + 1).value), contents, ..list }.into())
+    Ok(list(container)?.push(n, n.tensor_of(item))?.into())
 }
 
 /// What is left, and the last element.
-fn popped(n: Site, container: &Item, asked: Option<Vec<Dim>>) -> Result<[Item; 2]> {
+fn popped(n: Site, container: &Item, asked: PartialShape) -> Result<[Item; 2]> {
     if let Item::Pile(pile) = container {
         return Ok(unpiled(n, pile));
     }
-    let list = list(container)?;
-    if list.rows.is_some() {
-        bail!(Unsupported, "the list's elements may differ in size");
-    }
-    let stack = list.stacked(n, asked.clone())?;
-    let last = list.len(n)? - 1;
-    let item = list.contents.restored(list.get(n, n.b.size(&last, DType::I32), asked)?);
-    let rest = match list.length {
-        Some(length) => List { length: Some((n.b.expr(length) - 1).value), ..list },
-        None => List { stack: Some(stack.narrow(0, 0, last.greater(0)).value), ..list },
-    };
-    Ok([rest.into(), Item::Tensor(item.value)])
+    let (rest, last) = list(container)?.pop(n, asked)?;
+    Ok([rest.into(), last.into()])
 }
 
 fn map_values<'a>(n: Site<'a>, item: &Item, change: impl Fn(Expr<'a>) -> Expr<'a>) -> Item {
@@ -98,13 +76,10 @@ fn map_values<'a>(n: Site<'a>, item: &Item, change: impl Fn(Expr<'a>) -> Expr<'a
 /// `item` with each of its lists stating its length, so that spare slots can be added.
 fn with_lengths(n: Site, item: &Item) -> Result<Item> {
     Ok(match item {
-        Item::List(list) if list.rows.is_some() => {
+        Item::List(list) if list.is_ragged() => {
             bail!(Unsupported, "a list in a list has elements of several shapes")
         }
-        Item::List(list) => {
-            let length = Some(n.b.size(&list.len(n)?, DType::I32).value);
-            List { length, slots: Dim::ZERO, ..List::clone(list) }.into()
-        }
+        Item::List(list) => list.with_stated_length(n.b)?.into(),
         Item::Optional(items) => Item::Optional(items.iter().map(|item| with_lengths(n, item)).collect::<Result<_>>()?),
         Item::Pile(_) => bail!(Unsupported, "lists are nested more than two deep"),
         other => other.clone(),
@@ -140,7 +115,7 @@ fn piled(n: Site, pile: &Pile, item: &Item) -> Result<Item> {
         stacks.push(n.b.concat(&[fitted(earlier, marks.dim(0)), fitted(added, Dim::ONE)], 0).value);
     }
     let marks = marks.pad_axis(0, 0, Padding::edges(0, 1)).value;
-    Ok(Item::Pile(Rc::new(Pile { stacked: earlier.with_values(&mut stacks.into_iter()), marks })))
+    Ok(Pile { stacked: earlier.with_values(&mut stacks.into_iter()), marks }.into())
 }
 
 fn unpiled(n: Site, pile: &Pile) -> [Item; 2] {
@@ -149,5 +124,5 @@ fn unpiled(n: Site, pile: &Pile) -> [Item; 2] {
     let last = (marks.dim(0) - 1).greater(0);
     let top = map_values(n, &pile.stacked, |stack| stack.take(0, n.b.size(&last, DType::I64)));
     // The stacks keep their elements, since a later push cuts them to the count.
-    [Item::Pile(Rc::new(Pile { stacked: pile.stacked.clone(), marks: marks.narrow(0, 0, last).value })), top]
+    [Pile { stacked: pile.stacked.clone(), marks: marks.narrow(0, 0, last).value }.into(), top]
 }

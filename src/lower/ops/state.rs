@@ -1,17 +1,18 @@
 //! Constants, placeholders, and reading and assigning variables.
 
 use super::common::*;
-use super::{gather, slice, tensors};
+use super::{gather, slice};
+use crate::error::Term;
 use crate::lower::item::{Item, VariableId};
 use crate::lower::obstacles::Cause;
 
 pub const RULES: &[Rule] = &[
-    flow("Const HostConst", constant),
-    flow("Placeholder PlaceholderV2", placeholder),
+    relay("Const HostConst", constant),
+    relay("Placeholder PlaceholderV2", placeholder),
     items("VarHandleOp", |n| Ok(vec![Item::Resource(declare(n)?)])).limits("declared in the top-level graph"),
     items("VariableV2 Variable", |n| Ok(vec![Item::Ref(declare(n)?)])),
     items("ReadVariableOp _ReadVariablesOp", |n| {
-        (0..n.items.len()).map(|position| Ok(n.walker.read(id(n, position)?))).collect()
+        (0..n.items.len()).map(|position| Ok(n.context.variables.read(id(n, position)?))).collect()
     }),
     items("DisableCopyOnRead", |_| Ok(vec![])),
     items("VarIsInitializedOp IsVariableInitialized", |n| read(n, |x| Ok(x.b.int(DType::Bool, 1)))).writes(1),
@@ -19,7 +20,7 @@ pub const RULES: &[Rule] = &[
     items("ResourceGather", |n| read(n, |x| gather::gather(n, x, n.input(1), None, n.int("batch_dims")?))),
     items("ResourceGatherNd", |n| read(n, |x| gather::gather_nd(n, x, n.input(1)))),
     items("AssignVariableOp Assign", |n| {
-        n.walker.variables.write(id(n, 0)?, n.items[1].clone());
+        n.context.variables.write(id(n, 0)?, n.items[1].clone());
         Ok(reference(n))
     })
     .writes(1),
@@ -52,25 +53,27 @@ const LEAST_WEIGHT: usize = 64;
 fn constant(n: Site) -> Result<Vec<Item>> {
     if n.data_type("dtype")?.storage().is_none() {
         let text = n.tensor_proto("value")?.string_val.first().map(|text| String::from_utf8_lossy(text).into_owned());
-        return Ok(n.walker.block(n.activation, n.index, Some(Cause::NotNumeric(text)), vec![]));
+        return Ok(n.block(Cause::NotNumeric(text)));
     }
     let value = n.tensor("value")?;
-    if n.walker.options.weights_apart && value.data.dtype().is_float() && value.data.len() >= LEAST_WEIGHT {
-        return Ok(vec![Item::Tensor(n.walker.weight(&n.name(), value.data))]);
+    if n.context.options.form().weights_apart && value.data.dtype().is_float() && value.data.len() >= LEAST_WEIGHT {
+        return Ok(vec![Item::Tensor(n.context.variables.weight(&n.name(), value.data))]);
     }
     Ok(tensors([n.b.constant(value)]))
 }
 
 fn placeholder(n: Site) -> Result<Vec<Item>> {
-    let unfed =
-        || error!(Usage, "the placeholder `{}` is needed, but is not an input", n.name()).hint("add it to --inputs");
+    let unfed = || {
+        error!(Usage, "the placeholder `{}` is needed, but is not an input", n.name())
+            .hint(wording!["add it to ", Term::Inputs])
+    };
     let cause =
         if n.data_type("dtype")?.storage().is_none() { Cause::NotNumeric(None) } else { Cause::Failed(unfed()) };
-    Ok(n.walker.block(n.activation, n.index, Some(cause), vec![]))
+    Ok(n.block(cause))
 }
 
 fn declare(n: Site) -> Result<VariableId> {
-    n.walker.declared(n.node, n.activation.path.functions.is_empty().then_some(n.index))
+    n.context.variables.declared(n.node, n.activation.path.functions.is_empty().then_some(n.index))
 }
 
 pub fn id(n: Site, position: usize) -> Result<VariableId> {
@@ -86,19 +89,20 @@ pub fn reference(n: Site) -> Vec<Item> {
 }
 
 fn read<'a>(n: Site<'a>, compute: impl FnOnce(Expr<'a>) -> Result<Expr<'a>>) -> Result<Vec<Item>> {
-    match n.walker.read(id(n, 0)?) {
+    match n.context.variables.read(id(n, 0)?) {
         blocked @ Item::Blocked(_) => Ok(vec![blocked]),
         item => Ok(tensors([compute(n.tensor_of(&item))?])),
     }
 }
 
 fn update<'a>(n: Site<'a>, compute: impl FnOnce(Expr<'a>) -> Result<Expr<'a>>) -> Result<Vec<Item>> {
-    n.walker.variables.write(id(n, 0)?, read(n, compute)?.remove(0));
+    n.context.variables.write(id(n, 0)?, read(n, compute)?.remove(0));
     Ok(reference(n))
 }
 
 fn scatter<'a>(n: Site<'a>, x: Expr<'a>, combine: Option<Reducer>) -> Result<Expr<'a>> {
-    let (indices, updates) = (n.input(1), n.input(2));
+    let indices = n.input(1);
+    let updates = n.input(2);
     if n.op.ends_with("Div") && !x.dtype().is_float() {
         bail!(Unsupported, "`dtype` is {}", x.dtype());
     }

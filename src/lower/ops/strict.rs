@@ -40,7 +40,8 @@ impl<'a> Strict<'a> {
         if !self.0.dtype().is_float() {
             return Self(self.0.binary(kind, other));
         }
-        let (lhs, rhs) = (opaque(self.0), opaque(other));
+        let lhs = opaque(self.0);
+        let rhs = opaque(other);
         // A divisor that depends on the dividend is no constant. Where it is replaced, the quotient is NaN anyway.
         let rhs = if kind == OpKind::Divide { lhs.is_nan().select(lhs, rhs) } else { rhs };
         let result = lhs.binary(kind, rhs);

@@ -2,7 +2,7 @@
 
 use super::common::*;
 use super::gather::count_before;
-use super::{state, tensors};
+use super::state;
 use crate::ir::builder::Direction;
 use crate::lower::item::Item;
 
@@ -19,17 +19,18 @@ pub const RULES: &[Rule] = &[
 fn declare(n: Site) -> Result<Vec<Item>> {
     ensure!(n.dtype("key_dtype")?.is_integer(), "the keys are not integers");
     n.dtype("value_dtype")?;
-    let (container, name) = (n.string("container")?, n.string("shared_name")?);
+    let container = n.string("container")?;
+    let name = n.string("shared_name")?;
     let name = if n.bool("use_node_name_sharing")? && name.is_empty() { &*n.node.name } else { name };
-    let nodes = &n.walker.model.graph()?.nodes;
-    n.b.charge(nodes.len() / 64);
+    let graph = n.context.model.graph()?;
+    n.context.charge_for_scanning(graph);
     let is_same = |node: &crate::tf::Node| {
         let own_name = node.string("shared_name").ok().filter(|own| !own.is_empty()).unwrap_or(&node.name);
         node.op.starts_with("HashTable")
             && own_name == name
             && node.string("container").is_ok_and(|own| own == container)
     };
-    let shared = nodes.iter().position(is_same).filter(|_| !name.is_empty());
+    let shared = graph.nodes.iter().position(is_same).filter(|_| !name.is_empty());
     let id = shared.or(n.activation.path.functions.is_empty().then_some(n.index));
     Ok(vec![Item::Resource(id.ok_or_else(|| error!(Unsupported, "the table is made inside a function"))?)])
 }
@@ -38,7 +39,8 @@ fn fill(n: Site) -> Result<Vec<Item>> {
     let id = state::id(n, 0)?;
     let [keys, values] = [n.input(1), n.input(2)];
     n.require_shape(&values.shape(), &keys.shape(), "the values do not fit the keys")?;
-    let (keys, values) = (keys.flatten(), values.flatten());
+    let keys = keys.flatten();
+    let values = values.flatten();
     // The builder folds only small sorts, and a vocabulary should not be sorted at every call.
     let [sorted_keys, entries] = match keys.as_constant().map(|known| known.to_ints()) {
         Some(known) => {
@@ -50,8 +52,8 @@ fn fill(n: Site) -> Result<Vec<Item>> {
         None => keys.sorted(0, Direction::Lt).into(),
     };
     // A table that is already filled stays as it is.
-    if n.walker.read(id).blocked().is_some() {
-        n.walker.variables.write(id, Item::Optional(tensors([sorted_keys, entries, values]).into()));
+    if n.context.variables.read(id).blocked().is_some() {
+        n.context.variables.write(id, Item::Optional(tensors([sorted_keys, entries, values]).into()));
     }
     Ok(vec![])
 }
@@ -64,7 +66,7 @@ struct Table<'a> {
 }
 
 fn read<'a>(n: Site<'a>, compute: impl FnOnce(Table<'a>) -> Result<Expr<'a>>) -> Result<Vec<Item>> {
-    match n.walker.read(state::id(n, 0)?) {
+    match n.context.variables.read(state::id(n, 0)?) {
         blocked @ Item::Blocked(_) => Ok(vec![blocked]),
         Item::Optional(ref parts) if let [keys, entries, values] = &**parts => {
             let table =
@@ -77,7 +79,8 @@ fn read<'a>(n: Site<'a>, compute: impl FnOnce(Table<'a>) -> Result<Expr<'a>>) ->
 
 impl<'a> Table<'a> {
     fn find(&self, n: Site<'a>) -> Result<Expr<'a>> {
-        let (keys, default) = (n.input(1), n.input(2));
+        let keys = n.input(1);
+        let default = n.input(2);
         if self.sorted_keys.dim(0).is(0) {
             return Ok(default.broadcast_to(&keys.shape()));
         }

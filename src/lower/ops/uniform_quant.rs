@@ -1,18 +1,19 @@
 //! The `UniformQuantized` ops, in the integer arithmetic of TensorFlow's kernels.
 
 use super::common::*;
-use super::convolution::{Axes, Convolution};
 use super::fake_quant::per_slice;
 use super::strict::strict;
-use super::window::{Geometry, per_axis};
+use super::window::{per_axis, slide};
 use crate::ir::TensorType;
 use crate::ir::axes::other_axes;
 use crate::ir::builder::Padding;
+use crate::ir::builder::{ConvAxes, Convolution};
 use crate::tf::proto;
 
 pub const RULES: &[Rule] = &[
     one("UniformQuantize", |n| {
-        let ([scale, zero], x) = (parameters(n, 1, "", n.input(0))?, n.input(0));
+        let [scale, zero] = parameters(n, 1, "", n.input(0))?;
+        let x = n.input(0);
         Ok(stored(n, (1.0 / strict(scale) * x + 0.5).floor().convert(DType::I32) + zero, "")?.convert(n.dtype("Tout")?))
     }),
     one("UniformDequantize", |n| {
@@ -92,7 +93,8 @@ fn product<'a>(
     multiply: impl FnOnce(Expr<'a>, Expr<'a>) -> Result<Expr<'a>>,
 ) -> Result<Expr<'a>> {
     let [lhs, rhs] = n.inputs();
-    let ([lhs_scale, lhs_zero], [_, rhs_zero]) = (parameters(n, 2, "lhs_", lhs)?, parameters(n, 4, "rhs_", rhs)?);
+    let [lhs_scale, lhs_zero] = parameters(n, 2, "lhs_", lhs)?;
+    let [_, rhs_zero] = parameters(n, 4, "rhs_", rhs)?;
     let sums = multiply(centred(lhs, lhs_zero), centred(rhs, rhs_zero))?;
     requantized(
         n,
@@ -111,12 +113,11 @@ fn hybrid<'a>(
 ) -> Result<Expr<'a>> {
     let [lhs, rhs] = n.inputs();
     let others = other_axes(lhs.rank(), &[&[batch]]);
-    let (min, max) = (
-        lhs.reduce(Reducer::Min, &others).min(0).convert(DType::F64),
-        lhs.reduce(Reducer::Max, &others).max(0).convert(DType::F64),
-    );
+    let min = lhs.reduce(Reducer::Min, &others).min(0).convert(DType::F64);
+    let max = lhs.reduce(Reducer::Max, &others).max(0).convert(DType::F64);
     let range = strict((max - min).replace_where(max.eq(min), 255));
-    let (scale, inverse) = ((range / 255).convert(DType::F32), (255.0 / range).convert(DType::F32));
+    let scale = (range / 255).convert(DType::F32);
+    let inverse = (255.0 / range).convert(DType::F32);
     let [below, above] = [min, max].map(|end| *(strict(end) / scale.convert(DType::F64)));
     let zero = (below.abs() + 128)
         .lt(above.abs() + 127)
@@ -132,16 +133,16 @@ fn hybrid<'a>(
 }
 
 /// The axes of the input, the kernel and the output. By default each is batch or output feature, feature, space.
-fn axes(n: Site) -> Result<[Axes; 3]> {
+fn axes(n: Site) -> Result<[ConvAxes; 3]> {
     let encoded = n.bytes("dimension_numbers")?;
     if encoded.is_empty() {
-        return Ok([(); 3].map(|()| Axes { outer: 0, inner: 1, spatial: (2..n.input(0).rank()).collect() }));
+        return Ok([(); 3].map(|()| ConvAxes { outer: 0, inner: 1, spatial: (2..n.input(0).rank()).collect() }));
     }
     let d: proto::QuantizedConvolutionAxes = proto::decode(encoded)?;
     Ok([
-        Axes::new(d.input_batch, d.input_feature, &d.input_spatial),
-        Axes::new(d.kernel_output_feature, d.kernel_input_feature, &d.kernel_spatial),
-        Axes::new(d.output_batch, d.output_feature, &d.output_spatial),
+        ConvAxes::new(d.input_batch, d.input_feature, &d.input_spatial),
+        ConvAxes::new(d.kernel_output_feature, d.kernel_input_feature, &d.kernel_spatial),
+        ConvAxes::new(d.output_batch, d.output_feature, &d.output_spatial),
     ])
 }
 
@@ -153,15 +154,15 @@ fn convolve<'a>(n: Site<'a>, x: Expr<'a>, filter: Expr<'a>) -> Result<Expr<'a>> 
     let sizes: Option<Vec<i64>> = kernel.spatial.iter().map(|&axis| filter.dim(axis).as_static()).collect();
     let sizes = sizes.ok_or_else(|| error!(Unsupported, "the filter's shape is dynamic"))?;
     let window =
-        Geometry::new(n, &dilated, sizes, per_axis(n, "window_strides", rank)?, per_axis(n, "rhs_dilation", rank)?)?
-            .window;
+        slide(n, &dilated, sizes, per_axis(n, "window_strides", rank)?, per_axis(n, "rhs_dilation", rank)?)?.window;
     let padding = window
         .padding
         .into_iter()
         .zip(gaps)
         .map(|(edges, gap)| Padding { interior: Dim::Static(gap) - 1, ..edges })
         .collect();
-    let (feature_groups, batch_groups) = (n.int("feature_group_count")?, n.int("batch_group_count")?);
+    let feature_groups = n.int("feature_group_count")?;
+    let batch_groups = n.int("batch_group_count")?;
     let convolution = Convolution {
         input,
         kernel,

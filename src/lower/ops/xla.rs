@@ -1,9 +1,7 @@
 //! The `Xla*` ops, most of which are one StableHLO op.
 
 use super::common::*;
-use super::control::call_on_tensors;
-use super::convolution::{Axes, Convolution};
-use crate::ir::builder::{Direction, Padding, values};
+use crate::ir::builder::{ConvAxes, Convolution, Direction, Padding, values};
 use crate::ir::views::{
     AlongAxes, BitGenerator, FloatBits, GatherDims, PoolWindow, RngAlgorithm, ScatterDims, SliceSizes, Sorting,
 };
@@ -15,11 +13,12 @@ pub const RULES: &[Rule] = &[
     many("XlaOptimizationBarrier", |n| emit(n, OpKind::OptimizationBarrier, &n.inputs_from(0), Attrs::new(), vec![])),
     one("XlaReplicaId", |n| Ok(n.b.int(DType::I32, 0))).limits("one replica"),
     many("XlaBroadcastHelper", |n| {
-        let ([lhs, rhs], axes) = (n.inputs(), n.const_axes(2, n.input(0).rank().max(n.input(1).rank()))?);
+        let [lhs, rhs] = n.inputs();
+        let axes = n.const_axes(2, n.input(0).rank().max(n.input(1).rank()))?;
         let rank = if axes.is_empty() { 0 } else { lhs.rank().max(rhs.rank()) };
         let raised = |x: Expr<'_>| {
-            let (x, size) =
-                (n.b.expr(x.value), |axis| axes.iter().position(|&own| own == axis).map_or(Dim::ONE, |own| x.dim(own)));
+            let x = n.b.expr(x.value);
+            let size = |axis| axes.iter().position(|&own| own == axis).map_or(Dim::ONE, |own| x.dim(own));
             if x.rank() >= rank { x } else { x.reshape(&(0..rank).map(size).collect::<Vec<_>>()) }
         };
         Ok(vec![raised(lhs), raised(rhs)])
@@ -71,7 +70,9 @@ pub const RULES: &[Rule] = &[
         )
     }),
     one("XlaPad", |n| {
-        let (low, high, interior) = (n.input(2).to_dims()?, n.input(3).to_dims()?, n.sizes(4)?);
+        let low = n.input(2).to_dims()?;
+        let high = n.input(3).to_dims()?;
+        let interior = n.sizes(4)?;
         let padding =
             low.into_iter().zip(high).zip(interior).map(|((low, high), interior)| Padding { low, high, interior });
         Ok(n.input(0).pad(n.input(1), &padding.collect::<Vec<_>>()))
@@ -113,7 +114,7 @@ pub const RULES: &[Rule] = &[
         Ok(n.b.op(OpKind::ReducePrecision, &[n.input(0)], attrs, None))
     }),
     many("XlaSort XlaKeyValueSort", |n| {
-        Ok(n.b.sort(&n.inputs_from(0), n.input(0).axis(-1)?, |args| args[0].compare_total(Direction::Lt, args[1])))
+        Ok(n.b.sort(&n.inputs_from(0), n.input(0).axis(-1)?, |pair| pair[0].compare_total(Direction::Lt, pair[1])))
     }),
     many("XlaVariadicSort", |n| {
         let inputs = &n.inputs_from(0)[..n.items.len() - 1];
@@ -158,12 +159,11 @@ fn emit<'a>(
 fn region<'a>(n: Site<'a>, name: &str, like: &[Expr<'a>]) -> Result<Region> {
     let function = n.func(name)?;
     let dtypes: Vec<DType> = like.iter().map(|x| x.dtype()).collect();
-    Ok(n.b.scalar_region(&dtypes, |args| {
-        call_on_tensors(n, function, args).unwrap_or_else(|error| vec![n.b.fail(error)])
-    }))
+    Ok(n.b
+        .scalar_region(&dtypes, |args| n.call_on_tensors(function, args).unwrap_or_else(|error| vec![n.b.fail(error)])))
 }
 
-pub fn positions(axes: &[i64]) -> Vec<usize> {
+fn positions(axes: &[i64]) -> Vec<usize> {
     axes.iter().map(|&axis| axis as usize).collect()
 }
 
@@ -177,7 +177,8 @@ fn constant_edges(n: Site, position: usize) -> Result<Vec<[i64; 2]>> {
 
 /// The two sides of a product, in one type, and the result's type.
 fn factors(n: Site) -> Result<([Expr; 2], DType)> {
-    let (dtype, [lhs, rhs]) = (n.dtype(if n.op.ends_with("V2") { "preferred_element_type" } else { "T" })?, n.inputs());
+    let dtype = n.dtype(if n.op.ends_with("V2") { "preferred_element_type" } else { "T" })?;
+    let [lhs, rhs] = n.inputs();
     Ok((if lhs.dtype() == rhs.dtype() { [lhs, rhs] } else { [lhs.convert(dtype), rhs.convert(dtype)] }, dtype))
 }
 
@@ -186,9 +187,9 @@ fn convolution(n: Site) -> Result<Expr> {
     let mut padding = edges(n, 3)?;
     padding.iter_mut().zip(n.const_ints(4)?).for_each(|(edges, gap)| edges.interior = Dim::Static(gap) - 1);
     let convolution = Convolution {
-        input: Axes::new(d.input_batch, d.input_feature, &d.input_spatial),
-        kernel: Axes::new(d.kernel_output_feature, d.kernel_input_feature, &d.kernel_spatial),
-        output: Axes::new(d.output_batch, d.output_feature, &d.output_spatial),
+        input: ConvAxes::new(d.input_batch, d.input_feature, &d.input_spatial),
+        kernel: ConvAxes::new(d.kernel_output_feature, d.kernel_input_feature, &d.kernel_spatial),
+        output: ConvAxes::new(d.output_batch, d.output_feature, &d.output_spatial),
         strides: n.const_ints(2)?,
         padding,
         kernel_dilations: n.const_ints(5)?,

@@ -137,7 +137,8 @@ fn entries<'a>(
     mut data: Cursor<'a>,
     dialects: &[&'a str],
 ) -> Result<(Vec<Entry<'a>>, Vec<Entry<'a>>)> {
-    let (attr_count, type_count) = (sizes.varint()?, sizes.varint()?);
+    let attr_count = sizes.varint()?;
+    let type_count = sizes.varint()?;
     let mut entries = Vec::new();
     while !sizes.rest.is_empty() {
         let dialect = *sizes.lookup(dialects, "dialect")?;
@@ -165,7 +166,8 @@ fn resources<'a>(mut sizes: Cursor<'a>, mut data: Cursor<'a>) -> Result<Vec<Opti
             if kind != BLOB || resource.rest.is_empty() {
                 return Ok(None);
             }
-            let (alignment, length) = (resource.varint()?, resource.varint()?);
+            let alignment = resource.varint()?;
+            let length = resource.varint()?;
             resource.align(alignment)?;
             Ok(Some(resource.take(length)?.rest))
         })

@@ -2,6 +2,7 @@
 
 use crate::ir::op_attrs::{Absent, AttrSpec, Kind, PADDING, enum_cases};
 use crate::ir::op_spec::{FIRST, Opset};
+use crate::ir::views::{ConvDims, PoolWindow};
 use crate::ir::{Attr, Attrs, Op, OpKind, Type};
 use crate::mlir::groups::ACCURACY;
 use crate::tensor::{DType, Tensor};
@@ -113,7 +114,8 @@ pub fn fields(kind: OpKind, version: usize) -> Vec<&'static AttrSpec> {
 
 /// What VHLO writes for an attribute that `op` leaves out.
 pub fn default_value(spec: &AttrSpec, op: &Op) -> Attr {
-    let window = || op.attrs.axes("window_dimensions").len().max(op.attrs.axes("input_spatial_dimensions").len());
+    let length = |name| op.attrs.ints(name).map_or(0, |list| list.len());
+    let window = || length(PoolWindow::SIZES).max(length(ConvDims::INPUT_SPATIAL));
     match (spec.absent, spec.kind) {
         (Absent::False, _) => false.into(),
         (Absent::Int(value), _) => value.into(),

@@ -5,7 +5,7 @@ use std::io::Write;
 use super::encode::Encoder;
 use super::pool::{Dialect, Sink};
 use super::{has, section, since, vhlo};
-use crate::error::Result;
+use crate::error::{Result, Term};
 use crate::ir::op_spec::WEAK_ORDER;
 use crate::ir::{Attr, Attrs, Function, Loc, Module, Op, OpKind, Region, Type, Value};
 use crate::mlir::Version;
@@ -33,7 +33,7 @@ pub fn write_bytecode(
             Some((needed, _)) if target.is_none() => version = needed,
             Some((needed, what)) => {
                 let error = error!(Unsupported, "{what} needs StableHLO {needed}, and cannot be written for {version}");
-                return Err(error.hint(format!("use --target-version {needed} or newer")));
+                return Err(error.hint(wording!["use ", Term::TargetVersion.set_to(needed.to_string()), " or newer"]));
             }
         }
     }

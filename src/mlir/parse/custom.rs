@@ -244,7 +244,8 @@ impl Parser<'_> {
             }
             None => {
                 self.expect_word("reducer")?;
-                let (mut firsts, mut seconds) = (Vec::new(), Vec::new());
+                let mut firsts = Vec::new();
+                let mut seconds = Vec::new();
                 while self.eat("(") {
                     firsts.push(self.arg()?);
                     self.expect(",")?;

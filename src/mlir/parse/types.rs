@@ -136,7 +136,8 @@ impl Parser<'_> {
             return self.expected("an integer storage type of up to 32 bits");
         };
         self.word()?;
-        let (mut storage_min, mut storage_max) = (dtype.int_range().0 as i64, dtype.int_range().1 as i64);
+        let mut storage_min = dtype.int_range().0 as i64;
+        let mut storage_max = dtype.int_range().1 as i64;
         if self.eat("<") {
             storage_min = self.integer()?;
             self.expect(":")?;

@@ -113,11 +113,13 @@ impl Printer<'_> {
                     let further = parts.split_off(2);
                     parts.push(format!("[{}]", Commas(further)));
                 }
-                let (lhs, rhs) = (list("lhs_batching_dimensions"), list("rhs_batching_dimensions"));
+                let lhs = list("lhs_batching_dimensions");
+                let rhs = list("rhs_batching_dimensions");
                 if !lhs.is_empty() || !rhs.is_empty() {
                     parts.push(format!("batching_dims = {lhs:?} x {rhs:?}"));
                 }
-                let (lhs, rhs) = (list("lhs_contracting_dimensions"), list("rhs_contracting_dimensions"));
+                let lhs = list("lhs_contracting_dimensions");
+                let rhs = list("rhs_contracting_dimensions");
                 parts.push(format!("contracting_dims = {lhs:?} x {rhs:?}"));
             }
             _ => {}
@@ -136,7 +138,8 @@ impl Printer<'_> {
     }
 
     fn signature(&mut self, op: &Op) -> io::Result<()> {
-        let (operands, results) = (self.types_of(&op.operands).0, self.types_of(&op.results).0);
+        let operands = self.types_of(&op.operands).0;
+        let results = self.types_of(&op.results).0;
         let [result] = results[..] else { return self.function_type(op) };
         let all_are = |types: &[&Type], wanted: &Type| types.iter().all(|ty| *ty == wanted);
         let is_short = match (op.kind.spec().syntax, result) {
@@ -207,7 +210,8 @@ impl Printer<'_> {
     }
 
     fn while_loop(&mut self, op: &Op, attrs: &Attrs, depth: usize) -> io::Result<()> {
-        let (cond, body) = (&op.regions[0], &op.regions[1]);
+        let cond = &op.regions[0];
+        let body = &op.regions[1];
         self.name_args(&cond.args);
         for (shared, arg) in cond.args.iter().zip(&body.args) {
             self.names[arg.index()] = self.names[shared.index()];

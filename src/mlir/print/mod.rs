@@ -135,7 +135,8 @@ impl<'a> Printer<'a> {
     fn body(&mut self, region: &Region, terminator: &str, depth: usize) -> io::Result<()> {
         region.ops.iter().try_for_each(|op| self.op(op, depth + 1))?;
         self.indent(depth + 1)?;
-        let (values, types) = (self.values(&region.results), self.types_of(&region.results));
+        let values = self.values(&region.results);
+        let types = self.types_of(&region.results);
         match region.results.len() {
             0 => writeln!(self.out, "{terminator}")?,
             _ => writeln!(self.out, "{terminator} {values} : {types}")?,
@@ -201,7 +202,8 @@ impl<'a> Printer<'a> {
     }
 
     fn function_type(&mut self, op: &Op) -> io::Result<()> {
-        let (operands, results) = (self.types_of(&op.operands), self.types_of(&op.results));
+        let operands = self.types_of(&op.operands);
+        let results = self.types_of(&op.results);
         match results.0[..] {
             [only] if !matches!(only, Type::Function(..)) => write!(self.out, "({operands}) -> {only}"),
             _ => write!(self.out, "({operands}) -> ({results})"),

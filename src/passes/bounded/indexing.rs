@@ -17,7 +17,8 @@ pub fn gather<'b>(op: &Op, operands: &[Padded<'b>]) -> Result<Padded<'b>> {
     for (&own, &of_indices) in dims.operand_batching_dims.iter().zip(&dims.indices_batching_dims) {
         align(&mut tensors, &[(0, own), (1, of_indices)]);
     }
-    let (x, indices) = (&tensors[0], &tensors[1]);
+    let x = &tensors[0];
+    let indices = &tensors[1];
     let window: Vec<Dim> = match op.kind {
         OpKind::DynamicGather => operands[2].stored.to_dims()?,
         _ => SliceSizes::of(op).sizes.into_iter().map(Dim::Static).collect(),

@@ -13,7 +13,8 @@ use crate::tensor::DType;
 pub fn rearranged<'b>(op: &Op, operands: &[Padded<'b>], declared: &TensorType) -> Result<Option<Padded<'b>>> {
     use OpKind::*;
     let stored: Vec<Expr> = operands.iter().map(|operand| operand.stored).collect();
-    let (x, b) = (&operands[0], operands[0].b());
+    let x = &operands[0];
+    let b = operands[0].b();
     let shape_from = |position: usize| -> Result<Vec<Dim>> {
         let known = |(size, declared): (Dim, &Dim)| if declared.is_static() { declared.clone() } else { size };
         Ok(stored[position].to_dims()?.into_iter().zip(&declared.shape).map(known).collect())

@@ -136,7 +136,8 @@ impl<'b> Loop<'b> {
         let before = self.axes.clone();
         for (slot, (arg, next)) in trial.args.iter().zip(&trial.results).enumerate() {
             for (axis, carried) in self.axes[slot].iter_mut().enumerate() {
-                let (own, next) = (&arg.sizes[axis], &next.sizes[axis]);
+                let own = &arg.sizes[axis];
+                let next = &next.sizes[axis];
                 match carried {
                     Carried::Varying(_) => {}
                     _ if really_differ(arg.b(), own, next) => {

@@ -11,8 +11,10 @@ pub fn next_after<'b>(x: Expr<'b>, toward: Expr<'b>) -> Expr<'b> {
     let Some(integer) = DType::integer(true, width) else {
         return x.b.fail(error!(Unsupported, "chlo.next_after has no StableHLO form for {dtype}"));
     };
-    let (bits, toward_bits) = (x.bitcast(integer), toward.bitcast(integer));
-    let (sign_bit, magnitude_bits) = (-1i64 << (width - 1), !(-1i64 << (width - 1)));
+    let bits = x.bitcast(integer);
+    let toward_bits = toward.bitcast(integer);
+    let sign_bit = -1i64 << (width - 1);
+    let magnitude_bits = !(-1i64 << (width - 1));
     let magnitude = bits & magnitude_bits;
     let shrinks = magnitude.gt(toward_bits & magnitude_bits) | (bits ^ toward_bits).lt(0);
     let stepped = bits + shrinks.select(bits.like(-1), 1);
@@ -31,7 +33,8 @@ pub fn multiply_high<'b>(x: Expr<'b>, y: Expr<'b>) -> Option<Expr<'b>> {
         return Some(product.binary(OpKind::ShiftRightLogical, product.like(width)).convert(dtype));
     }
     // Long multiplication, in digits of 32 bits.
-    let (a, b) = (x.convert(DType::U64), y.convert(DType::U64));
+    let a = x.convert(DType::U64);
+    let b = y.convert(DType::U64);
     let low = |value: Expr<'b>| value & 0xffff_ffff_i64;
     let high = |value: Expr<'b>| value.shift_right_logical(32);
     let first = low(a) * high(b) + high(low(a) * low(b));

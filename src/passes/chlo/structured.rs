@@ -40,7 +40,7 @@ pub fn scan<'b>(b: &'b Builder, op: &Op, operands: &[Expr<'b>]) -> Result<Vec<Ex
         shape.insert(axis, length.clone());
         outputs.push(b.full(item.dtype(), &shape, 0.0));
     }
-    Ok(b.repeat(&length, &[&outputs, carries].concat(), |step, state| {
+    Ok(b.repeat(&length, [&outputs, carries].concat(), |step, state| {
         let index = if is_reverse { &length - step - 1 } else { step.clone() };
         let (stacked, carries) = state.split_at(outputs.len());
         let args: Vec<Expr<'b>> = inputs.iter().map(|input| input.at(axis, &index)).chain(carries.to_vec()).collect();

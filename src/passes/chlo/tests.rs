@@ -94,7 +94,8 @@ fn bit_level_ops_are_exact() {
     let floats = |values: [f32; 4]| Tensor::from_pods(DType::F32, [4], values.to_vec());
     let next = computed(K::ChloNextAfter, &[floats([1.0, 1.0, 0.0, -2.0]), floats([2.0, -2.0, -1.0, -2.0])]);
     assert_eq!(next, floats([1f32.next_up(), 1f32.next_down(), 0f32.next_down(), -2.0]));
-    let (x, y) = ([i64::MIN, -3, 1 << 40], [i64::MAX, -5, -(1 << 41)]);
+    let x = [i64::MIN, -3, 1 << 40];
+    let y = [i64::MAX, -5, -(1 << 41)];
     let high = computed(K::ChloMulhi, &[x, y].map(|values| Tensor::from_ints(DType::I64, [3], &values)));
     assert_eq!(high.to_ints(), [0, 1, 2].map(|index| ((i128::from(x[index]) * i128::from(y[index])) >> 64) as i64));
 }

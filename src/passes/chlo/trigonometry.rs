@@ -105,7 +105,8 @@ fn complex_atanh<'b>(x: Expr<'b>, y: Expr<'b>) -> (Expr<'b>, Expr<'b>) {
 
 /// `sqrt(a² + b²)` for operands that are not negative, without overflow.
 fn hypot<'b>(a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {
-    let (larger, smaller) = (a.max(b), a.min(b));
+    let larger = a.max(b);
+    let smaller = a.min(b);
     let ratio = (smaller / larger).square();
     let factor = (1.0 + ratio).sqrt();
     let unequal = (factor.eq(1.0) & ratio.gt(0.0)).select(larger + larger * ratio / 2.0, larger * factor);
@@ -117,9 +118,12 @@ fn hypot<'b>(a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {
 /// This follows Hull, Fairgrieve and Tang, "Implementing the complex arcsine and arccosine functions using
 /// exception handling" (1997). With `a` the mean distance to 1 and -1, the two are `sqrt(a² - x²)` and `acosh(a)`.
 pub fn asin_acos_kernel<'b>(x: Expr<'b>, y: Expr<'b>) -> (Expr<'b>, Expr<'b>) {
-    let (x, y, format) = (x.abs(), y.abs(), FloatFormat::of(x.dtype()));
-    let (safe_max, safe_min) = (format.max().sqrt() / 8.0, format.min_normal().sqrt() * 4.0);
-    let (above, below) = (x + 1.0, x - 1.0);
+    let format = FloatFormat::of(x.dtype());
+    let [x, y] = [x, y].map(Expr::abs);
+    let safe_max = format.max().sqrt() / 8.0;
+    let safe_min = format.min_normal().sqrt() * 4.0;
+    let above = x + 1.0;
+    let below = x - 1.0;
     let far = hypot(above, y);
     let near = hypot(below.abs(), y);
     let a = 0.5 * (far + near);

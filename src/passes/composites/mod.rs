@@ -7,20 +7,23 @@ mod tests;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Linked, remove_dead_code};
+use crate::error::Term;
 use crate::ir::patterns::{self, Attention, Extent, Gelu, Match, Norm, Softmax};
 use crate::ir::views::CompositeLabel;
 use crate::ir::{Function, FunctionIndex, Loc, Op, OpKind, Region, Type, Uses, Value};
 use labels::Label;
 
-pub const DYNAMIC_COMPOSITES: &str = "ops with dynamic shapes are not kept as composites; --shape makes them static";
-
 /// A longer decomposition is no part of a pattern, and is not looked into.
 const MOST_OPENED_OPS: usize = 256;
+
+pub fn note_dynamic_composites(linked: &Linked) {
+    linked.note(wording!["ops with dynamic shapes are not kept as composites; ", Term::Shape, " makes them static"]);
+}
 
 /// `function` has no dead code, and the decompositions of its composites are in `linked`.
 pub fn keep_patterns(function: &mut Function, linked: &Linked) {
     if function.has_dynamic_shapes() {
-        linked.note(DYNAMIC_COMPOSITES.into());
+        note_dynamic_composites(linked);
     }
     keep::<Gelu>(function, linked);
     keep::<Norm>(function, linked);

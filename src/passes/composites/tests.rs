@@ -268,6 +268,6 @@ fn what_is_nearly_attention_keeps_only_its_softmax() {
 #[test]
 fn a_pattern_in_a_loop_takes_its_constants_along() {
     let found =
-        labels(&[&[4]], |b, args| b.repeat(&Dim::Static(2), args, |_, state| vec![tanh_gelu(state[0], 0.044715)]));
+        labels(&[&[4]], |b, args| b.repeat(&Dim::Static(2), [args[0]], |_, [x]| [tanh_gelu(x, 0.044715)]).into());
     assert_eq!(found, one("tf.Gelu", Attrs::new().with("approximate", true)));
 }

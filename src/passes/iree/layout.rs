@@ -30,7 +30,8 @@ pub fn reshape<'b>(x: Expr<'b>, shape: &[Dim]) -> Expr<'b> {
     let new = &shape[..shape.len() - window];
     let place = |axis: usize| b.iota(DType::I64, new, axis);
     let zeros = b.full(DType::I64, new, 0.0);
-    let (old_axes, new_axes) = (long_axes(old), long_axes(new));
+    let old_axes = long_axes(old);
+    let new_axes = long_axes(new);
     let kept = old_axes.iter().zip(&new_axes).take_while(|&(&from, &to)| old[from] == new[to]).count();
     let flat = new_axes[kept..].iter().fold(zeros, |flat, &axis| flat * &new[axis] + place(axis));
     let coordinate = |axis: usize| Coordinate {

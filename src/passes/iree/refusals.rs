@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use super::fourier;
-use crate::error::Result;
+use crate::error::{Result, Term};
 use crate::ir::views::Direction;
 use crate::ir::{Function, Loc, Op, OpKind, Value};
 
@@ -61,10 +61,17 @@ pub fn refuse_what_is_left(function: &Function) -> Result<()> {
             found.entry(obstacle).or_insert(&op.loc);
         }
     });
-    let mut hint = "cut the graph around these nodes with --inputs and --outputs, or convert for XLA";
+    let mut hint = wording![
+        "cut the graph around these nodes with ",
+        Term::Inputs,
+        " and ",
+        Term::Outputs,
+        ", or convert for XLA"
+    ];
     if let Some(slice) = slice_of_a_broadcast_size(function) {
         found.insert("a slice in a loop, of a size that two dynamic sizes broadcast to".into(), &slice.loc);
-        hint = "tie the sizes that are equal, as in --shape a=batch,5 --shape b=batch,5, or fix them";
+        let [a, b] = ["a=batch,5", "b=batch,5"].map(|shape| Term::Shape.set_to(shape));
+        hint = wording!["tie the sizes that are equal, as in ", a, " ", b, ", or fix them"];
     }
     if found.is_empty() {
         return Ok(());

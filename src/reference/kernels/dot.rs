@@ -54,7 +54,8 @@ pub fn matmul(lhs: &Tensor, rhs: &Tensor, sizes: Sizes, dtype: DType) -> Result<
     if count == 0 || sizes.k == 0 {
         return zeros(dtype, &shape);
     }
-    let (lhs, rhs) = (convert(lhs, wide)?, convert(rhs, wide)?);
+    let lhs = convert(lhs, wide)?;
+    let rhs = convert(rhs, wide)?;
     let product = match wide {
         DType::F32 => stacked(&lhs, &rhs, sizes, |a, b, c, sizes| real(matrixmultiply::sgemm, a, b, c, sizes)),
         DType::F64 => stacked(&lhs, &rhs, sizes, |a, b, c, sizes| real(matrixmultiply::dgemm, a, b, c, sizes)),

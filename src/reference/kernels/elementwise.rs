@@ -61,12 +61,14 @@ pub fn select(operands: Vec<Tensor>) -> Result<Tensor> {
 }
 
 pub fn bitcast_convert(operand: &Tensor, dtype: DType, shape: &[usize]) -> Result<Tensor> {
-    let (from, to) = (operand.dtype().bits() as usize, dtype.bits() as usize);
+    let from = operand.dtype().bits() as usize;
+    let to = dtype.bits() as usize;
     if from == to || (from % 8 == 0 && to % 8 == 0) {
         return Tensor::from_stored(dtype, shape, operand.data().clone());
     }
     // Elements under eight bits take a byte each here, but are packed from the lowest bit up in a wider one.
-    let (source_width, target_width) = (operand.dtype().size() * 8, dtype.size() * 8);
+    let source_width = operand.dtype().size() * 8;
+    let target_width = dtype.size() * 8;
     let mut result = Canvas::new(dtype, shape)?;
     ensure!(operand.len() * from == shape.iter().product::<usize>() * to, "the operand and result differ in size");
     for bit in 0..operand.len() * from {

@@ -142,7 +142,8 @@ pub fn scatter(mut call: Call<'_>) -> Result<Vec<Tensor>> {
 
 /// Replaces the axis `dim` by the axes of the index that follow its `batch_dims` shared ones.
 pub fn torch_index_select(call: &Call<'_>) -> Result<Tensor> {
-    let (operand, index) = (&call.operands[0], &call.operands[1]);
+    let operand = &call.operands[0];
+    let index = &call.operands[1];
     let dims = IndexSelectDims::of(&call.op);
     let resolve = |axis: i64, rank: usize| usize::try_from(if axis < 0 { axis + rank as i64 } else { axis }).ok();
     let sizes = operand.shape();

@@ -28,7 +28,8 @@ fn philox(key: u64, counter: u128) -> u128 {
     let mut keys = [key as u32, (key >> 32) as u32];
     let mut words = [0, 32, 64, 96].map(|shift| (counter >> shift) as u32);
     for _ in 0..10 {
-        let (first, second) = (u64::from(words[0]) * 0xd251_1f53, u64::from(words[2]) * 0xcd9e_8d57);
+        let first = u64::from(words[0]) * 0xd251_1f53;
+        let second = u64::from(words[2]) * 0xcd9e_8d57;
         words = [
             (second >> 32) as u32 ^ words[1] ^ keys[0],
             second as u32,

@@ -31,7 +31,8 @@ pub fn sort_by(inputs: &[Tensor], dimension: i64, precedes: Precedes<'_>) -> Res
     let stride = layout.strides[axis] as usize;
     let others = other_axes(shape.len(), &[&[axis]]);
     let mut results = inputs.iter().map(|input| Canvas::new(input.dtype(), shape)).collect::<Result<Vec<_>>>()?;
-    let (mut order, mut spare) = (filled(0, shape[axis])?, filled(0, shape[axis])?);
+    let mut order = filled(0, shape[axis])?;
+    let mut spare = filled(0, shape[axis])?;
     for start in layout.select(&others).positions(&pick(shape, &others)) {
         order.iter_mut().enumerate().for_each(|(step, position)| *position = start + step * stride);
         merge_sort(&mut order, &mut spare, precedes)?;
@@ -48,7 +49,8 @@ pub fn sort_by(inputs: &[Tensor], dimension: i64, precedes: Precedes<'_>) -> Res
 
 /// The standard library's sort may panic if the comparator is not an order, and a module's need not be.
 fn merge_sort(order: &mut [usize], spare: &mut [usize], precedes: Precedes<'_>) -> Result<()> {
-    let (length, middle) = (order.len(), order.len() / 2);
+    let length = order.len();
+    let middle = order.len() / 2;
     if middle == 0 {
         return Ok(());
     }

@@ -26,7 +26,8 @@ impl Rotation {
 
     fn apply_to_columns(&self, matrix: &mut Matrix, p: usize, q: usize) {
         for row in 0..matrix.rows {
-            let (x, y) = (matrix[(row, p)], matrix[(row, q)]);
+            let x = matrix[(row, p)];
+            let y = matrix[(row, q)];
             matrix[(row, p)] = x * self.cosine - y * self.sine.conj();
             matrix[(row, q)] = x * self.sine + y * self.cosine;
         }
@@ -34,7 +35,8 @@ impl Rotation {
 
     fn apply_adjoint_to_rows(&self, matrix: &mut Matrix, p: usize, q: usize) {
         for column in 0..matrix.columns {
-            let (x, y) = (matrix[(p, column)], matrix[(q, column)]);
+            let x = matrix[(p, column)];
+            let y = matrix[(q, column)];
             matrix[(p, column)] = x * self.cosine - y * self.sine;
             matrix[(q, column)] = x * self.sine.conj() + y * self.cosine;
         }

@@ -54,7 +54,8 @@ impl<'a> Body<'a> {
                 .collect::<Option<_>>()
                 .ok_or_else(|| error!(Invalid, "the body must be over scalars"))
         };
-        let (arg_types, result_types) = (scalars(&region.args)?, scalars(&region.results)?);
+        let arg_types = scalars(&region.args)?;
+        let result_types = scalars(&region.results)?;
         let mut program = Program { registers: vec![Cell(0); region.args.len()], ..Program::default() };
         let Some(results) = program.append(machine, frame, region, (0..region.args.len()).collect(), 0) else {
             let form = Form::Interpreted(machine, region, frame.captured_by(region));

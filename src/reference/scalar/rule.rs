@@ -245,7 +245,8 @@ fn comparison(written: Comparison, class: Class) -> Rule {
     let order: fn(Cell, Cell) -> Option<Ordering> = match class {
         Class::Float if written.order == Order::Total => |x, y| Some(x.real().total_cmp(&y.real())),
         Class::Float if written.order == Order::Weak => |x, y| {
-            let (x, y) = (x.real(), y.real());
+            let x = x.real();
+            let y = y.real();
             x.partial_cmp(&y).or(Some(x.is_nan().cmp(&y.is_nan())))
         },
         Class::Float => |x, y| x.real().partial_cmp(&y.real()),

@@ -140,7 +140,7 @@ mod tests {
         let files = folder.map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
         let named =
             files.map(|path| (path.file_stem().unwrap().display().to_string(), fs::read_to_string(path).unwrap()));
-        named.filter(|(module, _)| !["mod", "dismissed"].contains(&module.as_str())).collect()
+        named.filter(|(module, _)| module != "mod").collect()
     }
 
     /// The text of `module`, and of those that it uses, directly or not.

@@ -1,0 +1,139 @@
+//! What all the nodes and calls of one import share.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::activation::Activation;
+use super::item::Item;
+use super::names::CallPath;
+use super::obstacles::{Blocked, Cause, Entry, Obstacle, Obstacles};
+use super::options::Options;
+use super::variables::Variables;
+use crate::error::Result;
+use crate::ir::Value;
+use crate::ir::builder::Builder;
+use crate::passes::Linked;
+use crate::tf::{Edge, Graph, MetaGraph};
+
+pub struct Context<'a> {
+    pub model: &'a MetaGraph,
+    pub options: Options<'a>,
+    pub b: &'a Builder,
+    pub linked: &'a Linked,
+    pub variables: Variables<'a>,
+    pub obstacles: Rc<Obstacles>,
+    findings: RefCell<Findings>,
+}
+
+/// What a walk met on the way to its outputs.
+#[derive(Default)]
+pub struct Findings {
+    /// The tensors that the taps ask for, by name.
+    pub tapped: Vec<(String, Value)>,
+    /// Ops that were left out because they compute no value that is needed.
+    pub dropped_effects: BTreeSet<String>,
+    pub has_dropped_checks: bool,
+}
+
+/// The way back into the walk, for a node that stands for other nodes: a call, a branch or a loop.
+pub trait Walk {
+    fn context(&self) -> &Context<'_>;
+
+    /// Gives each of `targets` its outputs.
+    fn evaluate(&self, activation: &mut Activation, targets: &[usize]) -> Result<()>;
+
+    /// Inlines a function. A result that is not `wanted` is absent.
+    fn call(&self, function: &str, path: CallPath, args: Vec<Item>, wanted: &[bool]) -> Result<Vec<Item>>;
+
+    /// Inlines a function of tensors for all its results. An obstacle inside it is an error.
+    fn call_on_tensors(&self, function: &str, path: CallPath, args: &[Value]) -> Result<Vec<Value>>;
+
+    /// [`Walk::call_on_tensors`], into the function that `b` builds, which shares no value with this one.
+    fn call_apart(&self, b: &Builder, function: &str, path: CallPath, args: &[Value]) -> Result<Vec<Value>>;
+}
+
+impl<'a> Context<'a> {
+    pub fn new(model: &'a MetaGraph, options: Options<'a>, b: &'a Builder, linked: &'a Linked) -> Self {
+        let obstacles = Rc::<Obstacles>::default();
+        let variables = Variables::new(model, b, obstacles.clone(), options.form().weights_apart);
+        Self { model, options, b, linked, variables, obstacles, findings: RefCell::default() }
+    }
+
+    pub fn record_tap(&self, name: String, value: Value) {
+        self.findings.borrow_mut().tapped.push((name, value));
+    }
+
+    pub fn record_dropped_effect(&self, op: &str) {
+        self.findings.borrow_mut().dropped_effects.insert(op.to_owned());
+    }
+
+    pub fn record_dropped_check(&self) {
+        self.findings.borrow_mut().has_dropped_checks = true;
+    }
+
+    pub fn take_findings(&self) -> Findings {
+        self.findings.take()
+    }
+
+    /// What `edge` stands for now. A reference variable is read.
+    pub fn value_of(&self, activation: &Activation, edge: Edge) -> Result<Item> {
+        Ok(self.variables.dereferenced(activation.item(edge)?))
+    }
+
+    /// Whether each name of `activation` stands for one tensor: a branch or loop may be lowered more than once.
+    pub fn has_unique_names(&self, activation: &Activation) -> bool {
+        activation.path.chain.is_some() && !self.b.is_in_region()
+    }
+
+    /// Counts a pass over all of a graph, which may be far larger than the part that is lowered.
+    pub fn charge_for_scanning(&self, graph: &Graph) {
+        /// Looking at this many nodes takes about as long as emitting an op.
+        const NODES_PER_OP: usize = 64;
+        self.b.charge((graph.nodes.len() + graph.args.len() + graph.returns.len()) / NODES_PER_OP);
+    }
+
+    /// Blocked outputs for a node, at least one. Without a `cause` the node only passes `sources` on.
+    pub fn block(
+        &self,
+        activation: &Activation,
+        index: usize,
+        cause: Option<Cause>,
+        mut sources: Vec<Blocked>,
+    ) -> Vec<Item> {
+        /// More sources are joined first, or a wide node would take memory for each pair of an input and an output.
+        const MOST_COPIED_SOURCES: usize = 8;
+        let obstacle = cause.map(|cause| Rc::new(self.obstacle(activation, index, cause)));
+        let types = activation.graph.nodes[index].output_types().unwrap_or_default();
+        if types.len() > 1 && sources.len() > MOST_COPIED_SOURCES {
+            sources = self.obstacles.join(sources).into_iter().collect();
+        }
+        let can_cut = self.has_unique_names(activation);
+        let output = |port: usize| {
+            Item::Blocked(self.obstacles.add(Entry {
+                obstacle: obstacle.clone(),
+                sources: sources.clone(),
+                tensor: can_cut.then(|| activation.name_of(Edge::Node { node: index, port })),
+                is_numeric: types.get(port).is_none_or(|ty| ty.storage().is_some()),
+            }))
+        };
+        (0..types.len().max(1)).map(output).collect()
+    }
+
+    fn obstacle(&self, activation: &Activation, index: usize, cause: Cause) -> Obstacle {
+        let node = &activation.graph.nodes[index];
+        let can_cut = self.has_unique_names(activation);
+        let is_sound = |edge: &Edge| match (activation.item(*edge), edge) {
+            (Ok(Item::Tensor(value)), Edge::Node { .. }) => can_cut && self.b.expr(value).as_constant().is_none(),
+            _ => false,
+        };
+        self.b.charge_bytes(activation.path.bytes());
+        Obstacle {
+            op: node.op.clone(),
+            node: activation.path.name_of(node),
+            calls: activation.path.functions.clone(),
+            cause,
+            sound_inputs: node.inputs.iter().copied().filter(is_sound).map(|edge| activation.name_of(edge)).collect(),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! What an import is for, and what it is given beside the model.
+
+use std::sync::Arc;
+
+use super::item::VariableId;
+use crate::ir::{Module, TensorType};
+use crate::passes::Consumer;
+use crate::tensor::Tensor;
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    pub purpose: Purpose<'a>,
+    /// These variables become extra arguments, and those of them that a call changes, extra results.
+    pub state: &'a [StateVariable],
+    /// Which platform's ops to take from an embedded module. By default, the CPU's.
+    pub platform: Option<&'a str>,
+    pub extensions: &'a Extensions,
+}
+
+#[derive(Clone, Copy)]
+pub enum Purpose<'a> {
+    /// The module runs here, with TensorFlow's checks on values as `Assert` ops.
+    Run(&'a Probes),
+    /// The module is written, and StableHLO has no form for those checks.
+    Write(Form),
+}
+
+/// What to watch while a graph runs.
+#[derive(Clone, Default)]
+pub struct Probes {
+    /// The tensors outside loops and branches to add as results, in the order of their computation.
+    pub taps: Option<Taps>,
+    /// Fail at the first node that makes a NaN or an infinity.
+    pub trap_nan: bool,
+}
+
+/// Says which tensors, named `node:port`, are wanted.
+pub type Taps = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+
+/// What a written module looks like.
+#[derive(Clone, Copy, Default)]
+pub struct Form {
+    pub consumer: Consumer,
+    /// Keep high-level ops as `stablehlo.composite`.
+    pub composites: bool,
+    /// Make the weights extra arguments.
+    pub weights_apart: bool,
+}
+
+/// What the user adds for ops that have no built-in lowering.
+#[derive(Clone, Default)]
+pub struct Extensions {
+    /// A verified module whose functions define the ops of the same names.
+    pub op_library: Option<Arc<Module>>,
+    /// Keep each other such op as a custom call.
+    pub unknown_as_custom_calls: bool,
+    /// The result types of those, by node name or op type, where the graph does not record them.
+    pub result_types: Vec<(String, Vec<TensorType>)>,
+}
+
+/// A variable that the module's caller keeps.
+#[derive(Clone)]
+pub struct StateVariable {
+    pub(super) id: VariableId,
+    /// `state/NAME`.
+    pub key: String,
+    /// Its value once the model is loaded and its init op has run.
+    pub first_value: Tensor,
+}
+
+impl Options<'_> {
+    pub(super) fn keeps_checks(&self) -> bool {
+        matches!(self.purpose, Purpose::Run(_))
+    }
+
+    /// A module that only runs has the plainest form.
+    pub(super) fn form(&self) -> Form {
+        match self.purpose {
+            Purpose::Write(form) => form,
+            Purpose::Run(_) => Form::default(),
+        }
+    }
+}
