@@ -80,7 +80,7 @@ fn composites_keep_high_level_ops_and_their_values() {
     for (name, count) in
         [("tf.Gelu", 2), ("tf.Softmax", 1), ("tf.Einsum", 1), ("tf.ResizeBilinear", 1), ("tf_quant.", 1)]
     {
-        let is_kept = |line: &&str| line.contains("stablehlo.composite") && line.contains(&format!("\"{name}"));
+        let is_kept = |line: &&str| line.contains(&format!("stablehlo.composite \"{name}"));
         assert_eq!(module.lines().filter(is_kept).count(), count, "{name}\n{module}");
     }
 }

@@ -131,8 +131,11 @@ fn channel_count(n: Site) -> Result<Dim> {
     Ok(x.dim(if x.rank() == 1 { 0 } else { channel_axis(n, x.rank())? }))
 }
 
-#[test]
-fn every_op_with_a_demand_has_a_lowering() {
-    let unknown: Vec<_> = BY_OP.keys().filter(|op| super::built_in(op).is_none()).collect();
-    assert!(unknown.is_empty(), "{unknown:?}");
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_op_with_a_demand_has_a_lowering() {
+        let unknown: Vec<_> = super::BY_OP.keys().filter(|op| !crate::lower::has_lowering(op)).collect();
+        assert!(unknown.is_empty(), "{unknown:?}");
+    }
 }
