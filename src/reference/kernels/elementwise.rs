@@ -63,7 +63,7 @@ pub fn select(operands: Vec<Tensor>) -> Result<Tensor> {
 pub fn bitcast_convert(operand: &Tensor, dtype: DType, shape: &[usize]) -> Result<Tensor> {
     let from = operand.dtype().bits() as usize;
     let to = dtype.bits() as usize;
-    if from == to || (from % 8 == 0 && to % 8 == 0) {
+    if from == to || (from.is_multiple_of(8) && to.is_multiple_of(8)) {
         return Tensor::from_stored(dtype, shape, operand.data().clone());
     }
     // Elements under eight bits take a byte each here, but are packed from the lowest bit up in a wider one.
