@@ -32,6 +32,7 @@ pub use crate::progress::{Progress, Watcher};
 pub use crate::run::{CalibrationOptions, RunOptions, Session, SessionOptions};
 pub use crate::tensor::files::Values;
 pub use crate::tensor::{DType, Tensor};
+#[cfg(feature = "cli")]
 pub use crate::text;
 pub use crate::threads::with_threads;
 pub use crate::verify::{Recording, Tolerance, VerifyOptions};
