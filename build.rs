@@ -33,7 +33,7 @@ const DEFERRED: &[(&str, &str)] = &[
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");
-    let mut schemas = protox::compile(["saved_model.proto", "serving.proto", "xla.proto"], ["proto"])?;
+    let mut schemas = protox::compile(["saved_model.proto", "example.proto", "serving.proto", "xla.proto"], ["proto"])?;
     schemas.file.iter_mut().for_each(|file| file.source_code_info = None);
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), schemas.encode_to_vec())?;
 

@@ -21,6 +21,7 @@ pub mod cli;
 mod convert;
 mod diff;
 mod fast;
+mod host;
 mod inspect;
 mod ir;
 mod limits;

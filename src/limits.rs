@@ -32,6 +32,18 @@ pub const MAX_DIM_EXPRESSION: usize = 600;
 /// Bytes of one tensor that is computed, or expanded from a shorter description.
 pub const MAX_TENSOR_BYTES: usize = if cfg!(fuzzing) { 1 << 18 } else { 16 << 30 };
 
+/// Bytes of one tensor's strings, and of the distinct strings that a model holds or that one run makes.
+pub const MAX_STRING_BYTES: usize = if cfg!(fuzzing) { 1 << 18 } else { 2 << 30 };
+
+/// Pixels of one decoded image, over all its frames.
+pub const MAX_IMAGE_PIXELS: usize = if cfg!(fuzzing) { 1 << 14 } else { 1 << 27 };
+
+/// Entries that one op makes from fewer: crosses, n-grams, the padded features of a batch, the samples of a sound.
+pub const MAX_EXPANDED_ENTRIES: usize = if cfg!(fuzzing) { 1 << 14 } else { 1 << 27 };
+
+/// Bytes of one record or line of a dataset.
+pub const MAX_RECORD_BYTES: usize = 1 << 30;
+
 /// Bytes that any compressed file may expand to.
 pub const ALWAYS_ALLOWED_DECOMPRESSED_BYTES: u64 = if cfg!(fuzzing) { 1 << 24 } else { 1 << 30 };
 

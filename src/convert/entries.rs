@@ -64,7 +64,7 @@ pub fn transcribe(model: &Model, target: Option<Version>, with_entry: bool) -> R
     let selected = with_entry.then(|| model.select(&Selection::default())).transpose()?;
     let original = selected.as_ref().map(Computation::source_program).transpose()?.flatten();
     let (entry, inputs) = selected.map(|computation| (computation.entry(), computation.inputs)).unwrap_or_default();
-    let program = Program { module, entry: entry.clone() };
+    let program = Program::new(module, &entry);
     let original = original.unwrap_or_else(|| program.clone());
     let converted = Converted { original, program, inputs, state: vec![], weights: vec![], notes: vec![] };
     Ok(Entry { name: entry, source: None, converted })

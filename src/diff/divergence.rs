@@ -39,7 +39,7 @@ impl Probed {
     fn new(runner: &Runner, side: usize, outline: &Outline) -> Result<Self> {
         let mut computation = runner.sessions[side].computation().clone();
         let (program, is_module) = match &computation.model.contents {
-            Contents::StableHlo(module) => (Program { module: (**module).clone(), entry: computation.entry() }, true),
+            Contents::StableHlo(module) => (Program::new((**module).clone(), computation.entry()), true),
             _ => {
                 // What depends on no input is a weight, and the op that uses it says more.
                 let varying = outline.nodes.iter().zip(outline.varying()).filter(|(_, varies)| *varies);

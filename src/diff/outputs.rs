@@ -59,7 +59,7 @@ impl Runner {
             // A caller who leaves an input out gets each model's own default.
             let position = counterpart(port, new, old).filter(|&index| fed[index].is_some() || port.default.is_none());
             let Some(value) = position.map(|index| &first[index]) else { return port.default_value() };
-            Ok(Some(match port.numeric_type()? {
+            Ok(Some(match port.element_type()? {
                 dtype if dtype == value.dtype() => value.clone(),
                 dtype => Tensor::from_floats(dtype, value.shape(), &value.to_floats()),
             }))

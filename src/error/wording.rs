@@ -43,6 +43,10 @@ pub enum Term {
     Convert,
     Run,
     Recorder,
+    Split,
+    Samples,
+    CoreTensors,
+    ListTables,
 }
 
 impl Term {
@@ -87,6 +91,10 @@ impl fmt::Display for Term {
             Self::Convert => "`Model::export`",
             Self::Run => "a `Session`",
             Self::Recorder => "`RECORDER_SCRIPT`",
+            Self::Split => "`Model::split`",
+            Self::Samples => "`Model::run_samples`",
+            Self::CoreTensors => "`RunOptions::core_inputs` and `core_outputs`",
+            Self::ListTables => "`Model::tables`",
         })
     }
 }

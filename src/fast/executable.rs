@@ -11,7 +11,7 @@ use super::{Engine, Options, memory};
 use crate::error::{ErrorKind, Result};
 use crate::ir::views::CalledComputations;
 use crate::ir::{Function, Module, OpKind, Region, TensorType, Type};
-use crate::tensor::Tensor;
+use crate::tensor::{StringTable, Tensor};
 use crate::{passes, reference};
 
 /// The regions inside one another that any thread's stack has room to run.
@@ -101,7 +101,7 @@ impl Executable {
             isa: planned.isa,
             options: &self.options,
             state: &mut state,
-            draws: 0,
+            shared: reference::RunState { draws: 0, strings: StringTable::continuing(&self.module.strings) },
             iterations: 0,
         };
         // A run that fails leaves its state half used, so that state is dropped.

@@ -68,8 +68,7 @@ pub struct Execution<'a> {
     pub isa: Isa,
     pub options: &'a Options,
     pub state: &'a mut State,
-    /// How many times `rng` has run.
-    pub draws: u64,
+    pub shared: reference::RunState,
     pub iterations: u64,
 }
 
@@ -83,12 +82,14 @@ impl Execution<'_> {
             self.steps(setup)?;
             self.state.is_set_up = true;
         }
-        self.define(&main.args, inputs.iter().cloned().map(Data::Tensor));
+        for (slot, input) in main.args.iter().zip(inputs) {
+            self.state.slots.0[slot.0] = Some(Data::Tensor(self.shared.strings.to_ids(input.clone())?));
+        }
         for (done, step) in main.steps.iter().enumerate() {
             self.options.watcher.tell(Progress::Running { done, steps: main.steps.len() });
             self.step(step)?;
         }
-        let results = outputs.iter().map(|place| self.tensor(place)).collect();
+        let results = outputs.iter().map(|place| self.shared.strings.to_strings(self.tensor(place)?)).collect();
         self.free(&main.frees);
         results
     }
@@ -210,7 +211,7 @@ impl Execution<'_> {
         for slot in &step.frees {
             self.state.slots.0[slot.0].take_if(|data| matches!(data, Data::Tensor(_)));
         }
-        let results = reference::evaluate_in(self.module, op, self.types, operands, &mut self.draws)?;
+        let results = reference::evaluate_in(self.module, op, self.types, operands, &mut self.shared)?;
         self.accept(step, results, types)
     }
 

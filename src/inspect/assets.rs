@@ -1,14 +1,11 @@
 //! The files that a SavedModel carries beside its graph and weights.
 
-use bytes::Bytes;
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::stats::digest;
 use crate::error::Result;
 use crate::source::{File, Message};
 use crate::tf::MetaGraph;
-use crate::tf::proto::{self, AssetFileDef, collection_def, tensor_info};
 
 /// A file that a SavedModel carries beside its graph and weights.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,12 +17,6 @@ pub struct Asset {
     pub bytes: u64,
     /// The 128-bit XXH3 hash of its content, in hexadecimal.
     pub hash: String,
-}
-
-#[derive(Clone, PartialEq, prost::Message)]
-struct Any {
-    #[prost(bytes = "bytes", tag = "2")]
-    value: Bytes,
 }
 
 /// Whether a file is one that macOS leaves in folders and archives.
@@ -45,22 +36,4 @@ pub fn assets(model: &MetaGraph) -> Result<Vec<Asset>> {
     }
     found.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(found)
-}
-
-/// The top-level nodes that a loader feeds with an asset's path, each with the file's name under `assets`.
-pub fn asset_nodes(model: &MetaGraph) -> Result<FxHashMap<usize, String>> {
-    let mut files = model.proto.asset_file_def.clone();
-    let collection = model.proto.collection_def.get("saved_model_assets").and_then(|def| def.value.as_ref());
-    if let Some(collection_def::Value::AnyList(list)) = collection {
-        for any in &list.value {
-            let file = proto::decode::<Any>(any).and_then(|any| proto::decode::<AssetFileDef>(&any.value));
-            files.push(file.map_err(|error| error.in_file(&model.path))?);
-        }
-    }
-    let graph = model.graph()?;
-    let located = |file: AssetFileDef| match file.tensor_info?.value? {
-        tensor_info::Value::Name(name) => Some((graph.tensor(&name).ok()?.node()?, file.filename)),
-        _ => None,
-    };
-    Ok(files.into_iter().filter_map(located).collect())
 }

@@ -3,7 +3,6 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::assets::asset_nodes;
 use super::effects::{self, Effect};
 use super::modules::{CALL_MODULE, embedded};
 use super::objects::exported_functions;
@@ -161,7 +160,7 @@ fn in_meta_graph(model: &MetaGraph) -> Result<Vec<Finding>> {
     let graphs = all_graphs(model)?;
     let routes = Routes::new(model)?;
     let origins = Origins::new(model, &graphs)?;
-    let assets: FxHashSet<usize> = asset_nodes(model)?.into_keys().collect();
+    let assets: FxHashSet<usize> = model.asset_nodes()?.into_keys().collect();
     let checkpoint_path = model.proto.saver_def.iter().map(|saver| origins.top.tensor(&saver.filename_tensor_name));
     let checkpoint_path: FxHashSet<usize> = checkpoint_path.filter_map(|edge| edge.ok()?.node()).collect();
     let mut findings = Vec::new();

@@ -4,7 +4,6 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use super::assets::asset_nodes;
 use super::modules::{CALL_MODULE, embedded};
 use super::reach::{Cut, function_attrs, ops_of};
 use super::variables::checkpoint_of;
@@ -109,7 +108,7 @@ impl Check {
                     .extend(missing_port(top, *edge).map(|cause| format!("signature `{name}`: `{key}` {cause}")));
             }
         }
-        let mut files: Vec<String> = self.record(asset_nodes(model))?.into_values().collect();
+        let mut files: Vec<String> = self.record(model.asset_nodes())?.into_values().collect();
         files.sort();
         for file in files.iter().filter(|_| model.message == Message::SavedModel) {
             self.record(model.folder.child("assets").read(file));

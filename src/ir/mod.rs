@@ -7,6 +7,7 @@ pub mod calls;
 mod dim;
 
 mod effects;
+mod host;
 pub mod infer;
 mod module;
 pub mod op_attrs;

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Attrs, OpKind, Type};
 use crate::error::Result;
+use crate::tensor::StringTable;
 
 /// An SSA value: an index into its function's [`Function::types`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -82,6 +83,8 @@ pub struct Module {
     /// Ops beside the functions, such as `sdy.mesh`. They have no operands or results.
     pub globals: Vec<Op>,
     pub functions: Vec<Function>,
+    /// What the ids in its string constants stand for.
+    pub strings: Arc<StringTable>,
 }
 
 impl Op {

@@ -1,8 +1,11 @@
 //! What all the nodes and calls of one import share.
 
-use std::cell::RefCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::activation::Activation;
 use super::item::Item;
@@ -14,7 +17,8 @@ use crate::error::Result;
 use crate::ir::Value;
 use crate::ir::builder::Builder;
 use crate::passes::Linked;
-use crate::tf::{Edge, Graph, MetaGraph};
+use crate::tensor::{DType, StringTable, Tensor};
+use crate::tf::{DataType, Edge, Graph, MetaGraph};
 
 pub struct Context<'a> {
     pub model: &'a MetaGraph,
@@ -23,7 +27,21 @@ pub struct Context<'a> {
     pub linked: &'a Linked,
     pub variables: Variables<'a>,
     pub obstacles: Rc<Obstacles>,
+    /// What the ids in string constants stand for.
+    pub strings: Rc<RefCell<StringTable>>,
+    pub input_values: Cell<InputValues>,
+    asset_nodes: OnceCell<Result<FxHashMap<usize, String>>>,
     findings: RefCell<Findings>,
+}
+
+/// Whether an import can take the inputs for constants, which it does only if a rank depends on their values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum InputValues {
+    Unknown,
+    Available,
+    /// Some rule has failed for want of them.
+    Wanted,
+    AreConstants,
 }
 
 /// What a walk met on the way to its outputs.
@@ -56,8 +74,46 @@ pub trait Walk {
 impl<'a> Context<'a> {
     pub fn new(model: &'a MetaGraph, options: Options<'a>, b: &'a Builder, linked: &'a Linked) -> Self {
         let obstacles = Rc::<Obstacles>::default();
-        let variables = Variables::new(model, b, obstacles.clone(), options.form().weights_apart);
-        Self { model, options, b, linked, variables, obstacles, findings: RefCell::default() }
+        let strings = Rc::new(RefCell::new(options.first_strings.get().map(StringTable::continuing).unwrap_or_default()));
+        let variables = Variables::new(model, b, obstacles.clone(), strings.clone(), options);
+        Self {
+            model,
+            options,
+            b,
+            linked,
+            variables,
+            obstacles,
+            strings,
+            input_values: Cell::new(InputValues::Unknown),
+            asset_nodes: OnceCell::new(),
+            findings: RefCell::default(),
+        }
+    }
+
+    /// The type that stands for one of TensorFlow's in this module, if any does.
+    pub fn element_type(&self, data_type: DataType) -> Option<DType> {
+        if self.options.runs_here() { data_type.element_type() } else { data_type.storage() }
+    }
+
+    /// A constant of numbers or of strings.
+    pub fn constant(&self, value: Tensor) -> Result<Value> {
+        Ok(self.b.constant(self.strings.borrow_mut().to_ids(value)?).value)
+    }
+
+    /// The value, with its strings, if it is known now.
+    pub fn known_value(&self, item: &Item) -> Option<Tensor> {
+        self.strings.borrow().to_strings(self.b.expr(item.tensor().ok()?).as_constant()?).ok()
+    }
+
+    /// The strings of the module, once it is built.
+    pub fn take_strings(&self) -> Arc<StringTable> {
+        Arc::new(self.strings.take())
+    }
+
+    /// The name of the asset whose path a loader feeds to the top-level node at this index.
+    pub fn asset_fed_to(&self, node: usize) -> Result<Option<&str>> {
+        let nodes = self.asset_nodes.get_or_init(|| self.model.asset_nodes()).as_ref().map_err(Clone::clone)?;
+        Ok(nodes.get(&node).map(String::as_str))
     }
 
     pub fn record_tap(&self, name: String, value: Value) {
@@ -114,7 +170,7 @@ impl<'a> Context<'a> {
                 obstacle: obstacle.clone(),
                 sources: sources.clone(),
                 tensor: can_cut.then(|| activation.name_of(Edge::Node { node: index, port })),
-                is_numeric: types.get(port).is_none_or(|ty| ty.storage().is_some()),
+                is_numeric: types.get(port).is_none_or(|&ty| self.element_type(ty).is_some()),
             }))
         };
         (0..types.len().max(1)).map(output).collect()

@@ -45,7 +45,7 @@ const DISMISSALS: &[Dismissal] = &[
     dismiss("TensorListStack", "num_elements"),
     dismiss("XlaCallModule", "Sout has_token_input_output"),
     // They only decide whether TensorFlow rejects some inputs.
-    dismiss("Gather ResourceGather SparseToDense", "validate_indices"),
+    dismiss("Gather ResourceGather", "validate_indices"),
     dismiss("Assign AssignVariableOp", "validate_shape"),
     dismiss("TensorArrayV3", "clear_after_read"),
     dismiss("XlaCallModule", "disabled_checks"),
@@ -98,6 +98,11 @@ const DISMISSALS: &[Dismissal] = &[
     dismiss("QuantizeAndDequantize", "input_min input_max"),
     dismiss("_FusedMatMul _FusedConv2D _FusedConv3D _FusedDepthwiseConv2dNative", "epsilon leakyrelu_alpha"),
     dismiss("_MklFusedBatchMatMulV2 _MklFusedInstanceNorm", "epsilon leakyrelu_alpha"),
+    // They size a table's buckets, and choose the type in which a cross holds its values for a moment.
+    dismiss("MutableDenseHashTable MutableDenseHashTableV2 AnonymousMutableDenseHashTable", "initial_num_buckets max_load_factor"),
+    dismiss("SparseCross", "internal_type"),
+    // They choose a rounding, which is another here in any case, and accept damaged files, which are refused.
+    dismiss("DecodeJpeg DecodeAndCropJpeg", "dct_method try_recover_truncated acceptable_fraction"),
     // It repeats the length of `TArgs`.
     dismiss("_FusedConv2D", "num_args"),
     // They bound inputs that are already quantized. Only an output is clamped.
@@ -131,8 +136,9 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::lower::ops::{FAMILIES, built_in};
-    use crate::tf::registered_op;
+    use crate::lower::can_run;
+    use crate::lower::ops::{FAMILIES, HOST_FAMILIES};
+    use crate::tf::{PARSE_OPS, registered_op};
 
     /// The text of each file of rules, by its module's name.
     fn sources() -> BTreeMap<String, String> {
@@ -167,7 +173,7 @@ mod tests {
     fn each_attribute_is_dismissed_or_named_by_its_rule() {
         let sources = sources();
         let mut unnamed = BTreeSet::new();
-        for op in FAMILIES.iter().flat_map(|family| family.1.iter().copied().flatten()).flat_map(|rule| words(rule.ops))
+        for op in FAMILIES.iter().chain(HOST_FAMILIES).flat_map(|family| family.1.iter().copied().flatten()).flat_map(|rule| words(rule.ops))
         {
             let Some(def) = registered_op(op) else { continue };
             let needs_reading =
@@ -183,7 +189,8 @@ mod tests {
                 // The quantized ops spell `lhs_quantization_axis` as `"{side}quantization_axis"`.
                 let spelled =
                     name.find("quantization_").map_or(format!("\"{name}\""), |at| format!("{}\"", &name[at..]));
-                !(ops.contains(op) && text.contains(&spelled))
+                let has_rule = ops.contains(op) || (ops.contains("PARSE_OPS") && words(PARSE_OPS).any(|own| own == *op));
+                !(has_rule && text.contains(&spelled))
             });
         }
         assert_eq!(unnamed, BTreeSet::new());
@@ -192,7 +199,7 @@ mod tests {
     #[test]
     fn dismissals_name_real_ops_and_attributes() {
         for Dismissal { ops, attributes } in DISMISSALS.iter().filter(|dismissal| dismissal.ops != ANY_OP) {
-            assert!(ops.split_whitespace().all(|op| built_in(op).is_some()), "{ops}");
+            assert!(ops.split_whitespace().all(can_run), "{ops}");
             let declared: Vec<_> = ops.split_whitespace().flat_map(|op| registered_op(op).unwrap().attr).collect();
             for name in attributes.split_whitespace() {
                 assert!(declared.iter().any(|attr| attr.name == name), "{ops}: {name}");

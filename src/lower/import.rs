@@ -2,20 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use super::context::{Context, Findings};
+use super::context::{Context, Findings, InputValues};
 use super::interface::{Extent, Input, Interface};
 use super::item::{Item, VariableId};
 use super::names::{self, Found, Place};
 use super::obstacles::Cause;
+use super::ops;
 use super::options::{Options, Purpose};
 use super::state::VariableUse;
 use super::walk::{self, Feed};
 use crate::error::{Error, ErrorKind, Note, Result, Term};
-use crate::ir::builder::{Builder, Expr};
+use crate::ir::builder::{Builder, Expr, KnownSizes};
 use crate::ir::{Attrs, Dim, Function, Module, TensorType, Value};
 use crate::passes::{self, Destination, Linked};
 use crate::tensor::{DType, Tensor};
-use crate::tf::{MetaGraph, Node};
+use crate::tf::{DataType, MetaGraph, Node};
 
 pub struct Imported {
     /// Holds `main`, whose arguments and results carry their keys as `tf_saved_model.index_path`.
@@ -27,6 +28,10 @@ pub struct Imported {
     /// The names and values of the arguments after those.
     pub weights: Vec<(String, Tensor)>,
     pub variables: VariableUse,
+    /// Whether the inputs were taken for constants, so that the module is wrong for any others.
+    pub is_for_these_values: bool,
+    /// Of the values of `main`, if it is to be split.
+    pub sizes: Option<KnownSizes>,
     pub notes: Vec<Note>,
 }
 
@@ -41,17 +46,35 @@ struct Walked {
 }
 
 pub fn import(model: &MetaGraph, interface: &Interface, options: Options) -> Result<Imported> {
+    let mut input_values = if interface.values.is_some() { InputValues::Available } else { InputValues::Unknown };
+    match import_with(model, interface, options, &mut input_values) {
+        Err(_) if input_values == InputValues::Wanted => import_with(model, interface, options, &mut InputValues::AreConstants),
+        imported => imported,
+    }
+}
+
+fn import_with(model: &MetaGraph, interface: &Interface, options: Options, input_values: &mut InputValues) -> Result<Imported> {
     let b = options.form().consumer.builder();
     let linked = Linked::default();
     let destination = match options.purpose {
         Purpose::Write(form) => Some(Destination { consumer: form.consumer, keeps_composites: form.composites }),
-        Purpose::Run(_) => None,
+        Purpose::Run(_) | Purpose::Split => None,
     };
-    let Walked { input_keys, results, weights, variables } =
-        match walk_graph(&Context::new(model, options, &b, &linked), interface) {
-            Err(error) if destination.is_some() => return Err(passes::refusing_the_shapes(error)),
-            walked => walked?,
-        };
+    let context = Context::new(model, options, &b, &linked);
+    context.input_values.set(*input_values);
+    let walked = walk_graph(&context, interface);
+    *input_values = context.input_values.get();
+    let strings = context.take_strings();
+    drop(context);
+    let Walked { input_keys, results, weights, variables } = match walked {
+        Err(error) if destination.is_some() => return Err(passes::refusing_the_shapes(error)),
+        walked => walked?,
+    };
+    let is_for_these_values = *input_values == InputValues::AreConstants;
+    if options.runs_here() && !is_for_these_values {
+        options.first_strings.get_or_init(|| strings.clone());
+    }
+    let sizes = matches!(options.purpose, Purpose::Split).then(|| b.known_sizes());
     let state: Vec<(String, Tensor)> =
         options.state.iter().map(|variable| (variable.key.clone(), variable.first_value.clone())).collect();
 
@@ -64,11 +87,12 @@ pub fn import(model: &MetaGraph, interface: &Interface, options: Options) -> Res
         main.visibility = Some("public".into());
         main.arg_attrs = input_keys.iter().chain(extra_keys).map(|key| Attrs::keyed(key)).collect();
         main.result_attrs = results.iter().map(|(key, _)| Attrs::keyed(key)).collect();
-        linked.to_module(vec![main])
+        let (module, notes) = linked.to_module(vec![main]);
+        (Module { strings: strings.clone(), ..module }, notes)
     };
     let (unoptimized, _) = as_module(finished.unoptimized);
     let (module, notes) = as_module(finished.function);
-    Ok(Imported { module, unoptimized, state, weights, variables, notes })
+    Ok(Imported { module, unoptimized, state, weights, variables, is_for_these_values, sizes, notes })
 }
 
 fn walk_graph(context: &Context, interface: &Interface) -> Result<Walked> {
@@ -92,8 +116,8 @@ fn walk_graph(context: &Context, interface: &Interface) -> Result<Walked> {
     if items.iter().any(|(_, item)| item.blocked().is_some()) {
         return Err(refusal(context, interface, &feeds, &items));
     }
-    let as_tensor = |(key, item)| match item {
-        Item::Tensor(value) => Ok((key, value)),
+    let as_tensor = |(key, item): (String, Item)| match item {
+        Item::Tensor(value) if !is_variant(context, interface, &key) => Ok((key, value)),
         _ => bail!(Unsupported, "the output `{key}` is a handle or a list, which StableHLO has no type for"),
     };
     let mut results: Vec<(String, Value)> = items.into_iter().map(as_tensor).collect::<Result<_>>()?;
@@ -112,20 +136,34 @@ fn walk_graph(context: &Context, interface: &Interface) -> Result<Walked> {
     })
 }
 
+/// Whether the output is a ragged or sparse tensor inside a variant, whose encoding is only ours.
+fn is_variant(context: &Context, interface: &Interface, key: &str) -> bool {
+    let output = interface.outputs.iter().find(|output| output.key == key);
+    let found = output.and_then(|output| names::find(context.model, &output.tensor, interface.anchors).ok());
+    found.is_some_and(|found| recorded_type(found.node, found.place.port) == Some(DataType::VARIANT))
+}
+
 /// The first dimension that has some name.
 struct NamedSize<'i> {
     size: Dim,
     input_key: &'i str,
 }
 
-/// Makes an argument of each numeric input, and blocks each other one.
+/// Makes an argument of each input that the module has a type for, and blocks each other one.
 fn feed_inputs(context: &Context, interface: &Interface) -> Result<Vec<Feed>> {
     let mut feeds = vec![];
     let mut named_sizes = BTreeMap::new();
-    for input in &interface.inputs {
+    for (position, input) in interface.inputs.iter().enumerate() {
         let Found { place, node, .. } = names::find(context.model, &input.tensor, interface.anchors)?;
-        let item = match input.dtype.or_else(|| recorded_dtype(node, place.port)) {
-            Some(dtype) => Item::Tensor(argument(context.b, input, dtype, &mut named_sizes)?.value),
+        let dtype = input.dtype.or_else(|| recorded_type(node, place.port)?.element_type());
+        let item = match dtype.filter(|&dtype| dtype != DType::String || context.options.runs_here()) {
+            Some(dtype) => {
+                let argument = argument(context.b, input, dtype, &mut named_sizes)?.value;
+                match interface.values.filter(|_| context.input_values.get() == InputValues::AreConstants) {
+                    Some(values) => Item::Tensor(context.constant(values[position].clone())?),
+                    None => Item::Tensor(argument),
+                }
+            }
             None => {
                 let key = &input.key;
                 context
@@ -167,8 +205,8 @@ fn argument<'b, 'i>(
     Ok(argument)
 }
 
-fn recorded_dtype(node: &Node, port: usize) -> Option<DType> {
-    node.output_types().ok()?.get(port)?.storage()
+fn recorded_type(node: &Node, port: usize) -> Option<DataType> {
+    node.output_types().ok()?.get(port).copied()
 }
 
 fn numeric_inputs<'i>(interface: &'i Interface, feeds: &[Feed]) -> impl Iterator<Item = &'i Input> {
@@ -178,9 +216,12 @@ fn numeric_inputs<'i>(interface: &'i Interface, feeds: &[Feed]) -> impl Iterator
 /// Names all that blocks `results`, and where to cut the graph to leave it out.
 fn refusal(context: &Context, interface: &Interface, feeds: &[Feed], results: &[(String, Item)]) -> Error {
     let blocked: Vec<_> = results.iter().filter_map(|(_, item)| item.blocked()).collect();
-    let error = context.obstacles.refusal(&blocked);
+    let mut error = context.obstacles.refusal(&blocked);
     if error.kind() != ErrorKind::Unsupported {
         return error;
+    }
+    if context.obstacles.need_only_the_host(&blocked, |op| ops::on_host(op).is_some()) && !context.options.runs_here() {
+        error = error.or_else_try(wording![Term::Split, " writes the dense core as StableHLO, beside the rest"]);
     }
     let outputs = interface.outputs.iter().zip(results);
     let tensors: Vec<_> = outputs.map(|(output, (_, item))| (output.tensor.clone(), item.blocked())).collect();

@@ -1,7 +1,7 @@
 //! Where a computation begins and ends in a graph.
 
 use crate::ir::Dim;
-use crate::tensor::DType;
+use crate::tensor::{DType, Tensor};
 
 /// One dimension of a requested input shape.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,4 +42,6 @@ pub struct Interface<'a> {
     pub outputs: Vec<Output>,
     /// The outputs of the signature in whose functions the names of inner tensors are looked up.
     pub anchors: &'a [String],
+    /// Of the inputs, if the module is for one call. They are used only if some tensor's rank depends on them.
+    pub values: Option<&'a [Tensor]>,
 }

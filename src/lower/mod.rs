@@ -9,6 +9,7 @@ mod item;
 pub mod names;
 mod obstacles;
 mod options;
+mod saved_tables;
 
 // What is known while a graph is walked.
 mod activation;
@@ -37,9 +38,14 @@ mod walk;
 pub use import::{Imported, import};
 pub use interface::{Extent, Input, Interface, Output};
 pub use options::{Extensions, Form, Options, Probes, Purpose, StateVariable, Taps};
-pub use state::state_variables;
+pub use state::{LoadedTable, loaded_tables, state_variables};
 
 /// Whether an op of this type has a lowering.
 pub fn has_lowering(op: &str) -> bool {
     ops::built_in(op).is_some()
+}
+
+/// Whether an op of this type runs here, if only as a host call.
+pub fn can_run(op: &str) -> bool {
+    has_lowering(op) || ops::on_host(op).is_some()
 }

@@ -11,7 +11,8 @@ use super::probes;
 use super::site::Site;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ir::Loc;
-use crate::tf::Node;
+use crate::tensor::DType;
+use crate::tf::{DataType, Node};
 
 /// The node's outputs. What goes wrong blocks them, and is an error only once an output of the model needs them.
 pub fn lower(walk: &dyn Walk, activation: &Activation, index: usize) -> Result<Vec<Item>> {
@@ -137,7 +138,9 @@ fn require_declared_outputs(site: Site, outputs: &[Item]) -> Result<()> {
     for (port, (output, declared)) in outputs.iter().zip(declared).enumerate() {
         if let Item::Tensor(value) = output {
             let dtype = site.b.expr(*value).dtype();
-            ensure!(declared.storage() == Some(dtype), "output {port} is {dtype}, but is declared {declared}");
+            // A variant that is no list is kept as the string that encodes it.
+            let expected = if declared == DataType::VARIANT { Some(DType::String) } else { declared.element_type() };
+            ensure!(expected == Some(dtype), "output {port} is {dtype}, but is declared {declared}");
         }
     }
     Ok(())

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::error::{Error, ErrorKind};
+use crate::tf::DataType;
 
 /// A value that cannot be computed. It is an error only if an output needs it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,6 +65,16 @@ impl Obstacles {
     /// One error for everything that stands behind `blocked`.
     pub fn refusal(&self, blocked: &[Blocked]) -> Error {
         refusal(&self.behind(blocked))
+    }
+
+    /// Whether strings, and ops that `is_host_op`, are all that stands behind `blocked`.
+    pub fn need_only_the_host(&self, blocked: &[Blocked], is_host_op: impl Fn(&str) -> bool) -> bool {
+        let is_for_the_host = |obstacle: &Rc<Obstacle>| match &obstacle.cause {
+            Cause::NotNumeric(_) => true,
+            Cause::NoLowering => is_host_op(&obstacle.op),
+            Cause::Failed(error) => error.message() == DataType::STRING.lacking().message(),
+        };
+        self.behind(blocked).iter().all(is_for_the_host)
     }
 
     /// A value that all of `sources` block.

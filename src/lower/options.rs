@@ -1,11 +1,11 @@
 //! What an import is for, and what it is given beside the model.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::item::VariableId;
 use crate::ir::{Module, TensorType};
 use crate::passes::Consumer;
-use crate::tensor::Tensor;
+use crate::tensor::{StringTable, Tensor};
 
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
@@ -15,12 +15,16 @@ pub struct Options<'a> {
     /// Which platform's ops to take from an embedded module. By default, the CPU's.
     pub platform: Option<&'a str>,
     pub extensions: &'a Extensions,
+    /// The strings of the first import. Later ones continue them, so that all share one copy of a vocabulary.
+    pub first_strings: &'a OnceLock<Arc<StringTable>>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Purpose<'a> {
     /// The module runs here, with TensorFlow's checks on values as `Assert` ops.
     Run(&'a Probes),
+    /// Like [`Purpose::Run`], for a module that is then split by what is known of its sizes.
+    Split,
     /// The module is written, and StableHLO has no form for those checks.
     Write(Form),
 }
@@ -69,15 +73,16 @@ pub struct StateVariable {
 }
 
 impl Options<'_> {
-    pub(super) fn keeps_checks(&self) -> bool {
-        matches!(self.purpose, Purpose::Run(_))
+    /// Whether the module is for the engines here, which also have checks on values, strings and host calls.
+    pub(super) fn runs_here(&self) -> bool {
+        !matches!(self.purpose, Purpose::Write(_))
     }
 
     /// A module that only runs has the plainest form.
     pub(super) fn form(&self) -> Form {
         match self.purpose {
             Purpose::Write(form) => form,
-            Purpose::Run(_) => Form::default(),
+            Purpose::Run(_) | Purpose::Split => Form::default(),
         }
     }
 }

@@ -131,6 +131,22 @@ impl<'a> Site<'a> {
         self.as_size(&self.input(position).to_dim()?)
     }
 
+    /// An attribute that names a type of elements.
+    pub fn dtype(self, name: &str) -> Result<DType> {
+        let data_type = self.data_type(name)?;
+        self.context.element_type(data_type).map_or_else(|| data_type.dtype(), Ok)
+    }
+
+    /// Says that these attributes take effect, where it is not this site that reads them.
+    pub fn follows(self, names: &[&str]) {
+        names.iter().for_each(|name| self.attributes_read.record(self.node, name));
+    }
+
+    /// Whether the node is in the top-level graph, and in no function.
+    pub fn is_top_level(self) -> bool {
+        self.activation.path.functions.is_empty()
+    }
+
     /// An attribute that counts something.
     pub fn positive(self, name: &str) -> Result<i64> {
         let value = self.int(name)?;
@@ -203,7 +219,7 @@ impl<'a> Checks<'a> for Site<'a> {
     /// One of TensorFlow's checks. It is always run, but written only if sizes alone decide it.
     fn check(self, holds: Expr<'a>, what: &str) {
         let known = holds.as_constant();
-        if self.context.options.keeps_checks() {
+        if self.context.options.runs_here() {
             self.b.assert(holds, &format!("{}: {what}", self.op));
         } else if known.is_none() && holds.follows_from_sizes() {
             self.b.require(holds, &format!("{}: {what}", self.op));
@@ -229,7 +245,6 @@ recorded_getters! {
     bool -> bool;
     bytes -> &'a Bytes;
     data_type -> DataType;
-    dtype -> DType;
     float -> f32;
     floats -> &'a [f32];
     func -> &'a str;

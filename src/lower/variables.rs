@@ -8,15 +8,36 @@ use rustc_hash::FxHashMap;
 
 use super::item::{Item, VariableId};
 use super::obstacles::{Cause, Obstacles};
+use super::options::Options;
+use super::saved_tables;
 use crate::error::Result;
 use crate::ir::builder::Builder;
 use crate::ir::{Elements, Loc, TensorType, Value};
 use crate::limits::MAX_RANK;
-use crate::tensor::Tensor;
-use crate::tf::{MetaGraph, Node, VARIABLE_OPS};
+use crate::tensor::{DType, StringTable, Tensor};
+use crate::tf::{DataType, MetaGraph, Node, TableKind, VARIABLE_OPS};
 
 /// The ids from here on are those of stacks and TensorArrays, which live for one call.
 const FIRST_LOCAL: VariableId = VariableId::MAX / 2;
+
+/// A lookup table is several variables. Those of a top-level one are this far apart, from its node's index on.
+const TABLE_PART_SPACING: VariableId = FIRST_LOCAL / 4;
+
+/// The variables of a table, which its handle names by the first.
+#[derive(Clone, Copy)]
+pub struct TableParts {
+    pub keys: VariableId,
+    pub values: VariableId,
+    /// The keys that may not be used.
+    pub reserved: VariableId,
+}
+
+impl TableParts {
+    pub fn of(handle: VariableId) -> Self {
+        let spacing = if handle >= FIRST_LOCAL { 1 } else { TABLE_PART_SPACING };
+        Self { keys: handle, values: handle + spacing, reserved: handle + 2 * spacing }
+    }
+}
 
 pub type State = BTreeMap<VariableId, Item>;
 
@@ -39,8 +60,8 @@ pub struct Variables<'a> {
     model: &'a MetaGraph,
     b: &'a Builder,
     obstacles: Rc<Obstacles>,
-    /// Whether weights become arguments.
-    weights_apart: bool,
+    strings: Rc<RefCell<StringTable>>,
+    options: Options<'a>,
     /// The values that the checkpoint or the init op gives, once something has read them.
     initial: RefCell<State>,
     /// The values assigned since then.
@@ -61,12 +82,13 @@ pub struct Variables<'a> {
 }
 
 impl<'a> Variables<'a> {
-    pub fn new(model: &'a MetaGraph, b: &'a Builder, obstacles: Rc<Obstacles>, weights_apart: bool) -> Self {
+    pub fn new(model: &'a MetaGraph, b: &'a Builder, obstacles: Rc<Obstacles>, strings: Rc<RefCell<StringTable>>, options: Options<'a>) -> Self {
         Self {
             model,
             b,
             obstacles,
-            weights_apart,
+            strings,
+            options,
             initial: RefCell::default(),
             assigned: RefCell::default(),
             trail: RefCell::default(),
@@ -95,6 +117,15 @@ impl<'a> Variables<'a> {
 
     fn local_depth(&self, id: VariableId) -> Option<usize> {
         self.local_depths.borrow().get(id.checked_sub(FIRST_LOCAL)?).copied()
+    }
+
+    pub fn is_local(&self, id: VariableId) -> bool {
+        self.local_depth(id).is_some()
+    }
+
+    /// What a local variable was made with.
+    pub fn initial(&self, id: VariableId) -> Option<Item> {
+        self.initial.borrow().get(&id).cloned()
     }
 
     /// Whether the variable is still there when only `depth` regions are open.
@@ -182,8 +213,21 @@ impl<'a> Variables<'a> {
 
     /// The name that the variable's author gave it.
     pub fn name(&self, id: VariableId) -> String {
-        let of_node = || Some(self.model.graph().ok()?.nodes.get(id)?.name.to_string());
-        self.names.borrow().get(&id).cloned().or_else(of_node).unwrap_or_default()
+        let Some(node) = self.node_of(id) else { return String::new() };
+        match self.names.borrow().get(&id) {
+            Some(name) => name.clone(),
+            None if id >= TABLE_PART_SPACING => format!("{}/values", node.name),
+            None => node.name.to_string(),
+        }
+    }
+
+    /// The top-level node that declares a variable, or the table that it is a part of.
+    pub fn node_of(&self, id: VariableId) -> Option<&'a Node> {
+        self.model.graph().ok()?.nodes.get(id % TABLE_PART_SPACING).filter(|_| id < FIRST_LOCAL)
+    }
+
+    pub fn is_table(&self, id: VariableId) -> bool {
+        self.node_of(id).is_some_and(|node| TableKind::of(&node.op).is_some())
     }
 
     pub fn read(&self, id: VariableId) -> Item {
@@ -191,7 +235,8 @@ impl<'a> Variables<'a> {
         let known = self.assigned.borrow().get(&id).or(self.initial.borrow().get(&id)).cloned();
         known.unwrap_or_else(|| {
             let item = self.load(id).map(Item::Tensor).unwrap_or_else(|error| {
-                Item::Blocked(self.obstacles.add_root("variable", self.name(id).into(), Cause::Failed(error)))
+                let kind = if self.is_table(id) { "table" } else { "variable" };
+                Item::Blocked(self.obstacles.add_root(kind, self.name(id).into(), Cause::Failed(error)))
             });
             self.initial.borrow_mut().insert(id, item.clone());
             item
@@ -199,18 +244,39 @@ impl<'a> Variables<'a> {
     }
 
     fn load(&self, id: VariableId) -> Result<Value> {
-        let Some(variable) = self.model.variable(id)? else {
-            let error = error!(Invalid, "it is read, but neither the checkpoint nor the init op gives it a value");
-            return Err(error.hint("use the SavedModel or the .meta file beside its checkpoint, or freeze the graph"));
-        };
+        if self.is_table(id) {
+            return self.load_table(id);
+        }
+        let variable = self.model.variable(id)?.ok_or_else(never_given_a_value)?;
         self.names.borrow_mut().insert(id, variable.name.clone());
-        Ok(self.weight(&variable.name, variable.value))
+        if variable.value.dtype() == DType::String && !self.options.runs_here() {
+            return Err(DataType::STRING.lacking());
+        }
+        Ok(self.weight(&variable.name, self.strings.borrow_mut().to_ids(variable.value)?))
+    }
+
+    /// Loads all the parts of a top-level table, and gives the one that is asked for.
+    fn load_table(&self, id: VariableId) -> Result<Value> {
+        let handle = id % TABLE_PART_SPACING;
+        if !self.options.runs_here() {
+            return Err(never_given_a_value());
+        }
+        let contents = saved_tables::load(self.model, handle, &mut self.strings.borrow_mut())?;
+        let contents = contents.ok_or_else(never_given_a_value)?;
+        let parts = TableParts::of(handle);
+        let loaded =
+            [(parts.keys, contents.entries.keys), (parts.values, contents.entries.values), (parts.reserved, contents.reserved)];
+        for (part, value) in loaded {
+            let constant = self.weight(&self.name(handle), value);
+            self.initial.borrow_mut().entry(part).or_insert(Item::Tensor(constant));
+        }
+        self.initial.borrow()[&id].tensor()
     }
 
     /// A weight: a constant of the function's body or, if they are kept apart, an argument.
     pub fn weight(&self, name: &str, value: Tensor) -> Value {
         // A few integers are sizes or axes, which lowerings need to see.
-        if self.weights_apart && (!value.dtype().is_integer() || value.len() > MAX_RANK) {
+        if self.options.form().weights_apart && (!value.dtype().is_integer() || value.len() > MAX_RANK) {
             let argument = self.b.argument(TensorType::of(&value).into());
             self.arguments.borrow_mut().push((name.to_owned(), value));
             return argument;
@@ -220,4 +286,9 @@ impl<'a> Variables<'a> {
         self.b.locate(outer);
         constant
     }
+}
+
+fn never_given_a_value() -> crate::Error {
+    let error = error!(Invalid, "it is read, but neither the checkpoint nor the init op gives it a value");
+    error.hint("use the SavedModel or the .meta file beside its checkpoint, or freeze the graph")
 }

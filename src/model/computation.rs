@@ -1,7 +1,7 @@
 //! A selected computation: its inputs and outputs, and its import to the IR.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::shape::ShapeRequest;
 use super::{Contents, Model, Port, Program, ShapeSource};
@@ -9,7 +9,7 @@ use crate::error::{Note, Result, Term, choices};
 use crate::ir::{Dim, Function, FunctionIndex, Module, Symbol, Type};
 use crate::lower::{self, Extensions, Extent, Form, Probes, Purpose, StateVariable};
 use crate::passes;
-use crate::tensor::Tensor;
+use crate::tensor::{StringTable, Tensor};
 use crate::tensor::files::position_of;
 use crate::tf::MetaGraph;
 
@@ -38,6 +38,8 @@ pub struct Computation {
     pub probes: Probes,
     /// What [`Computation::convert`] makes.
     pub form: Form,
+    /// Shared by the clones, which import the same vocabularies.
+    pub(super) first_strings: Arc<OnceLock<Arc<StringTable>>>,
 }
 
 /// A computation as a self-contained module.
@@ -63,7 +65,7 @@ impl Computation {
         }
     }
 
-    /// Refuses inputs that are no numbers by converting, which names every obstacle rather than only their types.
+    /// Refuses inputs that are neither numbers nor strings by converting, which names every obstacle rather than only their types.
     pub fn refuse_by_obstacles(&self) -> Result<()> {
         if self.inputs.iter().any(|port| port.dtype.is_none()) {
             self.convert()?;
@@ -144,9 +146,9 @@ impl Computation {
             Port::fit_all(&mut fitted.inputs, inputs)?;
             match self.origin() {
                 Origin::Graph(graph) => {
-                    let imported = fitted.lower(graph, Purpose::Run(&self.probes))?;
+                    let imported = fitted.lower(graph, Purpose::Run(&self.probes), Some(inputs))?;
                     notes.extend(imported.notes);
-                    Ok(Program::main(imported.module))
+                    Ok(Program { is_for_these_values: imported.is_for_these_values, ..Program::main(imported.module) })
                 }
                 Origin::Function(module, function) => decomposed(module, function),
             }
@@ -160,7 +162,7 @@ impl Computation {
             Origin::Graph(graph) => {
                 let assumed = self.assumed_scalars(graph)?;
                 let lower::Imported { module, unoptimized, state, weights, notes, .. } =
-                    self.lower(graph, Purpose::Write(self.form))?;
+                    self.lower(graph, Purpose::Write(self.form), None)?;
                 let notes = [notes, assumed].concat();
                 let program = Program::main(module);
                 let original = Program::main(unoptimized);
@@ -195,6 +197,16 @@ impl Computation {
     /// Makes each variable that any of the computations changes an argument of those that use it, and a result of those
     /// that change it.
     pub fn make_state_explicit(computations: &mut [Self]) -> Result<()> {
+        let form = computations.first().map(|first| first.form).unwrap_or_default();
+        Self::find_state(computations, Purpose::Write(form))
+    }
+
+    /// Like [`Computation::make_state_explicit`], for a run, whose state may be strings and tables too.
+    pub fn keep_state(&mut self) -> Result<()> {
+        Self::find_state(std::slice::from_mut(self), Purpose::Run(&Probes::default()))
+    }
+
+    fn find_state(computations: &mut [Self], purpose: Purpose) -> Result<()> {
         let Some(first) = computations.first().cloned() else { return Ok(()) };
         let Origin::Graph(graph) = first.origin() else { return Ok(()) };
         let in_file = |error: crate::Error| error.in_file(&first.model.path);
@@ -205,7 +217,7 @@ impl Computation {
             let mut uses = vec![];
             for computation in computations.iter_mut() {
                 computation.state = state.clone();
-                uses.push(computation.lower(graph, Purpose::Write(computation.form)).map_err(in_file)?.variables);
+                uses.push(computation.lower(graph, purpose, None).map_err(in_file)?.variables);
             }
             changed.extend(uses.iter().flat_map(|uses| &uses.changed));
             if changed.len() == state.len() {
@@ -214,8 +226,7 @@ impl Computation {
                 }
                 return Ok(());
             }
-            let options = first.options(Purpose::Write(first.form));
-            state = lower::state_variables(graph, &changed, options).map_err(in_file)?.into();
+            state = lower::state_variables(graph, &changed, first.options(purpose)).map_err(in_file)?.into();
         }
     }
 
@@ -225,10 +236,11 @@ impl Computation {
             state: &self.state,
             platform: self.model.platform.as_deref(),
             extensions: &self.extensions,
+            first_strings: &self.first_strings,
         }
     }
 
-    fn lower(&self, graph: &MetaGraph, purpose: Purpose) -> Result<lower::Imported> {
+    pub(super) fn lower(&self, graph: &MetaGraph, purpose: Purpose, values: Option<&[Tensor]>) -> Result<lower::Imported> {
         let input = |port: &Port| {
             let Port { key, tensor, dtype, shape, .. } = port.clone();
             lower::Input { key, tensor, dtype, shape }
@@ -241,6 +253,7 @@ impl Computation {
             inputs: self.inputs.iter().map(input).collect(),
             outputs: self.outputs.iter().map(output).collect(),
             anchors: &self.anchors,
+            values,
         };
         lower::import(graph, &interface, self.options(purpose))
     }

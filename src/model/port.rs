@@ -6,7 +6,7 @@ use super::shape::{describe_shape, narrowed};
 use crate::error::{Result, Term};
 use crate::lower::Extent;
 use crate::tensor::files::Slot;
-use crate::tensor::{DType, Tensor, checked_size};
+use crate::tensor::{DType, Tensor};
 use crate::tf::{self, proto::TensorProto};
 
 /// What a port's shape rests on. A feed or a request may override any but a declared one.
@@ -24,7 +24,7 @@ pub enum ShapeSource {
 pub struct Port {
     pub key: String,
     pub tensor: String,
-    /// `None` for what is not a number.
+    /// `None` for what is neither a number nor a string.
     pub dtype: Option<DType>,
     pub type_name: &'static str,
     /// `None` for an unknown rank.
@@ -35,25 +35,26 @@ pub struct Port {
 }
 
 impl Port {
-    pub fn numeric_type(&self) -> Result<DType> {
+    pub fn element_type(&self) -> Result<DType> {
         self.dtype
             .ok_or_else(|| error!(Unsupported, "`{}` has the type {}, which StableHLO lacks", self.key, self.type_name))
     }
 
     pub fn slot(&self) -> Result<Slot> {
-        Ok(Slot { key: self.key.clone(), dtype: self.numeric_type()? })
+        let fixed = |extent: &Extent| if let Extent::Fixed(size) = extent { Some(*size as usize) } else { None };
+        let sizes = self.shape.iter().flatten().map(fixed).collect();
+        Ok(Slot { key: self.key.clone(), dtype: self.element_type()?, sizes })
     }
 
     /// `None` if the input has no default.
     pub fn default_value(&self) -> Result<Option<Tensor>> {
         let Some(default) = &self.default else { return Ok(None) };
         let read = || {
-            let elements = tf::constant_elements(default)?;
-            ensure!(Some(elements.ty.dtype) == self.dtype, "it is {}, not {}", elements.ty.dtype, self.type_name);
-            checked_size(elements.ty.dtype, &elements.ty.static_shape().unwrap_or_default())?;
-            elements.expand()
+            let value = tf::constant_tensor(default)?;
+            ensure!(Some(value.dtype()) == self.dtype, "it is {}, not {}", value.dtype(), self.type_name);
+            Ok(value)
         };
-        read().map(Some).map_err(|error| error.context(format_args!("the default of `{}`", self.key)))
+        read().map(Some).map_err(|error: crate::Error| error.context(format_args!("the default of `{}`", self.key)))
     }
 
     pub(super) fn narrow(&mut self, requested: &[Extent]) -> Result<()> {

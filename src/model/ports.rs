@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Port, Selection, ShapeSource, signature};
-use crate::error::{Result, Term, choices};
+use crate::error::{Result, choices};
 use crate::ir::{Attr, Attrs, Function, Type};
 use crate::lower::Extent;
 use crate::lower::names::{self, Place};
@@ -20,10 +20,6 @@ enum Side {
 impl Side {
     fn of(self, signature: &Signature) -> &BTreeMap<String, TensorSpec> {
         if self == Self::Inputs { &signature.inputs } else { &signature.outputs }
-    }
-
-    fn term(self) -> Term {
-        if self == Self::Inputs { Term::Inputs } else { Term::Outputs }
     }
 }
 
@@ -72,13 +68,18 @@ pub fn graph_ports(model: &MetaGraph, selection: &Selection) -> Result<(Vec<Port
             bail!(Usage, "`{name}` is named twice");
         }
         let port = |name: &String| match signature.and_then(|signature| side.of(signature).get(name)) {
-            Some(spec) => signature_port(model, name, spec, side),
-            None => cut_port(model, name, &anchors),
+            Some(spec) => signature_ports(model, name, spec, side),
+            None => Ok(vec![cut_port(model, name, &anchors)?]),
         };
-        names.iter().filter(|name| !name.is_empty()).map(port).collect::<Result<Vec<_>>>()
+        Ok(names.iter().filter(|name| !name.is_empty()).map(port).collect::<Result<Vec<_>>>()?.concat())
     };
     let all = |signature: &Signature, side: Side| {
-        side.of(signature).iter().map(|(key, spec)| signature_port(model, key, spec, side)).collect::<Result<Vec<_>>>()
+        let ports = side.of(signature).iter().map(|(key, spec)| signature_ports(model, key, spec, side));
+        let mut ports = ports.collect::<Result<Vec<_>>>()?.concat();
+        ports.sort_by(|a, b| a.key.cmp(&b.key));
+        // Composite values may share a component.
+        ports.dedup_by(|a, b| a.key == b.key);
+        Ok::<_, crate::Error>(ports)
     };
     let outputs = match (&selection.outputs, signature) {
         (Some(names), _) => named(names, Side::Outputs)?,
@@ -171,7 +172,7 @@ fn cut_port(model: &MetaGraph, name: &str, anchors: &[String]) -> Result<Port> {
     Ok(Port {
         key: name.to_owned(),
         tensor: if name.ends_with(&format!(":{port}")) { name.to_owned() } else { format!("{name}:{port}") },
-        dtype: data_type.and_then(|data_type| data_type.storage()),
+        dtype: data_type.and_then(DataType::element_type),
         type_name: data_type.map_or("unknown", |data_type| data_type.name()),
         shape: extents(declared.or_else(inferred)),
         shape_source,
@@ -179,15 +180,16 @@ fn cut_port(model: &MetaGraph, name: &str, anchors: &[String]) -> Result<Port> {
     })
 }
 
-fn signature_port(model: &MetaGraph, key: &str, spec: &TensorSpec, side: Side) -> Result<Port> {
+/// One port, or one for each component of a sparse or ragged tensor, with its tensor's name as its key.
+fn signature_ports(model: &MetaGraph, key: &str, spec: &TensorSpec, side: Side) -> Result<Vec<Port>> {
     let Some(tensor) = spec.tensor.clone() else {
-        let error = error!(Unsupported, "`{key}` is a sparse or ragged tensor, which StableHLO has no type for");
-        return Err(error.hint(wording!["name its parts: ", side.term().set_to(spec.components.join(","))]));
+        ensure!(!spec.components.is_empty(), "the signature names no tensor for `{key}`");
+        return spec.components.iter().map(|component| cut_port(model, component, &[])).collect();
     };
     let mut port = Port {
         key: key.to_owned(),
         tensor,
-        dtype: spec.data_type.storage(),
+        dtype: spec.data_type.element_type(),
         type_name: spec.data_type.name(),
         shape: extents(spec.shape.clone()),
         shape_source: if may_be_unknown(model, &spec.shape)? { ShapeSource::Inferred } else { ShapeSource::Declared },
@@ -200,7 +202,7 @@ fn signature_port(model: &MetaGraph, key: &str, spec: &TensorSpec, side: Side) -
     if !spec.states_shape && side == Side::Inputs {
         Port { shape: port.shape, shape_source: port.shape_source, .. } = cut_port(model, &port.tensor, &[])?;
     }
-    Ok(port)
+    Ok(vec![port])
 }
 
 #[cfg(test)]

@@ -11,16 +11,22 @@ use crate::{fast, passes, reference};
 pub struct Program {
     pub module: Module,
     pub entry: String,
+    /// Whether it has the inputs that it was imported for built in, and is wrong for any others.
+    pub is_for_these_values: bool,
 }
 
 impl Program {
+    pub fn new(module: Module, entry: impl Into<String>) -> Self {
+        Self { module, entry: entry.into(), is_for_these_values: false }
+    }
+
     pub(super) fn main(module: Module) -> Self {
-        Self { module, entry: "main".into() }
+        Self::new(module, "main")
     }
 
     /// A function and those that it needs, as the engines take them. `index` is of `module`.
     pub fn of_function(module: &Module, index: &FunctionIndex, function: &Function) -> Result<Self> {
-        Ok(Self { module: passes::decompose(&module.needed_by(function, index))?, entry: function.name.to_string() })
+        Ok(Self::new(passes::decompose(&module.needed_by(function, index))?, &*function.name))
     }
 
     /// The entry's inputs and outputs.

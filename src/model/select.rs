@@ -98,6 +98,7 @@ impl Model {
             state: Arc::default(),
             probes: Probes::default(),
             form: Form::default(),
+            first_strings: Arc::default(),
         };
         computation.request_shapes(&selection.shapes)?;
         Ok(computation)

@@ -65,7 +65,8 @@ impl Linked {
             let mut used = BTreeSet::new();
             function.body.walk(&mut |op| {
                 op.attrs.iter().for_each(|(_, attr)| symbols(attr, &mut |name| used.extend(unused.remove(name))));
-                notes.extend(op.call_target().and_then(custom_calls::note_on_keeping).map(Note::from));
+                let foreign_target = op.call_target().filter(|_| op.host_kernel().is_none());
+                notes.extend(foreign_target.and_then(custom_calls::note_on_keeping).map(Note::from));
             });
             functions.extend(used.into_iter().map(|position: usize| linked[position].clone()));
             next += 1;

@@ -73,6 +73,7 @@ pub fn specialize(module: &Module, function: &str, args: &[Type], options: &Opti
     main.result_attrs = without_shardings(&source.result_attrs);
     let (mut specialized, notes) = linked.to_module(vec![main]);
     specialized.name = module.name.clone();
+    specialized.strings = module.strings.clone();
     Ok(Rewritten { module: specialized, notes })
 }
 

@@ -8,11 +8,15 @@ use super::machine::Frame;
 use super::scalar::{Body, Reader, total_order_key};
 use super::{checks, linalg};
 use crate::error::{Result, Term};
+use crate::host;
 use crate::ir::Dim;
 use crate::ir::views::{CalledComputations, Conventions, PoolWindow};
 use crate::tensor::{DType, Tensor};
 
 pub fn run(mut call: Call<'_>) -> Result<Vec<Tensor>> {
+    if call.op.host_kernel().is_some() {
+        return host::run(&call.op, call.operands, &call.results, &mut call.machine.strings.borrow_mut());
+    }
     take_shape_operands(&mut call)?;
     let target = call.op.call_target().unwrap_or_default();
     let known = match target {

@@ -13,7 +13,7 @@ use crate::ir::calls::{CallCounter, Counted};
 use crate::ir::views::TupleIndex;
 use crate::ir::{Function, FunctionIndex, Loc, Module, Op, OpKind, Region, TensorType, Type, Value};
 use crate::limits::{MAX_CALL_DEPTH, MAX_CALLS, MAX_FOLDED_ITERATIONS, MAX_LOOP_ITERATIONS};
-use crate::tensor::Tensor;
+use crate::tensor::{StringTable, Tensor};
 
 /// Regions count as well as calls, so this leaves room for a few inside each call.
 const MOST_NESTED_REGIONS: usize = 4 * MAX_CALL_DEPTH;
@@ -170,6 +170,7 @@ pub struct Machine<'m> {
     pub depth: Cell<usize>,
     /// How many times `rng` has run, so that each run differs.
     pub draws: Cell<u64>,
+    pub strings: RefCell<StringTable>,
     iterations_left: Cell<u64>,
     /// Functions that each call others twice take as long as any loop.
     calls: Cell<u64>,
@@ -186,6 +187,7 @@ impl<'m> Machine<'m> {
             process,
             depth: Cell::new(0),
             draws: Cell::new(0),
+            strings: RefCell::default(),
             iterations_left: Cell::new(if module.is_some() { MAX_LOOP_ITERATIONS } else { MAX_FOLDED_ITERATIONS }),
             calls: Cell::new(0),
             calls_ahead: CallCounter::new(Counted::Certain),
@@ -286,7 +288,7 @@ pub fn endless_loop() -> Error {
 }
 
 fn located(error: Error, op: &Op) -> Error {
-    let name = op.call_target().unwrap_or(op.name());
+    let name = op.host_kernel().or(op.call_target()).unwrap_or(op.name());
     let is_check = op.kind == OpKind::Assert || op.condition().is_some();
     match &op.loc {
         Loc::Name(node) if is_check => error.context(format_args!("node `{node}`")),

@@ -18,7 +18,7 @@ mod tests;
 
 use crate::error::Result;
 use crate::ir::{Module, Op, TensorType, Type};
-use crate::tensor::Tensor;
+use crate::tensor::{StringTable, Tensor};
 use grid::Grid;
 pub use machine::endless_loop;
 use machine::{Datum, Frame, Machine};
@@ -33,9 +33,14 @@ pub fn run(module: &Module, function: &str, inputs: &[Tensor]) -> Result<Vec<Ten
     if wanted != inputs.len() {
         bail!(Usage, "@{} takes {wanted} tensors, not {}", function.name, inputs.len());
     }
-    let mut inputs = inputs.iter().cloned();
+    let mut strings = StringTable::continuing(&module.strings);
+    let inputs: Vec<Tensor> = inputs.iter().map(|input| strings.to_ids(input.clone())).collect::<Result<_>>()?;
+    machine.strings.replace(strings);
+    let mut inputs = inputs.into_iter();
     let args = function.arg_types().map(|ty| Datum::of_type(ty, &mut inputs)).collect::<Result<_>>()?;
-    Ok(Datum::tensors(machine.call(function, args)?))
+    let results = Datum::tensors(machine.call(function, args)?);
+    let strings = machine.strings.take();
+    results.into_iter().map(|result| strings.to_strings(result)).collect()
 }
 
 /// Computes one op whose regions use no outer value. `types` is its function's arena.
@@ -47,20 +52,27 @@ pub fn evaluate(op: &Op, types: &[Type], operands: &[Tensor]) -> Result<Vec<Tens
     results.into_iter().map(Datum::into_tensor).collect()
 }
 
+/// What the ops of one run share.
+pub struct RunState {
+    /// How many times `rng` has run, so that each gives other numbers.
+    pub draws: u64,
+    pub strings: StringTable,
+}
+
 /// Like [`evaluate`], for an op of a running module. An operand that nothing else holds may be updated in place.
-/// `draws` counts the run's `rng` ops, so that each gives other numbers.
 pub fn evaluate_in(
     module: &Module,
     op: &Op,
     types: &[Type],
     operands: Vec<Tensor>,
-    draws: &mut u64,
+    run: &mut RunState,
 ) -> Result<Vec<Tensor>> {
     let grid = Grid::single();
     let machine = Machine::new(Some(module), grid.process(0));
-    machine.draws.set(*draws);
+    machine.draws.set(run.draws);
+    machine.strings.replace(std::mem::take(&mut run.strings));
     let results = machine.execute(op, operands.into_iter().map(Datum::Tensor).collect(), &mut Frame::new(types))?;
-    *draws = machine.draws.get();
+    *run = RunState { draws: machine.draws.get(), strings: machine.strings.take() };
     results.into_iter().map(Datum::into_tensor).collect()
 }
 

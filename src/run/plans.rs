@@ -17,6 +17,8 @@ pub struct Prepared {
     pub taps: Vec<String>,
     pub index_ranges: IndexRanges,
     pub is_shallow: bool,
+    /// The arguments, if it has them built in.
+    pub only_for: Option<Vec<Tensor>>,
 }
 
 struct Entry {

@@ -119,7 +119,7 @@ impl Session {
         }
         computation.refuse_by_obstacles()?;
         if options.keep_variables {
-            Computation::make_state_explicit(std::slice::from_mut(&mut computation))?;
+            computation.keep_state()?;
         }
         Ok(Self {
             engine_options: fast::Options {
@@ -182,7 +182,7 @@ impl Session {
         let Some(position) = position_of(key, keys.clone()) else {
             return Err(error!(Usage, "there is no input `{key}`").hint(choices(key, keys)));
         };
-        let wanted = self.computation.inputs[position].numeric_type()?;
+        let wanted = self.computation.inputs[position].element_type()?;
         if value.dtype() != wanted {
             bail!(Usage, "the input `{key}` is {wanted}, not {}", value.dtype());
         }
@@ -241,8 +241,11 @@ impl Session {
 
     /// `arguments` are the inputs and then the variables.
     fn prepared(&self, arguments: &[Tensor]) -> Result<Arc<Prepared>> {
-        self.plans
-            .get(arguments, || self.prepare(arguments).map_err(|error| error.in_file(&self.computation.model.path)))
+        let prepare = || self.prepare(arguments).map_err(|error| error.in_file(&self.computation.model.path));
+        match self.plans.get(arguments, prepare)? {
+            kept if kept.only_for.as_ref().is_none_or(|own| own == arguments) => Ok(kept),
+            _ => on_large_stack(prepare).map(Arc::new),
+        }
     }
 
     fn prepare(&self, arguments: &[Tensor]) -> Result<Prepared> {
@@ -264,9 +267,10 @@ impl Session {
         let changed_variables: Vec<usize> = further_results.iter().map_while(variable_of).collect();
         let taps = further_results.into_iter().skip(changed_variables.len()).map(|port| port.key).collect();
         let index_ranges = IndexRanges::of(&program);
+        let only_for = program.is_for_these_values.then(|| arguments.to_vec());
         let executable = Executable::new(program.module, &program.entry, arguments, self.engine_options.clone())?;
         self.engine_options.watcher.tell(Progress::Running { done: 0, steps: 0 });
-        Ok(Prepared { is_shallow: executable.is_shallow(), executable, changed_variables, taps, index_ranges })
+        Ok(Prepared { is_shallow: executable.is_shallow(), executable, changed_variables, taps, index_ranges, only_for })
     }
 
     fn add_notes(&self, new: Vec<Note>) {

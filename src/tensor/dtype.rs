@@ -21,26 +21,30 @@ macro_rules! dtypes {
         #[non_exhaustive]
         pub enum DType {
             $(#[doc = $name] $variant,)*
+            /// Byte strings of any length. See [`crate::Tensor::from_strings`].
+            String,
         }
 
         impl DType {
+            /// StableHLO's types, which are all but [`DType::String`].
             pub(crate) const ALL: &[DType] = &[$(Self::$variant,)*];
 
             /// The name that TensorFlow's Python API, or else `ml_dtypes`, uses.
             pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => $name,)* }
+                match self { $(Self::$variant => $name,)* Self::String => "string" }
             }
 
             pub(crate) fn mlir_name(self) -> &'static str {
-                match self { $(Self::$variant => $mlir,)* }
+                match self { $(Self::$variant => $mlir,)* Self::String => "!tfinspect.string" }
             }
 
+            /// The engines move and compare the ids of strings as unsigned integers.
             pub(crate) fn class(self) -> Class {
-                match self { $(Self::$variant => Class::$class,)* }
+                match self { $(Self::$variant => Class::$class,)* Self::String => Class::Unsigned }
             }
 
             pub(crate) fn bits(self) -> u32 {
-                match self { $(Self::$variant => $bits,)* }
+                match self { $(Self::$variant => $bits,)* Self::String => 32 }
             }
         }
     };
@@ -92,7 +96,7 @@ impl DType {
 
     /// Signed or unsigned; `bool` is not an integer.
     pub(crate) fn is_integer(self) -> bool {
-        matches!(self.class(), Class::Signed | Class::Unsigned)
+        self.is_signed() || self.is_unsigned()
     }
 
     pub(crate) fn is_signed(self) -> bool {
@@ -100,7 +104,7 @@ impl DType {
     }
 
     pub(crate) fn is_unsigned(self) -> bool {
-        self.class() == Class::Unsigned
+        self.class() == Class::Unsigned && self != Self::String
     }
 
     pub(crate) fn is_float(self) -> bool {

@@ -4,9 +4,12 @@ mod dtype;
 pub(crate) mod files;
 mod float;
 pub(crate) mod strided;
+mod strings;
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 use bytes::Bytes;
@@ -14,6 +17,7 @@ use num_complex::Complex64;
 
 pub use dtype::{Class, DType};
 pub use float::FloatFormat;
+pub use strings::{StringList, StringTable, quoted};
 
 use crate::error::Result;
 use crate::limits::MAX_TENSOR_BYTES;
@@ -27,6 +31,8 @@ pub struct Tensor {
     shape: Vec<usize>,
     /// Little-endian, and not aligned when it is a slice of a mapped file.
     data: Bytes,
+    /// The elements of a tensor of strings, unless it is inside an engine, where `data` has their ids.
+    strings: Option<Arc<StringList>>,
 }
 
 struct VecOwner<T>(Vec<T>);
@@ -76,7 +82,7 @@ impl Tensor {
         let data = data.into();
         let needed = element_count(&shape).and_then(|count| count.checked_mul(dtype.size()));
         ensure!(needed == Some(data.len()), "{} bytes do not make a {dtype} tensor of shape {shape:?}", data.len());
-        Ok(Self { dtype, shape, data })
+        Ok(Self { dtype, shape, data, strings: None })
     }
 
     /// Like [`Tensor::new`], for a file's bytes, in which a narrow element's unused bits may hold anything.
@@ -106,7 +112,7 @@ impl Tensor {
         let shape = shape.into();
         let data = Bytes::from_owner(VecOwner(values));
         assert_eq!(element_count(&shape).map(|count| count * dtype.size()), Some(data.len()), "{dtype} {shape:?}");
-        Self { dtype, shape, data }
+        Self { dtype, shape, data, strings: None }
     }
 
     /// Makes a tensor of any type from integers, wrapping or rounding each.
@@ -170,7 +176,7 @@ impl Tensor {
         self.data.is_empty()
     }
 
-    /// The elements, little-endian and in row-major order.
+    /// The elements, little-endian and in row-major order. For strings, use [`Tensor::to_strings`].
     pub fn as_bytes(&self) -> &[u8] {
         &self.data
     }
@@ -181,13 +187,43 @@ impl Tensor {
 
     /// The same bytes under another shape with as many elements.
     pub(crate) fn reshaped(&self, shape: impl Into<Vec<usize>>) -> Result<Self> {
-        Self::new(self.dtype, shape, self.data.clone())
+        Ok(Self { strings: self.strings.clone(), ..Self::new(self.dtype, shape, self.data.clone())? })
     }
 
     /// The element at a row-major index, as a scalar.
     pub(crate) fn element(&self, index: usize) -> Self {
+        self.part(index..index + 1, Vec::new())
+    }
+
+    /// Some positions along the first axis.
+    pub(crate) fn rows(&self, rows: Range<usize>) -> Self {
+        let width: usize = self.shape[1..].iter().product();
+        self.part(rows.start * width..rows.end * width, [&[rows.len()], &self.shape[1..]].concat())
+    }
+
+    fn part(&self, elements: Range<usize>, shape: Vec<usize>) -> Self {
         let size = self.dtype.size();
-        Self { dtype: self.dtype, shape: Vec::new(), data: self.data.slice(index * size..(index + 1) * size) }
+        let strings = self.strings.as_ref().map(|strings| Arc::new(strings.part(elements.clone())));
+        Self { dtype: self.dtype, shape, data: self.data.slice(elements.start * size..elements.end * size), strings }
+    }
+
+    /// A tensor of this shape, with the elements of one part after another.
+    pub(crate) fn joined<'a>(
+        dtype: DType,
+        shape: impl Into<Vec<usize>>,
+        parts: impl IntoIterator<Item = &'a Tensor>,
+    ) -> Result<Self> {
+        let shape = shape.into();
+        let mut bytes = with_room(checked_size(dtype, &shape)?)?;
+        let mut strings = StringList::default();
+        for part in parts {
+            ensure!(part.dtype == dtype, "a part is {}, not {dtype}", part.dtype);
+            match dtype {
+                DType::String => part.string_list()?.iter().try_for_each(|string| strings.push(string))?,
+                _ => bytes.extend_from_slice(&part.data),
+            }
+        }
+        if dtype == DType::String { strings.into_tensor(shape) } else { Self::new(dtype, shape, bytes) }
     }
 
     /// The bytes as `T`s: borrowed where they are aligned, else copied.
@@ -200,6 +236,7 @@ impl Tensor {
 
     /// Each element's bits, or its real part's, zero-extended.
     fn words(&self) -> impl Iterator<Item = u64> {
+        debug_assert!(self.strings.is_none(), "strings are read as numbers");
         let width = self.dtype.real().size();
         self.data.chunks_exact(self.dtype.size()).map(move |element| {
             let mut word = [0; 8];
@@ -254,6 +291,9 @@ impl Tensor {
 
     /// The element at a row-major index, in as few digits as tell it from its neighbours.
     pub(crate) fn show(&self, index: usize) -> String {
+        if let Some(strings) = &self.strings {
+            return quoted(strings.get(index));
+        }
         let element = self.element(index);
         let float = |value: f64| match self.dtype.real() {
             _ if value.is_infinite() => if value < 0.0 { "-Infinity" } else { "Infinity" }.to_owned(),
@@ -273,6 +313,10 @@ impl Tensor {
 impl fmt::Debug for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{:?}", self.dtype, self.shape)?;
-        if self.len() <= 32 { write!(f, " {:?}", self.to_floats()) } else { Ok(()) }
+        match &self.strings {
+            _ if self.len() > 32 => Ok(()),
+            Some(strings) => write!(f, " [{}]", strings.iter().map(quoted).collect::<Vec<_>>().join(", ")),
+            None => write!(f, " {:?}", self.to_floats()),
+        }
     }
 }

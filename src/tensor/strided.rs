@@ -169,7 +169,7 @@ impl Canvas {
     }
 
     pub fn finish(self) -> Tensor {
-        Tensor { dtype: self.dtype, shape: self.shape, data: self.bytes.into() }
+        Tensor { dtype: self.dtype, shape: self.shape, data: self.bytes.into(), strings: None }
     }
 }
 

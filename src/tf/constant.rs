@@ -1,13 +1,14 @@
-//! `TensorProto` to tensors.
+//! Between `TensorProto` and tensors.
 
 use bytes::Bytes;
+use prost::encoding::decode_varint;
 
-use super::data_type::{DataType, static_shape};
+use super::data_type::{DataType, shape_proto, static_shape};
 use super::proto::TensorProto;
 use crate::error::Result;
 use crate::ir::{Elements, TensorType};
 use crate::tensor::strided::{Canvas, Layout};
-use crate::tensor::{DType, Tensor, element_count};
+use crate::tensor::{DType, StringList, Tensor, checked_size, element_count};
 
 /// The value of a numeric constant. A list of one value, or of none, stays a splat.
 pub fn elements(proto: &TensorProto) -> Result<Elements> {
@@ -35,6 +36,42 @@ pub fn elements(proto: &TensorProto) -> Result<Elements> {
         }
     };
     Ok(Elements { ty: TensorType::fixed(dtype, &shape), data })
+}
+
+/// The value of a constant of numbers or of strings, written out.
+pub fn tensor(proto: &TensorProto) -> Result<Tensor> {
+    let shape = static_shape(proto.tensor_shape.as_ref())?;
+    if DataType::new(proto.dtype) != DataType::STRING {
+        let elements = elements(proto)?;
+        checked_size(elements.ty.dtype, &shape)?;
+        return elements.expand();
+    }
+    let count = element_count(&shape).unwrap_or(usize::MAX);
+    let mut strings = StringList::default();
+    if proto.tensor_content.is_empty() {
+        let repeats = count.saturating_sub(proto.string_val.len());
+        strings.require_room(count, repeats.saturating_mul(proto.string_val.last().map_or(0, Bytes::len)))?;
+        (0..count).try_for_each(|index| strings.push(&string_at(proto, index)))?;
+        return strings.into_tensor(shape);
+    }
+    // Packed strings are all their lengths, and then all their bytes.
+    let damaged = || error!(Invalid, "the lengths of its strings are damaged");
+    let mut rest = &proto.tensor_content[..];
+    let lengths: Vec<u64> = (0..count).map(|_| decode_varint(&mut rest).map_err(|_| damaged())).collect::<Result<_>>()?;
+    for length in lengths {
+        strings.push(rest.split_off(..length as usize).ok_or_else(damaged)?)?;
+    }
+    strings.into_tensor(shape)
+}
+
+/// The message that TensorFlow's `SerializeTensor` makes of a tensor.
+pub fn to_proto(tensor: &Tensor, data_type: DataType) -> TensorProto {
+    let tensor_shape = Some(shape_proto(tensor.shape().iter().map(|&size| size as i64)));
+    let proto = TensorProto { dtype: data_type.number(), tensor_shape, ..Default::default() };
+    match tensor.string_list() {
+        Ok(strings) => TensorProto { string_val: strings.iter().map(Bytes::copy_from_slice).collect(), ..proto },
+        Err(_) => TensorProto { tensor_content: tensor.data().clone(), ..proto },
+    }
 }
 
 fn listed_values(proto: &TensorProto, dtype: DType) -> Result<Tensor> {

@@ -64,6 +64,9 @@ impl DataType {
 
     /// The plain type that is stored as `dtype`.
     pub fn of(dtype: DType) -> Result<Self> {
+        if dtype == DType::String {
+            return Ok(Self::STRING);
+        }
         let number = TYPES.iter().position(|&(name, storage)| storage == Some(dtype) && !name.starts_with('q'));
         number.map(|number| Self(number as i32)).ok_or_else(|| error!(Unsupported, "TensorFlow has no {dtype} type"))
     }
@@ -85,9 +88,19 @@ impl DataType {
         self.row().1
     }
 
+    /// Like [`DataType::storage`], where strings have a type too.
+    pub fn element_type(self) -> Option<DType> {
+        if self == Self::STRING { Some(DType::String) } else { self.storage() }
+    }
+
     /// Like [`DataType::storage`], with an error for strings, resources and variants.
     pub fn dtype(self) -> Result<DType> {
-        self.storage().ok_or_else(|| error!(Unsupported, "StableHLO has no {self} type"))
+        self.storage().ok_or_else(|| self.lacking())
+    }
+
+    /// The error for needing this type in StableHLO.
+    pub fn lacking(self) -> crate::Error {
+        error!(Unsupported, "StableHLO has no {self} type")
     }
 }
 

@@ -1,9 +1,12 @@
 //! TensorFlow's formats: SavedModel, MetaGraph, GraphDef, the function library and the tensor bundle.
 
+mod assets;
 mod attrs;
 mod bundle;
 mod constant;
 mod data_type;
+mod example;
+mod features;
 mod fingerprint;
 mod graph;
 mod library;
@@ -12,6 +15,7 @@ mod meta_graph;
 pub mod proto;
 mod registry;
 mod signature;
+mod tables;
 mod text;
 mod variables;
 mod warmup;
@@ -20,8 +24,10 @@ mod wrap;
 use prost::Message as _;
 
 pub use bundle::{Bundle, checkpoint_index};
-pub use constant::{elements as constant_elements, string_at as constant_string};
+pub use constant::{elements as constant_elements, string_at as constant_string, tensor as constant_tensor, to_proto};
 pub use data_type::{DataType, Shape};
+pub use example::{encode_example, example_feature};
+pub use features::{Feature, Layout, Origin as FeatureOrigin, PARSE_OPS};
 pub use fingerprint::fingerprint64;
 pub use graph::{Edge, Graph, Node};
 pub use meta_graph::MetaGraph;
@@ -29,6 +35,7 @@ pub use registry::is_registered;
 #[cfg(test)]
 pub use registry::lookup as registered_op;
 pub use signature::{Signature, TensorSpec};
+pub use tables::TableKind;
 pub use variables::VARIABLE_OPS;
 pub use warmup::Warmup;
 pub use wrap::{WrappedSignature, saved_model};

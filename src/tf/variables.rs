@@ -3,12 +3,13 @@
 //! Names cannot tell: a TF2 key is a path through Python objects, and shared names collide. So this
 //! follows the restore op as a loader would run it, from each assignment back to a `RestoreV2`.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::proto::{self, SavedObjectGraph, TrackableObjectGraph};
-use super::{Bundle, Edge, Graph, MetaGraph, Node, constant};
+use super::{Bundle, Edge, Graph, MetaGraph, Node, TableKind, constant};
 use crate::error::{Error, Result};
 use crate::limits::{MAX_CALL_DEPTH, MAX_EXPANDED_OPS, MAX_RANK};
 use crate::tensor::{DType, Tensor, element_count};
@@ -36,11 +37,19 @@ struct Saved {
     cast: Option<DType>,
 }
 
+impl Saved {
+    fn is_plain(&self) -> bool {
+        self.slice.is_empty() && self.cast.is_none()
+    }
+}
+
 /// What a tensor of the restore op is.
 #[derive(Clone, Debug)]
 enum Origin {
     /// The variable of this top-level node.
     Variable(usize),
+    /// The table of this top-level node.
+    Table(usize),
     Saved(Saved),
     /// Something that this op computes.
     Computed(String),
@@ -50,6 +59,8 @@ enum Origin {
 #[derive(Default)]
 pub struct Restores {
     by_node: FxHashMap<usize, Origin>,
+    /// The keys and the values that each top-level table node is given.
+    tables: BTreeMap<usize, [Origin; 2]>,
     /// The restored node that has each container and shared name; `None` if several do.
     by_shared_name: FxHashMap<(String, String), Option<usize>>,
     /// The nodes that the restore op passes over, and that the object graph ties to a key.
@@ -61,6 +72,16 @@ pub struct Restores {
 impl Restores {
     pub fn saved(&self, node: usize) -> Option<(&str, &str)> {
         if let Origin::Saved(saved) = self.by_node.get(&node)? { Some((&saved.key, &saved.slice)) } else { None }
+    }
+
+    /// The checkpoint keys of the keys and the values of a table that `is_wanted`.
+    pub fn table(&self, is_wanted: impl Fn(usize) -> bool) -> Option<Result<[&str; 2]>> {
+        Some(match self.tables.iter().find(|(node, _)| is_wanted(**node))?.1 {
+            [Origin::Saved(keys), Origin::Saved(values)] if keys.is_plain() && values.is_plain() => {
+                Ok([&keys.key, &values.key])
+            }
+            _ => Err(error!(Unsupported, "the table is restored through ops that change what was saved")),
+        })
     }
 
     /// Nodes with one shared name are one variable, so an unrestored node may have a restored twin.
@@ -130,6 +151,11 @@ impl Tracer<'_> {
                         self.restores.by_node.insert(variable, origin(graph, value, args));
                     }
                 }
+                ("LookupTableImport" | "LookupTableImportV2", &[target, keys, values]) => {
+                    if let Origin::Table(table) = origin(graph, target, args) {
+                        self.restores.tables.insert(table, [keys, values].map(|edge| origin(graph, edge, args)));
+                    }
+                }
                 (op, inputs) if CALL_OPS.contains(&op) => {
                     let callee = self.model.function(node.func("f")?)?;
                     let passed: Vec<Origin> = inputs.iter().map(|&input| origin(graph, input, args)).collect();
@@ -143,7 +169,7 @@ impl Tracer<'_> {
 }
 
 /// Skips the ops that pass their first input's elements on. A cycle of them ends at the bound.
-fn through_copies(graph: &Graph, mut edge: Edge) -> Edge {
+pub(super) fn through_copies(graph: &Graph, mut edge: Edge) -> Edge {
     for _ in 0..MAX_CALL_DEPTH {
         match edge.node().map(|node| &graph.nodes[node]) {
             Some(node) if matches!(&*node.op, "Identity" | "Reshape") && !node.inputs.is_empty() => {
@@ -182,6 +208,8 @@ fn plain_origin(graph: &Graph, edge: Edge, args: Option<&[Origin]>) -> Origin {
     };
     if args.is_none() && VARIABLE_OPS.contains(&&*node.op) {
         Origin::Variable(index)
+    } else if args.is_none() && TableKind::of(&node.op).is_some() {
+        Origin::Table(index)
     } else if node.op == "RestoreV2"
         && let (Some(key), Some(slice)) = (listed(1), listed(2))
     {
@@ -265,11 +293,11 @@ pub fn read(model: &MetaGraph, restores: &Restores, index: usize) -> Result<Opti
             return Err(error.hint("restore it in TensorFlow and save it again"));
         }
         Some(Origin::Computed(op)) => bail!(Unsupported, "the variable `{name}` is restored through {op}"),
-        Some(Origin::Variable(_)) => bail!(Unsupported, "the variable `{name}` is restored from another variable"),
+        Some(Origin::Variable(_) | Origin::Table(_)) => bail!(Unsupported, "the variable `{name}` is restored from another variable"),
     };
     let checkpoint = model.checkpoint()?;
     let value = match slice.as_str() {
-        "" => checkpoint.tensor(key)?,
+        "" => checkpoint.tensor_or_strings(key)?,
         slice => read_slice(checkpoint, key, slice)?,
     };
     let empty_shape_may_be_unknown = model.empty_shape_may_be_unknown()?;
@@ -299,7 +327,8 @@ fn casted(value: Tensor, target: Option<DType>) -> Result<Tensor> {
 
 /// Checks a saved value against its node's type and shape.
 fn as_declared(node: &Node, value: Tensor, empty_shape_may_be_unknown: bool) -> Result<Tensor> {
-    let dtype = node.dtype("dtype")?;
+    let data_type = node.data_type("dtype")?;
+    let dtype = data_type.element_type().map_or_else(|| data_type.dtype(), Ok)?;
     ensure!(dtype == value.dtype(), "it is {dtype} in the graph but {} in the checkpoint", value.dtype());
     let declared = node.shape("shape").unwrap_or(None).filter(|dims| !(dims.is_empty() && empty_shape_may_be_unknown));
     let Some(declared) = declared else { return Ok(value) };

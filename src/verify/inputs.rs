@@ -88,7 +88,7 @@ pub fn complete_inputs(
 fn seeded(port: &Port, seed: u64, sizes: Sizes) -> Result<Tensor> {
     /// Elements that are drawn at once, so that a large input needs little more memory than it takes.
     const BLOCK: u64 = 1 << 14;
-    let dtype = port.numeric_type()?;
+    let dtype = port.element_type()?;
     let Some(extents) = &port.shape else {
         let error = error!(Usage, "the rank of the input `{}` is unknown", port.key);
         return Err(error.hint(wording!["give ", Term::Shape.set_to(format!("{}=SIZES", port.key)), " or a feed"]));

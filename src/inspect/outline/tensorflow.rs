@@ -6,7 +6,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Draft, INPUT, Link, ON_LOAD, OUTPUT, Outline, RETURN, Role, Step, stablehlo, text};
 use crate::error::Result;
-use crate::inspect::assets::asset_nodes;
 use crate::inspect::effects::{Conduct, conduct, may_act};
 use crate::inspect::modules::{CALL_MODULE, embedded};
 use crate::inspect::reach::{Cut, function_attrs};
@@ -73,7 +72,7 @@ pub fn cut(model: &MetaGraph, cut: &Cut, on_load: &[usize]) -> Result<Outline> {
     let top = Instance { graph, args: vec![], target: 0, gate: None, prefix: "".into(), calls: 0, bodies: 0 };
     let link = |edge: &Edge| fed.get(edge).copied().map_or_else(|| top.link(0, *edge), Ok);
     let needed = cut.needed(graph, on_load);
-    let assets = asset_nodes(model)?;
+    let assets = model.asset_nodes()?;
     for (index, node) in graph.nodes.iter().enumerate().filter(|(index, _)| needed[*index]) {
         match assets.get(&index) {
             // The node holds the path that the file had when the model was saved.

@@ -34,6 +34,7 @@ pub use lists::{Contents, List, PartialShape, may_differ};
 pub use loops::LoopState;
 pub(crate) use loops::loop_state;
 pub use reduce::Reducer;
+pub use sizes::{KnownSizes, Source as SizeSource};
 pub use window::{Geometry, PaddingMode, Sliding, Window};
 
 pub use super::views::Direction;
@@ -325,11 +326,19 @@ impl Builder {
     }
 
     pub fn scalar(&self, dtype: DType, value: f64) -> Expr<'_> {
-        self.constant(Tensor::from_floats(dtype, [], &[value]))
+        self.number(Tensor::from_floats(dtype, [], &[value]))
     }
 
     pub fn int(&self, dtype: DType, value: i64) -> Expr<'_> {
-        self.constant(Tensor::from_ints(dtype, [], &[value]))
+        self.number(Tensor::from_ints(dtype, [], &[value]))
+    }
+
+    /// Zero is the empty string. Any other number would be taken for some string's id.
+    fn number(&self, scalar: Tensor) -> Expr<'_> {
+        if scalar.dtype() == DType::String && scalar.to_ints() != [0] {
+            return self.fail(error!(Unsupported, "it cannot take or give strings"));
+        }
+        self.constant(scalar)
     }
 
     pub fn ints(&self, dtype: DType, values: &[i64]) -> Expr<'_> {

@@ -1,5 +1,7 @@
 //! Between symbolic sizes and the integer tensors that hold them at run time.
 
+use std::rc::Rc;
+
 use super::symbolic::{MOST_TRACKED, is_tracked};
 use super::{Builder, Expr, State};
 use crate::error::Result;
@@ -17,6 +19,18 @@ pub enum Source {
     Element(Value, usize),
     /// A scalar that was computed from other sizes.
     Computed(Value),
+}
+
+/// What a builder knew of the sizes in its function, which the finished function no longer says.
+pub struct KnownSizes {
+    /// Of each value, with symbols.
+    pub types: Vec<Type>,
+    /// Of each value that is a small tensor of integers, if they were followed.
+    pub elements: Vec<Option<Rc<[Dim]>>>,
+    /// Of each symbol.
+    pub sources: Vec<Source>,
+    /// Of each symbol: whether it is read from data, and does not follow from sizes.
+    pub is_data: Vec<bool>,
 }
 
 impl State {
@@ -49,6 +63,17 @@ impl State {
 }
 
 impl Builder {
+    pub fn known_sizes(&self) -> KnownSizes {
+        let state = self.state.borrow();
+        let is_data = |id| state.is_data(Symbol { id, is_size: false });
+        KnownSizes {
+            types: state.types.clone(),
+            elements: state.facts.iter().map(|facts| facts.elements.clone()).collect(),
+            sources: state.symbols.clone(),
+            is_data: (0..state.symbols.len() as u32).map(is_data).collect(),
+        }
+    }
+
     /// Whether the current region can compute `dim`.
     pub fn can_compute(&self, dim: &Dim) -> bool {
         self.can_compute_at(self.depth(), dim)

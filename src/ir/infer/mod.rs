@@ -50,6 +50,10 @@ impl<'a> Site<'a> {
         self.op.kind.spec().check_form(self.op)?;
         let types = self.refined(self.infer()?)?;
         types.iter().filter_map(Type::as_tensor).try_for_each(TensorType::check_sizes)?;
+        let operand_types = self.op.operands.iter().map(|operand| &self.types[operand.index()]);
+        if operand_types.chain(&types).any(Type::is_string) && !self.op.can_take_strings() {
+            bail!(Unsupported, "it cannot take or give strings");
+        }
         Ok(types)
     }
 

@@ -80,7 +80,7 @@ fn call_module(n: Site) -> Result<Vec<Expr>> {
     inliner.drop_shape_assertions = version < 7 || n.strings("disabled_checks")?.contains(&"shape_assertions");
     inliner.keep_composites = n.context.options.form().composites;
     inliner.store_quantized = true;
-    inliner.keep_newer_ops = n.context.options.keeps_checks();
+    inliner.keep_newer_ops = n.context.options.runs_here();
     inliner.scope = Some(n.name());
     let mut results = inliner.call("main", &args)?;
     results.retain(|&result| n.b.ty(result) != Type::Token);

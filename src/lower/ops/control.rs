@@ -73,7 +73,7 @@ fn optional_value(n: Site) -> Result<Vec<Item>> {
     };
     let fits = |item: &&Item| match item.kind(n.b) {
         Kind::Numeric(dtype, Arrangement::Tensor { rank }) => {
-            Some(dtype) == data_type.storage() && shape.as_ref().is_none_or(|shape| shape.len() == rank)
+            Some(dtype) == data_type.element_type() && shape.as_ref().is_none_or(|shape| shape.len() == rank)
         }
         Kind::Resource(_) => data_type == DataType::RESOURCE,
         Kind::Numeric(_, Arrangement::List) | Kind::Other => data_type == DataType::VARIANT,
@@ -94,7 +94,11 @@ fn observe(n: Site) -> Result<Vec<Item>> {
 
 fn assert(n: Site) -> Result<Vec<Item>> {
     if n.items[0].blocked().is_none() {
-        let texts: Vec<String> = n.items.iter().filter_map(|item| n.context.obstacles.text(item.blocked()?)).collect();
+        let text = |item: &Item| match item.blocked() {
+            Some(blocked) => n.context.obstacles.text(blocked),
+            None => Some(String::from_utf8_lossy(n.context.known_value(item)?.to_strings().ok()?.first()?).into_owned()),
+        };
+        let texts: Vec<String> = n.items.iter().filter_map(text).collect();
         n.check(n.input(0), format!("the assertion fails: {}", texts.join(" ")).trim_end_matches([':', ' ']));
     }
     Ok(vec![])

@@ -1,6 +1,7 @@
 //! Gathers, scatters and searches.
 
 use super::common::*;
+use crate::ir::builder::Padding;
 
 pub const RULES: &[Rule] = &[
     one("Gather", |n| gather(n, n.input(0), n.input(1), None, 0)),
@@ -123,7 +124,18 @@ fn sparse_to_dense(n: Site) -> Result<Expr> {
     let [indices, _, values, default] = n.inputs();
     let indices = if indices.rank() < 2 { indices.reshape(&[indices.count(), Dim::ONE]) } else { indices };
     let values = if values.rank() == 0 { values.broadcast_to(&[indices.dim(0)]) } else { values };
-    scatter_nd(n, default.broadcast_to(&n.sizes(1)?), indices, values, None)
+    let shape = n.sizes(1)?;
+    if n.bool("validate_indices")? && n.context.options.runs_here() {
+        let strides: Vec<Dim> = (0..shape.len()).map(|axis| Dim::product(&shape[axis + 1..])).collect();
+        let places = (indices.convert(DType::I64) * n.b.sizes(&strides, DType::I64)).sum(&[1]);
+        n.check(places.gt(previous(places, -1)), "the indices are out of order, repeated or negative");
+    }
+    scatter_nd(n, default.broadcast_to(&shape), indices, values, None)
+}
+
+/// For each element of a vector, the one before it.
+pub fn previous(x: Expr, before_first: i64) -> Expr {
+    x.pad_axis(before_first, 0, Padding::edges(1, -1))
 }
 
 fn dynamic_stitch(n: Site) -> Result<Expr> {

@@ -3,6 +3,7 @@
 use super::common::*;
 use crate::ir::builder::{List, PartialShape};
 use crate::lower::item::Item;
+use crate::tf::DataType;
 
 const SAME_SHAPE: &str = "elements differ only in their first size";
 
@@ -76,7 +77,10 @@ pub fn attribute_shape(n: Site) -> Result<PartialShape> {
 }
 
 fn unset(n: Site, element_shape: PartialShape, slots: Dim) -> Result<List> {
-    let dtype = n.dtype(if n.has("element_dtype") { "element_dtype" } else { "dtype" })?;
+    let name = if n.has("element_dtype") { "element_dtype" } else { "dtype" };
+    // A list of variants holds the ragged or sparse tensors that `map_fn` goes over.
+    let holds_variants = n.data_type(name)? == DataType::VARIANT && n.context.options.runs_here();
+    let dtype = if holds_variants { DType::String } else { n.dtype(name)? };
     Ok(List::unset(n.b, dtype, slots, element_shape))
 }
 

@@ -11,17 +11,22 @@ mod composites;
 mod control;
 mod convolution;
 mod counting;
+mod crosses;
 mod cudnn;
 mod decoding;
 mod diagonal;
 mod distributions;
 mod einsum;
+mod encoded;
 mod entries;
+mod examples;
 mod extensions;
 mod fake_quant;
 mod fused;
 mod gather;
 mod gradients;
+mod host_call;
+mod host_tables;
 mod image;
 mod input_shapes;
 mod linalg;
@@ -44,6 +49,7 @@ mod rule;
 mod sample;
 mod segment;
 mod select;
+mod serialized;
 mod sets;
 mod signal;
 mod slice;
@@ -53,6 +59,7 @@ mod spectral;
 mod stacks;
 mod state;
 mod strict;
+mod strings;
 mod suppression;
 mod tables;
 mod uniform_quant;
@@ -71,7 +78,10 @@ pub use rule::{Body, Rule};
 use super::context::Context;
 use crate::tf::{DataType, Node};
 
-pub const FAMILIES: &[(&str, &[&[Rule]])] = &[
+/// A heading of the manual, and the files of rules under it.
+pub type Family = (&'static str, &'static [&'static [Rule]]);
+
+pub const FAMILIES: &[Family] = &[
     ("Math", &[math::RULES, complex_math::RULES, special::RULES]),
     ("Arrays", &[array::RULES, slice::RULES, rearrange::RULES, gather::RULES]),
     ("Reductions and segments", &[reduce::RULES, segment::RULES, counting::RULES]),
@@ -95,12 +105,28 @@ pub const FAMILIES: &[(&str, &[&[Rule]])] = &[
     ("Variables", &[state::RULES, optimizers::RULES]),
 ];
 
-static BY_NAME: LazyLock<FxHashMap<&str, &Rule>> = LazyLock::new(|| {
-    let rules = FAMILIES.iter().flat_map(|family| family.1.iter().copied().flatten());
+/// The ops that run here and do not convert. Where an op is in both tables, a run takes this one.
+pub const HOST_FAMILIES: &[Family] = &[
+    ("Strings", &[strings::RULES]),
+    ("tf.Example", &[examples::RULES]),
+    ("Encoded data, images and sound", &[encoded::RULES]),
+    ("Serialized tensors", &[serialized::RULES]),
+    ("Crosses", &[crosses::RULES]),
+    ("Lookup tables of every kind", &[host_tables::RULES]),
+];
+
+fn by_name(families: &[Family]) -> FxHashMap<&'static str, &'static Rule> {
+    let rules = families.iter().flat_map(|family| family.1.iter().copied().flatten());
     rules.flat_map(|rule| rule.ops.split_whitespace().map(move |op| (op, rule))).collect()
-});
+}
 
 pub fn built_in(op: &str) -> Option<&'static Rule> {
+    static BY_NAME: LazyLock<FxHashMap<&str, &Rule>> = LazyLock::new(|| by_name(FAMILIES));
+    BY_NAME.get(op).copied()
+}
+
+pub fn on_host(op: &str) -> Option<&'static Rule> {
+    static BY_NAME: LazyLock<FxHashMap<&str, &Rule>> = LazyLock::new(|| by_name(HOST_FAMILIES));
     BY_NAME.get(op).copied()
 }
 
@@ -109,6 +135,7 @@ pub fn rule_for(context: &Context, node: &Node) -> Option<&'static Rule> {
         return Some(&control::DIRECT_CALL);
     }
     extensions::from_library(context.options.extensions, node)
+        .or_else(|| on_host(&node.op).filter(|rule| context.options.runs_here() && (!rule.is_only_for_strings || has_string_type(node))))
         .or_else(|| built_in(&node.op).filter(|rule| !(rule.is_only_for_numbers && has_string_type(node))))
         .or_else(|| extensions::as_custom_call(context.options.extensions, node))
 }

@@ -25,13 +25,15 @@ pub struct Rule {
     pub takes_any_attributes: bool,
     /// Whether the op counts as having no lowering if it works on strings, so that a refusal names it.
     pub is_only_for_numbers: bool,
+    /// Whether the rule leaves numbers to another of the same op.
+    pub is_only_for_strings: bool,
     /// What the lowering refuses or does differently, for the manual.
     #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the manual"))]
     pub limits: &'static str,
 }
 
 const fn rule(ops: &'static str, body: Body) -> Rule {
-    Rule { ops, body, written_inputs: 0, takes_any_attributes: false, is_only_for_numbers: false, limits: "" }
+    Rule { ops, body, written_inputs: 0, takes_any_attributes: false, is_only_for_numbers: false, is_only_for_strings: false, limits: "" }
 }
 
 pub const fn one(ops: &'static str, lower: fn(Site) -> Result<Expr>) -> Rule {
@@ -61,6 +63,10 @@ impl Rule {
 
     pub const fn only_for_numbers(self) -> Self {
         Self { is_only_for_numbers: true, ..self }
+    }
+
+    pub const fn only_for_strings(self) -> Self {
+        Self { is_only_for_strings: true, ..self }
     }
 
     pub const fn limits(self, limits: &'static str) -> Self {

@@ -2,6 +2,7 @@
 
 use super::common::*;
 use super::entries::Groups;
+use super::gather::previous;
 use super::precision::in_float32;
 use super::strict::strict;
 use crate::tensor::FloatFormat;
@@ -96,6 +97,7 @@ fn sparse(n: Site, count: Dim) -> Result<Expr> {
     let [x, indices, ids] = n.inputs();
     n.check_range(indices, &x.dim(0));
     n.check_range(ids, &count);
+    n.check(ids.ge(previous(ids, 0)), "the segment ids are not in order");
     Ok(in_float32(x.take(0, indices), |rows| {
         normalised(n, combined(rows, ids, &count, Reducer::Sum, rows.like(0)), ids)
     }))

@@ -2,6 +2,7 @@
 
 use super::array::coordinates;
 use super::common::*;
+use super::host_call::sortable;
 use crate::ir::builder::Direction;
 
 pub const RULES: &[Rule] = &[
@@ -46,7 +47,7 @@ fn unique(n: Site) -> Result<Vec<Expr>> {
     }
     let all = n.b.range(DType::I32, &x.dim(0));
     // A stable sort puts each value's first occurrence at the start of its run.
-    let (sorted, order) = x.sorted(0, Direction::Lt);
+    let (sorted, order) = sortable(n, x)?.sorted(0, Direction::Lt);
     let starts_run = sorted.ne(sorted.take(0, all - 1));
     let run_start = starts_run.select(all, 0).cumulative(0, all.like(0), |a, b| a.max(b));
     let first = all.put(0, order, order.take(0, run_start), None);

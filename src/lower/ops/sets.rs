@@ -1,7 +1,8 @@
-//! Sets of integers. The last axis of a dense or sparse tensor holds a set, and the others say which.
+//! Sets of integers or strings. The last axis of a dense or sparse tensor holds a set, and the others say which.
 
 use super::common::*;
 use super::entries::{Groups, columns, places_in_rows, width};
+use super::host_call::sortable;
 use super::select::positions;
 use super::sparse::Sparse;
 
@@ -11,7 +12,7 @@ pub const RULES: &[Rule] = &[
     many("SparseToSparseSetOperation", |n| operate(n, Sets::sparse(n, 0)?, Sets::sparse(n, 3)?)),
     one("SetSize", |n| {
         let Sets { owners, members, shape } = Sets::sparse(n, 0)?;
-        let distinct = Groups::by(n, &[columns(owners)?, vec![members]].concat(), &members.dim(0))?.firsts;
+        let distinct = Groups::by(n, &[columns(owners)?, vec![sortable(n, members)?]].concat(), &members.dim(0))?.firsts;
         let ones = n.b.full(DType::I32, &distinct.shape(), 1.0);
         Ok(n.b.full(DType::I32, &shape, 0.0).scatter_nd(
             owners.take(0, distinct),
@@ -53,7 +54,7 @@ fn operate<'a>(n: Site<'a>, left: Sets<'a>, right: Sets<'a>) -> Result<Vec<Expr<
     n.require_shape(&left.shape, &right.shape, "the two sides have different sets")?;
     let owners = n.b.concat(&[left.owners, right.owners], 0);
     let members = n.b.concat(&[left.members, right.members], 0);
-    let distinct = Groups::by(n, &[columns(owners)?, vec![members]].concat(), &members.dim(0))?;
+    let distinct = Groups::by(n, &[columns(owners)?, vec![sortable(n, members)?]].concat(), &members.dim(0))?;
     let is_from_left = n.b.range(DType::I64, &members.dim(0)).lt(left.members.dim(0));
     let [is_left, is_right] = [is_from_left, !is_from_left].map(|side| distinct.combined(side, Reducer::Or));
     let is_kept = match n.string("set_operation")?.to_lowercase().as_str() {

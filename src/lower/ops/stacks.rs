@@ -48,7 +48,7 @@ fn empty(n: Site, element: DataType, element_shape: PartialShape, capacity: usiz
         let marks = n.b.full(DType::Bool, &[Dim::ZERO], 0.0).value;
         return Ok(Pile { stacked: Item::Absent, marks }.into());
     }
-    let dtype = element.storage().ok_or_else(|| error!(Unsupported, "its elements are {element}"))?;
+    let dtype = n.context.element_type(element).ok_or_else(|| element.lacking())?;
     let capacity = if capacity < n.items.len() { Some(n.input(capacity).to_dim()?) } else { None };
     Ok(List::empty(n.b, dtype, capacity.filter(|capacity| capacity.range().0 >= 0), element_shape).into())
 }

@@ -5,6 +5,8 @@ use super::{gather, slice};
 use crate::error::Term;
 use crate::lower::item::{Item, VariableId};
 use crate::lower::obstacles::Cause;
+use crate::tensor::Tensor;
+use crate::tf::{DataType, MetaGraph, constant_tensor};
 
 pub const RULES: &[Rule] = &[
     relay("Const HostConst", constant),
@@ -51,7 +53,15 @@ pub const RULES: &[Rule] = &[
 const LEAST_WEIGHT: usize = 64;
 
 fn constant(n: Site) -> Result<Vec<Item>> {
-    if n.data_type("dtype")?.storage().is_none() {
+    if let Some(path) = asset_path(n)? {
+        n.follows(&["value"]);
+        return Ok(vec![path]);
+    }
+    let dtype = n.context.element_type(n.data_type("dtype")?);
+    if dtype == Some(DType::String) {
+        return Ok(vec![Item::Tensor(n.context.constant(constant_tensor(n.tensor_proto("value")?)?)?)]);
+    }
+    if dtype.is_none() {
         let text = n.tensor_proto("value")?.string_val.first().map(|text| String::from_utf8_lossy(text).into_owned());
         return Ok(n.block(Cause::NotNumeric(text)));
     }
@@ -62,18 +72,29 @@ fn constant(n: Site) -> Result<Vec<Item>> {
     Ok(tensors([n.b.constant(value)]))
 }
 
+/// What a loader feeds to the node, if it stands for the path of an asset.
+fn asset_path(n: Site) -> Result<Option<Item>> {
+    if !(n.context.options.runs_here() && n.is_top_level() && n.data_type("dtype")? == DataType::STRING) {
+        return Ok(None);
+    }
+    let Some(name) = n.context.asset_fed_to(n.index)? else { return Ok(None) };
+    Ok(Some(Item::Tensor(n.context.constant(Tensor::from_strings([], [MetaGraph::asset_path(name)])?)?)))
+}
+
 fn placeholder(n: Site) -> Result<Vec<Item>> {
+    if let Some(path) = asset_path(n)? {
+        return Ok(vec![path]);
+    }
     let unfed = || {
         error!(Usage, "the placeholder `{}` is needed, but is not an input", n.name())
             .hint(wording!["add it to ", Term::Inputs])
     };
-    let cause =
-        if n.data_type("dtype")?.storage().is_none() { Cause::NotNumeric(None) } else { Cause::Failed(unfed()) };
-    Ok(n.block(cause))
+    let has_type = n.context.element_type(n.data_type("dtype")?).is_some();
+    Ok(n.block(if has_type { Cause::Failed(unfed()) } else { Cause::NotNumeric(None) }))
 }
 
 fn declare(n: Site) -> Result<VariableId> {
-    n.context.variables.declared(n.node, n.activation.path.functions.is_empty().then_some(n.index))
+    n.context.variables.declared(n.node, n.is_top_level().then_some(n.index))
 }
 
 pub fn id(n: Site, position: usize) -> Result<VariableId> {

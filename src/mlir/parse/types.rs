@@ -123,6 +123,7 @@ impl Parser<'_> {
         }
         match self.sigil_name(b'!')? {
             "!quant.uniform" => self.quantized_type(),
+            name if name == DType::String.mlir_name() => Ok(TensorType::new(DType::String, [])),
             name if name.contains('.') => bail!(Unsupported, "tensors of {name} are not supported"),
             alias => self.through_alias(alias, Self::element_type),
         }

@@ -13,6 +13,16 @@ use crate::tensor::{DType, Tensor};
 pub struct Slot {
     pub key: String,
     pub dtype: DType,
+    /// The declared size of each dimension, for those that an empty list in JSON cannot show.
+    pub sizes: Vec<Option<usize>>,
+}
+
+impl Slot {
+    /// An empty tensor, with the dimensions that the slot has after its own.
+    pub fn with_hidden_sizes(&self, tensor: Tensor) -> Result<Tensor> {
+        let hidden = self.sizes.iter().skip(tensor.shape().len()).map(|size| size.unwrap_or(0));
+        if tensor.is_empty() { tensor.reshaped(tensor.shape().iter().copied().chain(hidden).collect::<Vec<_>>()) } else { Ok(tensor) }
+    }
 }
 
 /// Values for a computation's inputs or outputs. A float may stand for any float, and an integer for any integer type
@@ -124,10 +134,10 @@ pub fn fill_slots(
     Ok(())
 }
 
-fn fill_slot(Slot { key, dtype }: &Slot, given: Given, role: Role, place: &mut Option<Tensor>) -> Result<()> {
+fn fill_slot(slot @ Slot { key, dtype, .. }: &Slot, given: Given, role: Role, place: &mut Option<Tensor>) -> Result<()> {
     let value = match given {
         Given::Tensor(tensor) => converted(tensor, *dtype),
-        Given::Json(value) => json::tensor(&value, *dtype),
+        Given::Json(value) => json::tensor(&value, *dtype).and_then(|tensor| slot.with_hidden_sizes(tensor)),
     };
     let value = value.map_err(|error| error.context(format_args!("{role} `{key}`")))?;
     if place.replace(value).is_some() {
@@ -223,7 +233,7 @@ mod tests {
     fn fed(content: &[u8], slots: &[(&str, DType)]) -> Result<Vec<Option<Tensor>>> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, content).unwrap();
-        let slots: Vec<_> = slots.iter().map(|&(key, dtype)| Slot { key: key.into(), dtype }).collect();
+        let slots: Vec<_> = slots.iter().map(|&(key, dtype)| Slot { key: key.into(), dtype, sizes: vec![] }).collect();
         let mut values = vec![None; slots.len()];
         read_feeds(&[file.path().into()], &slots, Role::Input { signature: Some("s") }, &mut values)?;
         Ok(values)

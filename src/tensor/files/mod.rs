@@ -3,6 +3,7 @@
 mod feed;
 mod json;
 mod npy;
+mod npy_strings;
 mod npz;
 mod safetensors;
 
@@ -12,6 +13,7 @@ use std::path::Path;
 #[cfg(fuzzing)]
 pub use feed::fill_slots;
 pub use feed::{Role, Slot, Values, position_of, read_feeds, read_named};
+pub use json::{from_base64, is_binary, parse as parse_json, tensor as json_tensor, write as write_json};
 
 use super::Tensor;
 use crate::error::{Note, Result};
@@ -19,6 +21,7 @@ use crate::error::{Note, Result};
 /// How named tensors are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
+    Json,
     Npy,
     Npz,
     Safetensors,
@@ -28,6 +31,7 @@ impl Format {
     /// The format that a name asks for, looking past `.zst`. The default is npz.
     pub fn of(path: &Path) -> Self {
         match &*crate::source::extension(path) {
+            "json" => Self::Json,
             "npy" => Self::Npy,
             "safetensors" => Self::Safetensors,
             _ => Self::Npz,
@@ -37,9 +41,16 @@ impl Format {
 
 /// Writes the tensors. One whose type the format lacks is widened exactly, with a note.
 pub fn write(format: Format, tensors: &[(&str, &Tensor)], out: &mut dyn Write, notes: &mut Vec<Note>) -> Result<()> {
+    if format == Format::Json {
+        return json::write(tensors, false, out);
+    }
     let holds = if format == Format::Safetensors { safetensors::holds } else { npy::holds };
     let mut stored = Vec::new();
     for &(name, tensor) in tensors {
+        if tensor.string_list().is_ok_and(|strings| strings.iter().any(|string| string.ends_with(b"\0"))) && format != Format::Safetensors {
+            let error = error!(Unsupported, "a string of `{name}` ends in a NUL byte, which NumPy's strings would drop");
+            return Err(error.hint("write a .json file"));
+        }
         let wide = if holds(tensor.dtype()) { tensor.clone() } else { widened(tensor) };
         if wide.dtype() != tensor.dtype() {
             let narrow = tensor.dtype();
@@ -53,7 +64,7 @@ pub fn write(format: Format, tensors: &[(&str, &Tensor)], out: &mut dyn Write, n
     match (format, stored.as_slice()) {
         (Format::Npy, [(_, only)]) => npy::write(only, out),
         (Format::Npy, _) => Err(error!(Usage, "an .npy file holds one array, not {}", stored.len()).hint("use .npz")),
-        (Format::Npz, _) => npz::write(&stored, out),
+        (Format::Npz | Format::Json, _) => npz::write(&stored, out),
         (Format::Safetensors, _) => safetensors::write(&stored, out),
     }
 }

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use bytes::Bytes;
 
+use super::npy_strings;
 use crate::error::Result;
 use crate::limits::MAX_RANK;
 use crate::tensor::{DType, Tensor, checked_size};
@@ -32,7 +33,12 @@ fn code(dtype: DType) -> Option<&'static str> {
 }
 
 pub fn holds(dtype: DType) -> bool {
-    code(dtype).is_some()
+    code(dtype).is_some() || dtype == DType::String
+}
+
+/// The bytes of an array, without its header.
+pub fn body_bytes(tensor: &Tensor) -> usize {
+    tensor.string_list().map_or(tensor.as_bytes().len(), |strings| strings.len().saturating_mul(npy_strings::width(strings)))
 }
 
 pub fn read(data: &Bytes) -> Result<Tensor> {
@@ -40,25 +46,32 @@ pub fn read(data: &Bytes) -> Result<Tensor> {
     let (header, body) = split(data).ok_or_else(damaged)?;
     let descr = field(header, "descr").ok_or_else(damaged)?;
     let descr = descr.split(['\'', '"']).nth(1).filter(|_| !descr.starts_with('[')).unwrap_or("structured");
-    let Some(&(_, dtype)) = CODES.iter().find(|row| row.0 == descr.trim_start_matches(['<', '>', '|', '='])) else {
-        let error = error!(Unsupported, "the array's type `{descr}` is not a plain number");
-        return Err(error.hint("save it as numbers; for bfloat16 use .astype(numpy.float32) or safetensors"));
+    let code = descr.trim_start_matches(['<', '>', '|', '=']);
+    let units = npy_strings::units(code);
+    let Some(dtype) = CODES.iter().find(|row| row.0 == code).map(|row| row.1).or(units.map(|(unit, _)| unit)) else {
+        let error = error!(Unsupported, "the array's type `{descr}` is not a plain number or a string of type S or U");
+        return Err(error.hint("for Python objects use .astype(bytes); for bfloat16, .astype(numpy.float32) or safetensors"));
     };
     let mut shape = shape(header).ok_or_else(damaged)?;
     if shape.len() > MAX_RANK {
         bail!(Limit, "an array of rank {} is over the limit of {MAX_RANK}", shape.len());
     }
-    let size = checked_size(dtype, &shape)?;
-    ensure!(size <= body.len(), "the array is truncated: it has {} of its {size} bytes", body.len());
+    let rank = shape.len();
     let column_major = field(header, "fortran_order").ok_or_else(damaged)?.starts_with("True");
     if column_major {
         shape.reverse();
     }
+    shape.extend(units.map(|(_, width)| width));
+    let size = checked_size(dtype, &shape)?;
+    ensure!(size <= body.len(), "the array is truncated: it has {} of its {size} bytes", body.len());
     let mut tensor = Tensor::from_stored(dtype, shape, data.slice_ref(&body[..size]))?;
     if column_major {
-        tensor = tensor.transposed(&(0..tensor.shape().len()).rev().collect::<Vec<_>>())?;
+        tensor = tensor.transposed(&(0..rank).rev().chain(rank..tensor.shape().len()).collect::<Vec<_>>())?;
     }
-    Ok(if descr.starts_with('>') { tensor.byte_swapped() } else { tensor })
+    if descr.starts_with('>') {
+        tensor = tensor.byte_swapped();
+    }
+    if units.is_some() { npy_strings::from_units(&tensor) } else { Ok(tensor) }
 }
 
 fn split(data: &[u8]) -> Option<(&str, &[u8])> {
@@ -84,14 +97,20 @@ fn shape(header: &str) -> Option<Vec<usize>> {
 }
 
 pub fn write(tensor: &Tensor, out: &mut dyn Write) -> Result<()> {
-    let code = code(tensor.dtype()).ok_or_else(|| error!(Unsupported, "NumPy has no {}", tensor.dtype()))?;
+    let code = match tensor.string_list() {
+        Ok(strings) => format!("|S{}", npy_strings::width(strings)),
+        Err(_) => format!("<{}", code(tensor.dtype()).ok_or_else(|| error!(Unsupported, "NumPy has no {}", tensor.dtype()))?),
+    };
     let sizes: String = tensor.shape().iter().map(|size| format!("{size},")).collect();
-    let header = format!("{{'descr': '<{code}', 'fortran_order': False, 'shape': ({sizes}), }}");
+    let header = format!("{{'descr': '{code}', 'fortran_order': False, 'shape': ({sizes}), }}");
     // The data starts at a multiple of 64 bytes, after ten of preamble and a newline.
     let width = (header.len() + 11).next_multiple_of(64) - 11;
     out.write_all(&[MAGIC, &[1, 0], &(width as u16 + 1).to_le_bytes()].concat())?;
     writeln!(out, "{header:width$}")?;
-    Ok(out.write_all(tensor.as_bytes())?)
+    match tensor.string_list() {
+        Ok(strings) => npy_strings::write(strings, out),
+        Err(_) => Ok(out.write_all(tensor.as_bytes())?),
+    }
 }
 
 #[cfg(test)]

@@ -28,7 +28,7 @@ pub fn write(tensors: &[(&str, Tensor)], out: &mut dyn Write) -> Result<()> {
     for (name, tensor) in tensors {
         let options = SimpleFileOptions::default()
             .compression_method(CompressionMethod::Stored)
-            .large_file(tensor.as_bytes().len() >= LARGE_ENTRY_BYTES);
+            .large_file(npy::body_bytes(tensor) >= LARGE_ENTRY_BYTES);
         zip.start_file(format!("{name}.npy"), options).map_err(|error| error!(Io, "array `{name}`: {error}"))?;
         npy::write(tensor, &mut zip)?;
     }

@@ -146,6 +146,14 @@ impl Bundle {
         self.read(key, |entry, parts| self.assemble(entry, parts, &whole(&entry.shape)))
     }
 
+    /// Like [`Bundle::tensor`], for strings as well.
+    pub fn tensor_or_strings(&self, key: &str) -> Result<Tensor> {
+        match self.require(key)? {
+            Entry { data_type: DataType::STRING, shape, .. } => Tensor::from_strings(&shape[..], self.strings(key)?),
+            _ => self.tensor(key),
+        }
+    }
+
     /// A box of a numeric tensor, with one range for each dimension.
     pub fn slice(&self, key: &str, wanted: &[Range<usize>]) -> Result<Tensor> {
         self.read(key, |entry, parts| self.assemble(entry, parts, wanted))
