@@ -17,6 +17,11 @@ pub enum Progress {
         /// All of them; 0 while that is not known.
         steps: usize,
     },
+    /// Running samples.
+    Sampling {
+        /// So far.
+        examples: usize,
+    },
     /// Writing a file.
     Writing {
         /// So far, before compression; 0 if they are not counted.

@@ -1,4 +1,4 @@
-"""Holds the product against TensorFlow on random graphs. From the repository's root, with TensorFlow and JAX installed:
+"""Holds the product against TensorFlow on random graphs. From the repository's root, with TensorFlow, JAX and Pillow:
 
     python -m scripts.differential --count 5000                # chains of one to three recipes, from seed 0 on
     python -m scripts.differential --count 40 --standalone     # 40 graphs of each standalone recipe
@@ -7,6 +7,7 @@
     python -m scripts.differential --record fixtures/ops
 
 A graph is run directly. Then it is converted with its dynamic dimensions, and run by the reference engine and by XLA.
+One with strings or tables runs on both engines, and must fail where TensorFlow does.
 `--record` writes the seeds in DIR/seeds.txt as fixtures for `cargo test`.
 """
 
@@ -25,7 +26,7 @@ from pathlib import Path
 from .case import HALVES_TOLERANCE, Case, attempt, merged
 from .child import Child, Crashed
 from .draw import CHAINED, STANDALONE
-from .judge import NOT_FOR_XLA, REFUSED, RIGHT, WRONG, Judge
+from .judge import NOT_FOR_XLA, REFUSED, REJECTED, RIGHT, WRONG, Judge
 from .optimise import optimised
 
 # TensorFlow rejects some graphs. This many seeds are tried for each one that is asked for.
@@ -112,7 +113,7 @@ def main() -> int:
             print(f"{verdict} {seed} {'+'.join(case.names)}: {why}", flush=True)
             if options.keep:
                 case.save(options.keep / seed)
-    print(", ".join(f"{tally[verdict]} {verdict}" for verdict in (RIGHT, NOT_FOR_XLA, REFUSED, WRONG)))
+    print(", ".join(f"{tally[verdict]} {verdict}" for verdict in (RIGHT, NOT_FOR_XLA, REJECTED, REFUSED, WRONG)))
     return int(tally[WRONG] > 0)
 
 

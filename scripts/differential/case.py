@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 os.environ |= {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
 
 import numpy as np
 import tensorflow as tf
 
-from . import arrays, edges, fusions, maths, networks, sequences, training  # noqa: F401 (they register their recipes)
+from . import arrays, edges, fusions, hosted, maths, networks, sequences, training  # noqa: F401 (they register their recipes)
 from .draw import CHAINED, STANDALONE, Draw
 
 tf.get_logger().setLevel("ERROR")
@@ -32,6 +33,9 @@ class Case:
     outputs: dict[str, np.ndarray] = field(default_factory=dict)
     tolerance: float = WIDE_TOLERANCE
     optimiser: str | None = None
+    only_runs: bool = False
+    # Whether TensorFlow rejects the inputs. The outputs are then empty.
+    is_rejected: bool = False
 
     def cut(self) -> list[str]:
         """The flags that select the computation."""
@@ -42,6 +46,12 @@ class Case:
         (folder / "model.pb").write_bytes(self.graph)
         np.savez(folder / "inputs.npz", **self.inputs)  # type: ignore[arg-type]
         np.savez(folder / "outputs.npz", **self.outputs)  # type: ignore[arg-type]
+
+
+def storable(value: Any) -> np.ndarray:
+    """An array that needs no pickle."""
+    array = np.asarray(value)
+    return array.astype("S") if array.dtype == object else array
 
 
 def _build(seed: str) -> Case:
@@ -55,13 +65,18 @@ def _build(seed: str) -> Case:
             d.has_halves |= any("float16" in x.dtype.name for x in tensors)
             tensors = [tf.cast(x, tf.float32) if x.dtype == tf.bfloat16 else x for x in tensors]
         with tf.compat.v1.Session(config=CONFIG) as session:
-            values = [np.asarray(value) for value in d.known_outputs or session.run(tensors, d.feeds)]
+            try:
+                values = [storable(value) for value in d.known_outputs or session.run(tensors, d.feeds)]
+            except tf.errors.OpError as error:
+                if not d.only_runs or "OpKernel" in error.message:
+                    raise
+                case.is_rejected, values = True, [np.zeros(0) for _ in tensors]
         case.outputs |= {tensor.name: value for tensor, value in zip(tensors, values)}
         chains = not d.has_halves and not tensors[0].dtype.is_complex and values[0].size < 700
         d.previous = (tensors[0], list(values[0].shape)) if chains else None
     case.inputs = {tensor.name: value for tensor, value in d.feeds.items()}
     case.tolerance = HALVES_TOLERANCE if d.has_halves else WIDE_TOLERANCE
-    case.optimiser = d.optimiser
+    case.optimiser, case.only_runs = d.optimiser, d.only_runs
     case.graph = tf.compat.v1.get_default_graph().as_graph_def().SerializeToString()
     return case
 

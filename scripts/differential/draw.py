@@ -51,6 +51,8 @@ class Draw:
         self.has_halves = False
         # What rewrites the graph, after TensorFlow has run it and before the product sees it.
         self.optimiser: str | None = None
+        # Whether the graph has ops that do not convert. If TensorFlow rejects its inputs, the product must too.
+        self.only_runs = False
         # The outputs of a graph that has no CPU kernel.
         self.known_outputs: list[np.ndarray] = []
 
@@ -84,7 +86,7 @@ class Draw:
     def feed(self, value: Any, static: bool = False) -> Tensor:
         value = np.asarray(value)
         shape = [None if not static and self.flag(self.dynamic_share) else size for size in value.shape]
-        placeholder = tf.compat.v1.placeholder(value.dtype, shape)
+        placeholder = tf.compat.v1.placeholder(tf.string if value.dtype.kind == "S" else value.dtype, shape)
         self.feeds[placeholder] = value
         return placeholder
 

@@ -14,6 +14,7 @@ from .case import Case
 from .child import Child, Crashed
 
 RIGHT, NOT_FOR_XLA, REFUSED, WRONG = "right", "right but not for XLA", "refused", "wrong"
+REJECTED = "rejected as by TensorFlow"
 
 # What a module has left, once its inputs' shapes are fixed, if a shape depends on values.
 DYNAMIC_TYPE = re.compile(r"tensor<[0-9x]*\?|real_dynamic_slice|dynamic_pad|dynamic_reshape|dynamic_broadcast_in_dim")
@@ -27,7 +28,7 @@ class Fault(Exception):
 def _compare(step: str, case: Case, results: Mapping[str, np.ndarray]) -> None:
     for key, want in case.outputs.items():
         got = results[key]
-        if (got.dtype, got.shape) != (want.dtype, want.shape):
+        if got.shape != want.shape or not (got.dtype == want.dtype or got.dtype.kind == want.dtype.kind == "S"):
             raise Fault(WRONG, f"{step}: {key} is {got.dtype} {got.shape}, not {want.dtype} {want.shape}")
         if want.dtype.kind in "fc":
             scale = min(max(1.0, float(np.abs(want[np.isfinite(want)]).max(initial=0))), 30)
@@ -47,7 +48,12 @@ class Judge:
         """One of the verdicts, and why. `folder` holds the saved case."""
         model, converted = folder / "model.pb", folder / "model.mlirbc"
         try:
+            if case.is_rejected:
+                return self._verdict_on_rejected(case, folder, model)
             self._run("run", case, folder, [model, *case.cut()])
+            if case.only_runs:
+                self._run("reference engine", case, folder, [model, *case.cut(), "--engine", "reference"])
+                return NOT_FOR_XLA, ""
             self._command("convert", "tfconvert", [model, *case.cut(), "-o", converted])
             self._run("reference engine", case, folder, [converted, "--engine", "reference"])
             if self.xla:
@@ -61,11 +67,18 @@ class Judge:
             return fault.verdict, fault.why
         return RIGHT, ""
 
+    def _verdict_on_rejected(self, case: Case, folder: Path, model: Path) -> tuple[str, str]:
+        command = [self.programs / "tfinspect", "run", model, *case.cut(), "--feed", folder / "inputs.npz"]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=60)  # type: ignore[arg-type]
+        if done.returncode in (1, 2) and "internal error" not in done.stderr:
+            return REJECTED, ""
+        return WRONG, f"TensorFlow rejects these inputs: {done.stderr.strip()[-330:] or 'the run accepts them'}"
+
     def _command(self, step: str, program: str, arguments: list[Path | str]) -> str:
         done = subprocess.run([self.programs / program, *arguments], capture_output=True, text=True, timeout=60)
         if done.returncode:
             said = " ".join(re.sub(r"(?m)^(note|  hint).*$", "", done.stderr).split())
-            raise Fault(REFUSED if "in the way of conversion" in said else WRONG, f"{step}: {said[-330:]}")
+            raise Fault(REFUSED if "in the way of" in said else WRONG, f"{step}: {said[-330:]}")
         return done.stdout
 
     def _run(self, step: str, case: Case, folder: Path, model: list[Path | str]) -> None:

@@ -1,6 +1,6 @@
 """Records the cases in fixtures/op_cases, which tests/op_cases runs.
 
-    python -m scripts.op_cases [FAMILY..]        Needs: tensorflow, scipy, zstandard
+    python -m scripts.op_cases [FAMILY..]        Needs: tensorflow, scipy, pillow, zstandard
 
 Each family gets a folder: its cases side by side in `model.pb.zst`, their `inputs.npz.zst` and `outputs.npz.zst`, and
 `cases.txt`, with each case's name and the source of its outputs. A case is named FAMILY/OP or FAMILY/OP.VARIANT.

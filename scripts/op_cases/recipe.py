@@ -40,16 +40,17 @@ class Recipe:
     build: Build
     source: Source
     variant: str  # Tells apart the cases of one op.
+    redraws: int = 0  # For a recipe that draws its attributes: how often it may draw what TensorFlow rejects.
 
 
 RECIPES: list[Recipe] = []
 
 
-def cases(ops: str, source: Source = Source.KERNEL, variant: str = "") -> Callable[[Build], Build]:
+def cases(ops: str, source: Source = Source.KERNEL, variant: str = "", redraws: int = 0) -> Callable[[Build], Build]:
     """Adds a case for each of these op types. The function gets the type, builds a graph and gives its outputs."""
 
     def add(build: Build) -> Build:
-        RECIPES.extend(Recipe(op, build, source, variant) for op in ops.split())
+        RECIPES.extend(Recipe(op, build, source, variant, redraws) for op in ops.split())
         return build
 
     return add

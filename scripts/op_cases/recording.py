@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import zlib
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
-from scripts.differential.case import CONFIG, Case
+from scripts.differential.case import CONFIG, Case, storable
 from scripts.differential.draw import Draw, Tensor
 
 from .recipe import STAND_IN, Recipe, Source
@@ -18,8 +19,8 @@ from .recipe import STAND_IN, Recipe, Source
 class CaseDraw(Draw):
     """Inputs of static shapes, seeded by the case's name so that a new case changes no other."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(zlib.crc32(name.encode()))
+    def __init__(self, name: str, attempt: int) -> None:
+        super().__init__(zlib.crc32(name.encode()) + attempt)
 
     def feed(self, value: Any, static: bool = True) -> Tensor:
         # Otherwise the placeholder would take over the control inputs of the op that reads it, and feeding drops them.
@@ -29,18 +30,24 @@ class CaseDraw(Draw):
 
 def record(name: str, recipe: Recipe) -> Case:
     """All the case's nodes are under `name`, and its outputs are the nodes `result_N`."""
-    d = CaseDraw(name)
+    for attempt in range(recipe.redraws):
+        with suppress(tf.errors.OpError, ValueError):
+            return _record(name, recipe, CaseDraw(name, attempt))
+    return _record(name, recipe, CaseDraw(name, recipe.redraws))
+
+
+def _record(name: str, recipe: Recipe, d: Draw) -> Case:
     with tf.Graph().as_default() as graph:
         _allow_if_retired(recipe.op)
         with tf.name_scope(name):
             tensors = tf.nest.flatten(recipe.build(d, recipe.op))
             results = [tf.identity(_storable(x), name=f"result_{index}") for index, x in enumerate(tensors)]
-    values = [np.asarray(value) for value in _expected(recipe.source, d, graph, results)]
+    values = [storable(value) for value in _expected(recipe.source, d, graph, results)]
     _require_evidence(recipe.source, values)
     definition = graph.as_graph_def()
     # A retired op lowered the version, and the cases of a family share one.
     definition.versions.producer = tf.version.GRAPH_DEF_VERSION
-    _replace_stand_in(definition, f"{name}/{STAND_IN}", recipe.op, tf.as_dtype(values[0].dtype))
+    _replace_stand_in(definition, f"{name}/{STAND_IN}", recipe.op, values[0].dtype)
     return Case(
         graph=definition.SerializeToString(deterministic=True),
         inputs={tensor.name: value for tensor, value in d.feeds.items()},
@@ -60,7 +67,7 @@ def _replace_stand_in(definition: Any, name: str, op: str, result_type: Any) -> 
         if node.name == name:
             node.op = op
         if node.input == [name]:
-            node.attr["T"].type = result_type.as_datatype_enum
+            node.attr["T"].type = tf.as_dtype(result_type).as_datatype_enum
 
 
 def _storable(x: Tensor) -> Tensor:
@@ -89,7 +96,7 @@ def _require_evidence(source: Source, values: list[np.ndarray]) -> None:
     if not values:
         raise ValueError("the case has no outputs")
     for index, value in enumerate(values):
-        if not np.any(value[np.isfinite(value)]):
+        if not np.any(np.char.str_len(value) > 1 if value.dtype.kind == "S" else value[np.isfinite(value)]):
             raise ValueError(f"output {index} has no finite element but 0, so a wrong rule could give it")
         if source is Source.PROPERTY and not (value.dtype == bool and value.all()):
             raise ValueError(f"property {index} does not hold for TensorFlow's own draws")

@@ -5,7 +5,8 @@ use std::num::NonZero;
 use std::path::Path;
 
 use super::report::{
-    Audit, Check, Cost, Modules, Ops, Scopes, Signatures, StoredGraph, Summary, Tree, VariableValues, Variables,
+    Audit, Check, Cost, Modules, Ops, Scopes, Signatures, StoredGraph, Summary, TableEntries, Tables, Tree,
+    VariableValues, Variables,
 };
 use super::{Model, Selection, Signature};
 use crate::error::Result;
@@ -34,12 +35,12 @@ impl Model {
     /// # Ok::<(), tfinspect::Error>(())
     /// ```
     pub fn signatures(&self) -> Result<Vec<Signature>> {
-        self.signatures_in_detail().map(Signature::all_of)
+        on_large_stack(|| inspect::signatures::signatures(&self.inner)).map(Signature::all_of)
     }
 
-    /// Like [`Model::signatures`], by MetaGraph, and with tensor names, defaults and the parts of composite values.
+    /// Like [`Model::signatures`], by MetaGraph, and with tensor names, defaults, the features of Examples and the parts of composite values.
     pub fn signatures_in_detail(&self) -> Result<Signatures> {
-        on_large_stack(|| inspect::signatures::signatures(&self.inner))
+        on_large_stack(|| inspect::signatures::with_features(&self.inner))
     }
 
     /// The signatures exactly as a TensorFlow file has them, which is what `saved_model_cli` shows: all of them, or
@@ -68,6 +69,16 @@ impl Model {
     /// left out.
     pub fn weights(&self) -> Result<BTreeMap<String, Tensor>> {
         on_large_stack(|| Ok(convert::all_weights(&self.inner, None, &mut vec![])?.tensors.into_iter().collect()))
+    }
+
+    /// The lookup tables of the MetaGraph of the selected tags, from its constants, its assets and its checkpoint.
+    pub fn tables(&self, selection: &Selection) -> Result<Tables> {
+        on_large_stack(|| inspect::tables::tables(&self.inner, selection.tags.as_deref()))
+    }
+
+    /// The first `most` entries of the table with this name.
+    pub fn table_entries(&self, selection: &Selection, name: &str, most: usize) -> Result<TableEntries> {
+        on_large_stack(|| inspect::tables::entries(&self.inner, selection.tags.as_deref(), name, most))
     }
 
     /// Counts the ops that a computation reaches, through calls and into embedded modules.

@@ -8,6 +8,7 @@ pub use crate::inspect::assets::Asset;
 pub use crate::inspect::audit::{Audit, Finding};
 pub use crate::inspect::check::Check;
 pub use crate::inspect::cost::{Cost, CostShare};
+pub use crate::inspect::features::Feature;
 pub use crate::inspect::modules::{EmbeddedModule, Modules};
 pub use crate::inspect::ops::{OpCount, Ops};
 pub use crate::inspect::scopes::{Group, GroupKind, Scopes};
@@ -15,9 +16,10 @@ pub use crate::inspect::signatures::{Signature, Signatures, Spec, TagSet};
 pub use crate::inspect::stats::{Number, Stats};
 pub use crate::inspect::stored::{StoredGraph, StoredSignature, StoredTensor};
 pub use crate::inspect::summary::{Conversion, Summary, Total};
+pub use crate::inspect::tables::{Table, TableEntries, Tables};
 pub use crate::inspect::tree::{Tree, TreeFunction, TreeNode};
 pub use crate::inspect::variables::{Variable, VariableValues, Variables};
-pub use crate::run::{Calibration, OutputSample, Run, TensorStats};
+pub use crate::run::{Calibration, OutputSample, Run, SamplesRun, TensorStats};
 pub use crate::verify::{
     Bisection, Comparison, Evidence, Mismatch, NodeInput, Trial, Vacuity, Verdict, Verification, WorstElement,
 };

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::report::{Calibration, Run};
-use super::{CalibrationOptions, Model, RunOptions, Selection, Session, SessionOptions};
+use super::report::{Calibration, Run, SamplesRun};
+use super::{CalibrationOptions, Model, RunOptions, SamplesOptions, Selection, Session, SessionOptions};
 use crate::error::{Result, with_notes};
 use crate::run;
 use crate::tensor::Tensor;
@@ -49,6 +49,13 @@ impl Model {
         let (run, notes) =
             on_large_stack(|| with_notes(|notes| run::evaluate(self.inner.select(selection)?, options, notes)))?;
         Ok(Run { notes, ..run })
+    }
+
+    /// Runs one computation on each example of some files, in batches, and saves the outputs of each.
+    pub fn run_samples(&self, selection: &Selection, options: &SamplesOptions) -> Result<SamplesRun> {
+        let (run, notes) =
+            on_large_stack(|| with_notes(|notes| run::run_samples(self.inner.select(selection)?, options, notes)))?;
+        Ok(SamplesRun { notes, ..run })
     }
 
     /// The range and histogram of a TensorFlow graph's inner tensors, over some samples.

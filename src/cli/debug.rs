@@ -23,9 +23,6 @@ pub struct DebugFlags {
     #[arg(long, value_name = "PATTERN", num_args = 0..=1, require_equals = true, default_missing_value = "*",
         conflicts_with_all = ["dump", "bisect", "output", "expect", "repeat", "profile"])]
     pub stats: Option<String>,
-    /// For --stats: files of inputs, or folders of them, with one run for each
-    #[arg(long, value_name = "FILE", num_args = 1.., requires = "stats")]
-    pub samples: Vec<PathBuf>,
     /// For --stats: the bins of each histogram
     #[arg(long, value_name = "N", default_value = "128", requires = "stats")]
     pub bins: NonZero<u16>,

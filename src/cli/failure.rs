@@ -77,9 +77,6 @@ pub fn as_typed(term: Term, value: Option<&str>) -> String {
         Term::Run => "`tfinspect run`",
         Term::Recorder => "`tfinspect recorder`",
         Term::Split => "--split",
-        Term::Samples => "--samples",
-        Term::CoreTensors => "--core-inputs and --core-outputs",
-        Term::ListTables => "`tfinspect tables`",
         #[expect(unreachable_patterns, reason = "a term that lacks its flag above makes this a warning")]
         _ => return term.to_string(),
     };

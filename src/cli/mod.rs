@@ -25,6 +25,7 @@ mod signatures;
 mod snapshot;
 mod summary;
 mod table;
+mod tables;
 mod terminal;
 mod variables;
 
@@ -73,6 +74,7 @@ enum Command {
     Summary(summary::Args),
     Signatures(signatures::Args),
     Variables(variables::Args),
+    Tables(tables::Args),
     Ops(ops::Args),
     Modules(modules::Args),
     Graph(graph::Args),
@@ -112,6 +114,7 @@ pub fn tfinspect() -> ExitCode {
         Command::Summary(args) => summary::run(&args),
         Command::Signatures(args) => signatures::run(&args),
         Command::Variables(args) => variables::run(&args),
+        Command::Tables(args) => tables::run(&args),
         Command::Ops(args) => ops::run(&args),
         Command::Modules(args) => modules::run(&args),
         Command::Graph(args) => graph::run(&args),

@@ -31,8 +31,14 @@ pub fn run(args: &Args) -> Result<Answer> {
 }
 
 fn for_people(report: &Ops) -> String {
-    let row =
-        |row: &OpCount| [row.op.clone(), row.count.to_string(), if row.convertible { "yes" } else { "no" }.into()];
+    let row = |row: &OpCount| {
+        let answer = match (row.convertible, row.runs) {
+            (true, _) => "yes",
+            (false, true) => "no, but runs",
+            (false, false) => "no",
+        };
+        [row.op.clone(), row.count.to_string(), answer.into()]
+    };
     let total = text::plural(report.ops.iter().map(|row| row.count).sum(), "op");
     let table = table::table(["op", "count", "convertible"], report.ops.iter().map(row));
     format!("{table}{total} of {}\n", text::plural(report.ops.len(), "type"))

@@ -41,6 +41,7 @@ impl Shared {
             Progress::Importing => "importing".to_owned(),
             Progress::Running { steps: 0, .. } => "running".to_owned(),
             Progress::Running { done, steps } => format!("running: {}% of the steps", 100 * done / steps),
+            Progress::Sampling { examples } => format!("running: {}", text::plural(examples, "example")),
             Progress::Writing { bytes: 0 } => "writing".to_owned(),
             Progress::Writing { bytes } => format!("writing: {}", text::bytes(bytes)),
             Progress::Verifying => "verifying".to_owned(),

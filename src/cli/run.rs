@@ -14,8 +14,10 @@ use super::render::FormatFlag;
 use super::terminal::{self, Styled};
 use super::{Answer, table};
 use crate::api::report::{OutputSample, Run};
-use crate::api::text::escaped;
-use crate::api::{CalibrationOptions, Model, Recording, RunOptions, SessionOptions, Values, files, with_threads};
+use crate::api::text::{escaped, plural};
+use crate::api::{
+    CalibrationOptions, Model, Recording, RunOptions, SamplesOptions, SessionOptions, Values, files, with_threads,
+};
 
 /// Run a signature, and save or check its outputs
 #[derive(clap::Args)]
@@ -23,17 +25,31 @@ use crate::api::{CalibrationOptions, Model, Recording, RunOptions, SessionOption
   tfinspect run model/ --feed in.npz -o out.npz
   tfinspect run model/ --feed in.npz --expect want.npz
   tfinspect run model.mlir --random --shape x=8,224,224,3 --repeat 10
+  tfinspect run model/ --samples examples.tfrecord -o out.jsonl
   tfinspect run model/ --feed in.npz --bisect intermediates.npz
   tfinspect run model/ --stats --samples calibration/ --format json")]
 pub struct Args {
     #[command(flatten)]
     model: ModelPath,
-    /// Write the outputs to this .npz, .safetensors or .npy file
+    /// Write the outputs to this .npz, .safetensors, .npy or .json file; with --samples, .jsonl
     #[arg(short, long, value_name = "OUT.npz")]
     output: Option<PathBuf>,
     /// Make up the inputs that are not fed
     #[arg(long)]
     random: bool,
+    /// Run many examples: .jsonl files with an instance on each line, TFRecord files, feeds, or folders of those
+    #[arg(long, value_name = "PATH", num_args = 1..,
+        conflicts_with_all = ["dump", "bisect", "expect", "repeat", "profile", "core_inputs", "core_outputs"])]
+    samples: Vec<PathBuf>,
+    /// For --samples: the examples that run at once [default: 1024]
+    #[arg(long, value_name = "N", requires = "samples", conflicts_with = "stats")]
+    batch_size: Option<NonZero<usize>>,
+    /// For a split folder: write what enters its core
+    #[arg(long, value_name = "IN.npz", conflicts_with = "stats")]
+    core_inputs: Option<PathBuf>,
+    /// For a split folder: write what leaves its core
+    #[arg(long, value_name = "OUT.npz", conflicts_with = "stats")]
+    core_outputs: Option<PathBuf>,
     #[command(flatten)]
     engine: EngineFlags,
     /// Run this many more times, and report the median time
@@ -62,7 +78,11 @@ pub fn run(args: &Args) -> Result<Answer> {
     }
     with_threads(args.engine.threads, || {
         let model = args.model.open_for(&args.selection)?;
-        if args.debug.stats.is_some() { calibrate(args, &model, recording) } else { evaluate(args, &model, recording) }
+        match (&args.debug.stats, &args.samples[..]) {
+            (Some(_), _) => calibrate(args, &model, recording),
+            (None, []) => evaluate(args, &model, recording),
+            (None, _) => run_samples(args, &model, recording),
+        }
     })?
 }
 
@@ -74,6 +94,19 @@ impl Args {
         options.custom_ops = self.custom_ops.options();
         options.watcher = progress.watcher();
         Ok(options)
+    }
+
+    /// The report gives way to an output that takes standard output.
+    fn print<R: serde::Serialize>(&self, report: &R, for_people: fn(&R) -> Styled) -> Result<()> {
+        if [&self.output, &self.core_inputs, &self.core_outputs]
+            .into_iter()
+            .flatten()
+            .any(|path| files::is_stdout(path))
+        {
+            terminal::aside(self.format.render(report, for_people)?);
+            return Ok(());
+        }
+        self.format.print(report, for_people)
     }
 
     fn random_seed(&self) -> Option<u64> {
@@ -92,21 +125,42 @@ fn evaluate(args: &Args, model: &Model, recording: Recording) -> Result<Answer> 
     options.bisect = args.debug.bisect.clone();
     options.repeat = args.repeat;
     options.output = args.output.clone();
+    options.core_inputs = args.core_inputs.clone();
+    options.core_outputs = args.core_outputs.clone();
     let report = model.evaluate(&args.selection.selection(), &options)?;
     terminal::notes(&report.notes);
-    if args.output.as_deref().is_some_and(files::is_stdout) {
-        terminal::aside(args.format.render(&report, for_people)?);
-    } else {
-        args.format.print(&report, for_people)?;
-    }
+    args.print(&report, for_people)?;
     Ok(report.matches().into())
+}
+
+fn run_samples(args: &Args, model: &Model, recording: Recording) -> Result<Answer> {
+    let progress = ProgressLine::start();
+    let mut options = SamplesOptions::default();
+    options.session = args.session_options(&progress)?;
+    options.samples = args.samples.clone();
+    options.feeds = recording.feeds;
+    options.random_seed = args.random_seed();
+    options.batch_size = args.batch_size.unwrap_or(options.batch_size);
+    options.output = args.output.clone();
+    let report = model.run_samples(&args.selection.selection(), &options)?;
+    terminal::notes(&report.notes);
+    args.print(&report, |report| {
+        let count = plural(report.examples, "example");
+        format!(
+            "{}{count} in {:.2} s; these are the outputs of the first batch\n",
+            outputs_table(&report.outputs),
+            report.seconds
+        )
+        .into()
+    })?;
+    Ok(Answer::Yes)
 }
 
 fn calibrate(args: &Args, model: &Model, recording: Recording) -> Result<Answer> {
     let progress = ProgressLine::start();
     let mut options = CalibrationOptions::default();
     options.session = args.session_options(&progress)?;
-    options.samples = args.debug.samples.iter().map(Values::from).collect();
+    options.samples = args.samples.iter().map(Values::from).collect();
     options.feeds = recording.feeds;
     options.random_seed = args.random_seed();
     options.bins = args.debug.bins;

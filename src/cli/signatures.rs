@@ -4,7 +4,7 @@ use super::Answer;
 use super::failure::Result;
 use super::flags::ModelPath;
 use super::render::FormatFlag;
-use crate::api::report::{Signature, Signatures, Spec};
+use crate::api::report::{Feature, Signature, Signatures, Spec};
 use crate::api::text::escaped;
 
 /// List the inputs and outputs of every signature
@@ -37,11 +37,19 @@ fn tables(report: &Signatures) -> String {
     sections.join("\n")
 }
 
-/// Lists at most `most` inputs and as many outputs.
+/// Lists at most `most` inputs, and as many outputs and features of each input.
 pub fn table(signature: &Signature, most: usize) -> String {
     let mut rows = Vec::new();
     for (side, specs) in [("input", &signature.inputs), ("output", &signature.outputs)] {
-        rows.extend(specs.iter().take(most).map(|(key, spec)| row(side, key, spec)));
+        for (key, spec) in specs.iter().take(most) {
+            rows.push(row(side, key, spec));
+            rows.extend(spec.features.iter().take(most).map(feature_row));
+            if spec.features.len() > most {
+                rows.push(
+                    ["feature", &format!("and {} more", spec.features.len() - most), "", "", ""].map(str::to_owned),
+                );
+            }
+        }
         if specs.len() > most {
             rows.push([side, &format!("and {} more", specs.len() - most), "", "", ""].map(str::to_owned));
         }
@@ -53,4 +61,11 @@ fn row(side: &str, key: &str, spec: &Spec) -> [String; 5] {
     let tensor = spec.tensor.clone().unwrap_or_else(|| spec.components.join(", "));
     let key = spec.default.as_ref().map_or(key.to_owned(), |default| format!("{key} = {default}"));
     [side.into(), key, spec.type_name(), spec.shape_text().unwrap_or("unknown".into()), tensor]
+}
+
+fn feature_row((name, feature): (&String, &Feature)) -> [String; 5] {
+    let sizes: Vec<String> =
+        feature.shape.iter().map(|size| size.map_or("?".into(), |size| size.to_string())).collect();
+    let need = format!("({}, {})", feature.kind, if feature.required { "required" } else { "optional" });
+    ["feature".into(), name.clone(), feature.dtype.clone(), format!("[{}]", sizes.join(", ")), need]
 }

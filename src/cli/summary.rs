@@ -4,7 +4,7 @@ use super::failure::{Result, as_typed};
 use super::flags::{ModelPath, TagsFlag};
 use super::render::FormatFlag;
 use super::{Answer, signatures, terminal};
-use crate::api::report::{Summary, Total};
+use crate::api::report::{Conversion, Summary, Total};
 use crate::api::text::{self, escaped, list_tally, plural};
 
 /// What fits on one screen.
@@ -71,8 +71,17 @@ fn for_people(report: &Summary) -> String {
     let mut text: String = facts.into_iter().filter_map(line).collect();
     let ordered = report.foremost_signatures();
     for &name in ordered.iter().take(SHOWN_SIGNATURES) {
-        let reason = report.conversion.get(name).and_then(|conversion| conversion.reason.as_deref());
-        let verdict = if reason.is_some() { "does not convert" } else { "converts to StableHLO" };
+        let conversion = report.conversion.get(name);
+        let verdict = match conversion {
+            None | Some(Conversion { converts: true, .. }) => "converts to StableHLO",
+            Some(Conversion { splits: true, .. }) => {
+                "runs, and splits into a StableHLO core and the rest (tfconvert --split)"
+            }
+            Some(Conversion { runs: true, .. }) => "only runs, and does not convert",
+            Some(_) => "does not convert",
+        };
+        let reason =
+            conversion.filter(|conversion| !conversion.splits).and_then(|conversion| conversion.reason.as_deref());
         text +=
             &format!("\n{}: {verdict}\n{}", escaped(name), signatures::table(&report.signatures[name], SHOWN_PORTS));
         let lines = reason.into_iter().flat_map(terminal::message_lines).take(SHOWN_REASONS);

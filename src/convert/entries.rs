@@ -58,6 +58,7 @@ pub fn entries(
 /// A StableHLO model with all its functions, names and attributes. Only running needs an entry singled out.
 pub fn transcribe(model: &Model, target: Option<Version>, with_entry: bool) -> Result<Entry> {
     let Contents::StableHlo(module) = &model.contents else { bail!(Internal, "only StableHLO is transcribed") };
+    model.refuse_host_parts()?;
     let module = ir::verify::module(module)
         .and_then(|()| passes::transcribe(module, target.map(Version::opset)))
         .map_err(|error| error.in_file(&model.path))?;

@@ -10,8 +10,9 @@ use super::saved_model::{SAVED_MODEL_FILES, write_saved_model};
 use super::{Compiler, ConvertOptions, ExportOptions, Format, Weights, WeightsFormat, WeightsOptions, merge};
 use crate::error::{Note, Result, Term};
 use crate::ir::Module;
+use crate::lower::Form;
 use crate::mlir::{self, Version};
-use crate::model::{Contents, Model, Selection};
+use crate::model::{Contents, Model, SPLIT_FILES, Selection, write_split};
 use crate::passes::Consumer;
 use crate::progress::{Progress, Watcher};
 use crate::source::{FolderOutput, Output, extension, is_stdout};
@@ -50,6 +51,7 @@ pub fn export(
     match options.format {
         Format::Text | Format::Bytecode => exporter.to_module(destination, notes),
         Format::SavedModel => exporter.to_saved_model(destination, notes),
+        Format::Split => exporter.to_split_folder(destination, notes),
     }
 }
 
@@ -74,6 +76,16 @@ fn refuse_conflicts(options: &ExportOptions) -> Result<()> {
     }
     if options.format == Format::SavedModel && options.convert.compiler == Some(Compiler::Iree) {
         bail!(Usage, "TensorFlow runs a SavedModel's module with XLA, not with IREE");
+    }
+    let ConvertOptions { all_signatures, explicit_state, .. } = options.convert;
+    let not_for_splits = [
+        (options.weights.is_some(), Term::WeightsFile),
+        (all_signatures, Term::AllSignatures),
+        (explicit_state, Term::State),
+    ];
+    if let Some((_, term)) = not_for_splits.into_iter().find(|(is_set, _)| *is_set && options.format == Format::Split) {
+        return Err(error!(Usage, "a split folder is the first call of one signature, with its weights")
+            .hint(wording!["drop ", term]));
     }
     if options.format == Format::Text && options.elide_constants && options.verify.is_some() {
         bail!(Usage, "a module without its constants cannot be verified");
@@ -170,17 +182,37 @@ impl Exporter<'_> {
         }
     }
 
-    fn to_saved_model(&self, destination: &Path, notes: &mut Vec<Note>) -> Result<Export> {
-        if is_stdout(destination) {
-            return Err(error!(Usage, "a SavedModel is a folder").hint(wording![
-                "give ",
-                Term::Destination,
-                " its name"
-            ]));
+    fn start_folder(&self, path: &Path, what: &str, files: &[&str]) -> Result<FolderOutput> {
+        if is_stdout(path) {
+            return Err(error!(Usage, "{what} is a folder").hint(wording!["give ", Term::Destination, " its name"]));
         }
-        let mut output = FolderOutput::create(destination, &SAVED_MODEL_FILES, &self.inputs())?;
+        let mut output = FolderOutput::create(path, files, &self.inputs())?;
         output.syncs = self.options.sync;
+        Ok(output)
+    }
 
+    fn to_split_folder(&self, destination: &Path, notes: &mut Vec<Note>) -> Result<Export> {
+        let ExportOptions { convert, watcher, strip_locations, .. } = self.options;
+        let mut output = self.start_folder(destination, "a split model", &SPLIT_FILES)?;
+        watcher.tell(Progress::Importing);
+        let mut source = self.model.select(self.selection)?;
+        source.extensions = convert.custom_ops.load()?;
+        source.form = Form { consumer: convert.consumer(), composites: convert.composites, weights_apart: false };
+        let (split, converted) = source.split()?;
+        notes.extend(converted.notes.clone());
+
+        watcher.tell(Progress::Writing { bytes: 0 });
+        let printing = mlir::PrintOptions { strip_locations: *strip_locations, elide_constants: false };
+        write_split(&split, source.signature(), &printing, &mut output)?;
+        let name = source.name.clone().unwrap_or_else(|| "serving_default".into());
+        let entry = Entry { name, source: Some(source), converted };
+        let verification =
+            self.verify(&[entry], Naming::AsConverted, || Written::split_folder(&output.read_back()?))?;
+        self.conclude(verification, || output.commit())
+    }
+
+    fn to_saved_model(&self, destination: &Path, notes: &mut Vec<Note>) -> Result<Export> {
+        let mut output = self.start_folder(destination, "a SavedModel", &SAVED_MODEL_FILES)?;
         self.options.watcher.tell(Progress::Importing);
         let convert = ConvertOptions { compiler: Some(Compiler::Xla), ..self.options.convert.clone() };
         let mut entries = entries(self.model, self.selection, &convert, true, notes)?;

@@ -80,6 +80,9 @@ pub enum Format {
     Bytecode,
     /// A SavedModel folder that runs the module through `XlaCallModule`.
     SavedModel,
+    /// A folder with the model's dense numeric part as StableHLO text, beside the rest, which may have strings and
+    /// tables. [`crate::Model::open`] takes it for the whole model.
+    Split,
 }
 
 /// What [`crate::Model::export`] does.

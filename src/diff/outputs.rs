@@ -5,8 +5,8 @@ use super::{Category, Change, DiffInputs, DiffOptions, Kind, Policy};
 use crate::error::{Note, Result, Term};
 use crate::model::{Computation, Contents, Model, Port, Selection};
 use crate::run::{Session, SessionOptions};
-use crate::tensor::Tensor;
-use crate::verify::{self, Sizes, Tolerance, Vacuity};
+use crate::tensor::{DType, Tensor};
+use crate::verify::{self, Sizes, Tolerance, Vacuity, WorstElement};
 
 pub struct Runner {
     pub sessions: [Session; 2],
@@ -54,13 +54,18 @@ impl Runner {
             verify::complete_inputs(ports, fed, Some(run.seed), Sizes::default())
         };
         let fed = verify::read_inputs(&run.feeds, old, sessions[0].computation().signature())?;
-        let first = complete(&shared, &verify::with_defaults(&shared, fed.clone())?)?;
+        let given = verify::with_defaults(&shared, fed.clone())?;
+        let mut first = complete(&shared, &given)?;
+        sessions[0].recipes(&first, &given).redraw(&mut first, &given, run.seed)?;
         let passed = |port: &Port| {
             // A caller who leaves an input out gets each model's own default.
             let position = counterpart(port, new, old).filter(|&index| fed[index].is_some() || port.default.is_none());
             let Some(value) = position.map(|index| &first[index]) else { return port.default_value() };
             Ok(Some(match port.element_type()? {
                 dtype if dtype == value.dtype() => value.clone(),
+                dtype if [dtype, value.dtype()].contains(&DType::String) => {
+                    bail!(Usage, "the input `{}` is {} in one model and {dtype} in the other", port.key, value.dtype())
+                }
                 dtype => Tensor::from_floats(dtype, value.shape(), &value.to_floats()),
             }))
         };
@@ -113,7 +118,15 @@ impl Runner {
 pub fn disagreement(a: &Tensor, b: &Tensor, policy: &Policy) -> Option<(Kind, String, Option<Delta>)> {
     let tolerance = Tolerance { rtol: policy.rtol, atol: policy.atol };
     let [old, new] = [a, b].map(|tensor| tolerance.for_type(tensor.dtype()));
-    match delta(a, b, old.0.max(new.0), old.1.max(new.1)) {
+    let has_strings = [a, b].iter().any(|tensor| tensor.dtype() == DType::String);
+    if has_strings && (a.dtype(), a.shape()) == (b.dtype(), b.shape()) {
+        let comparison = verify::compare("", b, a, tolerance);
+        let WorstElement { index, got, expected } = comparison.worst?;
+        let detail =
+            format!("{} of {} strings differ; at {index:?}, {expected} → {got}", comparison.differing, a.len());
+        return Some((Kind::Changed, detail, None));
+    }
+    match if has_strings { None } else { delta(a, b, old.0.max(new.0), old.1.max(new.1)) } {
         Some(delta) => (delta.differing > 0).then(|| (Kind::Changed, delta.to_string(), Some(delta))),
         None => Some((Kind::Reshaped, format!("{} {:?} → {} {:?}", a.dtype(), a.shape(), b.dtype(), b.shape()), None)),
     }

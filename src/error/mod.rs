@@ -147,6 +147,15 @@ impl Error {
         self
     }
 
+    /// For an error about one line of a file, which was read by itself.
+    pub(crate) fn on_line(mut self, number: usize) -> Self {
+        match &mut self.0.place {
+            Some(Place::Line { line, .. }) => *line = number,
+            _ => self = self.context(format_args!("line {number}")),
+        }
+        self
+    }
+
     /// Puts what was being done (a node, an op, a function) before the cause.
     pub(crate) fn context(mut self, what: impl fmt::Display) -> Self {
         self.0.message = format!("{what}: {}", self.0.message);

@@ -44,9 +44,6 @@ pub enum Term {
     Run,
     Recorder,
     Split,
-    Samples,
-    CoreTensors,
-    ListTables,
 }
 
 impl Term {
@@ -91,10 +88,7 @@ impl fmt::Display for Term {
             Self::Convert => "`Model::export`",
             Self::Run => "a `Session`",
             Self::Recorder => "`RECORDER_SCRIPT`",
-            Self::Split => "`Model::split`",
-            Self::Samples => "`Model::run_samples`",
-            Self::CoreTensors => "`RunOptions::core_inputs` and `core_outputs`",
-            Self::ListTables => "`Model::tables`",
+            Self::Split => "`Format::Split`",
         })
     }
 }

@@ -71,7 +71,10 @@ impl<'a> Call<'a> {
     }
 
     fn setting<T>(&self, name: &str, pick: impl FnOnce(&'a Attr) -> Option<T>) -> Result<T> {
-        self.settings.get(name).and_then(pick).ok_or_else(|| error!(Invalid, "the setting `{name}` is missing or wrong"))
+        self.settings
+            .get(name)
+            .and_then(pick)
+            .ok_or_else(|| error!(Invalid, "the setting `{name}` is missing or wrong"))
     }
 
     pub fn int(&self, name: &str) -> Result<i64> {
@@ -134,7 +137,10 @@ impl<'a> Call<'a> {
             1 => error,
             _ => error.context(format_args!("element {:?}", operand.index_of(position))),
         };
-        self.strings(0)?.iter().enumerate().try_for_each(|(position, string)| visit(string).map_err(|error| at(position, error)))
+        self.strings(0)?
+            .iter()
+            .enumerate()
+            .try_for_each(|(position, string)| visit(string).map_err(|error| at(position, error)))
     }
 }
 

@@ -54,7 +54,9 @@ impl Charset {
                     start += chunk.invalid().len();
                 }
             }
-            Self::FirstCodePoints(last) => out.extend(bytes.iter().map(|&byte| (byte <= last).then_some(byte.into())).zip(0..)),
+            Self::FirstCodePoints(last) => {
+                out.extend(bytes.iter().map(|&byte| (byte <= last).then_some(byte.into())).zip(0..))
+            }
             Self::Utf16(order) => decode_units::<2>(bytes, order, out),
             Self::Utf32(order) => decode_units::<4>(bytes, order, out),
             Self::Legacy(encoding) => decode_legacy(encoding, bytes, out),

@@ -130,7 +130,8 @@ fn hashes_of(values: &Tensor, of_string: impl Fn(&[u8]) -> u64, of_integer: impl
 
 fn hashed(call: &Call) -> Outputs {
     let columns = Columns::of(call)?;
-    let hashes: Vec<_> = columns.columns.iter().map(|column| hashes_of(column.values, fingerprint64, |id| id as u64)).collect();
+    let hashes: Vec<_> =
+        columns.columns.iter().map(|column| hashes_of(column.values, fingerprint64, |id| id as u64)).collect();
     columns.hash_all(call, &hashes, Some(call.int("hash_key")? as u64), call.int("num_buckets")?)
 }
 
@@ -139,7 +140,9 @@ fn salted(call: &Call) -> Outputs {
     let columns = Columns::of(call)?;
     let buckets = call.one_integer(columns.next_operand)?;
     let is_strong = call.one_integer(columns.next_operand + 1)? != 0;
-    let &[first, second] = &call.integers(columns.next_operand + 2)?[..] else { bail!(Invalid, "the salt is not two integers") };
+    let &[first, second] = &call.integers(columns.next_operand + 2)?[..] else {
+        bail!(Invalid, "the salt is not two integers")
+    };
     let hash = |bytes: &[u8]| if is_strong { strong_hash([first, second], bytes) } else { fingerprint64(bytes) };
     let mut hashes = vec![];
     for (column, letter) in columns.columns.iter().zip(call.text("columns")?.chars()) {
@@ -148,7 +151,9 @@ fn salted(call: &Call) -> Outputs {
             bail!(Unsupported, "TensorFlow has no strong hash of a dense column of integers");
         }
         // Of a sparse column's integer, TensorFlow hashes only the low four bytes.
-        hashes.push(hashes_of(column.values, hash, |id| if is_dense { id as u64 } else { hash(&(id as u32).to_le_bytes()) }));
+        hashes.push(hashes_of(column.values, hash, |id| {
+            if is_dense { id as u64 } else { hash(&(id as u32).to_le_bytes()) }
+        }));
     }
     columns.hash_all(call, &hashes, None, buckets)
 }

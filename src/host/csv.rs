@@ -64,7 +64,11 @@ impl Dialect {
     fn plain_field<'a>(&self, text: &'a [u8], fields: &mut Vec<Cow<'a, [u8]>>) -> Result<usize> {
         let field = text.split(|&byte| byte == self.delimiter).next().unwrap_or_default();
         let is_forbidden = |&byte: &u8| byte == b'\n' || byte == b'\r' || (byte == b'"' && self.has_quotes);
-        ensure!(!field.iter().any(is_forbidden), "field {} has a quote or a line break, and is not quoted", fields.len());
+        ensure!(
+            !field.iter().any(is_forbidden),
+            "field {} has a quote or a line break, and is not quoted",
+            fields.len()
+        );
         fields.push(Cow::Borrowed(field));
         Ok(field.len())
     }

@@ -63,7 +63,8 @@ fn ngrams(call: &Call) -> Outputs {
         let mut add_windows = |width: usize, padding: usize, grams: &mut StringList| {
             let length = padding.saturating_mul(2).saturating_add(row.len());
             let windows = length.saturating_add(1).saturating_sub(width);
-            work = within_limit(windows.checked_mul(width).and_then(|words| words.checked_add(work)), "n-grams' words")?;
+            work =
+                within_limit(windows.checked_mul(width).and_then(|words| words.checked_add(work)), "n-grams' words")?;
             if windows == 0 {
                 return Ok(());
             }

@@ -18,6 +18,7 @@ mod printing;
 mod re2;
 mod scripts;
 mod serialized;
+mod shapes;
 mod splitting;
 mod tables;
 mod text;
@@ -51,6 +52,7 @@ const KERNELS: &[&[Kernel]] = &[
     printing::KERNELS,
     scripts::KERNELS,
     serialized::KERNELS,
+    shapes::KERNELS,
     splitting::KERNELS,
     tables::KERNELS,
     text::KERNELS,

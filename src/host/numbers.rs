@@ -29,7 +29,9 @@ impl Parsed {
             return self.strings.push(text);
         }
         let bits = str::from_utf8(stripped(text)).ok().and_then(|text| match dtype {
-            DType::F32 => text.parse().ok().or_else(|| Some(hexadecimal(text)? as f32)).map(|x: f32| x.to_bits().into()),
+            DType::F32 => {
+                text.parse().ok().or_else(|| Some(hexadecimal(text)? as f32)).map(|x: f32| x.to_bits().into())
+            }
             DType::F64 => text.parse().ok().or_else(|| hexadecimal(text)).map(f64::to_bits),
             _ if dtype.is_integer() => {
                 let (least, greatest) = dtype.int_range();
@@ -55,14 +57,19 @@ impl Parsed {
     }
 
     pub fn into_tensor(self, shape: &[usize]) -> Result<Tensor> {
-        if self.dtype == DType::String { self.strings.into_tensor(shape) } else { Tensor::new(self.dtype, shape, self.numbers) }
+        if self.dtype == DType::String {
+            self.strings.into_tensor(shape)
+        } else {
+            Tensor::new(self.dtype, shape, self.numbers)
+        }
     }
 }
 
 /// C's form, as in `-0x1.8p3`.
 fn hexadecimal(text: &str) -> Option<f64> {
     let text = text.to_ascii_lowercase();
-    let (sign, unsigned) = text.strip_prefix('-').map_or((1.0, text.strip_prefix('+').unwrap_or(&text)), |rest| (-1.0, rest));
+    let (sign, unsigned) =
+        text.strip_prefix('-').map_or((1.0, text.strip_prefix('+').unwrap_or(&text)), |rest| (-1.0, rest));
     let digits = unsigned.strip_prefix("0x")?;
     let (mantissa, exponent) = digits.split_once('p').unwrap_or((digits, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));

@@ -34,7 +34,8 @@ fn compiled(pattern: &[u8], extent: Extent) -> Result<Rc<Regex>> {
         if let Some(regex) = kept.get(&key) {
             return Ok(regex.clone());
         }
-        let regex = compile(pattern, extent).map_err(|error| error.context(format_args!("the pattern {}", quoted(pattern))))?;
+        let regex =
+            compile(pattern, extent).map_err(|error| error.context(format_args!("the pattern {}", quoted(pattern))))?;
         if kept.len() == MOST_KEPT {
             kept.clear();
         }
@@ -46,7 +47,8 @@ fn compile(pattern: &[u8], extent: Extent) -> Result<Regex> {
     let pattern = re2::translate(str::from_utf8(pattern).map_err(|_| error!(Invalid, "it is not UTF-8"))?)?;
     // The pattern must be sound by itself: `a)(b` would be once it is in a group.
     let alone = Regex::new(&pattern);
-    let regex = if extent == Extent::Whole { alone.and_then(|_| Regex::new(&format!(r"\A(?:{pattern})\z"))) } else { alone };
+    let regex =
+        if extent == Extent::Whole { alone.and_then(|_| Regex::new(&format!(r"\A(?:{pattern})\z"))) } else { alone };
     regex.map_err(|cause| {
         let cause = cause.to_string();
         error!(Invalid, "{}", cause.lines().last().unwrap_or_default().trim_start_matches("error: "))
@@ -65,7 +67,11 @@ fn rewrite_pieces(rewrite: &[u8]) -> Result<Vec<Piece>> {
         pieces.push(match if byte == b'\\' { bytes.next() } else { Some(&byte) } {
             Some(digit @ b'0'..=b'9') if byte == b'\\' => Piece::Group(usize::from(digit - b'0')),
             Some(&same) if same == byte => Piece::Byte(byte),
-            _ => bail!(Invalid, "in the rewrite {}, a backslash is followed by neither a digit nor another", quoted(rewrite)),
+            _ => bail!(
+                Invalid,
+                "in the rewrite {}, a backslash is followed by neither a digit nor another",
+                quoted(rewrite)
+            ),
         });
     }
     Ok(pieces)
@@ -75,7 +81,8 @@ fn replace(call: &Call) -> Outputs {
     let regex = compiled(call.one_string(1)?, Extent::AnyPart)?;
     let pieces = rewrite_pieces(call.one_string(2)?)?;
     let is_global = call.flag("replace_global")?;
-    let last_group = pieces.iter().filter_map(|piece| if let Piece::Group(group) = piece { Some(*group) } else { None }).max();
+    let last_group =
+        pieces.iter().filter_map(|piece| if let Piece::Group(group) = piece { Some(*group) } else { None }).max();
     // RE2 replaces nothing if the rewrite names a group that the pattern lacks.
     if last_group.is_some_and(|group| group >= regex.captures_len()) {
         return Ok(vec![call.operand(0)?.clone()]);
@@ -102,7 +109,9 @@ fn replace(call: &Call) -> Outputs {
             for piece in &pieces {
                 match piece {
                     Piece::Byte(byte) => out.write(&[*byte])?,
-                    Piece::Group(group) => out.write(groups.get(*group).map_or(b"", |(start, end)| &string[start..end]))?,
+                    Piece::Group(group) => {
+                        out.write(groups.get(*group).map_or(b"", |(start, end)| &string[start..end]))?
+                    }
                 }
             }
             (copied, search_from, last_end) = (found.end(), found.end(), Some(found.end()));

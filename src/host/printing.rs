@@ -88,7 +88,9 @@ impl Conversion {
         };
         match (self.flag == b'#', mantissa.contains('.'), self.notation) {
             (true, false, _) => mantissa.push('.'),
-            (false, true, Notation::Shortest) => mantissa.truncate(mantissa.trim_end_matches('0').trim_end_matches('.').len()),
+            (false, true, Notation::Shortest) => {
+                mantissa.truncate(mantissa.trim_end_matches('0').trim_end_matches('.').len())
+            }
             _ => {}
         }
         match exponent {
@@ -120,16 +122,22 @@ fn as_string(call: &Call) -> Outputs {
             StringList::of(call.strings(0)?.iter().map(|text| style.padded("", &text[..text.len().min(most)], false)))
         }
         Class::Bool => StringList::of(input.to_ints().into_iter().map(|value| (value != 0).to_string())),
-        Class::Signed => StringList::of(input.to_ints().into_iter().map(|value| {
-            style.padded(style.sign(value < 0), value.unsigned_abs().to_string().as_bytes(), true)
-        })),
+        Class::Signed => StringList::of(
+            input
+                .to_ints()
+                .into_iter()
+                .map(|value| style.padded(style.sign(value < 0), value.unsigned_abs().to_string().as_bytes(), true)),
+        ),
         Class::Unsigned => StringList::of(
             input.to_ints().into_iter().map(|value| style.padded("", (value as u64).to_string().as_bytes(), true)),
         ),
         Class::Float => StringList::of(signed_floats(input).into_iter().map(|value| style.float(value))),
-        Class::Complex => StringList::of(input.to_complex().into_iter().map(|value| {
-            [&b"("[..], &style.float(value.re), b",", &style.float(value.im), b")"].concat()
-        })),
+        Class::Complex => StringList::of(
+            input
+                .to_complex()
+                .into_iter()
+                .map(|value| [&b"("[..], &style.float(value.re), b",", &style.float(value.im), b")"].concat()),
+        ),
     };
     Ok(vec![texts?.into_tensor(input.shape())?])
 }
@@ -149,12 +157,20 @@ fn format(call: &Call) -> Outputs {
     let placeholder = call.bytes("placeholder")?;
     let edge = usize::try_from(call.int("summarize")?).unwrap_or(usize::MAX);
     let places: Vec<usize> = memchr::memmem::find_iter(template, placeholder).collect();
-    ensure!(places.len() == call.operands.len(), "{} placeholders stand for {} tensors", places.len(), call.operands.len());
+    ensure!(
+        places.len() == call.operands.len(),
+        "{} placeholders stand for {} tensors",
+        places.len(),
+        call.operands.len()
+    );
     let mut out = StringList::default();
     let mut start = 0;
     for (place, tensor) in places.into_iter().zip(call.operands) {
         out.write(&template[start..place])?;
-        let shown = tensor.shape().iter().try_fold(1usize, |count, &size| count.checked_mul(size.clamp(1, edge.saturating_mul(2).max(1))));
+        let shown = tensor
+            .shape()
+            .iter()
+            .try_fold(1usize, |count, &size| count.checked_mul(size.clamp(1, edge.saturating_mul(2).max(1))));
         within_limit(shown, "elements to print")?;
         summarize(tensor, 0, 0, edge, &mut out)?;
         start = place + placeholder.len();

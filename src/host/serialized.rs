@@ -44,7 +44,10 @@ fn serialize_sparse_rows(call: &Call) -> Outputs {
     ensure!(values.shape().len() == 1 && indices.len() == values.len() * rank, "the indices do not fit the values");
     let height = within_limit(Some(shape[0] as usize), "rows")?;
     let rows: Vec<i64> = indices.iter().step_by(rank).copied().collect();
-    ensure!(rows.is_sorted() && rows.iter().all(|row| (0..shape[0]).contains(row)), "the rows are out of order or range");
+    ensure!(
+        rows.is_sorted() && rows.iter().all(|row| (0..shape[0]).contains(row)),
+        "the rows are out of order or range"
+    );
     let mut out = StringList::default();
     for row in 0..height as i64 {
         let entries = rows.partition_point(|&other| other < row)..rows.partition_point(|&other| other <= row);
@@ -133,7 +136,8 @@ impl Ragged {
         let unset = || error!(Invalid, "an element is not a ragged tensor");
         let proto = VariantTensorDataProto::decode(Bytes::copy_from_slice(encoded)).map_err(|_| unset())?;
         let mut parts: Vec<Tensor> = proto.tensors.iter().map(constant_tensor).collect::<Result<_>>()?;
-        let values = parts.pop().filter(|_| parts.iter().all(|splits| splits.dtype() == DType::I64)).ok_or_else(unset)?;
+        let values =
+            parts.pop().filter(|_| parts.iter().all(|splits| splits.dtype() == DType::I64)).ok_or_else(unset)?;
         Self { splits: parts.iter().map(Tensor::to_ints).collect(), values }.checked()
     }
 }
@@ -171,7 +175,9 @@ fn stack_ragged(call: &Call) -> Outputs {
         splits.push(running_sums(heights.into_iter().map(|height| height as i64)));
     }
     for level in 0..inner_levels.unwrap_or(0) {
-        splits.push(running_sums(parts.iter().flat_map(|part| part.splits[level].windows(2).map(|pair| pair[1] - pair[0]))));
+        splits.push(running_sums(
+            parts.iter().flat_map(|part| part.splits[level].windows(2).map(|pair| pair[1] - pair[0])),
+        ));
     }
 
     let merged_axes = usize::from(levels > 0);

@@ -98,7 +98,12 @@ fn collected<'a>(like: &Tensor, count: usize, rows: impl Iterator<Item = &'a [u8
 impl Entries {
     pub fn new(keys: Tensor, values: Tensor) -> Result<Self> {
         let fits = keys.shape().first().is_some_and(|count| Some(count) == values.shape().first());
-        ensure!(fits && Rows::of(&keys).width > 0, "keys of shape {:?} do not fit values of shape {:?}", keys.shape(), values.shape());
+        ensure!(
+            fits && Rows::of(&keys).width > 0,
+            "keys of shape {:?} do not fit values of shape {:?}",
+            keys.shape(),
+            values.shape()
+        );
         Ok(Self { keys, values })
     }
 
@@ -160,9 +165,10 @@ fn find(call: &Call) -> Outputs {
     ensure!(fits && [1, wanted.count].contains(&defaults.count), "the keys or the default do not fit the table");
     // A table that a session keeps gets other ids in each call, and so loses its order.
     let sorted = if call.flag("is_sorted")? { None } else { Some(keys.sorted()) };
-    let value = |index| match keys.search(wanted.get(index), |place| sorted.as_ref().map_or(place, |sorted| sorted[place])) {
-        Some(position) => values.get(position),
-        None => defaults.get(index % defaults.count),
-    };
+    let value =
+        |index| match keys.search(wanted.get(index), |place| sorted.as_ref().map_or(place, |sorted| sorted[place])) {
+            Some(position) => values.get(position),
+            None => defaults.get(index % defaults.count),
+        };
     Ok(vec![collected(&table.values, wanted.count, (0..wanted.count).map(value))?])
 }

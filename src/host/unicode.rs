@@ -20,7 +20,10 @@ impl Faults {
     fn of(call: &Call) -> Result<Self> {
         let replacement = u32::try_from(call.int("replacement_char")?).ok().filter(|&code| code <= char::MAX.into());
         let replacement = replacement.ok_or_else(|| error!(Invalid, "`replacement_char` is no code point"))?;
-        call.choice("errors", &[("strict", Self::Fail), ("ignore", Self::Drop), ("replace", Self::ReplaceBy(replacement))])
+        call.choice(
+            "errors",
+            &[("strict", Self::Fail), ("ignore", Self::Drop), ("replace", Self::ReplaceBy(replacement))],
+        )
     }
 }
 
@@ -92,7 +95,9 @@ impl Form {
         let character = char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER);
         match self {
             Self::Utf8 => out.write(character.encode_utf8(&mut [0; 4]).as_bytes()),
-            Self::Utf16 => character.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| out.write(&unit.to_be_bytes())),
+            Self::Utf16 => {
+                character.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| out.write(&unit.to_be_bytes()))
+            }
             Self::Utf32 => out.write(&u32::from(character).to_be_bytes()),
         }
     }

@@ -62,12 +62,16 @@ impl<'a> VocabularyFile<'a> {
                 Column::Field(index) => line.split(|&byte| byte == self.delimiter).nth(index),
                 Column::LineNumber => break,
             };
-            let added = text.ok_or_else(|| error!(Invalid, "it has too few columns")).and_then(|text| parsed.push(text));
+            let added =
+                text.ok_or_else(|| error!(Invalid, "it has too few columns")).and_then(|text| parsed.push(text));
             added.map_err(|error| error.context(format_args!("line {number}")))?;
         }
-        let offset = |numbers: Vec<i64>| -> Vec<i64> { numbers.into_iter().map(|x| x.wrapping_add(self.offset)).collect() };
+        let offset =
+            |numbers: Vec<i64>| -> Vec<i64> { numbers.into_iter().map(|x| x.wrapping_add(self.offset)).collect() };
         match (column, dtype) {
-            (Column::LineNumber, DType::I64) => Ok(Tensor::from_pods(dtype, [count], offset((0..count as i64).collect()))),
+            (Column::LineNumber, DType::I64) => {
+                Ok(Tensor::from_pods(dtype, [count], offset((0..count as i64).collect())))
+            }
             (Column::LineNumber, _) => bail!(Invalid, "line numbers are int64, not {dtype}"),
             // TensorFlow offsets the numbers that it reads of this type, and of no other.
             (_, DType::I32) => Ok(Tensor::from_ints(dtype, [count], &offset(parsed.into_tensor(&[count])?.to_ints()))),

@@ -6,6 +6,7 @@ pub mod check;
 pub mod cost;
 mod defaults;
 mod effects;
+pub mod features;
 pub mod modules;
 pub mod objects;
 pub mod ops;
@@ -16,6 +17,7 @@ pub mod signatures;
 pub mod stats;
 pub mod stored;
 pub mod summary;
+pub mod tables;
 pub mod tree;
 pub mod variables;
 

@@ -31,6 +31,8 @@ pub struct OpCount {
     pub count: usize,
     /// Whether the type has a lowering. A node may still be refused for its attributes or element types.
     pub convertible: bool,
+    /// Whether it runs here, as those that convert do, and those on strings and tables.
+    pub runs: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,7 +77,10 @@ pub fn ops(model: &Model, selection: &Selection, which: Counted) -> Result<Ops> 
     let found = counted().map_err(|error: crate::Error| error.in_file(&model.path))?;
     let refused: BTreeSet<String> = found.iter().filter(|(_, converts)| !converts).map(|(op, _)| op.clone()).collect();
     let counts = tally(found.into_iter().map(|(op, _)| op));
-    let row = |(op, count)| OpCount { convertible: !refused.contains(&op), op, count };
+    let row = |(op, count): (String, usize)| {
+        let convertible = !refused.contains(&op);
+        OpCount { convertible, runs: convertible || lower::runs_on_host(&op), op, count }
+    };
     Ok(Ops { ops: counts.into_iter().map(row).collect() })
 }
 

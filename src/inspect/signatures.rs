@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::defaults;
+use super::features::{Feature, features};
 use super::reach::Cut;
 use crate::error::Result;
 use crate::lower::Extent;
@@ -66,6 +67,9 @@ pub struct Spec {
     /// What an input is if it is not fed: nested lists or, for a large value, a text with its shape and hash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub default: Option<Value>,
+    /// For an input that is parsed as a tf.Example: what is read from it, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub features: BTreeMap<String, Feature>,
 }
 
 impl Spec {
@@ -95,14 +99,32 @@ pub fn signatures(model: &Model) -> Result<Signatures> {
     Ok(Signatures { meta_graphs })
 }
 
+/// Like [`signatures`], with the features of Examples. Only a model that takes strings has its graph read for that.
+pub fn with_features(model: &Model) -> Result<Signatures> {
+    let mut report = signatures(model)?;
+    if let Contents::TensorFlow(graphs) = &model.contents {
+        graphs.iter().zip(&mut report.meta_graphs).for_each(|(graph, own)| add_features(graph, &mut own.signatures));
+    }
+    Ok(report)
+}
+
+pub fn add_features(graph: &MetaGraph, signatures: &mut BTreeMap<String, Signature>) {
+    for spec in signatures.values_mut().flat_map(|signature| signature.inputs.values_mut()) {
+        if let Some(tensor) = spec.tensor.as_ref().filter(|_| spec.dtype == tf::DataType::STRING.name()) {
+            spec.features = features(graph, tensor);
+        }
+    }
+}
+
 pub fn from_meta_graph(graph: &MetaGraph) -> Result<TagSet> {
     let spec = |(key, spec): (&String, &tf::TensorSpec)| {
         let tf::TensorSpec { tensor, components, encoding, data_type, shape, default, .. } = spec.clone();
         let dtype = if data_type == tf::DataType::INVALID && tensor.is_none() { "composite" } else { data_type.name() };
         let default = default.as_ref().map(defaults::shown);
+        let encoding = encoding.map(str::to_owned);
         (
             key.clone(),
-            Spec { dtype: dtype.into(), shape, tensor, components, encoding: encoding.map(str::to_owned), default },
+            Spec { dtype: dtype.into(), shape, tensor, components, encoding, default, features: BTreeMap::new() },
         )
     };
     let mut signatures = BTreeMap::new();
@@ -138,7 +160,8 @@ fn from_ports((inputs, outputs): (Vec<Port>, Vec<Port>)) -> Signature {
                 tensor: Some(port.tensor),
                 components: Vec::new(),
                 encoding: None,
-                default: None,
+                default: port.default.as_ref().map(defaults::shown),
+                features: BTreeMap::new(),
             },
         )
     };

@@ -8,7 +8,7 @@ use super::assets::{Asset, assets};
 use super::modules::module_nodes;
 use super::objects::exported_functions;
 use super::reach::{all_graphs, ops_of};
-use super::signatures::{Signature, from_meta_graph, signatures};
+use super::signatures::{Signature, add_features, from_meta_graph, signatures};
 use super::variables::{Variable, any_meta_graph, variables};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mlir;
@@ -77,7 +77,7 @@ pub struct Total {
     pub bytes: u64,
 }
 
-/// Whether a signature converts to StableHLO.
+/// Whether a signature converts to StableHLO, splits, or only runs.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Conversion {
@@ -86,6 +86,34 @@ pub struct Conversion {
     /// Why not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// If it does not convert: whether it has a dense core that [`crate::Format::Split`] writes.
+    pub splits: bool,
+    /// Whether it is known to run. That may take inputs to tell, if a rank is unknown.
+    pub runs: bool,
+}
+
+impl Conversion {
+    fn of(model: &Model, selection: &Selection) -> Result<Self> {
+        fn unless_ours<T>(outcome: Result<T>) -> Result<Result<T>> {
+            match outcome {
+                Err(error) if error.kind() == ErrorKind::Internal => Err(error),
+                outcome => Ok(outcome),
+            }
+        }
+        let computation = model.select(selection);
+        let reason = unless_ours(computation.clone().and_then(|computation| computation.convert()))?.err();
+        let refused = computation.ok().filter(|_| reason.is_some());
+        let splits = refused
+            .as_ref()
+            .map(|computation| unless_ours(computation.split()))
+            .transpose()?
+            .is_some_and(|split| split.is_ok());
+        let runs = match refused {
+            Some(computation) if !splits => unless_ours(computation.general_program(None))?.is_ok(),
+            _ => splits || reason.is_none(),
+        };
+        Ok(Self { converts: reason.is_none(), reason: reason.map(|error| error.message().to_owned()), splits, runs })
+    }
 }
 
 pub fn kind(model: &Model) -> &'static str {
@@ -138,12 +166,7 @@ pub fn summary(model: &Model, tags: Option<&[String]>) -> Result<Summary> {
     }
     for name in summary.foremost_signatures().into_iter().take(MOST_CONVERTED).map(str::to_owned).collect::<Vec<_>>() {
         selection.signature = has_names.then(|| name.clone());
-        let reason = match model.select(&selection).and_then(|computation| computation.convert()) {
-            Ok(_) => None,
-            Err(error) if error.kind() == ErrorKind::Internal => return Err(error),
-            Err(error) => Some(error.message().to_owned()),
-        };
-        summary.conversion.insert(name, Conversion { converts: reason.is_none(), reason });
+        summary.conversion.insert(name, Conversion::of(model, &selection)?);
     }
     Ok(summary)
 }
@@ -162,6 +185,7 @@ impl Summary {
         self.producer = Some(graph.producer()?);
         self.tags = graph.tags.clone();
         self.signatures = from_meta_graph(graph)?.signatures;
+        add_features(graph, &mut self.signatures);
         if self.signatures.is_empty() {
             let exported = exported_functions(graph)?;
             // Each trace of a function is also listed, as `f#1` or `f.trace_1`.

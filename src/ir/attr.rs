@@ -144,6 +144,17 @@ impl Attrs {
         Self::new().with("tf_saved_model.index_path", Attr::Array(vec![Attr::from(key)]))
     }
 
+    /// The inverse of [`Attrs::keyed`].
+    pub fn key(&self) -> Option<&str> {
+        if let Attr::Array(path) = self.get("tf_saved_model.index_path")?
+            && let [key] = &path[..]
+        {
+            key.as_str()
+        } else {
+            None
+        }
+    }
+
     pub fn with(mut self, name: impl Into<Cow<'static, str>>, value: impl Into<Attr>) -> Self {
         self.set(name, value);
         self

@@ -30,7 +30,13 @@ impl Module {
             pending.extend(names.into_iter().filter_map(|name| index.find(&self.functions, name).ok()));
             functions.push(function.clone());
         }
-        Module { name: self.name.clone(), attrs: self.attrs.clone(), globals: self.globals.clone(), functions, strings: self.strings.clone() }
+        Module {
+            name: self.name.clone(),
+            attrs: self.attrs.clone(),
+            globals: self.globals.clone(),
+            functions,
+            strings: self.strings.clone(),
+        }
     }
 }
 

@@ -23,7 +23,7 @@ impl Op {
     }
 
     /// Whether the op only moves elements or tells them apart, which is all that the ids of strings allow.
-    pub(super) fn can_take_strings(&self) -> bool {
+    pub fn can_take_strings<'t>(&self, mut operands_and_results: impl Iterator<Item = &'t Type>) -> bool {
         use OpKind::*;
         match self.kind {
             Compare => matches!(Comparison::of(self).direction, Direction::Eq | Direction::Ne),
@@ -31,6 +31,8 @@ impl Op {
             Transpose | Reverse | Concatenate | Pad | DynamicPad | GetDimensionSize | Select | Sort => true,
             Slice | DynamicSlice | RealDynamicSlice | DynamicUpdateSlice | Gather | DynamicGather | Scatter => true,
             If | Case | While | Call | OptimizationBarrier => true,
+            // It forgets or asserts a size.
+            Convert => operands_and_results.all(Type::is_string),
             _ => self.host_kernel().is_some(),
         }
     }

@@ -73,8 +73,9 @@ pub trait Walk {
 
 impl<'a> Context<'a> {
     pub fn new(model: &'a MetaGraph, options: Options<'a>, b: &'a Builder, linked: &'a Linked) -> Self {
-        let obstacles = Rc::<Obstacles>::default();
-        let strings = Rc::new(RefCell::new(options.first_strings.get().map(StringTable::continuing).unwrap_or_default()));
+        let obstacles = Rc::new(Obstacles::new(options.runs_here()));
+        let strings =
+            Rc::new(RefCell::new(options.first_strings.get().map(StringTable::continuing).unwrap_or_default()));
         let variables = Variables::new(model, b, obstacles.clone(), strings.clone(), options);
         Self {
             model,

@@ -99,7 +99,10 @@ const DISMISSALS: &[Dismissal] = &[
     dismiss("_FusedMatMul _FusedConv2D _FusedConv3D _FusedDepthwiseConv2dNative", "epsilon leakyrelu_alpha"),
     dismiss("_MklFusedBatchMatMulV2 _MklFusedInstanceNorm", "epsilon leakyrelu_alpha"),
     // They size a table's buckets, and choose the type in which a cross holds its values for a moment.
-    dismiss("MutableDenseHashTable MutableDenseHashTableV2 AnonymousMutableDenseHashTable", "initial_num_buckets max_load_factor"),
+    dismiss(
+        "MutableDenseHashTable MutableDenseHashTableV2 AnonymousMutableDenseHashTable",
+        "initial_num_buckets max_load_factor",
+    ),
     dismiss("SparseCross", "internal_type"),
     // They choose a rounding, which is another here in any case, and accept damaged files, which are refused.
     dismiss("DecodeJpeg DecodeAndCropJpeg", "dct_method try_recover_truncated acceptable_fraction"),
@@ -136,8 +139,7 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::lower::can_run;
-    use crate::lower::ops::{FAMILIES, HOST_FAMILIES};
+    use crate::lower::ops::{FAMILIES, HOST_FAMILIES, built_in, on_host};
     use crate::tf::{PARSE_OPS, registered_op};
 
     /// The text of each file of rules, by its module's name.
@@ -173,7 +175,11 @@ mod tests {
     fn each_attribute_is_dismissed_or_named_by_its_rule() {
         let sources = sources();
         let mut unnamed = BTreeSet::new();
-        for op in FAMILIES.iter().chain(HOST_FAMILIES).flat_map(|family| family.1.iter().copied().flatten()).flat_map(|rule| words(rule.ops))
+        for op in FAMILIES
+            .iter()
+            .chain(HOST_FAMILIES)
+            .flat_map(|family| family.1.iter().copied().flatten())
+            .flat_map(|rule| words(rule.ops))
         {
             let Some(def) = registered_op(op) else { continue };
             let needs_reading =
@@ -189,7 +195,8 @@ mod tests {
                 // The quantized ops spell `lhs_quantization_axis` as `"{side}quantization_axis"`.
                 let spelled =
                     name.find("quantization_").map_or(format!("\"{name}\""), |at| format!("{}\"", &name[at..]));
-                let has_rule = ops.contains(op) || (ops.contains("PARSE_OPS") && words(PARSE_OPS).any(|own| own == *op));
+                let has_rule =
+                    ops.contains(op) || (ops.contains("PARSE_OPS") && words(PARSE_OPS).any(|own| own == *op));
                 !(has_rule && text.contains(&spelled))
             });
         }
@@ -199,7 +206,7 @@ mod tests {
     #[test]
     fn dismissals_name_real_ops_and_attributes() {
         for Dismissal { ops, attributes } in DISMISSALS.iter().filter(|dismissal| dismissal.ops != ANY_OP) {
-            assert!(ops.split_whitespace().all(can_run), "{ops}");
+            assert!(ops.split_whitespace().all(|op| built_in(op).or(on_host(op)).is_some()), "{ops}");
             let declared: Vec<_> = ops.split_whitespace().flat_map(|op| registered_op(op).unwrap().attr).collect();
             for name in attributes.split_whitespace() {
                 assert!(declared.iter().any(|attr| attr.name == name), "{ops}: {name}");

@@ -48,12 +48,19 @@ struct Walked {
 pub fn import(model: &MetaGraph, interface: &Interface, options: Options) -> Result<Imported> {
     let mut input_values = if interface.values.is_some() { InputValues::Available } else { InputValues::Unknown };
     match import_with(model, interface, options, &mut input_values) {
-        Err(_) if input_values == InputValues::Wanted => import_with(model, interface, options, &mut InputValues::AreConstants),
+        Err(_) if input_values == InputValues::Wanted => {
+            import_with(model, interface, options, &mut InputValues::AreConstants)
+        }
         imported => imported,
     }
 }
 
-fn import_with(model: &MetaGraph, interface: &Interface, options: Options, input_values: &mut InputValues) -> Result<Imported> {
+fn import_with(
+    model: &MetaGraph,
+    interface: &Interface,
+    options: Options,
+    input_values: &mut InputValues,
+) -> Result<Imported> {
     let b = options.form().consumer.builder();
     let linked = Linked::default();
     let destination = match options.purpose {

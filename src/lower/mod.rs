@@ -45,7 +45,7 @@ pub fn has_lowering(op: &str) -> bool {
     ops::built_in(op).is_some()
 }
 
-/// Whether an op of this type runs here, if only as a host call.
-pub fn can_run(op: &str) -> bool {
-    has_lowering(op) || ops::on_host(op).is_some()
+/// Whether an op of this type runs here as a host call.
+pub fn runs_on_host(op: &str) -> bool {
+    ops::on_host(op).is_some()
 }

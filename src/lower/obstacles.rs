@@ -39,8 +39,11 @@ pub struct Entry {
     pub is_numeric: bool,
 }
 
-#[derive(Default)]
-pub struct Obstacles(RefCell<Vec<Entry>>);
+pub struct Obstacles {
+    entries: RefCell<Vec<Entry>>,
+    /// Whether the module is to run here, and not to be written.
+    is_for_a_run: bool,
+}
 
 /// Tensors at which to cut so that only the numeric core is left.
 #[derive(Default)]
@@ -50,8 +53,12 @@ pub struct Cut {
 }
 
 impl Obstacles {
+    pub fn new(is_for_a_run: bool) -> Self {
+        Self { entries: RefCell::default(), is_for_a_run }
+    }
+
     pub fn add(&self, entry: Entry) -> Blocked {
-        let mut entries = self.0.borrow_mut();
+        let mut entries = self.entries.borrow_mut();
         entries.push(entry);
         Blocked(entries.len() - 1)
     }
@@ -64,7 +71,7 @@ impl Obstacles {
 
     /// One error for everything that stands behind `blocked`.
     pub fn refusal(&self, blocked: &[Blocked]) -> Error {
-        refusal(&self.behind(blocked))
+        refusal(&self.behind(blocked), self.is_for_a_run)
     }
 
     /// Whether strings, and ops that `is_host_op`, are all that stands behind `blocked`.
@@ -88,7 +95,7 @@ impl Obstacles {
 
     /// The text of a string constant.
     pub fn text(&self, blocked: Blocked) -> Option<String> {
-        if let Cause::NotNumeric(text) = &self.0.borrow()[blocked.0].obstacle.as_ref()?.cause {
+        if let Cause::NotNumeric(text) = &self.entries.borrow()[blocked.0].obstacle.as_ref()?.cause {
             text.clone()
         } else {
             None
@@ -97,7 +104,7 @@ impl Obstacles {
 
     /// Visits each entry behind `start` once; `visit` says whether to go on to its sources.
     fn search(&self, start: &[Blocked], mut visit: impl FnMut(Blocked, &Entry) -> bool) {
-        let entries = self.0.borrow();
+        let entries = self.entries.borrow();
         let mut pending = start.to_vec();
         let mut seen = BTreeSet::new();
         while let Some(blocked) = pending.pop() {
@@ -141,7 +148,7 @@ impl Obstacles {
                 !entry.is_numeric
             });
         }
-        let entries = self.0.borrow();
+        let entries = self.entries.borrow();
         let starts_the_core = |entry: &Entry| {
             entry.obstacle.is_some() || entry.sources.iter().any(|source| !entries[source.0].is_numeric)
         };
@@ -168,7 +175,7 @@ impl Obstacle {
 }
 
 /// One error for all of `obstacles`. Damage comes first, since it may explain the rest.
-fn refusal(obstacles: &[Rc<Obstacle>]) -> Error {
+fn refusal(obstacles: &[Rc<Obstacle>], is_for_a_run: bool) -> Error {
     for obstacle in obstacles {
         match &obstacle.cause {
             Cause::Failed(error) if error.kind() == ErrorKind::Usage => return error.clone(),
@@ -184,13 +191,15 @@ fn refusal(obstacles: &[Rc<Obstacle>]) -> Error {
     for obstacle in obstacles.iter().filter(|obstacle| only_types || !is_mere_type(obstacle)) {
         by_op.entry(&obstacle.op).or_default().push(obstacle);
     }
+    let work = if is_for_a_run { "a run" } else { "conversion" };
     let mut message = match by_op.len() {
-        1 => "1 op type stands in the way of conversion".to_owned(),
-        count => format!("{count} op types stand in the way of conversion"),
+        1 => format!("1 op type stands in the way of {work}"),
+        count => format!("{count} op types stand in the way of {work}"),
     };
     let mut next_steps = BTreeSet::new();
     for (op, nodes) in by_op {
         let why = match &nodes[0].cause {
+            Cause::NoLowering if is_for_a_run => "it has no StableHLO form, and is no op of the host",
             Cause::NoLowering => "it has no StableHLO form",
             Cause::NotNumeric(_) => "its value is not numeric",
             Cause::Failed(error) => {

@@ -19,15 +19,15 @@ fn no_rows(dtype: DType, row_shape: &[usize]) -> Result<Tensor> {
 
 /// `None` for a fixed table that the checkpoint does not fill.
 pub fn load(model: &MetaGraph, index: usize, strings: &mut StringTable) -> Result<Option<TableContents>> {
-    let graph = model.graph()?;
-    let node = &graph.nodes[index];
+    let Some((graph, node)) = model.table_at(index) else { return Ok(None) };
     let saved = model.saved_table(index)?;
     if saved.is_none() && TableKind::of(&node.op) == Some(TableKind::Fixed) {
         return Ok(None);
     }
     let [key_type, value_type] = node.table_types()?;
     let value_shape = node.table_value_shape()?;
-    let marks: Option<Vec<Tensor>> = (0..node.inputs.len()).map(|position| graph.constant_input(node, position)).collect();
+    let marks: Option<Vec<Tensor>> =
+        (0..node.inputs.len()).map(|position| graph.constant_input(node, position)).collect();
     let marks = marks.ok_or_else(|| error!(Unsupported, "its empty key and its deleted key must be constants"))?;
     let key_shape = marks.first().map_or(&[][..], Tensor::shape);
     let reserved = strings.to_ids(Tensor::joined(key_type, [&[marks.len()], key_shape].concat(), &marks)?)?;

@@ -12,7 +12,7 @@ use crate::ir::{Module, Value};
 use crate::passes::{self, Linked};
 use crate::reference;
 use crate::tensor::Tensor;
-use crate::tf::{MetaGraph, TableKind};
+use crate::tf::MetaGraph;
 
 /// What one call does with the model's variables.
 pub struct VariableUse {
@@ -27,7 +27,11 @@ impl VariableUse {
 }
 
 /// Loads the model, and computes the values that `choose` then picks.
-fn once_loaded(model: &MetaGraph, options: Options, choose: impl FnOnce(&Context) -> Result<Vec<Value>>) -> Result<Vec<Tensor>> {
+fn once_loaded(
+    model: &MetaGraph,
+    options: Options,
+    choose: impl FnOnce(&Context) -> Result<Vec<Value>>,
+) -> Result<Vec<Tensor>> {
     let probes = Probes::default();
     let b = passes::builder();
     let linked = Linked::default();
@@ -83,8 +87,7 @@ pub struct LoadedTable {
 /// Each table once the model is loaded. Of the nodes that share a name, the first stands for all.
 pub fn loaded_tables(model: &MetaGraph, options: Options) -> Result<Vec<LoadedTable>> {
     let mut names = BTreeSet::new();
-    let nodes = model.graph()?.nodes.iter().enumerate().filter(|(_, node)| TableKind::of(&node.op).is_some());
-    let firsts = nodes.filter(|(_, node)| node.shared_table_name().is_none_or(|name| names.insert(name)));
+    let firsts = model.tables()?.filter(|(_, node)| node.shared_table_name().is_none_or(|name| names.insert(name)));
     let handles: Vec<usize> = firsts.map(|(index, _)| index).collect();
     if handles.is_empty() {
         return Ok(vec![]);
@@ -93,13 +96,15 @@ pub fn loaded_tables(model: &MetaGraph, options: Options) -> Result<Vec<LoadedTa
     let tensors = once_loaded(model, options, |context| {
         let mut values = vec![];
         for parts in handles.iter().copied().map(TableParts::of) {
-            let both = present_value(context, parts.keys).and_then(|keys| Ok([keys, present_value(context, parts.values)?]));
+            let both =
+                present_value(context, parts.keys).and_then(|keys| Ok([keys, present_value(context, parts.values)?]));
             outcomes.push(both.map(|both| values.extend(both)));
         }
         Ok(values)
     })?;
     let mut pairs = tensors.as_chunks().0.iter().cloned();
     let mut next_pair = || pairs.next().ok_or_else(|| error!(Internal, "a table was not computed"));
-    let table = |(node, outcome): (usize, Result<()>)| LoadedTable { node, entries: outcome.and_then(|()| next_pair()) };
+    let table =
+        |(node, outcome): (usize, Result<()>)| LoadedTable { node, entries: outcome.and_then(|()| next_pair()) };
     Ok(handles.into_iter().zip(outcomes).map(table).collect())
 }

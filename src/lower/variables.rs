@@ -15,7 +15,7 @@ use crate::ir::builder::Builder;
 use crate::ir::{Elements, Loc, TensorType, Value};
 use crate::limits::MAX_RANK;
 use crate::tensor::{DType, StringTable, Tensor};
-use crate::tf::{DataType, MetaGraph, Node, TableKind, VARIABLE_OPS};
+use crate::tf::{DataType, MetaGraph, Node, VARIABLE_OPS};
 
 /// The ids from here on are those of stacks and TensorArrays, which live for one call.
 const FIRST_LOCAL: VariableId = VariableId::MAX / 2;
@@ -82,7 +82,13 @@ pub struct Variables<'a> {
 }
 
 impl<'a> Variables<'a> {
-    pub fn new(model: &'a MetaGraph, b: &'a Builder, obstacles: Rc<Obstacles>, strings: Rc<RefCell<StringTable>>, options: Options<'a>) -> Self {
+    pub fn new(
+        model: &'a MetaGraph,
+        b: &'a Builder,
+        obstacles: Rc<Obstacles>,
+        strings: Rc<RefCell<StringTable>>,
+        options: Options<'a>,
+    ) -> Self {
         Self {
             model,
             b,
@@ -222,12 +228,17 @@ impl<'a> Variables<'a> {
     }
 
     /// The top-level node that declares a variable, or the table that it is a part of.
-    pub fn node_of(&self, id: VariableId) -> Option<&'a Node> {
+    fn node_of(&self, id: VariableId) -> Option<&'a Node> {
         self.model.graph().ok()?.nodes.get(id % TABLE_PART_SPACING).filter(|_| id < FIRST_LOCAL)
     }
 
     pub fn is_table(&self, id: VariableId) -> bool {
-        self.node_of(id).is_some_and(|node| TableKind::of(&node.op).is_some())
+        self.table_node(id).is_some()
+    }
+
+    /// The node of the table that this is a part of, unless that lasts for one call only.
+    pub fn table_node(&self, id: VariableId) -> Option<&'a Node> {
+        self.node_of(id).and(self.model.table_at(id % TABLE_PART_SPACING)).map(|(_, node)| node)
     }
 
     pub fn read(&self, id: VariableId) -> Item {
@@ -264,8 +275,11 @@ impl<'a> Variables<'a> {
         let contents = saved_tables::load(self.model, handle, &mut self.strings.borrow_mut())?;
         let contents = contents.ok_or_else(never_given_a_value)?;
         let parts = TableParts::of(handle);
-        let loaded =
-            [(parts.keys, contents.entries.keys), (parts.values, contents.entries.values), (parts.reserved, contents.reserved)];
+        let loaded = [
+            (parts.keys, contents.entries.keys),
+            (parts.values, contents.entries.values),
+            (parts.reserved, contents.reserved),
+        ];
         for (part, value) in loaded {
             let constant = self.weight(&self.name(handle), value);
             self.initial.borrow_mut().entry(part).or_insert(Item::Tensor(constant));

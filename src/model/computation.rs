@@ -9,8 +9,8 @@ use crate::error::{Note, Result, Term, choices};
 use crate::ir::{Dim, Function, FunctionIndex, Module, Symbol, Type};
 use crate::lower::{self, Extensions, Extent, Form, Probes, Purpose, StateVariable};
 use crate::passes;
-use crate::tensor::{StringTable, Tensor};
 use crate::tensor::files::position_of;
+use crate::tensor::{StringTable, Tensor};
 use crate::tf::MetaGraph;
 
 #[derive(Clone, Copy)]
@@ -38,6 +38,8 @@ pub struct Computation {
     pub probes: Probes,
     /// What [`Computation::convert`] makes.
     pub form: Form,
+    /// Whether [`Computation::prepare`] also gives what enters and leaves the core of a split model.
+    pub gives_core_tensors: bool,
     /// Shared by the clones, which import the same vocabularies.
     pub(super) first_strings: Arc<OnceLock<Arc<StringTable>>>,
 }
@@ -91,7 +93,7 @@ impl Computation {
 
     /// Refuses an old placeholder that may have any shape. A graph without a version may as well be new, so there
     /// it is taken for a scalar, with a note.
-    fn assumed_scalars(&self, graph: &MetaGraph) -> Result<Vec<Note>> {
+    pub(super) fn assumed_scalars(&self, graph: &MetaGraph) -> Result<Vec<Note>> {
         let mut notes = vec![];
         for Port { key, .. } in self.inputs.iter().filter(|port| port.shape_source == ShapeSource::ScalarOrUnknown) {
             let hint = wording![
@@ -144,14 +146,18 @@ impl Computation {
         let mut prepare = || {
             let mut fitted = self.clone();
             Port::fit_all(&mut fitted.inputs, inputs)?;
-            match self.origin() {
+            let mut program = match self.origin() {
                 Origin::Graph(graph) => {
                     let imported = fitted.lower(graph, Purpose::Run(&self.probes), Some(inputs))?;
                     notes.extend(imported.notes);
-                    Ok(Program { is_for_these_values: imported.is_for_these_values, ..Program::main(imported.module) })
+                    Program { is_for_these_values: imported.is_for_these_values, ..Program::main(imported.module) }
                 }
-                Origin::Function(module, function) => decomposed(module, function),
+                Origin::Function(module, function) => decomposed(module, function)?,
+            };
+            if self.gives_core_tensors {
+                program.give_core_tensors()?;
             }
+            Ok(program)
         };
         prepare().map_err(|error: crate::Error| error.in_file(&self.model.path))
     }
@@ -172,6 +178,7 @@ impl Computation {
                 Ok(Converted { program, original, inputs, state, weights, notes })
             }
             Origin::Function(module, function) => {
+                self.model.refuse_host_parts()?;
                 let options = passes::Options {
                     keep_composites: self.form.composites,
                     consumer: Some(self.form.consumer),
@@ -240,7 +247,12 @@ impl Computation {
         }
     }
 
-    pub(super) fn lower(&self, graph: &MetaGraph, purpose: Purpose, values: Option<&[Tensor]>) -> Result<lower::Imported> {
+    pub(super) fn lower(
+        &self,
+        graph: &MetaGraph,
+        purpose: Purpose,
+        values: Option<&[Tensor]>,
+    ) -> Result<lower::Imported> {
         let input = |port: &Port| {
             let Port { key, tensor, dtype, shape, .. } = port.clone();
             lower::Input { key, tensor, dtype, shape }

@@ -3,27 +3,31 @@
 mod computation;
 mod custom_ops;
 mod exported;
+mod hosted;
 mod port;
 mod ports;
 mod program;
 mod select;
 mod selection;
 mod shape;
+mod split_folder;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use computation::{Computation, Converted};
 pub use custom_ops::{CustomOps, ResultTypes};
+pub use hosted::{CORE_INPUT, CORE_OUTPUT, tables_of};
 pub use port::{Port, ShapeSource};
 pub use ports::{function_ports, graph_ports};
 pub use program::Program;
 pub use select::{function, meta_graph, signature, with_tags};
 pub use selection::Selection;
 pub use shape::{ShapeRequest, describe_shape, narrowed};
+pub use split_folder::{SPLIT_FILES, read_split, write_split};
 
 use crate::error::{Note, Result, Term};
-use crate::ir::Module;
+use crate::ir::{Function, Module};
 use crate::source::{self, Source};
 use crate::tf::{self, Bundle, MetaGraph};
 
@@ -64,14 +68,31 @@ impl Model {
             Source::Graph(file) => Contents::TensorFlow(tf::read(&file)?.into()),
             Source::Checkpoint(files) => Contents::Checkpoint(Bundle::open(&files)?.into()),
             Source::Module(file) => {
-                Contents::StableHlo(crate::mlir::read(&file.data).map_err(|error| error.in_file(&file.path))?.into())
+                let module = crate::mlir::read(&file.data).map_err(|error| error.in_file(&file.path))?;
+                if module.functions.iter().any(Function::has_host_parts) {
+                    let error = error!(Usage, "this is the host part of a split model, which does not stand alone");
+                    return Err(error.in_file(&file.path).hint("give the folder that it is in"));
+                }
+                Contents::StableHlo(module.into())
             }
+            Source::Split(folder) => Contents::StableHlo(read_split(&folder)?.into()),
             Source::Exported(exported) => {
                 let module = exported::module(&exported, platform, notes).map_err(|error| error.in_file(path))?;
                 Contents::StableHlo(module.into())
             }
         };
         Ok(Self { platform: platform.map(str::to_owned), ..Self::new(path, contents) })
+    }
+
+    /// Refuses a split model that has strings or host calls, which no StableHLO module can hold.
+    pub fn refuse_host_parts(&self) -> Result<()> {
+        match &self.contents {
+            Contents::StableHlo(module) if module.functions.iter().any(Function::has_host_parts) => {
+                let error = error!(Unsupported, "only the core of a split model is StableHLO").in_file(&self.path);
+                Err(error.hint("give the core.mlir in its folder"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The error for asking a bare checkpoint for a computation.

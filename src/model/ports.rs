@@ -7,7 +7,10 @@ use crate::error::{Result, choices};
 use crate::ir::{Attr, Attrs, Function, Type};
 use crate::lower::Extent;
 use crate::lower::names::{self, Place};
-use crate::tf::{DataType, Edge, Graph, MetaGraph, Node, Shape, Signature, TensorSpec};
+use crate::tf::{DataType, Edge, Graph, MetaGraph, Node, Shape, Signature, TensorSpec, proto};
+
+/// Of an argument in a split folder: the `TensorProto` that it is if it is not fed.
+pub(super) const DEFAULT_ATTRIBUTE: &str = "tfinspect.default";
 
 const PLACEHOLDER_OPS: [&str; 2] = ["Placeholder", "PlaceholderV2"];
 
@@ -28,8 +31,10 @@ pub fn function_ports(function: &Function) -> (Vec<Port>, Vec<Port>) {
     fn ports<'a>(types: impl Iterator<Item = &'a Type>, attrs: &[Attrs], stem: &str) -> Vec<Port> {
         let mut ports = Vec::new();
         for (index, ty) in types.enumerate() {
-            let written = match attrs.get(index).and_then(|attrs| attrs.get("tf_saved_model.index_path")) {
-                Some(Attr::Array(path)) if path.len() == 1 && ty.as_tensor().is_some() => path[0].as_str(),
+            let attrs = attrs.get(index).filter(|_| ty.as_tensor().is_some());
+            let written = attrs.and_then(Attrs::key);
+            let default = match attrs.and_then(|attrs| attrs.get(DEFAULT_ATTRIBUTE)) {
+                Some(Attr::Str(encoded)) => proto::decode(encoded).ok(),
                 _ => None,
             };
             for leaf in crate::reference::tensor_leaves(ty) {
@@ -42,7 +47,7 @@ pub fn function_ports(function: &Function) -> (Vec<Port>, Vec<Port>) {
                     type_name: leaf.dtype.name(),
                     shape: Some(extents.collect()),
                     shape_source: ShapeSource::Declared,
-                    default: None,
+                    default: default.clone(),
                 });
             }
         }

@@ -98,6 +98,7 @@ impl Model {
             state: Arc::default(),
             probes: Probes::default(),
             form: Form::default(),
+            gives_core_tensors: false,
             first_strings: Arc::default(),
         };
         computation.request_shapes(&selection.shapes)?;

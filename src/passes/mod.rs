@@ -14,6 +14,7 @@ mod iree;
 mod linked;
 mod newer_ops;
 mod simplify;
+mod split;
 #[cfg(test)]
 mod tests;
 
@@ -23,6 +24,7 @@ pub use decompose::{decompose, transcribe};
 pub use finish::{Consumer, DROPPED_CHECKS, Destination, finish};
 pub use inline::Inliner;
 pub use linked::Linked;
+pub use split::{CORE, Split, split};
 
 use crate::error::{Error, ErrorKind, Note, Result};
 use crate::ir::builder::Builder;

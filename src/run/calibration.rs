@@ -1,17 +1,18 @@
 //! The range and histogram of each tensor over many runs, as quantization needs them.
 
 use std::num::NonZero;
-use std::path::Path;
+use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::dataset::{files_at, for_each_sample, with_shared};
 use super::session::{first_of_each_name, no_such_node};
 use super::{Session, SessionOptions};
 use crate::error::{Note, Result};
 use crate::model::Computation;
-use crate::tensor::Tensor;
 use crate::tensor::files::Values;
+use crate::tensor::{DType, Tensor};
 use crate::verify;
 
 /// What [`crate::Model::calibrate`] does.
@@ -20,7 +21,8 @@ use crate::verify;
 pub struct CalibrationOptions {
     /// Its taps choose the tensors; without any, all are taken.
     pub session: SessionOptions,
-    /// The inputs of each run. A folder stands for its files. Without any there is one run.
+    /// The inputs of each run. A folder stands for its files, and JSON Lines and TFRecord files for their examples.
+    /// Without any there is one run.
     pub samples: Vec<Values>,
     /// The inputs that all runs share.
     pub feeds: Vec<Values>,
@@ -88,7 +90,7 @@ pub fn calibrate(computation: Computation, options: &CalibrationOptions, notes: 
         stats[position].widen(value);
     });
     notes.extend(session.notes());
-    first_pass?;
+    let runs = first_pass?;
     if stats.is_empty() {
         return Err(no_such_node());
     }
@@ -98,13 +100,13 @@ pub fn calibrate(computation: Computation, options: &CalibrationOptions, notes: 
             stats[position].count(value, options.bins.get().into());
         }
     })?;
-    Ok(Calibration { runs: samples.samples.len(), stats, notes: Vec::new() })
+    Ok(Calibration { runs, stats, notes: Vec::new() })
 }
 
 enum Sample {
     /// Read again for each pass, so that memory does not grow with the samples.
-    Unread(Values),
-    /// A pipe can be read only once.
+    File(PathBuf),
+    /// Tensors, or a feed from a pipe, which can be read only once.
     Read(Vec<Option<Tensor>>),
 }
 
@@ -122,58 +124,45 @@ impl<'a> Samples<'a> {
         let mut all = Self { session, shared, samples: Vec::new(), seed: options.random_seed };
         for values in &options.samples {
             match values {
-                Values::File(folder) if folder.is_dir() => {
-                    all.samples.extend(files_of(folder)?.into_iter().map(Sample::Unread))
+                Values::File(path) if path.is_dir() || path.is_file() || !path.exists() => {
+                    all.samples.extend(files_at(path)?.into_iter().map(Sample::File))
                 }
-                Values::File(pipe) if pipe.exists() && !pipe.is_file() => {
-                    all.samples.push(Sample::Read(all.read(values)?))
-                }
-                _ => all.samples.push(Sample::Unread(values.clone())),
+                _ => all.samples.push(Sample::Read(all.read(values)?)),
             }
         }
         if all.samples.is_empty() {
-            all.samples.push(Sample::Read(all.shared.clone()));
+            all.samples.push(Sample::Read(vec![None; all.shared.len()]));
         }
         Ok(all)
     }
 
     fn read(&self, sample: &Values) -> Result<Vec<Option<Tensor>>> {
         let computation = self.session.computation();
-        verify::read_more_inputs(
-            std::slice::from_ref(sample),
-            &computation.inputs,
-            computation.signature(),
-            self.shared.clone(),
-        )
+        verify::read_inputs(std::slice::from_ref(sample), &computation.inputs, computation.signature())
     }
 
-    fn visit_taps(&self, mut visit: impl FnMut(&str, &Tensor)) -> Result<()> {
+    /// Gives the number of runs.
+    fn visit_taps(&self, mut visit: impl FnMut(&str, &Tensor)) -> Result<usize> {
+        let computation = self.session.computation();
+        let mut runs = 0;
+        let mut run = |own: Vec<Option<Tensor>>| {
+            let inputs = self.session.complete(with_shared(own, &self.shared, &computation.inputs)?, self.seed);
+            let called = self.session.call(&inputs.map_err(|error| error.in_file(&computation.model.path))?)?;
+            let taps = first_of_each_name(called.taps());
+            taps.into_iter()
+                .filter(|(_, value)| value.dtype() != DType::String)
+                .for_each(|(name, value)| visit(name, value));
+            runs += 1;
+            Ok(())
+        };
         for sample in &self.samples {
-            let fed = match sample {
-                Sample::Unread(values) => self.read(values)?,
-                Sample::Read(fed) => fed.clone(),
-            };
-            let inputs = self.session.complete(fed, self.seed);
-            let called =
-                self.session.call(&inputs.map_err(|error| error.in_file(&self.session.computation().model.path))?)?;
-            for (name, value) in first_of_each_name(called.taps()) {
-                visit(name, value);
+            match sample {
+                Sample::File(file) => for_each_sample(file, computation, &mut |sample| run(sample.fed))?,
+                Sample::Read(fed) => run(fed.clone())?,
             }
         }
-        Ok(())
+        Ok(runs)
     }
-}
-
-/// The files of a folder, by name, without hidden ones.
-fn files_of(folder: &Path) -> Result<Vec<Values>> {
-    let list = || folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>();
-    let mut files = list().map_err(|error| error.in_file(folder))?;
-    files.retain(|file| file.is_file() && !file.file_name().unwrap_or_default().to_string_lossy().starts_with('.'));
-    if files.is_empty() {
-        return Err(error!(Usage, "the folder holds no samples").in_file(folder));
-    }
-    files.sort();
-    Ok(files.into_iter().map(Values::File).collect())
 }
 
 impl TensorStats {

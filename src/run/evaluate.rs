@@ -8,11 +8,12 @@ use std::time::Instant;
 
 use serde::Serialize;
 
+use super::blame::naming_the_example;
 use super::session::{Called, no_such_node};
 use super::{Session, SessionOptions};
 use crate::error::{Note, Result};
 use crate::fast::NodeTime;
-use crate::model::{Computation, Port};
+use crate::model::{CORE_INPUT, CORE_OUTPUT, Computation, Port};
 use crate::progress::Progress;
 use crate::source::{self, File, Output};
 use crate::tensor::Tensor;
@@ -39,8 +40,12 @@ pub struct RunOptions {
     pub bisect: Option<PathBuf>,
     /// Run this many more times, and report the median time.
     pub repeat: Option<NonZero<usize>>,
-    /// Write the outputs and taps to this npz, safetensors or npy file, whole or not at all.
+    /// Write the outputs and taps to this npz, safetensors, npy or JSON file, whole or not at all.
     pub output: Option<PathBuf>,
+    /// For a split model: write what enters its core to such a file, by the core's keys.
+    pub core_inputs: Option<PathBuf>,
+    /// Likewise, what leaves it.
+    pub core_outputs: Option<PathBuf>,
 }
 
 /// What a run gave.
@@ -92,7 +97,7 @@ impl Run {
 }
 
 impl OutputSample {
-    fn new((port, value): (&Port, &Tensor)) -> Self {
+    pub(super) fn new((port, value): (&Port, &Tensor)) -> Self {
         let first_values = (0..value.len().min(SHOWN_VALUES)).map(|index| value.show(index)).collect();
         Self { key: port.key.clone(), dtype: value.dtype().name(), shape: value.shape().to_vec(), first_values }
     }
@@ -103,8 +108,8 @@ type Intermediates = Arc<BTreeMap<String, Tensor>>;
 
 /// The report's own `notes` are left empty.
 pub fn evaluate(mut computation: Computation, options: &RunOptions, notes: &mut Vec<Note>) -> Result<Run> {
-    let output =
-        options.output.as_deref().map(|path| Output::create(path, &options.inputs(&computation))).transpose()?;
+    let mut files = OutputFile::all(options, &computation)?;
+    computation.gives_core_tensors = files.iter().any(|file| file.core_prefix.is_some());
     let recorded = options.bisect.as_deref().map(read_intermediates).transpose()?;
     let mut session_options = options.session.clone();
     if let Some(recorded) = recorded.clone() {
@@ -120,7 +125,7 @@ pub fn evaluate(mut computation: Computation, options: &RunOptions, notes: &mut 
     let expected =
         options.expect.as_ref().map(|values| verify::read_expected(values, &computation.outputs)).transpose()?;
 
-    let called = session.call(&inputs);
+    let called = session.call(&inputs).map_err(|error| naming_the_example(&session, &inputs, error));
     notes.extend(session.notes());
     let called = called?;
     if !session_options.taps.is_empty() && called.taps().next().is_none() {
@@ -134,11 +139,16 @@ pub fn evaluate(mut computation: Computation, options: &RunOptions, notes: &mut 
     let bisection = recorded.map(|recorded| bisect(computation, &called, &recorded, options)).transpose()?;
 
     options.session.watcher.tell(Progress::Finishing);
-    let named = session.named(&called);
-    if let (Some(mut output), Some(path)) = (output, &options.output) {
-        output.write(|out| files::write(files::Format::of(path), &named, out, notes))?;
-        output.commit()?;
+    let mut named = session.named(&called);
+    let of_the_core = if computation.gives_core_tensors { named.split_off(computation.outputs.len()) } else { vec![] };
+    for OutputFile { output, format, core_prefix } in &mut files {
+        let with_prefix = |prefix| {
+            of_the_core.iter().filter_map(|&(name, value)| Some((name.strip_prefix(prefix)?, value))).collect()
+        };
+        output
+            .write(|out| files::write(*format, &core_prefix.map_or_else(|| named.clone(), with_prefix), out, notes))?;
     }
+    files.into_iter().try_for_each(|file| file.output.commit())?;
     let compare =
         |expected: Vec<_>| verify::compare_all(&computation.outputs, &called.outputs, &expected, options.tolerance);
     Ok(Run {
@@ -150,6 +160,33 @@ pub fn evaluate(mut computation: Computation, options: &RunOptions, notes: &mut 
         values: named.into_iter().map(|(name, value)| (name.to_owned(), value.clone())).collect(),
         notes: Vec::new(),
     })
+}
+
+struct OutputFile {
+    output: Output,
+    format: files::Format,
+    /// Of the taps that it gets in place of the outputs.
+    core_prefix: Option<&'static str>,
+}
+
+impl OutputFile {
+    fn all(options: &RunOptions, computation: &Computation) -> Result<Vec<Self>> {
+        let wanted = [
+            (&options.output, None),
+            (&options.core_inputs, Some(CORE_INPUT)),
+            (&options.core_outputs, Some(CORE_OUTPUT)),
+        ];
+        let mut all: Vec<Self> = vec![];
+        for (path, core_prefix) in wanted {
+            let Some(path) = path else { continue };
+            let output = Output::create(path, &options.inputs(computation))?;
+            if all.iter().any(|other| other.output.collides_with(&output)) {
+                return Err(error!(Usage, "two outputs would be one file").in_file(path).hint("give each its own"));
+            }
+            all.push(Self { output, format: files::Format::of(path), core_prefix });
+        }
+        Ok(all)
+    }
 }
 
 impl RunOptions {

@@ -1,10 +1,15 @@
 //! Running a computation: the session, and the reports that rest on runs.
 
+mod batches;
+mod blame;
 mod calibration;
+mod dataset;
 mod evaluate;
 mod plans;
+mod samples;
 mod session;
 
 pub use calibration::{Calibration, CalibrationOptions, TensorStats, calibrate};
 pub use evaluate::{OutputSample, Run, RunOptions, evaluate};
+pub use samples::{SamplesOptions, SamplesRun, run_samples};
 pub use session::{Session, SessionOptions};

@@ -5,16 +5,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use wildmatch::WildMatch;
 
+use super::blame::naming_the_example;
 use super::plans::{Plans, Prepared};
 use crate::error::{Note, Result, Term, choices};
 use crate::fast::{self, Engine, Executable, NodeTime};
 use crate::lower::Taps;
 use crate::model::{Computation, CustomOps, Port};
 use crate::progress::{Progress, Watcher};
-use crate::tensor::Tensor;
 use crate::tensor::files::position_of;
+use crate::tensor::{DType, Tensor};
 use crate::threads::on_large_stack;
-use crate::verify::{self, IndexRanges, Sizes};
+use crate::verify::{self, IndexRanges, Recipes, Sizes};
 
 /// How a [`Session`] runs.
 #[derive(Clone, Debug)]
@@ -148,7 +149,8 @@ impl Session {
             let position = self.position_for(key.as_ref(), &value)?;
             fed[position] = Some(value);
         }
-        let called = self.call(&self.complete(fed, None)?)?;
+        let inputs = self.complete(fed, None)?;
+        let called = self.call(&inputs).map_err(|error| naming_the_example(self, &inputs, error))?;
         Ok(self.named(&called).into_iter().map(|(name, value)| (name.to_owned(), value.clone())).collect())
     }
 
@@ -194,10 +196,27 @@ impl Session {
         let fed = verify::with_defaults(&self.computation.inputs, fed)?;
         let mut inputs = verify::complete_inputs(&self.computation.inputs, &fed, seed, Sizes::default())?;
         if let Some(seed) = seed {
+            let recipes = self.recipes(&inputs, &fed);
+            // A rank may depend on a string, which must then be one that the model takes.
+            recipes.redraw(&mut inputs, &fed, seed)?;
             let variables = locked(&self.variables).clone();
             self.prepared(&[&inputs[..], &variables].concat())?.index_ranges.spread(&mut inputs, &fed, seed);
+            recipes.redraw(&mut inputs, &fed, seed)?;
         }
         Ok(inputs)
+    }
+
+    /// How to make up the words, Examples and keys among these inputs. What stops an import is reported by the call.
+    pub(crate) fn recipes(&self, inputs: &[Tensor], fed: &[Option<Tensor>]) -> Recipes {
+        let has_tables =
+            || self.computation.graph().is_none_or(|graph| graph.tables().is_ok_and(|mut all| all.next().is_some()));
+        let may_have_recipe =
+            |input: &Tensor| input.dtype() == DType::String || (input.dtype().is_integer() && has_tables());
+        if !inputs.iter().zip(fed).any(|(input, fed)| fed.is_none() && may_have_recipe(input)) {
+            return Recipes::default();
+        }
+        on_large_stack(|| self.computation.general_program(Some(inputs)).map(|program| Recipes::of(&program)))
+            .unwrap_or_default()
     }
 
     /// The outputs and then the taps. Of several with one name, the first.
@@ -239,6 +258,11 @@ impl Session {
         is_unchanged
     }
 
+    /// Whether the computation can be imported for these inputs, so that a call which fails does so while it runs.
+    pub(super) fn has_plan_for(&self, inputs: &[Tensor]) -> bool {
+        self.prepared(inputs).is_ok()
+    }
+
     /// `arguments` are the inputs and then the variables.
     fn prepared(&self, arguments: &[Tensor]) -> Result<Arc<Prepared>> {
         let prepare = || self.prepare(arguments).map_err(|error| error.in_file(&self.computation.model.path));
@@ -270,7 +294,14 @@ impl Session {
         let only_for = program.is_for_these_values.then(|| arguments.to_vec());
         let executable = Executable::new(program.module, &program.entry, arguments, self.engine_options.clone())?;
         self.engine_options.watcher.tell(Progress::Running { done: 0, steps: 0 });
-        Ok(Prepared { is_shallow: executable.is_shallow(), executable, changed_variables, taps, index_ranges, only_for })
+        Ok(Prepared {
+            is_shallow: executable.is_shallow(),
+            executable,
+            changed_variables,
+            taps,
+            index_ranges,
+            only_for,
+        })
     }
 
     fn add_notes(&self, new: Vec<Note>) {

@@ -1,6 +1,7 @@
 //! Decompression, bounded in size. Large results go to a nameless temporary file and are mapped.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
 
 use bytes::Bytes;
 use tempfile::{SpooledData, SpooledTempFile};
@@ -28,6 +29,45 @@ impl Allowance {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Compression {
+    Zstd,
+    Gzip,
+}
+
+impl Compression {
+    fn of(start: &[u8]) -> Option<Self> {
+        match start {
+            // The second form is a skippable frame, which pzstd starts with.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
+            [0x1f, 0x8b, 8, ..] => Some(Self::Gzip),
+            _ => None,
+        }
+    }
+
+    fn undone<'a>(self, compressed: impl BufRead + 'a) -> Result<Box<dyn Read + 'a>> {
+        Ok(match self {
+            Self::Zstd => {
+                let mut decoder = zstd::Decoder::with_buffer(compressed)?;
+                decoder.window_log_max(LARGEST_WINDOW_LOG)?;
+                Box::new(decoder)
+            }
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(compressed)),
+        })
+    }
+}
+
+/// A file's content as it is read, with zstd or gzip undone unless its start `is_plain`. Little of it is in memory at once.
+pub fn streamed(path: &Path, is_plain: fn(&[u8]) -> bool) -> Result<Box<dyn BufRead>> {
+    const BUFFER_BYTES: usize = 1 << 16;
+    let mut file = BufReader::with_capacity(BUFFER_BYTES, std::fs::File::open(path)?);
+    let start = file.fill_buf()?;
+    Ok(match Compression::of(start).filter(|_| !is_plain(start)) {
+        Some(compression) => Box::new(BufReader::with_capacity(BUFFER_BYTES, compression.undone(file)?)),
+        None => Box::new(file),
+    })
+}
+
 /// Undoes zstd or gzip. Any other file is returned as it is.
 pub fn decompressed(file: File) -> Result<File> {
     let allowance = Allowance::of(&file);
@@ -35,16 +75,8 @@ pub fn decompressed(file: File) -> Result<File> {
 }
 
 pub(super) fn decompressed_within(file: File, allowance: Allowance) -> Result<File> {
-    let data = match *file.data {
-        // The second form is a skippable frame, which pzstd starts with.
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            let mut decoder = zstd::Decoder::with_buffer(&*file.data)?;
-            decoder.window_log_max(LARGEST_WINDOW_LOG)?;
-            inflate(decoder, allowance.0)
-        }
-        [0x1f, 0x8b, 8, ..] => inflate(flate2::bufread::MultiGzDecoder::new(&*file.data), allowance.0),
-        _ => return Ok(file),
-    };
+    let Some(compression) = Compression::of(&file.data) else { return Ok(file) };
+    let data = inflate(compression.undone(&*file.data)?, allowance.0);
     let data = data.and_then(|data| data.ok_or_else(|| allowance.exceeded()));
     Ok(File { data: data.map_err(|error| error.in_file(&file.path))?, ..file })
 }

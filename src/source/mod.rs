@@ -16,7 +16,7 @@ mod sparse;
 use std::path::{Path, PathBuf};
 
 pub use archive::{Archive, Format as ArchiveFormat};
-pub use compression::{Allowance, decompressed};
+pub use compression::{Allowance, decompressed, streamed};
 pub use exported::{Exported, ExportedArgument};
 pub use file::File;
 pub use folder::Folder;
@@ -30,6 +30,8 @@ use sniff::Content;
 
 const SAVED_MODEL_FILES: [&str; 3] = ["saved_model.pb", "saved_model.pbtxt", "saved_model.pb.zst"];
 const CHUNKED_FILE: &str = "saved_model.cpb";
+/// The file by which the folder of a split model is known.
+pub const SPLIT_MANIFEST: &str = "split.json";
 
 /// The files of a tensor bundle: `prefix.index` and `prefix.data-*`.
 #[derive(Clone)]
@@ -63,6 +65,8 @@ pub enum Source {
     /// StableHLO bytecode, or text as UTF-8.
     Module(File),
     Exported(Exported),
+    /// The folder of a split model.
+    Split(Folder),
     /// A snapshot of a model, as UTF-8.
     Snapshot(File),
 }
@@ -78,6 +82,9 @@ pub fn open(path: &Path, notes: &mut Vec<Note>) -> Result<Source> {
     if !path.exists() && checkpoint.exists() {
         return Ok(Source::Checkpoint(checkpoint));
     }
+    if name == SPLIT_MANIFEST && path.is_file() {
+        return Ok(Source::Split(folder));
+    }
     recognise(File::open(path)?, &name, folder, notes).map_err(|error| error.in_file(path))
 }
 
@@ -85,6 +92,9 @@ fn open_folder(path: &Path, notes: &mut Vec<Note>) -> Result<Source> {
     let folder = Folder::Disk(path.to_owned());
     if holds_saved_model(&folder) {
         return open_saved_model(folder, notes);
+    }
+    if folder.contains(SPLIT_MANIFEST) {
+        return Ok(Source::Split(folder));
     }
     let names = folder.names()?;
     let versions = names.iter().filter(|name| path.join(name).is_dir());

@@ -94,9 +94,9 @@ impl DType {
         self.bits().div_ceil(8).next_power_of_two() as usize
     }
 
-    /// Signed or unsigned; `bool` is not an integer.
+    /// Signed or unsigned; neither `bool` nor the id of a string is an integer.
     pub(crate) fn is_integer(self) -> bool {
-        self.is_signed() || self.is_unsigned()
+        matches!(self.class(), Class::Signed | Class::Unsigned) && self != Self::String
     }
 
     pub(crate) fn is_signed(self) -> bool {
@@ -104,7 +104,7 @@ impl DType {
     }
 
     pub(crate) fn is_unsigned(self) -> bool {
-        self.class() == Class::Unsigned && self != Self::String
+        self.class() == Class::Unsigned
     }
 
     pub(crate) fn is_float(self) -> bool {

@@ -120,6 +120,11 @@ impl Tensor {
         Ok(self.string_list()?.iter().collect())
     }
 
+    /// The bytes of the elements, or of the strings.
+    pub(crate) fn content_bytes(&self) -> usize {
+        self.strings.as_ref().map_or(self.data.len(), |strings| strings.bytes.len())
+    }
+
     pub(crate) fn string_list(&self) -> Result<&StringList> {
         match &self.strings {
             Some(strings) => Ok(strings),
@@ -134,7 +139,9 @@ pub fn quoted(string: &[u8]) -> String {
     const MOST_SHOWN: usize = 48;
     let (shown, is_cut) = match str::from_utf8(string) {
         Ok(text) => (text.chars().take(MOST_SHOWN).flat_map(escape).collect(), text.chars().nth(MOST_SHOWN).is_some()),
-        Err(_) => (string[..string.len().min(MOST_SHOWN / 2)].escape_ascii().to_string(), string.len() > MOST_SHOWN / 2),
+        Err(_) => {
+            (string[..string.len().min(MOST_SHOWN / 2)].escape_ascii().to_string(), string.len() > MOST_SHOWN / 2)
+        }
     };
     if is_cut { format!("\"{shown}…\" ({} bytes)", string.len()) } else { format!("\"{shown}\"") }
 }

@@ -43,8 +43,10 @@ impl MetaGraph {
 
     /// The file at a path that the graph asks for, which must be that of an asset.
     pub fn read_asset(&self, path: &[u8]) -> Result<File> {
-        let Some(name) = self.asset_nodes()?.into_values().find(|name| Self::asset_path(name).as_bytes() == path) else {
-            let error = error!(Unsupported, "{} is not among the model's assets, and no other file is read", quoted(path));
+        let Some(name) = self.asset_nodes()?.into_values().find(|name| Self::asset_path(name).as_bytes() == path)
+        else {
+            let error =
+                error!(Unsupported, "{} is not among the model's assets, and no other file is read", quoted(path));
             return Err(error.hint("save the model with the file as a tf.saved_model.Asset"));
         };
         self.folder.child(FOLDER.trim_end_matches('/')).read(&name)

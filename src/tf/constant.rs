@@ -57,7 +57,8 @@ pub fn tensor(proto: &TensorProto) -> Result<Tensor> {
     // Packed strings are all their lengths, and then all their bytes.
     let damaged = || error!(Invalid, "the lengths of its strings are damaged");
     let mut rest = &proto.tensor_content[..];
-    let lengths: Vec<u64> = (0..count).map(|_| decode_varint(&mut rest).map_err(|_| damaged())).collect::<Result<_>>()?;
+    let lengths: Vec<u64> =
+        (0..count).map(|_| decode_varint(&mut rest).map_err(|_| damaged())).collect::<Result<_>>()?;
     for length in lengths {
         strings.push(rest.split_off(..length as usize).ok_or_else(damaged)?)?;
     }

@@ -116,7 +116,8 @@ impl Node {
             other => bail!(Internal, "{other} parses no examples"),
         };
         let mut features = self.describe(own, if steps.is_some() { Origin::Context } else { Origin::Example })?;
-        let dense = features.iter_mut().filter(|feature| matches!(feature.layout, Layout::Fixed(_) | Layout::Padded(_)));
+        let dense =
+            features.iter_mut().filter(|feature| matches!(feature.layout, Layout::Fixed(_) | Layout::Padded(_)));
         dense.zip(inputs.next..).for_each(|(feature, position)| feature.default = Some(position));
         for feature in steps.map_or(Ok(vec![]), |steps| self.describe(steps, Origin::Steps))? {
             features.push(Feature { may_lack_steps: optional_lists.contains(&feature.key), ..feature });
@@ -161,7 +162,8 @@ impl Node {
             shapes.iter().map(dense_layout).collect::<Result<_>>()?,
             split_types.into_iter().map(Layout::Ragged).collect(),
         ];
-        let feature = |((key, dtype), layout)| Feature { key, dtype, origin, layout, default: None, may_lack_steps: false };
+        let feature =
+            |((key, dtype), layout)| Feature { key, dtype, origin, layout, default: None, may_lack_steps: false };
         let keys = [keys.sparse, keys.dense, keys.ragged].concat();
         Ok(keys.into_iter().zip(dtypes.concat()).zip(layouts.concat()).map(feature).collect())
     }

@@ -13,6 +13,7 @@ mod library;
 mod loading;
 mod meta_graph;
 pub mod proto;
+pub mod records;
 mod registry;
 mod signature;
 mod tables;
@@ -36,7 +37,7 @@ pub use registry::is_registered;
 pub use registry::lookup as registered_op;
 pub use signature::{Signature, TensorSpec};
 pub use tables::TableKind;
-pub use variables::VARIABLE_OPS;
+pub use variables::{CALL_OPS, VARIABLE_OPS};
 pub use warmup::Warmup;
 pub use wrap::{WrappedSignature, saved_model};
 

@@ -1,8 +1,9 @@
 //! The nodes that are lookup tables, and what a checkpoint holds for them.
 
-use super::variables::through_copies;
-use super::{Graph, MetaGraph, Node, constant};
+use super::variables::{CALL_OPS, through_copies};
+use super::{DataType, Graph, MetaGraph, Node, constant};
 use crate::error::Result;
+use crate::limits::MAX_CALL_DEPTH;
 use crate::tensor::{DType, Tensor};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,11 +69,34 @@ impl Graph {
 }
 
 impl MetaGraph {
+    /// The table that the top-level node at this index makes, and the graph that it is in.
+    ///
+    /// A model that was loaded and saved again makes its tables through calls.
+    pub fn table_at(&self, index: usize) -> Option<(&Graph, &Node)> {
+        let mut graph = self.graph().ok()?;
+        let mut node = graph.nodes.get(index)?;
+        for _ in 0..MAX_CALL_DEPTH {
+            if TableKind::of(&node.op).is_some() {
+                return Some((graph, node));
+            }
+            if !CALL_OPS.contains(&&*node.op) || node.data_types("Tout").ok()? != [DataType::RESOURCE] {
+                break;
+            }
+            graph = self.function(node.func("f").ok()?).ok()?;
+            node = &graph.nodes[through_copies(graph, *graph.returns.first()?).node()?];
+        }
+        None
+    }
+
+    /// Each top-level node that makes a table, with the table's own node.
+    pub fn tables(&self) -> Result<impl Iterator<Item = (usize, &Node)>> {
+        Ok((0..self.graph()?.nodes.len()).filter_map(|index| Some((index, self.table_at(index)?.1))))
+    }
+
     /// The entries that loading restores to the top-level table node at this index, or to one that shares its name.
     pub fn saved_table(&self, index: usize) -> Result<Option<SavedTable>> {
-        let nodes = &self.graph()?.nodes;
-        let name = nodes[index].shared_table_name();
-        let is_same = |other: usize| other == index || (name.is_some() && nodes[other].shared_table_name() == name);
+        let name_at = |index| self.table_at(index)?.1.shared_table_name();
+        let is_same = |other: usize| other == index || (name_at(index).is_some() && name_at(other) == name_at(index));
         let Some(saved_as) = self.restores()?.table(is_same) else { return Ok(None) };
         let [keys, values] = saved_as?.map(|key| self.checkpoint()?.tensor_or_strings(key));
         Ok(Some(SavedTable { keys: keys?, values: values? }))

@@ -15,7 +15,7 @@ use crate::limits::{MAX_CALL_DEPTH, MAX_EXPANDED_OPS, MAX_RANK};
 use crate::tensor::{DType, Tensor, element_count};
 
 pub const VARIABLE_OPS: [&str; 3] = ["VarHandleOp", "VariableV2", "Variable"];
-const CALL_OPS: [&str; 2] = ["StatefulPartitionedCall", "PartitionedCall"];
+pub const CALL_OPS: [&str; 2] = ["StatefulPartitionedCall", "PartitionedCall"];
 
 #[derive(Clone, Debug)]
 pub struct Variable {
@@ -48,7 +48,7 @@ impl Saved {
 enum Origin {
     /// The variable of this top-level node.
     Variable(usize),
-    /// The table of this top-level node.
+    /// What this top-level node makes, which may be a table.
     Table(usize),
     Saved(Saved),
     /// Something that this op computes.
@@ -208,7 +208,7 @@ fn plain_origin(graph: &Graph, edge: Edge, args: Option<&[Origin]>) -> Origin {
     };
     if args.is_none() && VARIABLE_OPS.contains(&&*node.op) {
         Origin::Variable(index)
-    } else if args.is_none() && TableKind::of(&node.op).is_some() {
+    } else if args.is_none() && (TableKind::of(&node.op).is_some() || CALL_OPS.contains(&&*node.op)) {
         Origin::Table(index)
     } else if node.op == "RestoreV2"
         && let (Some(key), Some(slice)) = (listed(1), listed(2))
@@ -293,7 +293,10 @@ pub fn read(model: &MetaGraph, restores: &Restores, index: usize) -> Result<Opti
             return Err(error.hint("restore it in TensorFlow and save it again"));
         }
         Some(Origin::Computed(op)) => bail!(Unsupported, "the variable `{name}` is restored through {op}"),
-        Some(Origin::Variable(_) | Origin::Table(_)) => bail!(Unsupported, "the variable `{name}` is restored from another variable"),
+        Some(Origin::Table(node)) => {
+            bail!(Unsupported, "the variable `{name}` is restored through {}", graph.nodes[*node].op)
+        }
+        Some(Origin::Variable(_)) => bail!(Unsupported, "the variable `{name}` is restored from another variable"),
     };
     let checkpoint = model.checkpoint()?;
     let value = match slice.as_str() {

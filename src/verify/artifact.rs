@@ -1,12 +1,13 @@
 //! Verifying a conversion: choosing the inputs, and holding what was written against the outputs expected for them.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use super::evidence::{Evidence, Trial};
 use super::written::keyed;
 use super::{
-    IndexRanges, Recording, Sizes, Vacuity, VerifyOptions, Written, compare_all, complete_inputs, read_expected,
-    read_inputs, with_defaults,
+    IndexRanges, Recipes, Recording, Sizes, Vacuity, VerifyOptions, Written, compare_all, complete_inputs,
+    read_expected, read_inputs, with_defaults,
 };
 use crate::error::{Error, ErrorKind, Result, Term};
 use crate::lower::Extent;
@@ -102,6 +103,13 @@ fn is_large(port: &Port, sizes: Sizes) -> bool {
     is_dynamic(port) && element_count(&shape).is_none_or(|count| count > MOST_FURTHER_ELEMENTS)
 }
 
+/// The log of a regression has a number for each example, which the model may give as a column.
+fn logged_output(port: &Port, logged: &BTreeMap<String, Tensor>) -> Option<Tensor> {
+    let value = logged.get(&port.key)?;
+    let is_column = matches!((value.shape(), port.shape.as_deref()), ([_], Some([_, Extent::Fixed(1)])));
+    if is_column { value.reshaped([value.len(), 1]).ok() } else { Some(value.clone()) }
+}
+
 /// The inputs with those floats that were not `fed` made positive, as a logarithm or a root needs them.
 fn made_positive(inputs: &[Tensor], fed: &[Option<Tensor>]) -> Vec<Tensor> {
     let positive = |(input, fed): (&Tensor, &Option<Tensor>)| {
@@ -147,7 +155,7 @@ impl Checker<'_> {
             let inputs: Option<Vec<Tensor>> = fed.iter().cloned().collect();
             let Some(inputs) = inputs.filter(|inputs| self.check_shapes(inputs).is_ok()) else { continue };
             let source = format!("on warm-up request {}", index + 1);
-            let values: Vec<_> = self.outputs.iter().map(|port| exchange.outputs.get(&port.key).cloned()).collect();
+            let values: Vec<_> = self.outputs.iter().map(|port| logged_output(port, &exchange.outputs)).collect();
             if values.iter().any(Option::is_some) {
                 let expected = Expected { values, recorded: Some(warmup.path.display().to_string()) };
                 let trial = self.trial(source, &inputs, expected)?;
@@ -188,6 +196,7 @@ impl Checker<'_> {
         let mut filled_sizes = 0;
         let patience = self.request.options.patience;
         let index_ranges = IndexRanges::of(&self.converted.original);
+        let recipes = Recipes::of(&self.converted.original);
         let start = Instant::now();
         for (position, sizes) in DYNAMIC_SIZES.into_iter().enumerate() {
             if position >= WANTED_SIZES && self.evidence.trials.len() > earlier_trials && start.elapsed() > patience {
@@ -203,6 +212,7 @@ impl Checker<'_> {
                 continue;
             }
             index_ranges.spread(&mut inputs, fed, seed);
+            recipes.redraw(&mut inputs, fed, seed)?;
             self.check_shapes(&inputs)?;
             let source = if shapes.is_empty() { source.to_owned() } else { format!("{source}, with {shapes}") };
             match self.try_inputs_or_their_magnitudes(source, &inputs, fed)? {
@@ -277,6 +287,9 @@ impl Checker<'_> {
     /// A dynamic graph is imported for just these shapes, so that it shares no reasoning about sizes with the module.
     fn run_model(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         let Converted { original, weights, state, .. } = self.converted;
+        if let Some(source) = self.request.source.filter(|_| original.has_host_parts()) {
+            return source.prepare(inputs, &mut vec![])?.run(inputs);
+        }
         let Some(source) = self.request.source.filter(|_| state.is_empty() && self.inputs.iter().any(is_dynamic))
         else {
             let weights = weights.iter().map(|(_, value)| value);

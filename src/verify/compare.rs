@@ -1,4 +1,4 @@
-//! Comparing as `numpy.allclose` does, with NaN equal to NaN and integers exact.
+//! Comparing as `numpy.allclose` does, with NaN equal to NaN and integers and strings exact.
 
 use std::fmt;
 
@@ -64,7 +64,8 @@ impl Vacuity {
         if tensor.is_empty() {
             return Some(Self::Empty);
         }
-        let is_all_nan = blocks(tensor).all(|block| block.to_complex().iter().all(|element| element.is_nan()));
+        let is_all_nan = tensor.dtype() != DType::String
+            && blocks(tensor).all(|block| block.to_complex().iter().all(|element| element.is_nan()));
         is_all_nan.then_some(Self::AllNan)
     }
 }
@@ -142,7 +143,7 @@ pub fn compare_all(
     triples.filter_map(|((port, got), expected)| Some(compare(&port.key, got, expected.as_ref()?, tolerance))).collect()
 }
 
-pub(super) fn compare(key: &str, got: &Tensor, expected: &Tensor, tolerance: Tolerance) -> Comparison {
+pub fn compare(key: &str, got: &Tensor, expected: &Tensor, tolerance: Tolerance) -> Comparison {
     let (rtol, atol) = tolerance.for_type(got.dtype());
     let comparable = got.shape() == expected.shape() && got.dtype() == expected.dtype();
     let errors = if comparable { Errors::between(got, expected, rtol, atol) } else { Errors::default() };
@@ -184,6 +185,14 @@ struct Errors {
 impl Errors {
     fn between(got: &Tensor, expected: &Tensor, rtol: f64, atol: f64) -> Self {
         let mut errors = Self::default();
+        if let (Ok(got), Ok(expected)) = (got.string_list(), expected.string_list()) {
+            // Strings have no distance, so the first that differs is the worst.
+            let mut differing =
+                got.iter().zip(expected.iter()).enumerate().filter(|(_, (got, expected))| got != expected);
+            errors.worst_position = differing.next().map(|(position, _)| position);
+            errors.differing = usize::from(errors.worst_position.is_some()) + differing.count();
+            return errors;
+        }
         for (got, expected) in blocks(got).zip(blocks(expected)) {
             if got.dtype().real().is_float() {
                 for (got, expected) in got.to_complex().into_iter().zip(expected.to_complex()) {

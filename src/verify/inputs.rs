@@ -2,11 +2,12 @@
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::strings::Dice;
 use crate::error::{Result, Term};
 use crate::lower::Extent;
 use crate::model::{Port, describe_shape};
 use crate::tensor::files::{Role, Values, read_feeds};
-use crate::tensor::{Tensor, checked_size, with_room};
+use crate::tensor::{DType, Tensor, checked_size, with_room};
 
 /// The sizes that seeded inputs give to dynamic dimensions.
 #[derive(Clone, Copy)]
@@ -35,16 +36,7 @@ impl Sizes {
 
 /// The value that the feeds give each input, if any.
 pub fn read_inputs(feeds: &[Values], inputs: &[Port], signature: Option<&str>) -> Result<Vec<Option<Tensor>>> {
-    read_more_inputs(feeds, inputs, signature, vec![None; inputs.len()])
-}
-
-/// Adds to what [`read_inputs`] gave.
-pub fn read_more_inputs(
-    feeds: &[Values],
-    inputs: &[Port],
-    signature: Option<&str>,
-    mut fed: Vec<Option<Tensor>>,
-) -> Result<Vec<Option<Tensor>>> {
+    let mut fed = vec![None; inputs.len()];
     let slots = inputs.iter().map(Port::slot).collect::<Result<Vec<_>>>()?;
     read_feeds(feeds, &slots, Role::Input { signature }, &mut fed)?;
     Ok(fed)
@@ -84,12 +76,13 @@ pub fn complete_inputs(
     inputs.iter().zip(fed).map(value).collect()
 }
 
-/// Floats are uniform in [-1, 1). Integers are 0 or 1, which suits indices and masks alike.
+/// Floats are uniform in [-1, 1). Integers are 0 or 1, which suits indices and masks alike. Strings are words.
 fn seeded(port: &Port, seed: u64, sizes: Sizes) -> Result<Tensor> {
     /// Elements that are drawn at once, so that a large input needs little more memory than it takes.
     const BLOCK: u64 = 1 << 14;
     let dtype = port.element_type()?;
-    let Some(extents) = &port.shape else {
+    let batch_of_strings = (dtype == DType::String).then(|| vec![Extent::Dynamic]);
+    let Some(extents) = port.shape.as_ref().or(batch_of_strings.as_ref()) else {
         let error = error!(Usage, "the rank of the input `{}` is unknown", port.key);
         return Err(error.hint(wording!["give ", Term::Shape.set_to(format!("{}=SIZES", port.key)), " or a feed"]));
     };
@@ -97,6 +90,10 @@ fn seeded(port: &Port, seed: u64, sizes: Sizes) -> Result<Tensor> {
     let bytes = checked_size(dtype, &shape)?;
     let count = (bytes / dtype.real().size()) as u64;
     let stream = xxh3_64_with_seed(port.key.as_bytes(), seed);
+    if dtype == DType::String {
+        let mut dice = Dice::new(stream);
+        return Tensor::from_strings(shape, (0..count).map(|_| dice.word()));
+    }
     let draw = |index: u64| {
         let unit = (xxh3_64_with_seed(&index.to_le_bytes(), stream) >> 40) as f64 / f64::from(1 << 24);
         if dtype.real().is_float() { 2.0 * unit - 1.0 } else { unit.round() }
@@ -113,7 +110,6 @@ fn seeded(port: &Port, seed: u64, sizes: Sizes) -> Result<Tensor> {
 mod tests {
     use super::*;
     use crate::model::ShapeSource;
-    use crate::tensor::DType;
 
     #[test]
     fn a_seed_decides_the_values() {

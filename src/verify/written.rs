@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::ir::FunctionIndex;
-use crate::model::{Contents, Model, Port, Program, Selection};
+use crate::model::{Contents, Model, Port, Program, Selection, read_split};
 use crate::source::{CheckpointFiles, Folder, GraphFile, Message};
 use crate::tensor::Tensor;
 use crate::{ir, mlir, tf};
@@ -41,6 +41,12 @@ impl Written {
     pub fn module(data: &Bytes, weights: Vec<(String, Tensor)>) -> Result<Self> {
         let module = mlir::read(data).and_then(|module| ir::verify::module(&module).map(|()| module)).map_err(ours)?;
         Ok(Self::Module { module, index: FunctionIndex::default(), weights: weights.into_iter().collect() })
+    }
+
+    pub fn split_folder(folder: &Folder) -> Result<Self> {
+        let module =
+            read_split(folder).and_then(|module| ir::verify::module(&module).map(|()| module)).map_err(ours)?;
+        Ok(Self::Module { module, index: FunctionIndex::default(), weights: BTreeMap::new() })
     }
 
     pub fn saved_model(folder: Folder, path: &Path) -> Result<Self> {

@@ -46,6 +46,7 @@ enum Compiler {
   tfconvert model/ -o model.mlirbc --shape image=1,224,224,3
   tfconvert model/ -o model.mlir --verify --feed in.npz --expect out.npz
   tfconvert model/ -o model.mlir --weights weights.safetensors
+  tfconvert text_model/ --split -o parts/ --verify
   tfconvert jax_export/ --to savedmodel -o older/ --target-version 1.0.0
 
 {EXIT_STATUSES}"))]
@@ -55,6 +56,9 @@ pub struct Args {
     /// What to write [default: from the extension of -o]
     #[arg(long, value_enum, ignore_case = true)]
     to: Option<Target>,
+    /// Write a folder: the dense core as StableHLO, and the strings, tables and parsing beside it
+    #[arg(long, requires = "output", conflicts_with_all = ["to", "target_version", "elide_constants", "weights", "all_signatures"])]
+    pub split: bool,
     /// Where to write; a name that ends in .zst is compressed [default: standard output]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
@@ -147,7 +151,7 @@ impl Args {
 
     fn target_by_name(&self) -> Result<Target> {
         match extension(self.destination()).as_str() {
-            _ if is_stdout(self.destination()) => Ok(Target::Stablehlo),
+            _ if self.split || is_stdout(self.destination()) => Ok(Target::Stablehlo),
             "mlir" | "txt" => Ok(Target::Stablehlo),
             "mlirbc" | "bc" => Ok(Target::StablehloBytecode),
             "safetensors" => Ok(Target::Safetensors),

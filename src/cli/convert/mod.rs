@@ -17,6 +17,7 @@ pub fn run(args: &Args) -> Result<Answer> {
     let target = args.target()?;
     let model = args.model.open_for(&args.selection)?;
     match target {
+        Target::Stablehlo if args.split => export(args, &model, Format::Split),
         Target::Stablehlo => export(args, &model, Format::Text),
         Target::StablehloBytecode => export(args, &model, Format::Bytecode),
         Target::Savedmodel => export(args, &model, Format::SavedModel),

@@ -42,7 +42,14 @@ impl<'a> Column<'a> {
         let fits = |default: &Tensor| default.dtype() == feature.dtype && Some(default.len()) == default_length;
         ensure!(default.is_none_or(fits), "a default does not fit its feature");
         let row_length = within_limit(row_length, "values of a feature")?;
-        Ok(Self { feature, default, row_length, values: Values::default(), value_splits: vec![0], step_splits: vec![0] })
+        Ok(Self {
+            feature,
+            default,
+            row_length,
+            values: Values::default(),
+            value_splits: vec![0],
+            step_splits: vec![0],
+        })
     }
 
     pub fn key(&self) -> &'a [u8] {
@@ -70,7 +77,11 @@ impl<'a> Column<'a> {
     }
 
     fn count(&self) -> usize {
-        if self.feature.dtype == DType::String { self.values.strings.len() } else { self.values.numbers.len() / self.feature.dtype.size() }
+        if self.feature.dtype == DType::String {
+            self.values.strings.len()
+        } else {
+            self.values.numbers.len() / self.feature.dtype.size()
+        }
     }
 
     fn end_row(&mut self) -> Result<()> {
@@ -119,7 +130,9 @@ impl<'a> Column<'a> {
                 vec![indices, values, shape]
             }
             (Layout::Ragged(dtype), false) => vec![values, splits_as(dtype, &value_splits)],
-            (Layout::Ragged(dtype), true) => vec![values, splits_as(dtype, &step_splits), splits_as(dtype, &value_splits)],
+            (Layout::Ragged(dtype), true) => {
+                vec![values, splits_as(dtype, &step_splits), splits_as(dtype, &value_splits)]
+            }
         })
     }
 }
@@ -132,7 +145,9 @@ impl Values {
                 _ if number != 1 => return Err(wire::damaged()),
                 (DType::String, Field::Bytes(string)) => self.strings.push(string)?,
                 (DType::F32, Field::Fixed32(bytes)) => self.numbers.extend(bytes),
-                (DType::F32, Field::Bytes(packed)) if packed.len().is_multiple_of(4) => self.numbers.extend_from_slice(packed),
+                (DType::F32, Field::Bytes(packed)) if packed.len().is_multiple_of(4) => {
+                    self.numbers.extend_from_slice(packed)
+                }
                 (DType::I64, Field::Varint(value)) => self.numbers.extend(value.to_le_bytes()),
                 (DType::I64, Field::Bytes(mut packed)) => {
                     while !packed.is_empty() {
@@ -163,7 +178,8 @@ impl Values {
 /// Fills each record's rows up to the most that any has, with `filler` or else with zeros.
 fn padded(values: &Tensor, row_splits: &[i64], row_shape: &[usize], filler: Option<&Tensor>) -> Result<Tensor> {
     let dtype = values.dtype();
-    let zero = if dtype == DType::String { Tensor::from_strings([], [""])? } else { Tensor::from_ints(dtype, [], &[0]) };
+    let zero =
+        if dtype == DType::String { Tensor::from_strings([], [""])? } else { Tensor::from_ints(dtype, [], &[0]) };
     let most_rows = row_splits.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0) as usize;
     let shape = [&[row_splits.len() - 1, most_rows], row_shape].concat();
     within_limit(element_count(&shape), "padded values of a feature")?;

@@ -31,7 +31,8 @@ fn parse(call: &Call) -> Outputs {
         let field = if feature.origin == FeatureOrigin::Steps { LISTS_FIELD } else { FEATURES_FIELD };
         let count = slots.len();
         let slot = *slots.entry((field, &feature.key)).or_insert(count);
-        columns.push((slot, Column::new(feature, feature.default.map(|position| call.operand(position)).transpose()?)?));
+        columns
+            .push((slot, Column::new(feature, feature.default.map(|position| call.operand(position)).transpose()?)?));
     }
     let has_lists = slots.keys().any(|(field, _)| *field == LISTS_FIELD);
 
@@ -40,10 +41,14 @@ fn parse(call: &Call) -> Outputs {
         found.fill(None);
         let added = find_features(record, &slots, has_lists, &mut found).and_then(|()| {
             columns.iter_mut().try_for_each(|(slot, column)| {
-                column.add(found[*slot]).map_err(|error| error.context(format_args!("the feature {}", quoted(column.key()))))
+                column
+                    .add(found[*slot])
+                    .map_err(|error| error.context(format_args!("the feature {}", quoted(column.key()))))
             })
         });
-        added.map_err(|error| if records.len() == 1 { error } else { error.context(format_args!("example {number}")) })?;
+        added.map_err(
+            |error| if records.len() == 1 { error } else { error.context(format_args!("example {number}")) },
+        )?;
     }
     let tensors: Vec<_> = columns.into_iter().map(|(_, column)| column.finish()).collect::<Result<_>>()?;
     Ok(tensors.concat())
@@ -64,9 +69,10 @@ fn find_features<'r>(
         Ok(())
     };
     let read = wire::for_each_message(record, |field, map| match field {
-        FEATURES_FIELD | LISTS_FIELD if field == FEATURES_FIELD || has_lists => {
-            wire::for_each_message(map, |inner, entry| if inner == 1 { note_entry(field, entry, found) } else { Ok(()) })
-        }
+        FEATURES_FIELD | LISTS_FIELD if field == FEATURES_FIELD || has_lists => wire::for_each_message(
+            map,
+            |inner, entry| if inner == 1 { note_entry(field, entry, found) } else { Ok(()) },
+        ),
         _ => Ok(()),
     });
     read.map_err(|_| {

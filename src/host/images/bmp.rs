@@ -23,7 +23,8 @@ pub fn decode(data: &[u8], request: &Request) -> Result<Picture> {
     ensure!(pixel_count(1, height, width)? > 0, "the BMP image has no pixels");
     let row_bytes = (width * stored_channels).next_multiple_of(4);
     let stored = data.get(field(PIXELS_OFFSET)? as usize..).filter(|stored| stored.len() == height * row_bytes);
-    let mut rows: Vec<&[u8]> = stored.ok_or_else(|| damaged("BMP", "its length does not fit its size"))?.chunks(row_bytes).collect();
+    let mut rows: Vec<&[u8]> =
+        stored.ok_or_else(|| damaged("BMP", "its length does not fit its size"))?.chunks(row_bytes).collect();
     if !is_top_down {
         rows.reverse();
     }
@@ -34,5 +35,10 @@ pub fn decode(data: &[u8], request: &Request) -> Result<Picture> {
         _ => [pixel[0], pixel[0], pixel[0], u8::MAX],
     };
     let pixels = rows.into_iter().flat_map(|row| row.chunks(stored_channels).take(width));
-    Ok(Picture::still(height, width, channels, pixels.flat_map(|pixel| with_alpha(pixel).into_iter().take(channels)).collect()))
+    Ok(Picture::still(
+        height,
+        width,
+        channels,
+        pixels.flat_map(|pixel| with_alpha(pixel).into_iter().take(channels)).collect(),
+    ))
 }

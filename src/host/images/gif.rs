@@ -32,7 +32,8 @@ pub fn decode(data: &[u8], request: &Request) -> Result<Picture> {
     let mut canvas = vec![[0; CHANNELS]; height * width];
     let mut samples = vec![];
     for frame in &frames {
-        let palette: &[[u8; CHANNELS]] = frame.palette.as_deref().or(decoder.global_palette()).unwrap_or_default().as_chunks().0;
+        let palette: &[[u8; CHANNELS]] =
+            frame.palette.as_deref().or(decoder.global_palette()).unwrap_or_default().as_chunks().0;
         for (position, &index) in frame.buffer.iter().enumerate() {
             let row = usize::from(frame.top) + position / usize::from(frame.width);
             let column = usize::from(frame.left) + position % usize::from(frame.width);

@@ -25,9 +25,18 @@ pub fn decode(data: &[u8], request: &Request, ratio: i64) -> Result<Picture> {
     let (mut decoder, info) = open(data)?;
     pixel_count(1, info.height.into(), info.width.into())?;
     let wanted = [info.width, info.height].map(|size| size.div_ceil(ratio as u16));
-    let (width, height) = if ratio == 1 { wanted.into() } else { decoder.scale(wanted[0], wanted[1]).map_err(|cause| damaged("JPEG", cause))? };
+    let (width, height) = if ratio == 1 {
+        wanted.into()
+    } else {
+        decoder.scale(wanted[0], wanted[1]).map_err(|cause| damaged("JPEG", cause))?
+    };
     if [width, height] != wanted {
-        bail!(Unsupported, "an image of {} by {} pixels is too small for a `ratio` of {ratio}", info.width, info.height);
+        bail!(
+            Unsupported,
+            "an image of {} by {} pixels is too small for a `ratio` of {ratio}",
+            info.width,
+            info.height
+        );
     }
     let channels = request.channels.unwrap_or(if info.pixel_format == PixelFormat::L8 { 1 } else { 3 });
     let takes_luma = info.pixel_format == PixelFormat::RGB24 && channels == 1 && !is_stored_as_rgb(data);

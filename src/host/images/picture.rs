@@ -35,7 +35,10 @@ pub fn damaged(format: &str, cause: impl Display) -> Error {
 pub fn pixel_count(frames: usize, height: usize, width: usize) -> Result<usize> {
     element_count(&[frames, height, width]).filter(|&count| count <= MAX_IMAGE_PIXELS).ok_or_else(|| {
         let frames = if frames == 1 { String::new() } else { format!("{frames} frames of ") };
-        error!(Limit, "the image declares {frames}{width} by {height} pixels, which is over the limit of {MAX_IMAGE_PIXELS}")
+        error!(
+            Limit,
+            "the image declares {frames}{width} by {height} pixels, which is over the limit of {MAX_IMAGE_PIXELS}"
+        )
     })
 }
 
@@ -46,9 +49,12 @@ impl Picture {
 
     /// `window` is the top, the left, the height and the width.
     pub fn cropped(self, window: &[i64]) -> Result<Self> {
-        let outside = || error!(Invalid, "the window {window:?} is not inside the {} by {} image", self.height, self.width);
+        let outside =
+            || error!(Invalid, "the window {window:?} is not inside the {} by {} image", self.height, self.width);
         let sizes: Option<Vec<usize>> = window.iter().map(|&size| usize::try_from(size).ok()).collect();
-        let (Some(&[top, left, height @ (1..), width @ (1..)]), Samples::Bytes(samples)) = (sizes.as_deref(), &self.samples) else {
+        let (Some(&[top, left, height @ (1..), width @ (1..)]), Samples::Bytes(samples)) =
+            (sizes.as_deref(), &self.samples)
+        else {
             return Err(outside());
         };
         if top + height > self.height || left + width > self.width {

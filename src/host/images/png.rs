@@ -37,9 +37,15 @@ pub fn decode(data: &[u8], request: &Request) -> Result<Picture> {
     let mut samples = Vec::with_capacity(pixels * channels);
     let sample_bytes = if is_16_bit { 2 } else { 1 };
     for stored in bytes.chunks_exact(stored_channels * sample_bytes) {
-        let sample = |channel: usize| stored[channel * sample_bytes..][..sample_bytes].iter().fold(0, |value, &byte| value << 8 | u16::from(byte));
+        let sample = |channel: usize| {
+            stored[channel * sample_bytes..][..sample_bytes].iter().fold(0, |value, &byte| value << 8 | u16::from(byte))
+        };
         let color = if stored_channels < 3 { [sample(0); 3] } else { [sample(0), sample(1), sample(2)] };
-        if channels < 3 { samples.push(gray.of(color)) } else { samples.extend(color) }
+        if channels < 3 {
+            samples.push(gray.of(color))
+        } else {
+            samples.extend(color)
+        }
         if channels.is_multiple_of(2) {
             samples.push(if stored_channels.is_multiple_of(2) { sample(stored_channels - 1) } else { opaque });
         }
@@ -58,7 +64,10 @@ enum Gray {
     Truncated,
     Rounded,
     /// The file states its gamma, so the channels are mixed as light.
-    Linear { to_light: Vec<u16>, from_light: Vec<u16> },
+    Linear {
+        to_light: Vec<u16>,
+        from_light: Vec<u16>,
+    },
 }
 
 impl Gray {
@@ -68,9 +77,13 @@ impl Gray {
         let gamma = info.gamma().map(|gamma| f64::from(gamma.into_scaled()) / 1e5);
         match gamma.filter(|gamma| is_needed && *gamma > 0.0 && (gamma - 1.0).abs() > LEAST_SIGNIFICANT) {
             None => Ok(if is_16_bit { Self::Rounded } else { Self::Truncated }),
-            Some(_) if is_16_bit => bail!(Unsupported, "a 16-bit color PNG image that states its gamma is not made gray"),
+            Some(_) if is_16_bit => {
+                bail!(Unsupported, "a 16-bit color PNG image that states its gamma is not made gray")
+            }
             Some(gamma) => {
-                let curve = |power: f64| (0..=255).map(|x| (255.0 * (f64::from(x) / 255.0).powf(power)).round() as u16).collect();
+                let curve = |power: f64| {
+                    (0..=255).map(|x| (255.0 * (f64::from(x) / 255.0).powf(power)).round() as u16).collect()
+                };
                 Ok(Self::Linear { to_light: curve(1.0 / gamma), from_light: curve(gamma) })
             }
         }
@@ -79,13 +92,16 @@ impl Gray {
     fn of(&self, color: [u16; 3]) -> u16 {
         const HALF: u32 = 1 << 14;
         let mixed = |color: [u16; 3], bias: u32| {
-            ((color.into_iter().zip(GRAY_WEIGHTS).map(|(x, weight)| u32::from(x) * weight).sum::<u32>() + bias) >> 15) as u16
+            ((color.into_iter().zip(GRAY_WEIGHTS).map(|(x, weight)| u32::from(x) * weight).sum::<u32>() + bias) >> 15)
+                as u16
         };
         match self {
             _ if color == [color[0]; 3] => color[0],
             Self::Truncated => mixed(color, 0),
             Self::Rounded => mixed(color, HALF),
-            Self::Linear { to_light, from_light } => from_light[usize::from(mixed(color.map(|x| to_light[usize::from(x)]), HALF))],
+            Self::Linear { to_light, from_light } => {
+                from_light[usize::from(mixed(color.map(|x| to_light[usize::from(x)]), HALF))]
+            }
         }
     }
 }

@@ -51,7 +51,8 @@ impl<'a> Site<'a> {
         let types = self.refined(self.infer()?)?;
         types.iter().filter_map(Type::as_tensor).try_for_each(TensorType::check_sizes)?;
         let operand_types = self.op.operands.iter().map(|operand| &self.types[operand.index()]);
-        if operand_types.chain(&types).any(Type::is_string) && !self.op.can_take_strings() {
+        let all_types = operand_types.chain(&types);
+        if all_types.clone().any(Type::is_string) && !self.op.can_take_strings(all_types) {
             bail!(Unsupported, "it cannot take or give strings");
         }
         Ok(types)

@@ -72,6 +72,11 @@ impl Alias {
 }
 
 impl Op {
+    pub fn call(callee: &str, operands: Vec<Value>) -> Self {
+        let attrs = Attrs::new().with(const { declared(OpKind::Call, "callee") }, Attr::Symbol(callee.into()));
+        Self::new(OpKind::Call, operands, attrs)
+    }
+
     /// The function that a call or a composite runs.
     pub fn callee(&self) -> Option<&str> {
         match self.kind {

@@ -96,7 +96,9 @@ fn assert(n: Site) -> Result<Vec<Item>> {
     if n.items[0].blocked().is_none() {
         let text = |item: &Item| match item.blocked() {
             Some(blocked) => n.context.obstacles.text(blocked),
-            None => Some(String::from_utf8_lossy(n.context.known_value(item)?.to_strings().ok()?.first()?).into_owned()),
+            None => {
+                Some(String::from_utf8_lossy(n.context.known_value(item)?.to_strings().ok()?.first()?).into_owned())
+            }
         };
         let texts: Vec<String> = n.items.iter().filter_map(text).collect();
         n.check(n.input(0), format!("the assertion fails: {}", texts.join(" ")).trim_end_matches([':', ' ']));

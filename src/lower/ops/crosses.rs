@@ -8,8 +8,12 @@ const SEPARATOR: &[u8] = b"_X_";
 
 pub const RULES: &[Rule] = &[
     many("SparseCross", |n| Columns::sparse_then_dense(n, 0)?.cross_as_attributes_say(n)?.sparse()),
-    many("SparseCrossV2", |n| Columns::sparse_then_dense(n, 1)?.cross(host(n, "JoinedCross"), &last(n, 1), DType::String)?.sparse()),
-    many("SparseCrossHashed", |n| Columns::sparse_then_dense(n, 3)?.cross(host(n, "SaltedCross"), &last(n, 3), DType::I64)?.sparse()),
+    many("SparseCrossV2", |n| {
+        Columns::sparse_then_dense(n, 1)?.cross(host(n, "JoinedCross"), &last(n, 1), DType::String)?.sparse()
+    }),
+    many("SparseCrossHashed", |n| {
+        Columns::sparse_then_dense(n, 3)?.cross(host(n, "SaltedCross"), &last(n, 3), DType::I64)?.sparse()
+    }),
     many("RaggedCross", |n| {
         let crossed = Columns::in_stated_order(n)?.cross_as_attributes_say(n)?;
         Ok(vec![crossed.values, crossed.splits.convert(n.dtype("out_row_splits_type")?)])
@@ -57,7 +61,11 @@ impl<'a> Columns<'a> {
         for kind in order.chars() {
             let earlier = columns.letters.matches(kind).count();
             match kind {
-                'R' => columns.add('R', &[n.input(earlier), n.input(ragged_count + earlier)], n.input(ragged_count + earlier).dim(0) - 1),
+                'R' => columns.add(
+                    'R',
+                    &[n.input(earlier), n.input(ragged_count + earlier)],
+                    n.input(ragged_count + earlier).dim(0) - 1,
+                ),
                 'S' => columns.add_sparse(n, first_sparse + earlier, sparse_count)?,
                 'D' => columns.add_dense(n, first_dense + earlier),
                 other => bail!(Invalid, "`input_order` holds {other:?}"),

@@ -5,8 +5,10 @@ use super::host_call::{host, own_kernel, stated_shape};
 use crate::ir::TensorType;
 use crate::tensor::Tensor;
 
-const JPEG: &str = "within a few levels of TensorFlow's decoder; `fancy_upscaling` is on, and a truncated file is refused";
-const ANY_RANK: &str = "in a loop or a split, a still image unless the graph states the shape; no JPEG XL, no animated WebP";
+const JPEG: &str =
+    "within a few levels of TensorFlow's decoder; `fancy_upscaling` is on, and a truncated file is refused";
+const ANY_RANK: &str =
+    "in a loop or a split, a still image unless the graph states the shape; no JPEG XL, no animated WebP";
 
 pub const RULES: &[Rule] = &[
     many("DecodeCSV", |n| {
@@ -28,7 +30,9 @@ pub const RULES: &[Rule] = &[
     one("DecodePng DecodeGif DecodeBmp", decode_image),
     one("DecodeWebP", decode_image).limits("no animation"),
     one("DecodeImage", decode_image).limits(ANY_RANK),
-    one("ExtractJpegShape", |n| own_kernel(n, &[]).one(&[n.input(0)], TensorType::fixed(n.dtype("output_type")?, &[3]))),
+    one("ExtractJpegShape", |n| {
+        own_kernel(n, &[]).one(&[n.input(0)], TensorType::fixed(n.dtype("output_type")?, &[3]))
+    }),
     many("DecodeWav", |n| {
         let size = |name| n.int(name).map(|size| if size < 0 { Dim::Unknown } else { Dim::Static(size) });
         let audio = TensorType::new(DType::F32, [size("desired_samples")?, size("desired_channels")?]);
@@ -40,7 +44,8 @@ pub const RULES: &[Rule] = &[
 /// An input that names a file.
 pub fn known_path(n: Site, position: usize) -> Result<Vec<u8>> {
     let known = n.items.get(position).and_then(|item| n.context.known_value(item)).filter(|path| path.len() == 1);
-    let path = known.ok_or_else(|| error!(Unsupported, "its path is not that of an asset, and no other file is read"))?;
+    let path =
+        known.ok_or_else(|| error!(Unsupported, "its path is not that of an asset, and no other file is read"))?;
     Ok(path.string_list()?.get(0).to_vec())
 }
 

@@ -43,7 +43,11 @@ fn parse(n: Site) -> Result<Vec<Expr>> {
     n.follows(&SCHEMA);
     let mut features = n.features(&|position| n.context.known_value(n.items.get(position)?))?;
     let records = n.input(0);
-    ensure!(records.rank() <= 1, "the records have the shape {:?}, and must be a vector or one record", records.shape());
+    ensure!(
+        records.rank() <= 1,
+        "the records have the shape {:?}, and must be a vector or one record",
+        records.shape()
+    );
     let mut operands = vec![records.flatten()];
     for default in features.iter_mut().filter_map(|feature| feature.default.as_mut()) {
         operands.push(n.input(*default));
@@ -52,7 +56,8 @@ fn parse(n: Site) -> Result<Vec<Expr>> {
     let batch = records.count();
     let parts: Vec<Vec<(List, TensorType)>> = features.iter().map(|feature| parts_of(feature, &batch)).collect();
     let types: Vec<TensorType> = parts.iter().flatten().map(|(_, ty)| ty.clone()).collect();
-    let mut results = host(n, "ParseExample").with_settings(features_setting(&features)).many(&operands, &types)?.into_iter();
+    let mut results =
+        host(n, "ParseExample").with_settings(features_setting(&features)).many(&operands, &types)?.into_iter();
 
     let mut outputs = vec![];
     for (feature, parts) in features.iter().zip(parts) {
@@ -84,10 +89,17 @@ fn parts_of(feature: &Feature, batch: &Dim) -> Vec<(List, TensorType)> {
         Layout::Fixed(row) | Layout::Padded(row) => vec![dense(&[batch.clone(), Dim::Unknown], row)],
         Layout::Sparse => {
             let [indices, shape] = sparse_position_types(if has_steps { 3 } else { 2 });
-            vec![(List::SparseIndices, indices), (List::SparseValues, any_length(feature.dtype)), (List::SparseShapes, shape)]
+            vec![
+                (List::SparseIndices, indices),
+                (List::SparseValues, any_length(feature.dtype)),
+                (List::SparseShapes, shape),
+            ]
         }
         Layout::Ragged(splits) => {
-            vec![(List::RaggedValues, any_length(feature.dtype)), (List::OuterSplits, TensorType::new(*splits, [batch + 1]))]
+            vec![
+                (List::RaggedValues, any_length(feature.dtype)),
+                (List::OuterSplits, TensorType::new(*splits, [batch + 1])),
+            ]
         }
     };
     match feature.layout {

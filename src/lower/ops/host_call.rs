@@ -68,7 +68,9 @@ impl<'a> HostCall<'a> {
     pub fn many(self, operands: &[Expr<'a>], results: &[TensorType]) -> Result<Vec<Expr<'a>>> {
         let b = self.n.b;
         let declared: Vec<Type> = results.iter().map(|ty| Type::from(ty.clone()).without_symbols()).collect();
-        let fit = |known: &Vec<Tensor>| known.len() == results.len() && results.iter().zip(known).all(|(ty, own)| ty.admits(own));
+        let fit = |known: &Vec<Tensor>| {
+            known.len() == results.len() && results.iter().zip(known).all(|(ty, own)| ty.admits(own))
+        };
         // A call that fails is left to fail when it runs, which in a branch may be never.
         let computed = match self.computed_now(operands, results).and_then(Result::ok).filter(fit) {
             Some(known) => known.into_iter().map(|value| b.constant(value)).collect(),
@@ -76,7 +78,8 @@ impl<'a> HostCall<'a> {
         };
         // A reshape says which sizes are known ones, in a form that a later replay of the function keeps.
         let with_known_sizes = |(result, ty): (Expr<'a>, &TensorType)| {
-            let size = |(own, known): (Dim, &Dim)| if known.is_unknown() || own.is_static() { own } else { known.clone() };
+            let size =
+                |(own, known): (Dim, &Dim)| if known.is_unknown() || own.is_static() { own } else { known.clone() };
             result.reshape(&result.shape().into_iter().zip(&ty.shape).map(size).collect::<Vec<_>>())
         };
         Ok(computed.into_iter().zip(results).map(with_known_sizes).collect())
@@ -105,7 +108,7 @@ impl<'a> HostCall<'a> {
             n.context.input_values.set(InputValues::Wanted);
         }
         let shape = stated.or(usual).filter(|_| !waits_for_values).ok_or_else(|| {
-            error!(Unsupported, "the rank of its result depends on the data").hint("apply tf.ensure_shape to the result")
+            error!(Usage, "the rank of `{}` depends on the data", n.name()).hint("apply tf.ensure_shape to the result")
         })?;
         self.one(operands, TensorType::new(dtype, shape))
     }

@@ -10,7 +10,7 @@ use crate::lower::item::{Item, VariableId};
 use crate::lower::variables::TableParts;
 use crate::tf::TableKind;
 
-const DECLARED: &str = "declared in the top-level graph";
+const DECLARED: &str = "made by the top-level graph";
 
 pub const RULES: &[Rule] = &[
     items("HashTable HashTableV2 MutableHashTable MutableHashTableV2", declare).limits(DECLARED),
@@ -19,7 +19,9 @@ pub const RULES: &[Rule] = &[
     items("AnonymousHashTable AnonymousMutableHashTable AnonymousMutableHashTableOfTensors", declare),
     items("AnonymousMutableDenseHashTable", declare),
     items("InitializeTable InitializeTableV2", |n| fill_once(n, n.input(1), n.input(2))).writes(1),
-    items("InitializeTableFromTextFile InitializeTableFromTextFileV2", fill_from_file).writes(1).limits("only an asset of the model"),
+    items("InitializeTableFromTextFile InitializeTableFromTextFileV2", fill_from_file)
+        .writes(1)
+        .limits("only an asset of the model"),
     items("LookupTableImport LookupTableImportV2", import).writes(1),
     items("LookupTableInsert LookupTableInsertV2", |n| {
         change(n, |table| table.insert(n, table.usable_keys(n, n.input(1))?, n.input(2), Repeats::LastWins))
@@ -49,11 +51,13 @@ struct Table<'a> {
 /// Nodes that share a name are one table, which the first of them in the top-level graph stands for.
 fn declare(n: Site) -> Result<Vec<Item>> {
     n.follows(&["container", "shared_name", "use_node_name_sharing", "key_dtype", "value_dtype", "value_shape"]);
-    let graph = n.context.model.graph()?;
-    n.context.charge_for_scanning(graph);
+    let model = n.context.model;
+    n.context.charge_for_scanning(model.graph()?);
     let name = n.shared_table_name();
-    let shared = name.and_then(|_| graph.nodes.iter().position(|node| node.shared_table_name() == name));
-    let handle = match shared.or(n.is_top_level().then_some(n.index)) {
+    let shared = model.tables()?.find(|(_, node)| name.is_some() && node.shared_table_name() == name);
+    let outermost = n.activation.path.chain.as_ref().map(|calls| calls.first().copied().unwrap_or(n.index));
+    let own = outermost.filter(|&index| model.table_at(index).is_some_and(|(_, node)| std::ptr::eq(node, n.node)));
+    let handle = match shared.map(|(index, _)| index).or(own) {
         Some(handle) => handle,
         None if n.op.starts_with("Anonymous") => declare_local(n)?,
         None => bail!(Unsupported, "the table is made inside a function"),
@@ -77,7 +81,10 @@ fn declare_local(n: Site) -> Result<VariableId> {
 /// The table of the first input, or else what blocks it.
 fn table(n: Site) -> Result<Result<Table, Item>> {
     let TableParts { keys, values, reserved } = TableParts::of(state::id(n, 0)?);
-    ensure!(n.context.variables.is_table(keys) || n.context.variables.is_local(reserved), "the handle is not a table's");
+    ensure!(
+        n.context.variables.is_table(keys) || n.context.variables.is_local(reserved),
+        "the handle is not a table's"
+    );
     let parts = [keys, values, reserved].map(|part| n.context.variables.read(part));
     if let Some(blocked) = parts.iter().find(|part| part.blocked().is_some()) {
         return Ok(Err(blocked.clone()));
@@ -134,7 +141,7 @@ fn fill_from_file(n: Site) -> Result<Vec<Item>> {
         return Ok(vec![]);
     }
     let handle = state::id(n, 0)?;
-    let [key_type, value_type] = match n.context.variables.node_of(handle) {
+    let [key_type, value_type] = match n.context.variables.table_node(handle) {
         Some(node) => node.table_types()?,
         None => {
             let TableParts { values, reserved, .. } = TableParts::of(handle);
@@ -156,7 +163,7 @@ fn fill_from_file(n: Site) -> Result<Vec<Item>> {
 /// Replaces all the entries of a mutable table. A dense one is given its buckets.
 fn import(n: Site) -> Result<Vec<Item>> {
     let handle = state::id(n, 0)?;
-    let is_fixed = match n.context.variables.node_of(handle) {
+    let is_fixed = match n.context.variables.table_node(handle) {
         Some(node) => TableKind::of(&node.op) == Some(TableKind::Fixed),
         None => n.context.variables.initial(handle) == Some(Item::Absent),
     };
@@ -165,7 +172,8 @@ fn import(n: Site) -> Result<Vec<Item>> {
     }
     change(n, |table| {
         let [keys, values] = [table.keys, table.values].map(|part| part.narrow(0, 0, 0));
-        let filled = Table { keys, values, ..table }.insert(n, rows_like(n.input(1), keys), n.input(2), Repeats::LastWins)?;
+        let filled =
+            Table { keys, values, ..table }.insert(n, rows_like(n.input(1), keys), n.input(2), Repeats::LastWins)?;
         filled.remove(n, table.reserved)
     })
 }
@@ -185,7 +193,11 @@ impl<'a> Table<'a> {
     fn usable_keys(self, n: Site<'a>, keys: Expr<'a>) -> Result<Expr<'a>> {
         let row = row_shape(self.keys);
         let own = keys.shape();
-        n.require_shape(&own[own.len().saturating_sub(row.len())..], &row, "the keys do not end in the table's key shape")?;
+        n.require_shape(
+            &own[own.len().saturating_sub(row.len())..],
+            &row,
+            "the keys do not end in the table's key shape",
+        )?;
         let keys = rows_like(keys, self.keys);
         if !self.reserved.dim(0).is(0) {
             let differences = keys.unsqueeze(1).ne(self.reserved);
@@ -196,12 +208,14 @@ impl<'a> Table<'a> {
     }
 
     fn changed_types(self) -> [TensorType; 2] {
-        [self.keys, self.values].map(|part| TensorType::new(part.dtype(), [vec![Dim::Unknown], row_shape(part)].concat()))
+        [self.keys, self.values]
+            .map(|part| TensorType::new(part.dtype(), [vec![Dim::Unknown], row_shape(part)].concat()))
     }
 
     fn insert(self, n: Site<'a>, keys: Expr<'a>, values: Expr<'a>, repeats: Repeats) -> Result<Self> {
         let call = host(n, "TableInsert").with("repeats_must_agree", repeats == Repeats::MustAgree);
-        let [keys, values] = call.all(&[self.keys, self.values, keys, rows_like(values, self.values)], self.changed_types())?;
+        let [keys, values] =
+            call.all(&[self.keys, self.values, keys, rows_like(values, self.values)], self.changed_types())?;
         Ok(Self { keys, values, ..self })
     }
 

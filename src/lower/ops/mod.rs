@@ -135,7 +135,10 @@ pub fn rule_for(context: &Context, node: &Node) -> Option<&'static Rule> {
         return Some(&control::DIRECT_CALL);
     }
     extensions::from_library(context.options.extensions, node)
-        .or_else(|| on_host(&node.op).filter(|rule| context.options.runs_here() && (!rule.is_only_for_strings || has_string_type(node))))
+        .or_else(|| {
+            on_host(&node.op)
+                .filter(|rule| context.options.runs_here() && (!rule.is_only_for_strings || has_string_type(node)))
+        })
         .or_else(|| built_in(&node.op).filter(|rule| !(rule.is_only_for_numbers && has_string_type(node))))
         .or_else(|| extensions::as_custom_call(context.options.extensions, node))
 }

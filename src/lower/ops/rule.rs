@@ -33,7 +33,15 @@ pub struct Rule {
 }
 
 const fn rule(ops: &'static str, body: Body) -> Rule {
-    Rule { ops, body, written_inputs: 0, takes_any_attributes: false, is_only_for_numbers: false, is_only_for_strings: false, limits: "" }
+    Rule {
+        ops,
+        body,
+        written_inputs: 0,
+        takes_any_attributes: false,
+        is_only_for_numbers: false,
+        is_only_for_strings: false,
+        limits: "",
+    }
 }
 
 pub const fn one(ops: &'static str, lower: fn(Site) -> Result<Expr>) -> Rule {

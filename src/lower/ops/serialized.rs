@@ -30,7 +30,9 @@ pub const RULES: &[Rule] = &[
 ];
 
 fn serialize<'a>(n: Site<'a>, tensor: Expr<'a>, data_type: DataType) -> Result<Expr<'a>> {
-    host(n, "SerializeTensor").with("type", i64::from(data_type.number())).one(&[tensor], TensorType::new(DType::String, []))
+    host(n, "SerializeTensor")
+        .with("type", i64::from(data_type.number()))
+        .one(&[tensor], TensorType::new(DType::String, []))
 }
 
 fn deserialize_sparse(n: Site) -> Result<Vec<Expr>> {
@@ -57,7 +59,8 @@ fn ragged_from_variant(n: Site) -> Result<Vec<Expr>> {
     if let (Some(outermost), 1..) = (results.first_mut(), encoded.rank()) {
         outermost.shape = vec![encoded.dim(0) + 1];
     }
-    let shape = stated_shape(n, levels).ok_or_else(|| error!(Unsupported, "the graph does not state the values' rank"))?;
+    let shape =
+        stated_shape(n, levels).ok_or_else(|| error!(Unsupported, "the graph does not state the values' rank"))?;
     results.push(TensorType::new(n.dtype("Tvalues")?, shape));
     own_kernel(n, &[]).many(&[encoded], &results)
 }

@@ -12,7 +12,8 @@ pub const RULES: &[Rule] = &[
     many("SparseToSparseSetOperation", |n| operate(n, Sets::sparse(n, 0)?, Sets::sparse(n, 3)?)),
     one("SetSize", |n| {
         let Sets { owners, members, shape } = Sets::sparse(n, 0)?;
-        let distinct = Groups::by(n, &[columns(owners)?, vec![sortable(n, members)?]].concat(), &members.dim(0))?.firsts;
+        let distinct =
+            Groups::by(n, &[columns(owners)?, vec![sortable(n, members)?]].concat(), &members.dim(0))?.firsts;
         let ones = n.b.full(DType::I32, &distinct.shape(), 1.0);
         Ok(n.b.full(DType::I32, &shape, 0.0).scatter_nd(
             owners.take(0, distinct),

@@ -17,7 +17,8 @@ pub const RULES: &[Rule] = &[
     one("AsString", |n| each(n, &["precision", "scientific", "shortest", "width", "fill"], DType::String))
         .limits("no variants"),
     one("StringFormat", |n| {
-        own_kernel(n, &["template", "placeholder", "summarize"]).one(&n.inputs_from(0), TensorType::new(DType::String, []))
+        own_kernel(n, &["template", "placeholder", "summarize"])
+            .one(&n.inputs_from(0), TensorType::new(DType::String, []))
     })
     .limits("no complex numbers"),
     one("StringToHashBucket StringToHashBucketFast", |n| each(n, &["num_buckets"], DType::I64)),
@@ -42,15 +43,18 @@ pub const RULES: &[Rule] = &[
     }),
     one("RegexFullMatch", |n| each(n, &[], DType::Bool)).limits(RE2),
     one("RegexReplace", |n| each(n, &["replace_global"], DType::String)).limits(RE2),
-    one("StaticRegexFullMatch", |n| host(n, "RegexFullMatch").map(&[n.input(0), string_attribute(n, "pattern")?], DType::Bool))
-        .limits(RE2),
+    one("StaticRegexFullMatch", |n| {
+        host(n, "RegexFullMatch").map(&[n.input(0), string_attribute(n, "pattern")?], DType::Bool)
+    })
+    .limits(RE2),
     one("StaticRegexReplace", |n| {
         let operands = [n.input(0), string_attribute(n, "pattern")?, string_attribute(n, "rewrite")?];
         host(n, "RegexReplace").following(&["replace_global"]).map(&operands, DType::String)
     })
     .limits(RE2),
     many("UnicodeDecode UnicodeDecodeWithOffsets", decode).limits(ENCODINGS),
-    one("UnicodeTranscode", |n| each(n, &[&DECODING[..], &["output_encoding"]].concat(), DType::String)).limits(ENCODINGS),
+    one("UnicodeTranscode", |n| each(n, &[&DECODING[..], &["output_encoding"]].concat(), DType::String))
+        .limits(ENCODINGS),
     one("UnicodeEncode", |n| {
         let rows = TensorType::new(DType::String, [(n.input(1).dim(0) - 1).greater(0)]);
         own_kernel(n, &["errors", "output_encoding", "replacement_char"]).one(&n.inputs::<2>(), rows)
@@ -122,5 +126,9 @@ fn decode(n: Site) -> Result<Vec<Expr>> {
     let splits = TensorType::new(n.dtype("Tsplits")?, [n.input(0).count() + 1]);
     let results = [splits, any_length(DType::I32), any_length(DType::I64)];
     let [splits, codes, starts] = host(n, "UnicodeDecode").following(&DECODING).all(&[n.input(0)], results)?;
-    Ok(if n.op.ends_with("Offsets") { vec![splits, codes, starts.reshape(&codes.shape())] } else { vec![splits, codes] })
+    Ok(if n.op.ends_with("Offsets") {
+        vec![splits, codes, starts.reshape(&codes.shape())]
+    } else {
+        vec![splits, codes]
+    })
 }

@@ -21,7 +21,11 @@ impl Slot {
     /// An empty tensor, with the dimensions that the slot has after its own.
     pub fn with_hidden_sizes(&self, tensor: Tensor) -> Result<Tensor> {
         let hidden = self.sizes.iter().skip(tensor.shape().len()).map(|size| size.unwrap_or(0));
-        if tensor.is_empty() { tensor.reshaped(tensor.shape().iter().copied().chain(hidden).collect::<Vec<_>>()) } else { Ok(tensor) }
+        if tensor.is_empty() {
+            tensor.reshaped(tensor.shape().iter().copied().chain(hidden).collect::<Vec<_>>())
+        } else {
+            Ok(tensor)
+        }
     }
 }
 
@@ -134,7 +138,12 @@ pub fn fill_slots(
     Ok(())
 }
 
-fn fill_slot(slot @ Slot { key, dtype, .. }: &Slot, given: Given, role: Role, place: &mut Option<Tensor>) -> Result<()> {
+fn fill_slot(
+    slot @ Slot { key, dtype, .. }: &Slot,
+    given: Given,
+    role: Role,
+    place: &mut Option<Tensor>,
+) -> Result<()> {
     let value = match given {
         Given::Tensor(tensor) => converted(tensor, *dtype),
         Given::Json(value) => json::tensor(&value, *dtype).and_then(|tensor| slot.with_hidden_sizes(tensor)),

@@ -1,20 +1,19 @@
-//! Tensors in JSON: `{key: nested lists}`, or the body of a TF Serving request or response.
+//! Feeds in JSON: `{key: nested lists}`, or the body of a TF Serving request or response.
 
 use std::collections::BTreeSet;
-use std::io::Write;
 
 use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT};
+use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
 use super::feed::{Role, Slot, position_of};
 use crate::error::{Result, Term};
 use crate::limits::MAX_RANK;
-use crate::tensor::{Class, DType, StringList, Tensor};
+use crate::tensor::{DType, StringList, Tensor};
 
 /// The only key of an object that stands for a string of any bytes.
-const BINARY: &str = "b64";
+pub const BINARY: &str = "b64";
 
 pub fn is_binary(object: &Map<String, Value>) -> bool {
     object.len() == 1 && object.contains_key(BINARY)
@@ -23,7 +22,11 @@ pub fn is_binary(object: &Map<String, Value>) -> bool {
 /// Each value with its key, or with none if it is meant for the only slot.
 pub fn read(text: &str, slots: &[Slot], role: Role) -> Result<Vec<(Option<String>, Value)>> {
     let mut root = match parse(text)? {
-        Value::Object(root) if !is_binary(&root) || position_of(BINARY, slots.iter().map(|slot| &*slot.key)).is_some() => root,
+        Value::Object(root)
+            if !is_binary(&root) || position_of(BINARY, slots.iter().map(|slot| &*slot.key)).is_some() =>
+        {
+            root
+        }
         other => return Ok(vec![(None, other)]),
     };
     let is_key = |name: &str| position_of(name, slots.iter().map(|slot| slot.key.as_str())).is_some();
@@ -38,7 +41,9 @@ pub fn read(text: &str, slots: &[Slot], role: Role) -> Result<Vec<(Option<String
     let only = root.keys().next().filter(|_| root.len() == 1);
     let body = only.or_else(|| body_key(&root, slots, role)).map(|name| (name.as_str(), &root[name]));
     Ok(match body {
-        Some(("instances" | "predictions", Value::Array(rows))) if rows.first().and_then(Value::as_object).is_some_and(|row| !is_binary(row)) => {
+        Some(("instances" | "predictions", Value::Array(rows)))
+            if rows.first().and_then(Value::as_object).is_some_and(|row| !is_binary(row)) =>
+        {
             keyed(columns(rows)?)
         }
         Some(("inputs" | "outputs", Value::Object(columns))) if !is_binary(columns) => keyed(columns.clone()),
@@ -200,64 +205,7 @@ fn integer(value: &Value) -> Option<i128> {
 
 /// Takes the standard and the web-safe alphabet, as protocol buffers do.
 pub fn from_base64(value: &Value) -> Result<Vec<u8>> {
-    let decoded = value.as_str().and_then(|text| STANDARD_PAD_INDIFFERENT.decode(text.replace('-', "+").replace('_', "/")).ok());
+    let decoded =
+        value.as_str().and_then(|text| STANDARD_PAD_INDIFFERENT.decode(text.replace('-', "+").replace('_', "/")).ok());
     decoded.ok_or_else(|| error!(Invalid, "{:.40} is not base64", value.to_string()))
-}
-
-/// Writes `{KEY: nested lists}` and a line break. With `is_one_line`, there is no other.
-pub fn write(tensors: &[(&str, &Tensor)], is_one_line: bool, out: &mut dyn Write) -> Result<()> {
-    let [start, gap, end] = if is_one_line { ["{", ", ", "}\n"] } else { ["{\n  ", ",\n  ", "\n}\n"] };
-    let mut text = Vec::from(start);
-    for (position, (key, tensor)) in tensors.iter().enumerate() {
-        if tensor.dtype().is_complex() {
-            return Err(error!(Unsupported, "`{key}` is {}, which JSON lacks", tensor.dtype()).hint("use .npz"));
-        }
-        write!(text, "{}{}: ", if position > 0 { gap } else { "" }, Value::from(*key))?;
-        write_lists(tensor.shape(), &mut leaves(tensor), &mut text, out)?;
-    }
-    text.extend(end.as_bytes());
-    Ok(out.write_all(&text)?)
-}
-
-fn leaves(tensor: &Tensor) -> Box<dyn Iterator<Item = String> + '_> {
-    let dtype = tensor.dtype();
-    let string = |bytes| match str::from_utf8(bytes) {
-        Ok(text) => Value::from(text).to_string(),
-        Err(_) => format!(r#"{{"{BINARY}": "{}"}}"#, STANDARD.encode(bytes)),
-    };
-    let float = move |value: f64| match value {
-        _ if value.is_nan() => r#""NaN""#.to_owned(),
-        f64::INFINITY => r#""Infinity""#.to_owned(),
-        f64::NEG_INFINITY => r#""-Infinity""#.to_owned(),
-        _ if dtype == DType::F64 => format!("{value:?}"),
-        _ => format!("{:?}", value as f32),
-    };
-    match (tensor.string_list(), dtype.class()) {
-        (Ok(strings), _) => Box::new(strings.iter().map(string)),
-        (_, Class::Bool) => Box::new(tensor.to_ints().into_iter().map(|value| (value != 0).to_string())),
-        (_, Class::Signed) => Box::new(tensor.to_ints().into_iter().map(|value| value.to_string())),
-        (_, Class::Unsigned) => Box::new(tensor.to_ints().into_iter().map(|value| (value as u64).to_string())),
-        (_, Class::Float | Class::Complex) => Box::new(tensor.to_floats().into_iter().map(float)),
-    }
-}
-
-/// Adds to `text`, which it passes on to `out` whenever that has grown long.
-fn write_lists(shape: &[usize], leaves: &mut dyn Iterator<Item = String>, text: &mut Vec<u8>, out: &mut dyn Write) -> Result<()> {
-    const LONG: usize = 1 << 16;
-    if text.len() > LONG {
-        out.write_all(&std::mem::take(text))?;
-    }
-    let Some((&size, inner)) = shape.split_first() else {
-        text.extend(leaves.next().unwrap_or_default().as_bytes());
-        return Ok(());
-    };
-    text.push(b'[');
-    for index in 0..size {
-        if index > 0 {
-            text.extend(b", ");
-        }
-        write_lists(inner, leaves, text, out)?;
-    }
-    text.push(b']');
-    Ok(())
 }

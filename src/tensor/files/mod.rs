@@ -2,6 +2,7 @@
 
 mod feed;
 mod json;
+mod json_output;
 mod npy;
 mod npy_strings;
 mod npz;
@@ -13,7 +14,8 @@ use std::path::Path;
 #[cfg(fuzzing)]
 pub use feed::fill_slots;
 pub use feed::{Role, Slot, Values, position_of, read_feeds, read_named};
-pub use json::{from_base64, is_binary, parse as parse_json, tensor as json_tensor, write as write_json};
+pub use json::{from_base64, is_binary, parse as parse_json, tensor as json_tensor};
+pub use json_output::{element as json_element, write_lines as write_json_lines};
 
 use super::Tensor;
 use crate::error::{Note, Result};
@@ -42,13 +44,16 @@ impl Format {
 /// Writes the tensors. One whose type the format lacks is widened exactly, with a note.
 pub fn write(format: Format, tensors: &[(&str, &Tensor)], out: &mut dyn Write, notes: &mut Vec<Note>) -> Result<()> {
     if format == Format::Json {
-        return json::write(tensors, false, out);
+        return json_output::write_lines(tensors, None, out);
     }
     let holds = if format == Format::Safetensors { safetensors::holds } else { npy::holds };
     let mut stored = Vec::new();
     for &(name, tensor) in tensors {
-        if tensor.string_list().is_ok_and(|strings| strings.iter().any(|string| string.ends_with(b"\0"))) && format != Format::Safetensors {
-            let error = error!(Unsupported, "a string of `{name}` ends in a NUL byte, which NumPy's strings would drop");
+        if tensor.string_list().is_ok_and(|strings| strings.iter().any(|string| string.ends_with(b"\0")))
+            && format != Format::Safetensors
+        {
+            let error =
+                error!(Unsupported, "a string of `{name}` ends in a NUL byte, which NumPy's strings would drop");
             return Err(error.hint("write a .json file"));
         }
         let wide = if holds(tensor.dtype()) { tensor.clone() } else { widened(tensor) };

@@ -38,7 +38,9 @@ pub fn holds(dtype: DType) -> bool {
 
 /// The bytes of an array, without its header.
 pub fn body_bytes(tensor: &Tensor) -> usize {
-    tensor.string_list().map_or(tensor.as_bytes().len(), |strings| strings.len().saturating_mul(npy_strings::width(strings)))
+    tensor
+        .string_list()
+        .map_or(tensor.as_bytes().len(), |strings| strings.len().saturating_mul(npy_strings::width(strings)))
 }
 
 pub fn read(data: &Bytes) -> Result<Tensor> {
@@ -50,7 +52,9 @@ pub fn read(data: &Bytes) -> Result<Tensor> {
     let units = npy_strings::units(code);
     let Some(dtype) = CODES.iter().find(|row| row.0 == code).map(|row| row.1).or(units.map(|(unit, _)| unit)) else {
         let error = error!(Unsupported, "the array's type `{descr}` is not a plain number or a string of type S or U");
-        return Err(error.hint("for Python objects use .astype(bytes); for bfloat16, .astype(numpy.float32) or safetensors"));
+        return Err(
+            error.hint("for Python objects use .astype(bytes); for bfloat16, .astype(numpy.float32) or safetensors")
+        );
     };
     let mut shape = shape(header).ok_or_else(damaged)?;
     if shape.len() > MAX_RANK {
@@ -99,7 +103,9 @@ fn shape(header: &str) -> Option<Vec<usize>> {
 pub fn write(tensor: &Tensor, out: &mut dyn Write) -> Result<()> {
     let code = match tensor.string_list() {
         Ok(strings) => format!("|S{}", npy_strings::width(strings)),
-        Err(_) => format!("<{}", code(tensor.dtype()).ok_or_else(|| error!(Unsupported, "NumPy has no {}", tensor.dtype()))?),
+        Err(_) => {
+            format!("<{}", code(tensor.dtype()).ok_or_else(|| error!(Unsupported, "NumPy has no {}", tensor.dtype()))?)
+        }
     };
     let sizes: String = tensor.shape().iter().map(|size| format!("{size},")).collect();
     let header = format!("{{'descr': '{code}', 'fortran_order': False, 'shape': ({sizes}), }}");

@@ -24,8 +24,11 @@ pub fn from_units(units: &Tensor) -> Result<Tensor> {
     }
     let codes = units.pods::<u32>();
     for index in 0..count {
-        let text: Option<String> = unpadded(&codes[index * width..][..width]).iter().map(|&code| char::from_u32(code)).collect();
-        let text = text.ok_or_else(|| error!(Invalid, "string {index} is not valid Unicode").hint("save it as bytes, with the type S"))?;
+        let text: Option<String> =
+            unpadded(&codes[index * width..][..width]).iter().map(|&code| char::from_u32(code)).collect();
+        let text = text.ok_or_else(|| {
+            error!(Invalid, "string {index} is not valid Unicode").hint("save it as bytes, with the type S")
+        })?;
         strings.push(text.as_bytes())?;
     }
     strings.into_tensor(shape)
