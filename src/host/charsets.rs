@@ -99,6 +99,9 @@ fn decode_units<const WIDTH: usize>(bytes: &[u8], order: Option<ByteOrder>, out:
     }
     if !rest.is_empty() {
         add(None, rest.len());
+    } else if marked.is_some() && units.len() == 1 {
+        // ICU's sign for the end of the text, which TensorFlow takes for a character.
+        add(Some('\u{ffff}'), 0);
     }
 }
 

@@ -40,7 +40,9 @@ fn join_segments(call: &Call) -> Outputs {
         let members;
         (members, rest) = rest.split_at(rest.partition_point(|&row| segments[row] == segment));
         for column in 0..width {
-            joined.push_joined(members.iter().map(|row| strings.get(row * width + column)), separator)?;
+            // TensorFlow writes no separator while it has nothing else.
+            let parts = members.iter().map(|row| strings.get(row * width + column));
+            joined.push_joined(parts.skip_while(|part| part.is_empty()), separator)?;
         }
     }
     Ok(vec![joined.into_tensor([count as usize, width])?])

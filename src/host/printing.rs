@@ -167,6 +167,7 @@ fn format(call: &Call) -> Outputs {
     let mut start = 0;
     for (place, tensor) in places.into_iter().zip(call.operands) {
         out.write(&template[start..place])?;
+        let edge = if tensor.is_empty() { 0 } else { edge };
         let shown = tensor
             .shape()
             .iter()

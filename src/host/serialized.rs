@@ -9,7 +9,7 @@ use super::call::{Call, Kernel, Outputs, int64_vector, kernel, rows_of, within_l
 use crate::error::Result;
 use crate::tensor::{DType, StringList, Tensor};
 use crate::tf::proto::{TensorProto, VariantTensorDataProto};
-use crate::tf::{DataType, constant_tensor, to_proto};
+use crate::tf::{DataType, constant_tensor, to_packed_proto, to_proto};
 
 pub const KERNELS: &[Kernel] = &[
     kernel("SerializeTensor", |call| {
@@ -17,6 +17,10 @@ pub const KERNELS: &[Kernel] = &[
         Ok(vec![Tensor::from_strings([], [proto.encode_to_vec()])?])
     }),
     kernel("ParseTensor", |call| Ok(vec![parse(call.one_string(0)?, call.result_type(0)?)?])),
+    kernel("SerializeSparse", |call| {
+        let parts = call.operands.iter().map(|part| Ok(proto_of(part)?.encode_to_vec()));
+        Ok(vec![StringList::of(parts.collect::<Result<Vec<_>>>()?)?.into_vector()?])
+    }),
     kernel("SerializeManySparse", serialize_sparse_rows),
     kernel("DeserializeSparse", stack_sparse),
     kernel("RaggedTensorToVariant", encode_ragged),
@@ -24,7 +28,7 @@ pub const KERNELS: &[Kernel] = &[
 ];
 
 fn proto_of(tensor: &Tensor) -> Result<TensorProto> {
-    Ok(to_proto(tensor, DataType::of(tensor.dtype())?))
+    Ok(to_packed_proto(tensor, DataType::of(tensor.dtype())?))
 }
 
 fn parse(serialized: &[u8], dtype: DType) -> Result<Tensor> {

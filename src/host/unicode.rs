@@ -30,16 +30,18 @@ impl Faults {
 struct Reader {
     charset: Charset,
     faults: Faults,
-    refuses_controls: bool,
+    /// What becomes of a control character, unless it is kept.
+    controls: Option<Faults>,
     decoded: Vec<Decoded>,
 }
 
 impl Reader {
     fn of(call: &Call) -> Result<Self> {
+        let faults = Faults::of(call)?;
         Ok(Self {
             charset: Charset::named(call.text("input_encoding")?)?,
-            faults: Faults::of(call)?,
-            refuses_controls: call.flag("replace_control_characters")?,
+            faults,
+            controls: call.flag("replace_control_characters")?.then_some(faults),
             decoded: vec![],
         })
     }
@@ -49,7 +51,11 @@ impl Reader {
         within_limit(Some(string.len()), "characters")?;
         self.charset.decode(string, &mut self.decoded);
         for (character, start) in self.decoded.drain(..) {
-            match (character.filter(|&character| !(self.refuses_controls && character < ' ')), self.faults) {
+            let outcome = match (character, self.controls) {
+                (Some(..' '), Some(faults)) => (None, faults),
+                _ => (character, self.faults),
+            };
+            match outcome {
                 (Some(character), _) => visit(character.into(), start)?,
                 (None, Faults::ReplaceBy(code)) => visit(code, start)?,
                 (None, Faults::Drop) => {}
@@ -63,6 +69,10 @@ impl Reader {
 /// Gives row splits over all the strings, the code points, and where each starts.
 fn decode(call: &Call) -> Outputs {
     let mut reader = Reader::of(call)?;
+    // Here TensorFlow replaces a control character even where it is strict.
+    if let Some(faults @ Faults::Fail) = &mut reader.controls {
+        *faults = Faults::ReplaceBy(call.int("replacement_char")? as u32);
+    }
     let mut splits = vec![0];
     let mut codes = vec![];
     let mut starts = vec![];
@@ -103,10 +113,8 @@ impl Form {
     }
 }
 
-/// Whether the code point may be interchanged: it is no surrogate, and none of the 66 noncharacters.
 fn is_character(code: i64) -> bool {
-    let is_scalar = u32::try_from(code).is_ok_and(|code| char::from_u32(code).is_some());
-    is_scalar && !(0xfdd0..=0xfdef).contains(&code) && code & 0xfffe != 0xfffe
+    u32::try_from(code).is_ok_and(|code| char::from_u32(code).is_some())
 }
 
 fn encode(call: &Call) -> Outputs {

@@ -1,7 +1,7 @@
 //! Between `TensorProto` and tensors.
 
 use bytes::Bytes;
-use prost::encoding::decode_varint;
+use prost::encoding::{decode_varint, encode_varint};
 
 use super::data_type::{DataType, shape_proto, static_shape};
 use super::proto::TensorProto;
@@ -73,6 +73,18 @@ pub fn to_proto(tensor: &Tensor, data_type: DataType) -> TensorProto {
         Ok(strings) => TensorProto { string_val: strings.iter().map(Bytes::copy_from_slice).collect(), ..proto },
         Err(_) => TensorProto { tensor_content: tensor.data().clone(), ..proto },
     }
+}
+
+/// As [`to_proto`], with strings packed as they are in a serialized sparse tensor.
+pub fn to_packed_proto(tensor: &Tensor, data_type: DataType) -> TensorProto {
+    let mut proto = to_proto(tensor, data_type);
+    let strings = std::mem::take(&mut proto.string_val);
+    if !strings.is_empty() {
+        let mut lengths = vec![];
+        strings.iter().for_each(|string| encode_varint(string.len() as u64, &mut lengths));
+        proto.tensor_content = [lengths, strings.concat()].concat().into();
+    }
+    proto
 }
 
 fn listed_values(proto: &TensorProto, dtype: DType) -> Result<Tensor> {

@@ -25,7 +25,9 @@ def crossing(d: Draw, op: str) -> Any:
     options = {"hashed_output": is_hashed, "num_buckets": buckets, "hash_key": d.pick([0, 956888297470])}
     result_type = tf.int64 if is_hashed else tf.string
     if op == "SparseCross":
-        return call(op, *columns, **options, out_type=result_type, internal_type=result_type)
+        has_integers = any(values.dtype == tf.int64 for values in [*columns[1], *dense])
+        internal_type = tf.int64 if is_hashed or has_integers else tf.string
+        return call(op, *columns, **options, out_type=result_type, internal_type=internal_type)
     if op == "SparseCrossV2":
         return call(op, *columns, fed(d, d.pick(["", "-"])))
     if op == "SparseCrossHashed":

@@ -131,7 +131,10 @@ def parsing_sequences(d: Draw, op: str) -> Any:
     for prefix, ragged in [("context", context[2]), ("feature_list", lists[2])]:
         options |= {f"{prefix}_ragged_value_types": _types(ragged), f"{prefix}_ragged_split_types": _split_types(d, ragged)}
     flags = tf.constant([feature.key in optional for feature in lists[1]])
-    return call(op, records, no_names, *_key_vectors(*context, *lists), flags, defaults, **options)
+    outputs = call(op, records, no_names, *_key_vectors(*context, *lists), flags, defaults, **options)
+    # For one record, TensorFlow leaves the splits over the batch unset.
+    unset = ["context_ragged_row_splits", "feature_list_ragged_outer_splits"] * is_single
+    return [tensors for name, tensors in outputs._asdict().items() if name not in unset]
 
 
 @hosted("DecodeJSONExample")

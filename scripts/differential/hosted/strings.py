@@ -150,8 +150,7 @@ def encoding_text(d: Draw, op: str) -> Any:
 
 @hosted("UnicodeScript")
 def scripts(d: Draw, op: str) -> Any:
-    """Latin to Ethiopic, and the CJK ideographs: blocks that recent versions of Unicode have left as they were."""
-    blocks = [(-1, 0x52F), (0x900, 0x9FE), (0x1200, 0x137C), (0x3041, 0x30FF), (0x4E00, 0x9FA5), (0x10FFFF, 0x110001)]
+    blocks = [(-1, 0x52F), (0, 0xFFFF), (0x10000, 0x1FFFF), (0x20000, 0x33FFF), (0x10FFFF, 0x110001)]
     return call(op, d.feed(np.int32([d.int(*d.pick(blocks)) for _ in range(40)])))
 
 

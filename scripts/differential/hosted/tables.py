@@ -12,6 +12,8 @@ from .drawing import hosted, values_of
 
 OLD = "HashTable MutableHashTable MutableHashTableOfTensors MutableDenseHashTable"
 TABLES = [f"{form % kind}" for kind in OLD.split() for form in ("%s", "%sV2", "Anonymous%s")]
+# TensorFlow's kernel asks for an input that only the later versions have.
+TABLES.remove("MutableDenseHashTable")
 FILLS = "InitializeTable LookupTableImport LookupTableInsert LookupTableFind LookupTableSize LookupTableExport"
 OPS = " ".join([*TABLES, *FILLS.split(), *(f"{op}V2" for op in FILLS.split()), "LookupTableRemoveV2"])
 
@@ -36,7 +38,7 @@ def _declare(kind: str, key_type: str, key_shape: list[int], **options: Any) -> 
     marks = [np.full(key_shape, mark, object if key_type == "string" else key_type) for mark in (
         ["empty", "deleted"] if key_type == "string" else [-7, -8]
     )]
-    marks = [tf.constant(mark, key_type) for mark in marks[: 1 if kind in OLD.split() else 2]]
+    marks = [tf.constant(mark, key_type) for mark in marks]
     return call(kind, *marks, initial_num_buckets=4, **options)
 
 

@@ -12,8 +12,9 @@ pub const RULES: &[Rule] = &[
         .limits("features are written in the order of their keys"),
 ];
 
-/// What [`crate::tf::Node::features`] reads, beside the types and the counts.
-const SCHEMA: [&str; 10] = [
+/// What [`crate::tf::Node::features`] reads, beside the types and the counts of the inputs.
+const SCHEMA: [&str; 11] = [
+    "Ncontext_dense",
     "dense_shapes",
     "sparse_keys",
     "dense_keys",
@@ -68,7 +69,7 @@ fn parse(n: Site) -> Result<Vec<Expr>> {
         for ((list, _), tensor) in parts.into_iter().zip(tensors) {
             // The op for one SequenceExample gives no lengths.
             if !(list == List::DenseLengths && n.op == "ParseSingleSequenceExample") {
-                let tensor = if records.rank() == 0 { without_batch(list, tensor) } else { tensor };
+                let tensor = if records.rank() == 0 { without_batch(n, list, tensor) } else { tensor };
                 outputs.push((feature.origin == FeatureOrigin::Steps, list, tensor));
             }
         }
@@ -113,12 +114,15 @@ fn parts_of(feature: &Feature, batch: &Dim) -> Vec<(List, TensorType)> {
 }
 
 /// An output for a batch of one record, as the output for that record alone.
-fn without_batch(list: List, tensor: Expr) -> Expr {
+fn without_batch<'a>(n: Site<'a>, list: List, tensor: Expr<'a>) -> Expr<'a> {
     let all_but_first = |axis| tensor.narrow(axis, 1, tensor.dim(axis) - 1);
     match list {
         List::SparseIndices => all_but_first(1),
         List::SparseShapes => all_but_first(0),
         List::DenseValues | List::DenseLengths => tensor.squeeze(0),
-        List::SparseValues | List::RaggedValues | List::OuterSplits | List::InnerSplits => tensor,
+        // There are no rows to split. TensorFlow gives none for an Example, and an unset number for a SequenceExample.
+        List::OuterSplits if n.op == "ParseExampleV2" => tensor.narrow(0, 0, 0),
+        List::OuterSplits => tensor.narrow(0, 0, 1).squeeze(0),
+        List::SparseValues | List::RaggedValues | List::InnerSplits => tensor,
     }
 }

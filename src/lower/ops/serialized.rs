@@ -3,18 +3,17 @@
 use super::common::*;
 use super::host_call::{any_length, host, own_kernel, sparse_outputs, sparse_position_types, stated_shape};
 use crate::ir::TensorType;
-use crate::tf::DataType;
 
 const STATED: &str = "the graph states the result's rank, as TensorFlow 2 does";
 
 pub const RULES: &[Rule] = &[
-    one("SerializeTensor", |n| serialize(n, n.input(0), n.data_type("T")?)),
+    one("SerializeTensor", |n| {
+        let call = own_kernel(n, &[]).with("type", i64::from(n.data_type("T")?.number()));
+        call.one(&[n.input(0)], TensorType::new(DType::String, []))
+    }),
     one("ParseTensor", |n| own_kernel(n, &[]).of_any_rank(&[n.input(0)], n.dtype("out_type")?, None))
         .limits("in a loop or a split, the graph states the result's rank"),
-    one("SerializeSparse", |n| {
-        let parts = n.inputs::<3>().into_iter().map(|part| serialize(n, part, DataType::of(part.dtype())?));
-        Ok(n.b.stack(&parts.collect::<Result<Vec<_>>>()?, 0))
-    }),
+    one("SerializeSparse", |n| own_kernel(n, &[]).one(&n.inputs::<3>(), TensorType::fixed(DType::String, &[3]))),
     one("SerializeManySparse", |n| {
         let height = n.sizes(2)?.into_iter().next().unwrap_or(Dim::ZERO);
         own_kernel(n, &[]).one(&n.inputs::<3>(), TensorType::new(DType::String, [height, 3.into()]))
@@ -28,12 +27,6 @@ pub const RULES: &[Rule] = &[
     }),
     many("RaggedTensorFromVariant", ragged_from_variant).limits(STATED),
 ];
-
-fn serialize<'a>(n: Site<'a>, tensor: Expr<'a>, data_type: DataType) -> Result<Expr<'a>> {
-    host(n, "SerializeTensor")
-        .with("type", i64::from(data_type.number()))
-        .one(&[tensor], TensorType::new(DType::String, []))
-}
 
 fn deserialize_sparse(n: Site) -> Result<Vec<Expr>> {
     let serialized = n.input(0);

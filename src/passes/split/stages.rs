@@ -4,6 +4,7 @@
 //! is for: a dense layer. Where barriers lie between anchors, the core gets the anchors with the most weights.
 
 use std::cell::RefCell;
+use std::iter::successors;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -154,11 +155,14 @@ impl<'f> Stages<'f> {
     }
 
     /// Whether the op picks the rows of weights for their product with a sparse matrix, which is a dense layer too.
-    fn starts_sparse_product(&self, op: &Op, users: &FxHashMap<Value, &Op>) -> bool {
-        let next = |op: &Op, kind| users.get(op.results.first()?).copied().filter(|user| user.kind == kind);
-        matches!(op.kind, OpKind::Gather | OpKind::DynamicGather)
+    fn starts_sparse_product<'o>(&self, op: &'o Op, users: &FxHashMap<Value, &'o Op>) -> bool {
+        let next = |op: &&Op| users.get(op.results.first()?).copied();
+        let picks_rows = |op: &Op| matches!(op.kind, OpKind::Gather | OpKind::DynamicGather);
+        // `embedding_lookup_sparse` picks the distinct rows first, and then repeats them.
+        let mut rest = successors(Some(op), next).skip_while(|op| picks_rows(op) || op.kind == OpKind::DynamicPad);
+        picks_rows(op)
             && self.stage_of(op.operands[0]) == Stage::Constant
-            && next(op, OpKind::Multiply).and_then(|product| next(product, OpKind::Scatter)).is_some()
+            && [OpKind::Multiply, OpKind::Scatter].iter().all(|kind| rest.next().is_some_and(|op| op.kind == *kind))
     }
 
     /// For each anchor, a weight above 0. Without a dense layer, any arithmetic on dense floats will do.
