@@ -2,12 +2,15 @@
 
     python record.py MODEL OUT [--feed in.npz] [--intermediates]
 
-It writes OUT/inputs.npz, OUT/outputs.npz and, if asked, OUT/intermediates.npz. Inputs that are not fed are random.
+It writes OUT/inputs.npz, OUT/outputs.npz and, if asked, OUT/intermediates.npz. Numbers that are not fed are random.
+NumPy drops a NUL at the end of a string, as a tf.Example may have, so the feed may be JSON, and such a file is written so.
 """
 
 from __future__ import annotations
 
 import argparse
+import base64
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -38,9 +41,8 @@ def outputs_of(node: Any) -> Iterator[tuple[int, str, int]]:
             attr[argument.type_list_attr].list.type if argument.type_list_attr else [one] * count
         ):
             dtype = tf.as_dtype(number)
-            if (dtype.is_floating or dtype.is_integer or dtype.is_complex or dtype.is_bool) and not SCRATCH.match(
-                argument.name
-            ):
+            is_plain = dtype.is_numeric or dtype.is_bool or dtype == tf.string
+            if is_plain and not dtype.is_quantized and not SCRATCH.match(argument.name):
                 yield port, f"{node.name}:{argument.name}:{index}", number
             port += 1
 
@@ -83,9 +85,21 @@ def intermediates(graph: Any, inputs: list[str], outputs: list[str]) -> dict[str
     return {name: tensor for name, tensor in found if uses[name] == 1}
 
 
+def load(path: Path) -> dict[str, Any]:
+    if path.suffix != ".json":
+        return dict(np.load(path))
+    fed = json.loads(path.read_bytes(), object_hook=lambda own: base64.b64decode(own["b64"]) if "b64" in own else own)
+    return {key: np.array(value, object) for key, value in fed.items()}
+
+
 def save(path: Path, arrays: dict[str, Any]) -> None:
-    plain = {key: np.asarray(value) for key, value in arrays.items()}
-    np.savez(path, **{key: a.astype(np.float32) if a.dtype.kind == "V" else a for key, a in plain.items()})  # type: ignore[arg-type]
+    plain = {key: np.asarray(value, object if isinstance(value, bytes) else None) for key, value in arrays.items()}
+    if any(string.endswith(b"\0") for array in plain.values() if array.dtype == object for string in array.flat):
+        path, lists = path.with_suffix(".json"), {key: array.tolist() for key, array in plain.items()}
+        path.write_text(json.dumps(lists, default=lambda string: {"b64": base64.b64encode(string).decode()}) + "\n")
+    else:
+        stored = {"V": "float32", "O": "S"}
+        np.savez(path, **{key: a.astype(stored.get(a.dtype.kind, a.dtype)) for key, a in plain.items()})  # type: ignore[arg-type]
     print(f"wrote {len(arrays)} arrays to {path}")
 
 
@@ -95,7 +109,7 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--signature", default="serving_default")
     parser.add_argument("--tags", default="serve")
-    parser.add_argument("--feed", type=Path, help="an .npz of inputs, by key")
+    parser.add_argument("--feed", type=Path, help="an .npz or .json of inputs, by key")
     parser.add_argument("--size", type=int, default=2, help="of a random input's dynamic dimensions")
     parser.add_argument(
         "--intermediates", action="store_true", help="also record each tensor outside loops and branches"
@@ -107,11 +121,16 @@ def main() -> None:
     if meta is None or options.signature not in meta.signature_def:
         raise SystemExit("no such tags and signature: `tfinspect signatures MODEL` lists them")
     signature, random = meta.signature_def[options.signature], np.random.default_rng(0)
-    inputs = dict(np.load(options.feed)) if options.feed else {}
+    inputs = load(options.feed) if options.feed else {}
     for key, spec in sorted(signature.inputs.items()):
         shape, dtype = [options.size if d.size < 0 else d.size for d in spec.tensor_shape.dim], tf.as_dtype(spec.dtype)
         values = random.uniform(-1, 1, shape) if dtype.is_floating else random.integers(0, 2, shape)
-        inputs.setdefault(key, np.asarray(values).astype(dtype.as_numpy_dtype))
+        if dtype != tf.string:
+            inputs[key] = np.asarray(inputs.get(key, values)).astype(dtype.as_numpy_dtype)
+        elif key in inputs:
+            inputs[key] = np.vectorize(tf.compat.as_bytes, [object])(inputs[key])
+        else:
+            raise SystemExit(f"the input `{key}` has strings: give it with --feed")
     feed = {signature.inputs[key].name: value for key, value in inputs.items()}
     outputs = {key: spec.name for key, spec in signature.outputs.items()}
     inner = intermediates(meta.graph_def, list(feed), list(outputs.values())) if options.intermediates else {}

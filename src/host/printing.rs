@@ -173,7 +173,10 @@ fn format(call: &Call) -> Outputs {
             .iter()
             .try_fold(1usize, |count, &size| count.checked_mul(size.clamp(1, edge.saturating_mul(2).max(1))));
         within_limit(shown, "elements to print")?;
-        summarize(tensor, 0, 0, edge, &mut out)?;
+        // Of booleans, TensorFlow prints not even the brackets if it shows none.
+        if edge > 0 || tensor.dtype() != DType::Bool {
+            summarize(tensor, 0, 0, edge, &mut out)?;
+        }
         start = place + placeholder.len();
     }
     out.write(&template[start..])?;

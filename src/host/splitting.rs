@@ -36,7 +36,10 @@ fn at_any_byte(call: &Call) -> Outputs {
 /// Without a separator, runs of white space separate.
 fn at_separator(call: &Call) -> Outputs {
     let separator = call.one_string(1)?;
-    let most_splits = usize::try_from(call.int("maxsplit")?).ok().filter(|&most| most > 0).unwrap_or(usize::MAX);
+    let most_splits = usize::try_from(call.int("maxsplit")?).unwrap_or(usize::MAX);
+    if most_splits == 0 {
+        return split_each(call, |string, pieces| pieces.push(string));
+    }
     if separator.is_empty() {
         return split_each(call, |string, pieces| at_white_space(string, most_splits, pieces));
     }

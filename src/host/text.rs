@@ -71,6 +71,7 @@ fn substring(call: &Call) -> Outputs {
         let first = if position < 0 { position + count } else { position };
         let last = match (length < 0, unit) {
             (true, Unit::Byte) => count,
+            (true, Unit::Character) if position < 0 => bail!(Invalid, "the position and the length are both negative"),
             (true, Unit::Character) => first,
             (false, _) => first.saturating_add(length).min(count),
         };

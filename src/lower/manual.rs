@@ -4,13 +4,15 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use super::ops::FAMILIES;
+use super::ops::{FAMILIES, Family, HOST_FAMILIES};
 
-fn names() -> impl Iterator<Item = &'static str> {
-    FAMILIES.iter().flat_map(|family| family.1.iter().copied().flatten()).flat_map(|rule| rule.ops.split_whitespace())
+fn names(families: &'static [Family]) -> Vec<&'static str> {
+    let rules = families.iter().flat_map(|family| family.1.iter().copied().flatten());
+    rules.flat_map(|rule| rule.ops.split_whitespace()).collect()
 }
 
 fn page() -> String {
+    let converted = names(FAMILIES);
     let mut page = format!(
         "# TensorFlow ops\n\n\
          These {} op types convert. Each takes dynamic shapes, and all the attributes and numeric types of its\n\
@@ -19,9 +21,23 @@ fn page() -> String {
          else is refused by name, as is an attribute that the op's definition here lacks.\n\
          [Converting](converting.md) covers the ops that are not here.\n\n\
          This page is generated: `UPDATE_DOCS=1 cargo test ops_page`.\n",
-        names().count()
+        converted.len()
     );
-    for (family, files) in FAMILIES {
+    add_tables(&mut page, FAMILIES);
+    write!(
+        page,
+        "\n# Ops of served models\n\n\
+         These ops run, and stay outside the core of a split, as [Served models](serving.md) explains. {} of them\n\
+         never convert. The others are listed above too, and are here for their strings or their tables.\n",
+        names(HOST_FAMILIES).iter().filter(|op| !converted.contains(op)).count()
+    )
+    .unwrap();
+    add_tables(&mut page, HOST_FAMILIES);
+    page
+}
+
+fn add_tables(page: &mut String, families: &[Family]) {
+    for (family, files) in families {
         let mut plain = vec![];
         let mut limited = vec![];
         for rule in files.iter().copied().flatten() {
@@ -39,7 +55,6 @@ fn page() -> String {
             writeln!(page, "| {ops} | {limits} |").unwrap();
         }
     }
-    page
 }
 
 #[test]
@@ -55,7 +70,10 @@ fn the_ops_page_is_current() {
 fn each_op_is_tensorflows_and_has_one_rule() {
     let registry: BTreeSet<&str> =
         include_str!("../tf/op_registry.txt").lines().filter_map(|row| row.split('\t').next()).collect();
-    let mut seen = BTreeSet::new();
-    let wrong: Vec<&str> = names().filter(|op| !registry.contains(op) || !seen.insert(*op)).collect();
-    assert_eq!(wrong, [""; 0]);
+    for families in [FAMILIES, HOST_FAMILIES] {
+        let mut seen = BTreeSet::new();
+        let wrong: Vec<&str> =
+            names(families).into_iter().filter(|op| !registry.contains(op) || !seen.insert(*op)).collect();
+        assert_eq!(wrong, [""; 0]);
+    }
 }

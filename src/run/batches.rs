@@ -37,24 +37,12 @@ pub struct Batcher<'a> {
     pending: Vec<Sample<'a>>,
     pending_rows: usize,
     pending_bytes: usize,
-    /// Whether an example was seen to have the same outputs alone as in a batch.
-    has_shown_independence: bool,
 }
 
 impl<'a> Batcher<'a> {
     pub fn new(session: &'a Session, shared: Vec<Option<Tensor>>, seed: Option<u64>, size: NonZero<usize>) -> Self {
         let notes = vec![];
-        Self {
-            session,
-            shared,
-            seed,
-            size,
-            notes,
-            pending: vec![],
-            pending_rows: 0,
-            pending_bytes: 0,
-            has_shown_independence: false,
-        }
+        Self { session, shared, seed, size, notes, pending: vec![], pending_rows: 0, pending_bytes: 0 }
     }
 
     /// Adds a sample, and hands `take` the outputs of those that then run, in order.
@@ -129,7 +117,7 @@ impl<'a> Batcher<'a> {
     }
 
     /// `None` if the batch fails, or if its outputs are not those of its examples.
-    fn run_together(&mut self, samples: &[Sample]) -> Option<Batch> {
+    fn run_together(&self, samples: &[Sample]) -> Option<Batch> {
         let stacked = |(position, first): (usize, &Option<Tensor>)| {
             let first = first.as_ref()?;
             let parts = || samples.iter().filter_map(|sample| sample.fed[position].as_ref());
@@ -140,16 +128,12 @@ impl<'a> Batcher<'a> {
             .run(samples[0].fed.iter().enumerate().map(stacked).collect())
             .ok()
             .filter(|batch| batch.rows.is_some())?;
-        if !self.has_shown_independence {
-            // The last, since whatever accumulates along a batch leaves the first as it is.
-            let alone = self.run(samples.last()?.fed.clone()).ok()?;
-            let own_rows = batch.rows? - alone.rows?..batch.rows?;
-            let in_batch: Vec<Tensor> = batch.outputs.iter().map(|output| output.rows(own_rows.clone())).collect();
-            let expected: Vec<Option<Tensor>> = alone.outputs.into_iter().map(Some).collect();
-            let comparisons =
-                compare_all(&self.session.computation().outputs, &in_batch, &expected, Tolerance::default());
-            self.has_shown_independence = comparisons.iter().all(|comparison| comparison.matches);
-        }
-        self.has_shown_independence.then_some(batch)
+        // The last, since whatever accumulates along a batch leaves the first as it is.
+        let alone = self.run(samples.last()?.fed.clone()).ok()?;
+        let own_rows = batch.rows? - alone.rows?..batch.rows?;
+        let in_batch: Vec<Tensor> = batch.outputs.iter().map(|output| output.rows(own_rows.clone())).collect();
+        let expected: Vec<Option<Tensor>> = alone.outputs.into_iter().map(Some).collect();
+        let comparisons = compare_all(&self.session.computation().outputs, &in_batch, &expected, Tolerance::default());
+        comparisons.iter().all(|comparison| comparison.matches).then_some(batch)
     }
 }

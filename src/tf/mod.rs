@@ -25,7 +25,9 @@ mod wrap;
 use prost::Message as _;
 
 pub use bundle::{Bundle, checkpoint_index};
-pub use constant::{elements as constant_elements, string_at as constant_string, tensor as constant_tensor, to_packed_proto, to_proto};
+pub use constant::{
+    elements as constant_elements, string_at as constant_string, tensor as constant_tensor, to_packed_proto, to_proto,
+};
 pub use data_type::{DataType, Shape};
 pub use example::{encode_example, example_feature};
 pub use features::{Feature, Layout, Origin as FeatureOrigin, PARSE_OPS};

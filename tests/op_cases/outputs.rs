@@ -23,6 +23,10 @@ fn on_the_reference_engine() {
 #[test]
 fn once_converted() {
     require_no_faults(|family| {
+        // Its ops have strings, which StableHLO lacks.
+        if family.folder.ends_with("hosted") {
+            return vec![];
+        }
         let folder = tempfile::tempdir().unwrap();
         let module = folder.path().join("model.mlirbc").display().to_string();
         let mut command = Command::new(env!("CARGO_BIN_EXE_tfconvert"));

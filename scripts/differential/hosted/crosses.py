@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ..draw import Draw, call
+from ..draw import INDICES, Draw, call
 from .drawing import fed, hosted, row_splits, sparse_matrix, values_of
 
 KINDS = ["string", "int64"]
@@ -32,9 +32,10 @@ def crossing(d: Draw, op: str) -> Any:
         return call(op, *columns, fed(d, d.pick(["", "-"])))
     if op == "SparseCrossHashed":
         return call(op, *columns, np.int64(buckets), is_strong, np.int64(d.ints(2, -9, 999)))
-    splits = [row_splits(d, rows) for _ in range(d.int(1, 2))]
+    splits_type = d.pick(INDICES)
+    splits = [row_splits(d, rows).astype(splits_type) for _ in range(d.int(1, 2))]
     ragged = [[values_of(d, d.pick(KINDS), [own[-1]]) for own in splits], [d.feed(own) for own in splits]]
     order = list("R" * len(splits) + "S" * len(sparse) + "D" * len(dense))
     d.random.shuffle(order)
-    types = {"out_values_type": result_type, "out_row_splits_type": d.pick([tf.int32, tf.int64])}
+    types = {"out_values_type": result_type, "out_row_splits_type": splits_type}
     return call(op, *ragged, *columns, input_order="".join(order), **options, **types)

@@ -128,11 +128,14 @@ def jpeg_images(d: Draw, op: str) -> Any:
     height, width = d.int(17, 60), d.int(17, 60)
     smooth = _picture(d, "RGB", 2, 2).resize((width, height), Image.Resampling.BILINEAR)
     picture = smooth.convert(d.pick(["RGB", "RGB", "RGB", "L", "CMYK"]))
-    file = _saved(picture, "JPEG", quality=d.int(75, 95), subsampling=d.int(0, 2), progressive=d.flag())
+    ratio = 1 if "Crop" in op else d.pick([1, 1, 1, 2, 4, 8])
+    # The limit that docs/ops.md states: there TensorFlow fills in subsampled colors in another way.
+    subsampling = 0 if "Crop" in op or ratio > 1 else d.int(0, 2)
+    file = _saved(picture, "JPEG", quality=d.int(75, 95), subsampling=subsampling, progressive=d.flag())
     if op == "ExtractJpegShape":
         return call(op, fed(d, file), output_type=d.pick([tf.int32, tf.int64]))
     window = [[d.int(0, 8), d.int(0, 8), d.int(1, 12), d.int(1, 12)]] if "Crop" in op else []
-    options = {"channels": d.pick([0, 1, 3]), "ratio": 1 if window else d.pick([1, 1, 1, 2, 4, 8])}
+    options = {"channels": d.pick([0, 1, 3]), "ratio": ratio}
     options["dct_method"] = d.pick(["", "INTEGER_ACCURATE"])
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         expected = session.run(call(op, file, *window, **options))

@@ -18,9 +18,9 @@ FRACTIONS = ["1.5", ".5", "5.", "-1e3", "1E-40", "1e39", "inf", "-INF", "Infinit
 
 @hosted("StringStrip StringLower StringUpper StringLength")
 def per_string(d: Draw, op: str) -> Any:
-    choices = {"StringLength": ("unit", ["BYTE", "UTF8_CHAR"]), "StringStrip": ("name", [None])}
-    name, values = choices.get(op, ("encoding", ["", "utf-8"]))
-    return call(op, words(d, d.shape(0, 2), broken=d.flag()), **{name: d.pick(values)})
+    name, values = ("unit", ["BYTE", "UTF8_CHAR"]) if op == "StringLength" else ("encoding", ["", "utf-8"])
+    options = {} if op == "StringStrip" else {name: d.pick(values)}
+    return call(op, words(d, d.shape(0, 2), broken=d.flag()), **options)
 
 
 @hosted("Substr")
@@ -75,7 +75,7 @@ def hashing(d: Draw, op: str) -> Any:
     return call(op, strings, num_buckets=d.pick([7, 1000, 2**63 - 1]), **key)
 
 
-@hosted("StringJoin Add AddV2 ReduceJoin UnsortedSegmentJoin")
+@hosted("StringJoin Add ReduceJoin UnsortedSegmentJoin")
 def joining(d: Draw, op: str) -> Any:
     shape, separator = d.shape(1, 3), d.pick(["", ", "])
     strings = words(d, shape, 2)
@@ -125,7 +125,8 @@ def matching(d: Draw, op: str) -> Any:
 
 @hosted("UnicodeDecode UnicodeDecodeWithOffsets UnicodeTranscode")
 def decoding_text(d: Draw, op: str) -> Any:
-    encoding = d.pick(["UTF-8"] * 4 + "UTF-16-BE UTF-16-LE UTF-16 UTF-32-BE UTF-32 ISO-8859-1 US-ASCII cp1251".split())
+    """Plain UTF-16 is left out: TensorFlow carries its byte order from one string, and one call, to the next."""
+    encoding = d.pick(["UTF-8"] * 4 + "UTF-16-BE UTF-16-LE UTF-32-BE UTF-32 ISO-8859-1 US-ASCII cp1251".split())
 
     def encoded() -> bytes:
         if encoding in ("UTF-8", "ISO-8859-1", "US-ASCII"):

@@ -24,20 +24,6 @@ pub fn decode(data: &[u8], request: &Request, ratio: i64) -> Result<Picture> {
     ensure!([1, 2, 4, 8].contains(&ratio), "`ratio` is {ratio}, and not 1, 2, 4 or 8");
     let (mut decoder, info) = open(data)?;
     pixel_count(1, info.height.into(), info.width.into())?;
-    let wanted = [info.width, info.height].map(|size| size.div_ceil(ratio as u16));
-    let (width, height) = if ratio == 1 {
-        wanted.into()
-    } else {
-        decoder.scale(wanted[0], wanted[1]).map_err(|cause| damaged("JPEG", cause))?
-    };
-    if [width, height] != wanted {
-        bail!(
-            Unsupported,
-            "an image of {} by {} pixels is too small for a `ratio` of {ratio}",
-            info.width,
-            info.height
-        );
-    }
     let channels = request.channels.unwrap_or(if info.pixel_format == PixelFormat::L8 { 1 } else { 3 });
     let takes_luma = info.pixel_format == PixelFormat::RGB24 && channels == 1 && !is_stored_as_rgb(data);
     if takes_luma {
@@ -53,7 +39,27 @@ pub fn decode(data: &[u8], request: &Request, ratio: i64) -> Result<Picture> {
         (PixelFormat::CMYK32, 3) => stored.as_chunks().0.iter().flat_map(from_inks).collect(),
         (format, _) => bail!(Invalid, "a JPEG image in {format:?} cannot have {channels} channels"),
     };
-    Ok(Picture::still(height.into(), width.into(), channels, samples))
+    let [height, width] = [info.height, info.width].map(usize::from);
+    let ratio = ratio as usize;
+    let samples = if ratio == 1 { samples } else { shrunk(&samples, [height, width, channels], ratio) };
+    Ok(Picture::still(height.div_ceil(ratio), width.div_ceil(ratio), channels, samples))
+}
+
+/// The mean of each square, where the last row and column repeat. The decoder's own scaling loses far more of the color.
+fn shrunk(samples: &[u8], [height, width, channels]: [usize; 3], ratio: usize) -> Vec<u8> {
+    let mut means = vec![];
+    for top in (0..height).step_by(ratio) {
+        for left in (0..width).step_by(ratio) {
+            for channel in 0..channels {
+                let rows = (top..top + ratio).map(|row| row.min(height - 1));
+                let pixels =
+                    rows.flat_map(|row| (left..left + ratio).map(move |column| row * width + column.min(width - 1)));
+                let sum: usize = pixels.map(|pixel| usize::from(samples[pixel * channels + channel])).sum();
+                means.push(((sum + ratio * ratio / 2) / (ratio * ratio)) as u8);
+            }
+        }
+    }
+    means
 }
 
 /// Whether Adobe's marker says that the channels are red, green and blue, and not luma and chroma.
