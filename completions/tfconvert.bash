@@ -23,7 +23,7 @@ _tfconvert() {
 
     case "${cmd}" in
         tfconvert)
-            opts="-o -h -V --to --output --target-version --strip-locations --elide-constants --weights --all-signatures --state --composites --for --no-dynamic-reshape --verify --sync --feed --expect --seed --rtol --atol --tags --signature --inputs --outputs --shape --platform --op-library --unknown-ops --result-types --help --version"
+            opts="-o -h -V --to --split --output --target-version --strip-locations --elide-constants --weights --all-signatures --state --composites --for --no-dynamic-reshape --verify --sync --feed --expect --seed --rtol --atol --tags --signature --inputs --outputs --shape --platform --op-library --unknown-ops --result-types --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

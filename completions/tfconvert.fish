@@ -25,6 +25,7 @@ complete -c tfconvert -l op-library -d 'A StableHLO module whose functions defin
 complete -c tfconvert -l unknown-ops -d 'What to do with ops that have no StableHLO form' -r -f -a "refuse\t'Refuse the model, and name them all'
 custom-call\t'Keep each as a stablehlo.custom_call of the op\'s name'"
 complete -c tfconvert -l result-types -d 'The result types of such a node or op type, where the graph does not record them; repeatable' -r
+complete -c tfconvert -l split -d 'Write a folder: the dense core as StableHLO, and the strings, tables and parsing beside it'
 complete -c tfconvert -l strip-locations -d 'Leave out the names of the nodes that ops came from'
 complete -c tfconvert -l elide-constants -d 'Leave large constants out of the text, which is then for reading only'
 complete -c tfconvert -l all-signatures -d 'Convert every signature, each as a function of its name; they share their weights'

@@ -64,6 +64,9 @@ _tfinspect() {
             tfinspect,summary)
                 cmd="tfinspect__subcmd__summary"
                 ;;
+            tfinspect,tables)
+                cmd="tfinspect__subcmd__tables"
+                ;;
             tfinspect,variables)
                 cmd="tfinspect__subcmd__variables"
                 ;;
@@ -115,6 +118,9 @@ _tfinspect() {
             tfinspect__subcmd__help,summary)
                 cmd="tfinspect__subcmd__help__subcmd__summary"
                 ;;
+            tfinspect__subcmd__help,tables)
+                cmd="tfinspect__subcmd__help__subcmd__tables"
+                ;;
             tfinspect__subcmd__help,variables)
                 cmd="tfinspect__subcmd__help__subcmd__variables"
                 ;;
@@ -125,7 +131,7 @@ _tfinspect() {
 
     case "${cmd}" in
         tfinspect)
-            opts="-h -V --help --version summary signatures variables ops modules graph cost audit show diff snapshot run check recorder completions man help"
+            opts="-h -V --help --version summary signatures variables tables ops modules graph cost audit show diff snapshot run check recorder completions man help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -363,7 +369,7 @@ _tfinspect() {
             return 0
             ;;
         tfinspect__subcmd__help)
-            opts="summary signatures variables ops modules graph cost audit show diff snapshot run check recorder completions man help"
+            opts="summary signatures variables tables ops modules graph cost audit show diff snapshot run check recorder completions man help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -600,6 +606,20 @@ _tfinspect() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        tfinspect__subcmd__help__subcmd__tables)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         tfinspect__subcmd__help__subcmd__variables)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -711,7 +731,7 @@ _tfinspect() {
             return 0
             ;;
         tfinspect__subcmd__run)
-            opts="-o -h --output --random --engine --threads --max-memory --profile --repeat --format --feed --expect --seed --rtol --atol --tags --signature --inputs --outputs --shape --platform --dump --bisect --trap-nan --stats --samples --bins --op-library --unknown-ops --result-types --help"
+            opts="-o -h --output --random --samples --batch-size --core-inputs --core-outputs --engine --threads --max-memory --profile --repeat --format --feed --expect --seed --rtol --atol --tags --signature --inputs --outputs --shape --platform --dump --bisect --trap-nan --stats --bins --op-library --unknown-ops --result-types --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -722,6 +742,22 @@ _tfinspect() {
                     return 0
                     ;;
                 -o)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --samples)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --batch-size)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --core-inputs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --core-outputs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -798,10 +834,6 @@ _tfinspect() {
                     return 0
                     ;;
                 --stats)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --samples)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -901,6 +933,36 @@ _tfinspect() {
                 return 0
             fi
             case "${prev}" in
+                --tags)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "table json yaml" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        tfinspect__subcmd__tables)
+            opts="-h --print --limit --tags --format --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --print)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --tags)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0

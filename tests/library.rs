@@ -141,6 +141,19 @@ fn variables_keep_their_values_only_if_asked() {
 }
 
 #[test]
+fn a_mutable_table_keeps_its_entries_only_if_asked() {
+    // Each call adds 1 to the count of each word, and that of "a" starts at 10.
+    for (keep_variables, wanted) in [(false, [11, 1]), (true, [12, 2])] {
+        let mut options = SessionOptions::default();
+        options.keep_variables = keep_variables;
+        let session = open("served/odd").session(&Selection::new().signature("count"), &options).unwrap();
+        let call = || session.run([("words", Tensor::from_strings([2], ["a", "new"]).unwrap())]).unwrap();
+        call();
+        assert_eq!(call()["counts"].to_vec::<i64>().unwrap(), wanted);
+    }
+}
+
+#[test]
 fn no_update_is_lost_and_nothing_deadlocks_when_every_worker_of_a_rayon_pool_calls() {
     let session = counter(true);
     let mut totals: Vec<f32> = (0..200).into_par_iter().map(|_| count(&session, &[1.0])).collect();

@@ -76,7 +76,7 @@ pub fn as_typed(term: Term, value: Option<&str>) -> String {
         Term::Convert => "tfconvert",
         Term::Run => "`tfinspect run`",
         Term::Recorder => "`tfinspect recorder`",
-        Term::Split => "--split",
+        Term::Split => "`tfconvert --split`",
         #[expect(unreachable_patterns, reason = "a term that lacks its flag above makes this a warning")]
         _ => return term.to_string(),
     };

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::stats::digest;
 use crate::error::Result;
+use crate::ir::Module;
+use crate::model::{STRINGS_FILE, strings_digest};
 use crate::source::{File, Message};
 use crate::tf::MetaGraph;
 
@@ -36,4 +38,14 @@ pub fn assets(model: &MetaGraph) -> Result<Vec<Asset>> {
     }
     found.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(found)
+}
+
+/// The strings of a split folder, which its constants only number. Any other module has none.
+pub fn module_assets(module: &Module) -> Result<Vec<Asset>> {
+    let strings = &module.strings;
+    if strings.count() == 0 {
+        return Ok(vec![]);
+    }
+    let lengths = (1..=strings.count() as u32).map(|id| Ok(strings.get(id)?.len() as u64));
+    Ok(vec![Asset { path: STRINGS_FILE.into(), bytes: lengths.sum::<Result<u64>>()?, hash: strings_digest(strings)? }])
 }

@@ -54,7 +54,7 @@ impl Computation {
     pub fn split(&self) -> Result<(Split, Converted)> {
         let Some(graph) = self.graph() else {
             let error = error!(Usage, "only a TensorFlow model has parts to split").in_file(&self.model.path);
-            return Err(error.hint(wording!["drop ", Term::Split]));
+            return Err(error.hint(wording!["convert it whole, and not with ", Term::Split]));
         };
         self.split_graph(graph).map_err(|error| error.in_file(&self.model.path))
     }

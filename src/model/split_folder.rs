@@ -19,10 +19,10 @@ use crate::tf::records::{Records, write_record};
 const VERSION: u32 = 1;
 const CORE_FILE: &str = "core.mlir";
 const HOST_FILE: &str = "host.mlir";
-const STRINGS_FILE: &str = "strings.tfrecord";
+pub const STRINGS_FILE: &str = "strings.tfrecord";
 pub const SPLIT_FILES: [&str; 4] = [SPLIT_MANIFEST, CORE_FILE, HOST_FILE, STRINGS_FILE];
 
-/// Of the host's `main`. Its constants are only ids, so without this a comparison would miss a changed word.
+/// Of the host's `main`. Its constants are only ids, which mean nothing with another folder's strings.
 const STRINGS_ATTRIBUTE: &str = "tfinspect.strings";
 
 #[derive(Serialize)]
@@ -67,7 +67,7 @@ impl Ends {
     }
 }
 
-fn digest(strings: &StringTable) -> Result<String> {
+pub fn strings_digest(strings: &StringTable) -> Result<String> {
     let mut hash = Xxh3::new();
     for id in 1..=strings.count() as u32 {
         let string = strings.get(id)?;
@@ -85,7 +85,7 @@ pub fn write_split(
 ) -> Result<()> {
     let mut host = split.host.clone();
     let strings = host.strings.clone();
-    host.functions[0].attrs.set(STRINGS_ATTRIBUTE, &*digest(&strings)?);
+    host.functions[0].attrs.set(STRINGS_ATTRIBUTE, &*strings_digest(&strings)?);
     let manifest = Manifest {
         version: VERSION,
         signature: signature.map(str::to_owned),
@@ -144,7 +144,7 @@ fn read_strings(data: &[u8], stated_digest: Option<&str>) -> Result<Arc<StringTa
     while let Some(string) = records.next_record()? {
         strings.id_of(string)?;
     }
-    if Some(&*digest(&strings)?) != stated_digest {
+    if Some(&*strings_digest(&strings)?) != stated_digest {
         return Err(error!(Invalid, "these are not the strings that {HOST_FILE} was written with").hint(FETCH_AGAIN));
     }
     Ok(Arc::new(strings))

@@ -21,6 +21,7 @@ mod ops;
 mod programs;
 mod run;
 mod safety;
+mod samples;
 mod state;
 mod transcripts;
 

@@ -33,6 +33,7 @@ transcripts! {
     ops,
     overwriting,
     run,
+    serving,
     signatures,
     sizes,
     snapshot,

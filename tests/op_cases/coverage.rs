@@ -5,7 +5,13 @@ use std::collections::BTreeSet;
 use crate::family::{Case, Family};
 
 /// The op types that have no case, each with the reason.
-const EXEMPT: [(&str, &str); 0] = [];
+const EXEMPT: [(&str, &str); 4] = [
+    ("InitializeTableFromTextFile", NEEDS_AN_ASSET),
+    ("InitializeTableFromTextFileV2", NEEDS_AN_ASSET),
+    ("ReadFile", NEEDS_AN_ASSET),
+    ("MutableDenseHashTable", "TensorFlow 2.22 runs only its later versions"),
+];
+const NEEDS_AN_ASSET: &str = "it reads an asset, which a GraphDef cannot have";
 
 /// The names in the first column of the tables in `docs/ops.md`.
 fn documented_ops() -> BTreeSet<&'static str> {

@@ -5,8 +5,7 @@ use super::host_call::{host, own_kernel, stated_shape};
 use crate::ir::TensorType;
 use crate::tensor::Tensor;
 
-const JPEG: &str =
-    "within a few levels of TensorFlow's decoder, but subsampled colors may be tens off with a `ratio` \
+const JPEG: &str = "within a few levels of TensorFlow's decoder, but subsampled colors may be tens off with a `ratio` \
     or at a crop's edge; `fancy_upscaling` is on, and a truncated file is refused";
 const ANY_RANK: &str =
     "in a loop or a split, a still image unless the graph states the shape; no JPEG XL, no animated WebP";

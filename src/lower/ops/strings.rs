@@ -6,7 +6,8 @@ use crate::ir::axes::other_axes;
 use crate::ir::{Attr, TensorType};
 
 const RE2: &str = "a pattern matches only valid UTF-8";
-const ENCODINGS: &str = "UTF-8, UTF-16, UTF-32, ASCII, Latin-1, and the web's other encodings as browsers read them";
+const ENCODINGS: &str = "UTF-8, UTF-16, UTF-32, ASCII, Latin-1, and the web's other encodings as browsers read them; \
+    each string has its own byte order mark";
 
 pub const RULES: &[Rule] = &[
     one("StringStrip", |n| each(n, &[], DType::String)),
