@@ -16,8 +16,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 EXAMPLES = 100_000
 WORDS = 1_000_000
 BATCH = 1024
@@ -58,6 +56,7 @@ def save_tabular(folder: Path) -> None:
 
 
 def save_examples(folder: Path) -> None:
+    import numpy as np
     import tensorflow as tf
 
     random = np.random.default_rng(0)
@@ -89,6 +88,7 @@ def save_vocabulary(folder: Path) -> None:
 
 def run_in_tensorflow(model: str, records: str, out: str) -> None:
     """Prints the seconds from the first record to the last output. A first batch has warmed it up, and saving is free."""
+    import numpy as np
     import tensorflow as tf
 
     signature = tf.saved_model.load(model).signatures["serving_default"]
@@ -112,6 +112,8 @@ def measure(command: list[Any]) -> dict[str, float]:
 
 
 def require_same(ours: Path, theirs: Path) -> None:
+    import numpy as np
+
     lines = [json.loads(line) for line in ours.read_text().splitlines()]
     for key, expected in np.load(theirs).items():
         got = np.array([line[key] for line in lines])

@@ -265,7 +265,7 @@ fn a_hint_has_the_numeric_core_as_data_and_names_no_flag() {
     let Err(error) = model.convert(&Selection::new()) else { panic!("strings were converted") };
     assert!(!error.to_string().contains("--"), "{error}");
     let terms: Vec<_> = error.next_step().unwrap().terms().collect();
-    let [(Term::Inputs, Some(inputs)), (Term::Outputs, Some(outputs))] = terms[..] else { panic!("{terms:?}") };
+    let [.., (Term::Inputs, Some(inputs)), (Term::Outputs, Some(outputs))] = terms[..] else { panic!("{terms:?}") };
     model.convert(&Selection::new().inputs(inputs.split(',')).outputs(outputs.split(','))).unwrap();
 }
 

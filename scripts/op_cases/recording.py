@@ -48,9 +48,11 @@ def _record(name: str, recipe: Recipe, d: Draw) -> Case:
     # A retired op lowered the version, and the cases of a family share one.
     definition.versions.producer = tf.version.GRAPH_DEF_VERSION
     _replace_stand_in(definition, f"{name}/{STAND_IN}", recipe.op, values[0].dtype)
+    needed = tf.compat.v1.graph_util.extract_sub_graph(definition, [result.op.name for result in results]).node
+    needed_names = {node.name for node in needed}
     return Case(
         graph=definition.SerializeToString(deterministic=True),
-        inputs={tensor.name: value for tensor, value in d.feeds.items()},
+        inputs={tensor.name: value for tensor, value in d.feeds.items() if tensor.op.name in needed_names},
         outputs={tensor.name: value for tensor, value in zip(results, values, strict=True)},
     )
 

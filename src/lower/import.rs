@@ -1,6 +1,6 @@
 //! Builds `main` from a graph's inputs and outputs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::context::{Context, Findings, InputValues};
 use super::interface::{Extent, Input, Interface};
@@ -228,7 +228,8 @@ fn refusal(context: &Context, interface: &Interface, feeds: &[Feed], results: &[
         return error;
     }
     if context.obstacles.need_only_the_host(&blocked, |op| ops::on_host(op).is_some()) && !context.options.runs_here() {
-        error = error.or_else_try(wording![Term::Split, " writes the dense core as StableHLO, beside the rest"]);
+        let splits = " writes any dense core as StableHLO, and ";
+        error = error.or_else_try(wording![Term::Split, splits, Term::Run, " runs the whole model"]);
     }
     let outputs = interface.outputs.iter().zip(results);
     let tensors: Vec<_> = outputs.map(|(output, (_, item))| (output.tensor.clone(), item.blocked())).collect();
@@ -257,12 +258,19 @@ fn warn_of_lost_changes(context: &Context, changed: &[VariableId]) {
     if changed.is_empty() {
         return;
     }
-    let names: Vec<String> =
-        changed.iter().take(MOST_NAMED).map(|&id| format!("`{}`", context.variables.name(id))).collect();
-    let mut names = names.join(", ");
-    if changed.len() > MOST_NAMED {
-        names += &format!(" and {} more", changed.len() - MOST_NAMED);
+    let table_of = |id| context.variables.table_node(id);
+    let name_of = |&id| table_of(id).map_or_else(|| context.variables.name(id), |table| table.name.to_string());
+    let mut seen = BTreeSet::new();
+    let all: Vec<String> = changed.iter().map(name_of).filter(|name| seen.insert(name.clone())).collect();
+    let mut names = all.iter().take(MOST_NAMED).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    if all.len() > MOST_NAMED {
+        names += &format!(" and {} more", all.len() - MOST_NAMED);
     }
-    let fact = format!("each call changes {names}; this is the first call only (");
-    context.linked.note(Note::warning(wording![fact, Term::State, " passes the state in and out)"]));
+    let fact = format!("each call changes {names}; this is the first call only");
+    // A table that changes does not convert.
+    context.linked.note(if changed.iter().any(|&id| table_of(id).is_some()) {
+        Note::warning(fact)
+    } else {
+        Note::warning(wording![fact, " (", Term::State, " passes the state in and out)"])
+    });
 }

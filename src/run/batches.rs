@@ -1,139 +1,130 @@
-//! Running samples in batches, and dividing the outputs among their examples again.
+//! Gathering a stream of samples into batches, and handing on their outputs in order.
 
+use std::collections::VecDeque;
 use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
 
-use super::Session;
-use super::blame::takes_any_batch;
-use super::dataset::{Sample, with_shared};
+use rayon::{ScopeFifo, Yield};
+
+use super::batch::{Batch, BatchRunner};
+use super::dataset::{Sample, for_each_sample};
 use crate::error::{Note, Result};
-use crate::lower::Extent;
-use crate::model::Port;
 use crate::tensor::Tensor;
-use crate::verify::{Tolerance, compare_all};
 
 /// A batch ends early once its inputs have this many bytes.
 const MOST_BATCH_BYTES: usize = 64 << 20;
+/// Batches this quick run side by side: their kernels are too small to share the cores, and they take little memory.
+const QUICK: Duration = Duration::from_millis(50);
 
-/// The outputs of some examples, in the computation's order.
-pub struct Batch {
-    pub outputs: Vec<Tensor>,
-    /// How many examples the first axis of each output is over. `None` for one example whose outputs have no such axis.
-    pub rows: Option<usize>,
+/// Hands `take` the outputs of all the samples in the files. Only one batch runs at a time unless `may_overlap`.
+pub fn run_in_batches<'a>(
+    runner: &'a BatchRunner<'a>,
+    files: &'a [PathBuf],
+    size: NonZero<usize>,
+    may_overlap: bool,
+    take: &mut dyn FnMut(Batch) -> Result<()>,
+) -> Result<Option<Note>> {
+    rayon::in_place_scope_fifo(|scope| {
+        let mut batcher = Batcher {
+            runner,
+            scope,
+            take,
+            size: size.get(),
+            may_overlap,
+            pending: Pending::default(),
+            running: VecDeque::new(),
+            was_quick: false,
+            note: None,
+        };
+        for file in files {
+            for_each_sample(file, runner.session.computation(), &mut |sample| batcher.add(sample))?;
+        }
+        batcher.start_pending()?;
+        while !batcher.running.is_empty() {
+            batcher.finish_oldest()?;
+        }
+        Ok(batcher.note)
+    })
 }
 
-impl Batch {
-    pub fn examples(&self) -> usize {
-        self.rows.unwrap_or(1)
-    }
+#[derive(Default)]
+struct Pending<'a> {
+    samples: Vec<Sample<'a>>,
+    rows: usize,
+    bytes: usize,
 }
 
-pub struct Batcher<'a> {
-    pub session: &'a Session,
-    /// The inputs that no sample gives.
-    pub shared: Vec<Option<Tensor>>,
-    pub seed: Option<u64>,
-    pub size: NonZero<usize>,
-    pub notes: Vec<Note>,
-    pending: Vec<Sample<'a>>,
-    pending_rows: usize,
-    pending_bytes: usize,
+struct Batcher<'a, 's> {
+    runner: &'a BatchRunner<'a>,
+    scope: &'s ScopeFifo<'a>,
+    take: &'s mut dyn FnMut(Batch) -> Result<()>,
+    size: usize,
+    may_overlap: bool,
+    pending: Pending<'a>,
+    /// Each gives its outputs, and the time that it took.
+    running: VecDeque<Receiver<(Result<Vec<Batch>>, Duration)>>,
+    was_quick: bool,
+    note: Option<Note>,
 }
 
-impl<'a> Batcher<'a> {
-    pub fn new(session: &'a Session, shared: Vec<Option<Tensor>>, seed: Option<u64>, size: NonZero<usize>) -> Self {
-        let notes = vec![];
-        Self { session, shared, seed, size, notes, pending: vec![], pending_rows: 0, pending_bytes: 0 }
-    }
-
-    /// Adds a sample, and hands `take` the outputs of those that then run, in order.
-    pub fn add(&mut self, sample: Sample<'a>, take: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
-        let rows = self.rows_of(&sample.fed).filter(|_| self.can_grow(&sample));
+impl<'a> Batcher<'a, '_> {
+    fn add(&mut self, sample: Sample<'a>) -> Result<()> {
+        let rows = self.runner.rows_of(&sample.fed).filter(|_| self.runner.can_grow(&sample));
         let fits = |(own, other): (&Option<Tensor>, &Option<Tensor>)| {
             own.as_ref().map(|own| own.shape().get(1..)) == other.as_ref().map(|other| other.shape().get(1..))
         };
-        if rows.is_none() || self.pending.first().is_some_and(|first| !sample.fed.iter().zip(&first.fed).all(fits)) {
-            self.flush(take)?;
+        let first = self.pending.samples.first();
+        if rows.is_none() || first.is_some_and(|first| !sample.fed.iter().zip(&first.fed).all(fits)) {
+            self.start_pending()?;
         }
-        self.pending_rows += rows.unwrap_or(0).max(1);
-        self.pending_bytes += sample.fed.iter().flatten().map(Tensor::content_bytes).sum::<usize>();
-        self.pending.push(sample);
-        if rows.is_none() || self.pending_rows >= self.size.get() || self.pending_bytes >= MOST_BATCH_BYTES {
-            self.flush(take)?;
-        }
-        Ok(())
-    }
-
-    /// Runs the samples that are left.
-    pub fn flush(&mut self, take: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
-        let samples = std::mem::take(&mut self.pending);
-        self.pending_rows = 0;
-        self.pending_bytes = 0;
-        if samples.len() > 1
-            && let Some(batch) = self.run_together(&samples)
-        {
-            return take(batch);
-        }
-        // This also finds the sample that a batch failed on.
-        for sample in &samples {
-            take(self.run(sample.fed.clone()).map_err(|error| error.context(sample.place))?)?;
-        }
-        if samples.len() > 1 {
-            self.size = NonZero::<usize>::MIN;
-            self.notes.push("the samples ran one by one, as a batch does not give each example's own outputs".into());
+        self.pending.rows += rows.unwrap_or(0).max(1);
+        self.pending.bytes += sample.fed.iter().flatten().map(Tensor::content_bytes).sum::<usize>();
+        self.pending.samples.push(sample);
+        if rows.is_none() || self.pending.rows >= self.size || self.pending.bytes >= MOST_BATCH_BYTES {
+            self.start_pending()?;
         }
         Ok(())
     }
 
-    /// The size of the first axis, if the given inputs share one that can be over examples.
-    fn rows_of(&self, fed: &[Option<Tensor>]) -> Option<usize> {
-        let given =
-            self.session.computation().inputs.iter().zip(fed).filter_map(|(port, value)| Some((port, value.as_ref()?)));
-        let mut sizes = given
-            .map(|(port, value)| value.shape().first().copied().filter(|&size| size == 1 || takes_any_batch(port)));
-        let first = sizes.next()??;
-        sizes.all(|size| size == Some(first)).then_some(first)
+    fn start_pending(&mut self) -> Result<()> {
+        let samples = std::mem::take(&mut self.pending).samples;
+        if samples.is_empty() {
+            return Ok(());
+        }
+        // One more than there are workers, so that none waits for the reader.
+        while self.running.len() > if self.may_overlap && self.was_quick { rayon::current_num_threads() } else { 0 } {
+            self.finish_oldest()?;
+        }
+        let (sender, receiver) = channel();
+        let runner = self.runner;
+        self.scope.spawn_fifo(move |_| {
+            let start = Instant::now();
+            // Nobody listens once an earlier batch has failed.
+            sender.send((runner.run_all(&samples), start.elapsed())).ok();
+        });
+        self.running.push_back(receiver);
+        Ok(())
     }
 
-    fn can_grow(&self, sample: &Sample) -> bool {
-        self.session
-            .computation()
-            .inputs
-            .iter()
-            .zip(&sample.fed)
-            .all(|(port, value)| value.is_none() || takes_any_batch(port))
-    }
-
-    fn run(&self, own: Vec<Option<Tensor>>) -> Result<Batch> {
-        let rows = self.rows_of(&own);
-        let fed = with_shared(own, &self.shared, &self.session.computation().inputs)?;
-        let outputs = self.session.call(&self.session.complete(fed, self.seed)?)?.outputs;
-        // A declared size that equals the batch's does so by chance.
-        let is_over_examples = |(port, output): (&Port, &Tensor)| {
-            let is_fixed = matches!(port.shape.as_deref(), Some([Extent::Fixed(2..), ..]));
-            output.shape().first().copied() == rows && !is_fixed
+    fn finish_oldest(&mut self) -> Result<()> {
+        let Some(receiver) = self.running.pop_front() else { return Ok(()) };
+        // This thread may be the pool's only worker, so it works while there is work.
+        let finished = loop {
+            match receiver.try_recv() {
+                Ok(finished) => break Ok(finished),
+                Err(_) if rayon::yield_now() == Some(Yield::Executed) => {}
+                Err(_) => break receiver.recv(),
+            }
         };
-        let are_over_examples = self.session.computation().outputs.iter().zip(&outputs).all(is_over_examples);
-        Ok(Batch { rows: rows.filter(|_| are_over_examples), outputs })
-    }
-
-    /// `None` if the batch fails, or if its outputs are not those of its examples.
-    fn run_together(&self, samples: &[Sample]) -> Option<Batch> {
-        let stacked = |(position, first): (usize, &Option<Tensor>)| {
-            let first = first.as_ref()?;
-            let parts = || samples.iter().filter_map(|sample| sample.fed[position].as_ref());
-            let shape = [&[parts().map(|part| part.shape()[0]).sum()], &first.shape()[1..]].concat();
-            Tensor::joined(first.dtype(), shape, parts()).ok()
-        };
-        let batch = self
-            .run(samples[0].fed.iter().enumerate().map(stacked).collect())
-            .ok()
-            .filter(|batch| batch.rows.is_some())?;
-        // The last, since whatever accumulates along a batch leaves the first as it is.
-        let alone = self.run(samples.last()?.fed.clone()).ok()?;
-        let own_rows = batch.rows? - alone.rows?..batch.rows?;
-        let in_batch: Vec<Tensor> = batch.outputs.iter().map(|output| output.rows(own_rows.clone())).collect();
-        let expected: Vec<Option<Tensor>> = alone.outputs.into_iter().map(Some).collect();
-        let comparisons = compare_all(&self.session.computation().outputs, &in_batch, &expected, Tolerance::default());
-        comparisons.iter().all(|comparison| comparison.matches).then_some(batch)
+        let (batches, time) = finished.map_err(|_| error!(Internal, "a batch did not finish"))?;
+        let batches = batches?;
+        self.was_quick = time < QUICK;
+        if batches.len() > 1 {
+            self.size = 1;
+            self.note = Some("the samples ran one by one, as a batch does not give each example's own outputs".into());
+        }
+        batches.into_iter().try_for_each(&mut *self.take)
     }
 }

@@ -1,5 +1,6 @@
 //! Running a computation: the session, and the reports that rest on runs.
 
+mod batch;
 mod batches;
 mod blame;
 mod calibration;

@@ -7,8 +7,9 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use super::batches::{Batch, Batcher};
-use super::dataset::{files_at, for_each_sample};
+use super::batch::{Batch, BatchRunner};
+use super::batches::run_in_batches;
+use super::dataset::files_at;
 use super::{OutputSample, Session, SessionOptions};
 use crate::error::{Note, Result};
 use crate::model::Computation;
@@ -68,7 +69,7 @@ pub fn run_samples(computation: Computation, options: &SamplesOptions, notes: &m
     let session =
         Session::new(computation, &SessionOptions { watcher: Watcher::default(), ..options.session.clone() })?;
     let shared = verify::read_inputs(&options.feeds, &session.computation().inputs, session.computation().signature())?;
-    let mut batcher = Batcher::new(&session, shared, options.random_seed, options.batch_size);
+    let runner = BatchRunner { session: &session, shared, seed: options.random_seed };
 
     let start = Instant::now();
     let mut report = SamplesRun::default();
@@ -83,16 +84,16 @@ pub fn run_samples(computation: Computation, options: &SamplesOptions, notes: &m
             let named: Vec<(&str, &Tensor)> = ports.iter().map(|port| port.key.as_str()).zip(&batch.outputs).collect();
             out.as_deref_mut().map_or(Ok(()), |out| write_json_lines(&named, batch.rows, out))
         };
-        for file in &files {
-            for_each_sample(file, session.computation(), &mut |sample| batcher.add(sample, &mut take))?;
-        }
-        batcher.flush(&mut take)
+        // A limit on memory is for one call.
+        let may_overlap = options.session.max_memory.is_none();
+        notes.extend(run_in_batches(&runner, &files, options.batch_size, may_overlap, &mut take)?);
+        Ok(())
     };
     let outcome = match &mut output {
         Some(output) => output.write(|out| run_all(Some(out))),
         None => run_all(None),
     };
-    notes.extend(session.notes().into_iter().chain(batcher.notes));
+    notes.extend(session.notes());
     outcome?;
     if report.examples == 0 {
         return Err(error!(Usage, "there is no example").in_file(options.samples.first().cloned().unwrap_or_default()));

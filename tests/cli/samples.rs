@@ -41,7 +41,7 @@ fn every_form_of_a_dataset_gives_tensorflows_outputs_at_any_batch_size() {
     let labels: Vec<_> = recorded["label"].to_strings().unwrap().into_iter().map(String::from_utf8_lossy).collect();
     let scores = recorded["scores"].to_vec::<f32>().unwrap();
     for samples in ["reviews.tfrecord", "part-00000.gz", "windows.jsonl", "bare.jsonl", "folder"] {
-        for size in [1, 2, 100] {
+        for size in ["1", "2", "2 --threads 1", "100"] {
             let lines = lines_of(&sandbox, &format!("model --samples {samples} --batch-size {size}"));
             assert_eq!(column(&lines, "label"), json!(labels), "{samples}");
             let got: Vec<[f32; 2]> = serde_json::from_value(column(&lines, "scores")).unwrap();
