@@ -80,14 +80,16 @@ def save_vocabulary(folder: Path) -> None:
     root = tf.Module()
     lines = tf.lookup.TextFileInitializer(str(folder / "words.txt"), tf.string, -2, tf.int64, -1)
     root.table = tf.lookup.StaticHashTable(lines, -1)
-    signature = tf.function(lambda words: {"ids": root.table.lookup(words)}, [tf.TensorSpec([None], tf.string, "words")])
+    signature = tf.function(
+        lambda words: {"ids": root.table.lookup(words)}, [tf.TensorSpec([None], tf.string, "words")]
+    )
     tf.saved_model.save(root, str(folder / "vocabulary"), signature)
     with tf.io.TFRecordWriter(str(folder / "word.tfrecord")) as writer:
         writer.write(b"word12345")
 
 
 def run_in_tensorflow(model: str, records: str, out: str) -> None:
-    """Prints the seconds from the first record to the last output. A first batch has warmed it up, and saving is free."""
+    """Prints the seconds from the first record to the last output, once warm, and without saving the outputs."""
     import numpy as np
     import tensorflow as tf
 
@@ -98,7 +100,8 @@ def run_in_tensorflow(model: str, records: str, out: str) -> None:
     outputs = [{key: value.numpy() for key, value in signature(batch).items()} for batch in batches]
     print(json.dumps({"seconds": time.perf_counter() - start}))
     joined = {key: np.concatenate([own[key] for own in outputs]) for key in outputs[0]}
-    np.savez(out, **{key: value.astype("U") if value.dtype == object else value for key, value in joined.items()})
+    plain: dict[str, Any] = {key: own.astype("U") if own.dtype == object else own for key, own in joined.items()}
+    np.savez(out, **plain)
 
 
 def measure(command: list[Any]) -> dict[str, float]:
@@ -117,7 +120,9 @@ def require_same(ours: Path, theirs: Path) -> None:
     lines = [json.loads(line) for line in ours.read_text().splitlines()]
     for key, expected in np.load(theirs).items():
         got = np.array([line[key] for line in lines])
-        if not (np.allclose(got, expected, 1e-4, 1e-5) if expected.dtype.kind == "f" else np.array_equal(got, expected)):
+        if not (
+            np.allclose(got, expected, 1e-4, 1e-5) if expected.dtype.kind == "f" else np.array_equal(got, expected)
+        ):
             raise SystemExit(f"the output `{key}` is not TensorFlow's")
 
 

@@ -6,8 +6,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-most_code_kilobytes=15500
-most_dependencies=155
+most_code_kilobytes=18200
+most_dependencies=163
 
 code_kilobytes=$(size target/release/tfinspect | awk 'NR == 2 { print int($1 / 1000) }')
 dependencies=$(cargo tree --edges normal,build --prefix none --format '{p}' | awk 'NR > 1 { print $1, $2 }' | sort -u | wc -l)

@@ -3,7 +3,7 @@
     python record.py MODEL OUT [--feed in.npz] [--intermediates]
 
 It writes OUT/inputs.npz, OUT/outputs.npz and, if asked, OUT/intermediates.npz. Numbers that are not fed are random.
-NumPy drops a NUL at the end of a string, as a tf.Example may have, so the feed may be JSON, and such a file is written so.
+NumPy drops a NUL at the end of a string, and a tf.Example may have one. So the feed may be JSON, as such outputs are.
 """
 
 from __future__ import annotations

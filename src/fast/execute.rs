@@ -83,7 +83,7 @@ impl Execution<'_> {
             self.state.is_set_up = true;
         }
         for (slot, input) in main.args.iter().zip(inputs) {
-            self.state.slots.0[slot.0] = Some(Data::Tensor(self.shared.strings.to_ids(input.clone())?));
+            self.state.slots.0[slot.0] = Some(Data::Tensor(self.shared.strings.ids_of(input.clone())?));
         }
         for (done, step) in main.steps.iter().enumerate() {
             self.options.watcher.tell(Progress::Running { done, steps: main.steps.len() });

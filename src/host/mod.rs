@@ -74,5 +74,5 @@ pub fn run(op: &Op, operands: Vec<Tensor>, results: &[TensorType], table: &mut S
     }
     let operands: Vec<Tensor> = operands.into_iter().map(|operand| table.to_strings(operand)).collect::<Result<_>>()?;
     let computed = (kernel.run)(&Call { settings, operands: &operands, results })?;
-    computed.into_iter().map(|result| table.to_ids(result)).collect()
+    computed.into_iter().map(|result| table.ids_of(result)).collect()
 }

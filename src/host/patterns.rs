@@ -28,7 +28,8 @@ enum Extent {
 /// Compiling takes far longer than matching a batch, so each thread keeps its latest patterns.
 fn compiled(pattern: &[u8], extent: Extent) -> Result<Rc<Regex>> {
     const MOST_KEPT: usize = 64;
-    thread_local!(static KEPT: RefCell<FxHashMap<(Vec<u8>, Extent), Rc<Regex>>> = RefCell::default());
+    type ByPattern = FxHashMap<(Vec<u8>, Extent), Rc<Regex>>;
+    thread_local!(static KEPT: RefCell<ByPattern> = RefCell::default());
     KEPT.with_borrow_mut(|kept| {
         let key = (pattern.to_vec(), extent);
         if let Some(regex) = kept.get(&key) {

@@ -98,7 +98,7 @@ impl<'a> Context<'a> {
 
     /// A constant of numbers or of strings.
     pub fn constant(&self, value: Tensor) -> Result<Value> {
-        Ok(self.b.constant(self.strings.borrow_mut().to_ids(value)?).value)
+        Ok(self.b.constant(self.strings.borrow_mut().ids_of(value)?).value)
     }
 
     /// The value, with its strings, if it is known now.

@@ -30,7 +30,7 @@ pub fn load(model: &MetaGraph, index: usize, strings: &mut StringTable) -> Resul
         (0..node.inputs.len()).map(|position| graph.constant_input(node, position)).collect();
     let marks = marks.ok_or_else(|| error!(Unsupported, "its empty key and its deleted key must be constants"))?;
     let key_shape = marks.first().map_or(&[][..], Tensor::shape);
-    let reserved = strings.to_ids(Tensor::joined(key_type, [&[marks.len()], key_shape].concat(), &marks)?)?;
+    let reserved = strings.ids_of(Tensor::joined(key_type, [&[marks.len()], key_shape].concat(), &marks)?)?;
     let Some(saved) = saved else {
         let entries = Entries::new(no_rows(key_type, key_shape)?, no_rows(value_type, &value_shape)?)?;
         return Ok(Some(TableContents { entries, reserved }));
@@ -38,8 +38,8 @@ pub fn load(model: &MetaGraph, index: usize, strings: &mut StringTable) -> Resul
     let are_declared = [saved.keys.dtype(), saved.values.dtype()] == [key_type, value_type];
     ensure!(are_declared, "it maps {key_type} to {value_type} in the graph, and other types in the checkpoint");
     let count = saved.keys.len() / element_count(key_shape).unwrap_or(1).max(1);
-    let keys = strings.to_ids(saved.keys)?.reshaped([&[count], key_shape].concat())?;
-    let values = strings.to_ids(saved.values)?.reshaped([&[count], &value_shape[..]].concat())?;
+    let keys = strings.ids_of(saved.keys)?.reshaped([&[count], key_shape].concat())?;
+    let values = strings.ids_of(saved.values)?.reshaped([&[count], &value_shape[..]].concat())?;
     let entries = Entries::new(keys, values)?.without(&reserved)?.distinct(Repeats::LastWins)?;
     Ok(Some(TableContents { entries, reserved }))
 }

@@ -263,7 +263,7 @@ impl<'a> Variables<'a> {
         if variable.value.dtype() == DType::String && !self.options.runs_here() {
             return Err(DataType::STRING.lacking());
         }
-        Ok(self.weight(&variable.name, self.strings.borrow_mut().to_ids(variable.value)?))
+        Ok(self.weight(&variable.name, self.strings.borrow_mut().ids_of(variable.value)?))
     }
 
     /// Loads all the parts of a top-level table, and gives the one that is asked for.

@@ -34,7 +34,7 @@ pub fn run(module: &Module, function: &str, inputs: &[Tensor]) -> Result<Vec<Ten
         bail!(Usage, "@{} takes {wanted} tensors, not {}", function.name, inputs.len());
     }
     let mut strings = StringTable::continuing(&module.strings);
-    let inputs: Vec<Tensor> = inputs.iter().map(|input| strings.to_ids(input.clone())).collect::<Result<_>>()?;
+    let inputs: Vec<Tensor> = inputs.iter().map(|input| strings.ids_of(input.clone())).collect::<Result<_>>()?;
     machine.strings.replace(strings);
     let mut inputs = inputs.into_iter();
     let args = function.arg_types().map(|ty| Datum::of_type(ty, &mut inputs)).collect::<Result<_>>()?;

@@ -33,6 +33,7 @@ impl Allowance {
 enum Compression {
     Zstd,
     Gzip,
+    Zlib,
 }
 
 impl Compression {
@@ -52,17 +53,20 @@ impl Compression {
                 decoder.window_log_max(LARGEST_WINDOW_LOG)?;
                 Box::new(decoder)
             }
+            Self::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(compressed)),
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(compressed)),
         })
     }
 }
 
-/// A file's content as it is read, with zstd or gzip undone unless its start `is_plain`. Little of it is in memory at once.
+/// A file's content as it is read, with zstd, gzip or zlib undone unless its start `is_plain`. Little is in memory at once.
 pub fn streamed(path: &Path, is_plain: fn(&[u8]) -> bool) -> Result<Box<dyn BufRead>> {
     const BUFFER_BYTES: usize = 1 << 16;
     let mut file = BufReader::with_capacity(BUFFER_BYTES, std::fs::File::open(path)?);
     let start = file.fill_buf()?;
-    Ok(match Compression::of(start).filter(|_| !is_plain(start)) {
+    // Only TFRecord files come as bare zlib, whose mark is too short to look for in any other.
+    let zlib = matches!(start, [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..]).then_some(Compression::Zlib);
+    Ok(match Compression::of(start).or(zlib).filter(|_| !is_plain(start)) {
         Some(compression) => Box::new(BufReader::with_capacity(BUFFER_BYTES, compression.undone(file)?)),
         None => Box::new(file),
     })

@@ -211,7 +211,7 @@ impl StringTable {
     }
 
     /// The tensor as engines take it. One of numbers stays as it is.
-    pub fn to_ids(&mut self, tensor: Tensor) -> Result<Tensor> {
+    pub fn ids_of(&mut self, tensor: Tensor) -> Result<Tensor> {
         if tensor.dtype != DType::String {
             return Ok(tensor);
         }
@@ -224,7 +224,7 @@ impl StringTable {
         Ok(Tensor::from_pods::<u32>(DType::String, tensor.shape(), ids))
     }
 
-    /// The inverse of [`StringTable::to_ids`].
+    /// The inverse of [`StringTable::ids_of`].
     pub fn to_strings(&self, tensor: Tensor) -> Result<Tensor> {
         if tensor.dtype != DType::String {
             return Ok(tensor);
@@ -261,7 +261,7 @@ mod tests {
         let constants = Arc::new(constants);
         let mut run = StringTable::continuing(&Arc::new(StringTable::continuing(&constants)));
         let words = Tensor::from_strings([2, 2], ["c", "b", "", "c"]).unwrap();
-        let ids = run.to_ids(words.clone()).unwrap();
+        let ids = run.ids_of(words.clone()).unwrap();
         assert_eq!(*ids.pods::<u32>(), [3, 2, 0, 3]);
         assert_eq!(run.to_strings(ids.clone()).unwrap(), words);
         assert!(constants.to_strings(ids).is_err());

@@ -36,11 +36,14 @@ fn every_form_of_a_dataset_gives_tensorflows_outputs_at_any_batch_size() {
     let mut compressed = flate2::write::GzEncoder::new(vec![], Default::default());
     compressed.write_all(&sandbox.read("reviews.tfrecord")).unwrap();
     sandbox.write("part-00000.gz", compressed.finish().unwrap());
+    let mut compressed = flate2::write::ZlibEncoder::new(vec![], Default::default());
+    compressed.write_all(&sandbox.read("reviews.tfrecord")).unwrap();
+    sandbox.write("part-00001", compressed.finish().unwrap());
 
     let recorded = tfinspect::files::read_tensors(sandbox.path("outputs.npz")).unwrap();
     let labels: Vec<_> = recorded["label"].to_strings().unwrap().into_iter().map(String::from_utf8_lossy).collect();
     let scores = recorded["scores"].to_vec::<f32>().unwrap();
-    for samples in ["reviews.tfrecord", "part-00000.gz", "windows.jsonl", "bare.jsonl", "folder"] {
+    for samples in ["reviews.tfrecord", "part-00000.gz", "part-00001", "windows.jsonl", "bare.jsonl", "folder"] {
         for size in ["1", "2", "2 --threads 1", "100"] {
             let lines = lines_of(&sandbox, &format!("model --samples {samples} --batch-size {size}"));
             assert_eq!(column(&lines, "label"), json!(labels), "{samples}");

@@ -16,7 +16,22 @@ Build = Callable[[Draw, str], Any]
 # By op type.
 HOSTED: dict[str, Build] = {}
 
-TEXT = [*"aabbcAZ019 \t\n,._-|\"'\\", "  ", "é", "ß", "İ", "Σ", "σ", "日本", "🙂", "\u0301", "\u00a0", "\v", "\0", "\x1f"]
+TEXT = [
+    *"aabbcAZ019 \t\n,._-|\"'\\",
+    "  ",
+    "é",
+    "ß",
+    "İ",
+    "Σ",
+    "σ",
+    "日本",
+    "🙂",
+    "\u0301",
+    "\u00a0",
+    "\v",
+    "\0",
+    "\x1f",
+]
 PIECES = [piece.encode() for piece in TEXT]
 BROKEN = [b"\xff", b"\xc3", b"\xe6\x97", b"\x80", b"\xf0\x9f", b"\xc0\xaf"]
 
@@ -75,5 +90,5 @@ def row_splits(d: Draw, rows: int, most: int = 3) -> np.ndarray:
 
 def sparse_matrix(d: Draw, dtype: str, rows: int) -> list[Tensor]:
     indices = np.array([[row, column] for row in range(rows) for column in range(3) if d.flag()], np.int64)
-    shape = d.feed(np.int64([rows, 3]), static=True)
+    shape = d.feed(np.array([rows, 3], np.int64), static=True)
     return [d.feed(indices.reshape(-1, 2), static=True), values_of(d, dtype, [len(indices)]), shape]

@@ -36,7 +36,9 @@ def comma_separated(d: Draw, op: str) -> Any:
     selected = sorted(d.random.sample(range(len(dtypes)), d.int(1, len(dtypes)))) if d.flag(0.3) else []
 
     def line() -> str:
-        return delimiter.join(d.pick(ODD_FIELDS[: d.pick([2, 6])] if d.flag(0.15) else FIELDS[dtype]) for dtype in dtypes)
+        return delimiter.join(
+            d.pick(ODD_FIELDS[: d.pick([2, 6])] if d.flag(0.15) else FIELDS[dtype]) for dtype in dtypes
+        )
 
     def default(dtype: str) -> Any:
         return tf.constant(["?" if dtype == "string" else 9] * d.flag(0.8), dtype)
@@ -135,7 +137,7 @@ def jpeg_images(d: Draw, op: str) -> Any:
     if op == "ExtractJpegShape":
         return call(op, fed(d, file), output_type=d.pick([tf.int32, tf.int64]))
     window = [[d.int(0, 8), d.int(0, 8), d.int(1, 12), d.int(1, 12)]] if "Crop" in op else []
-    options = {"channels": d.pick([0, 1, 3]), "ratio": ratio}
+    options: dict[str, Any] = {"channels": d.pick([0, 1, 3]), "ratio": ratio}
     options["dct_method"] = d.pick(["", "INTEGER_ACCURATE"])
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         expected = session.run(call(op, file, *window, **options))

@@ -88,7 +88,9 @@ def parsing(d: Draw, op: str) -> Any:
     sparse, dense, ragged = _schema(d, "", op.endswith("V2"), True)
 
     def record() -> bytes:
-        return tf.train.Example(features={"feature": _map(d, sparse + dense + ragged)}).SerializeToString(deterministic=True)
+        return tf.train.Example(features={"feature": _map(d, sparse + dense + ragged)}).SerializeToString(
+            deterministic=True
+        )
 
     records = fed(d, array_of([] if is_single else [d.int(0, 4)], record))
     common = {"sparse_types": _types(sparse), "dense_shapes": [feature.shape for feature in dense]}
@@ -112,7 +114,9 @@ def parsing_sequences(d: Draw, op: str) -> Any:
     def record() -> bytes:
         present = [feature for feature in sum(lists, []) if not d.flag(0.3 if feature.key in optional else 0.05)]
         steps = {feature.key: {"feature": [_list(d, feature) for _ in range(d.int(0, 3))]} for feature in present}
-        message = tf.train.SequenceExample(context={"feature": _map(d, sum(context, []))}, feature_lists={"feature_list": steps})
+        message = tf.train.SequenceExample(
+            context={"feature": _map(d, sum(context, []))}, feature_lists={"feature_list": steps}
+        )
         return message.SerializeToString(deterministic=True)
 
     records = fed(d, array_of([] if is_single else [d.int(1, 3)], record))
@@ -123,13 +127,20 @@ def parsing_sequences(d: Draw, op: str) -> Any:
     defaults, no_names = _defaults(context[1]), tf.constant([], tf.string)
     if "Single" in op:
         return call(op, records, tf.constant(optional, tf.string), *key_lists, defaults, "", **options)
-    options |= {"Ncontext_sparse": len(context[0]), "Nfeature_list_sparse": len(lists[0]), "Nfeature_list_dense": len(lists[1])}
+    options |= {
+        "Ncontext_sparse": len(context[0]),
+        "Nfeature_list_sparse": len(lists[0]),
+        "Nfeature_list_dense": len(lists[1]),
+    }
     if op == "ParseSequenceExample":
         names = ["context_sparse_keys", "context_dense_keys", "feature_list_sparse_keys", "feature_list_dense_keys"]
         options |= dict(zip(names, key_lists), Ncontext_dense=len(context[1]))
         return call(op, records, no_names, defaults, feature_list_dense_missing_assumed_empty=optional, **options)
     for prefix, ragged in [("context", context[2]), ("feature_list", lists[2])]:
-        options |= {f"{prefix}_ragged_value_types": _types(ragged), f"{prefix}_ragged_split_types": _split_types(d, ragged)}
+        options |= {
+            f"{prefix}_ragged_value_types": _types(ragged),
+            f"{prefix}_ragged_split_types": _split_types(d, ragged),
+        }
     flags = tf.constant([feature.key in optional for feature in lists[1]])
     outputs = call(op, records, no_names, *_key_vectors(*context, *lists), flags, defaults, **options)
     # For one record, TensorFlow leaves the splits over the batch unset.

@@ -47,5 +47,7 @@ def ragged_in_variants(d: Draw, op: str) -> Any:
     if d.flag():
         encoded = tf.stack([encoded, encoded])
     ranks = {"input_ragged_rank": d.pick([inner_rank, -1]), "output_ragged_rank": inner_rank + len(encoded.shape)}
-    new_splits, new_values = call("RaggedTensorFromVariant", encoded, **ranks, Tvalues=values.dtype, Tsplits=splits_type)
+    new_splits, new_values = call(
+        "RaggedTensorFromVariant", encoded, **ranks, Tvalues=values.dtype, Tsplits=splits_type
+    )
     return new_splits, tf.ensure_shape(new_values, [None, *row])

@@ -27,7 +27,7 @@ def per_string(d: Draw, op: str) -> Any:
 def substrings(d: Draw, op: str) -> Any:
     shape, dtype = d.shape(0, 2), d.pick(INDICES)
     strings = fed(d, array_of(shape, lambda: word(d) + "aé日".encode()))
-    own_shape = d.pick([[], shape, shape[-1:]])
+    own_shape: list[int] = d.pick([[], shape, shape[-1:]])
     position, length = (d.indices(own_shape, high, dtype, low) for low, high in [(-4, 5), (-1, 6)])
     return call(op, strings, position, length, unit=d.pick(["BYTE", "UTF8_CHAR"]))
 
@@ -83,7 +83,7 @@ def joining(d: Draw, op: str) -> Any:
         return call(op, [words(d, d.pick([[], shape]), 2), strings, words(d, [], 2)], separator=separator)
     if op == "ReduceJoin":
         axes = d.random.sample(range(len(shape)), d.int(0, len(shape)))
-        return call(op, strings, np.int32(axes), keep_dims=d.flag(), separator=separator)
+        return call(op, strings, np.array(axes, np.int32), keep_dims=d.flag(), separator=separator)
     if op == "UnsortedSegmentJoin":
         return call(op, strings, d.indices(shape[: d.int(1, len(shape))], 3), d.pick([3, 5]), separator=separator)
     return call(op, strings, words(d, d.broadcastable(shape), 2))
@@ -125,8 +125,8 @@ def matching(d: Draw, op: str) -> Any:
 
 @hosted("UnicodeDecode UnicodeDecodeWithOffsets UnicodeTranscode")
 def decoding_text(d: Draw, op: str) -> Any:
-    """Plain UTF-16 is left out: TensorFlow carries its byte order from one string, and one call, to the next."""
-    encoding = d.pick(["UTF-8"] * 4 + "UTF-16-BE UTF-16-LE UTF-32-BE UTF-32 ISO-8859-1 US-ASCII cp1251".split())
+    """Plain UTF-16 and UTF-32 are left out: TensorFlow carries the byte order from one string to the next."""
+    encoding = d.pick(["UTF-8"] * 4 + "UTF-16-BE UTF-16-LE UTF-32-BE ISO-8859-1 US-ASCII cp1251".split())
 
     def encoded() -> bytes:
         if encoding in ("UTF-8", "ISO-8859-1", "US-ASCII"):
@@ -143,16 +143,18 @@ def decoding_text(d: Draw, op: str) -> Any:
 @hosted("UnicodeEncode")
 def encoding_text(d: Draw, op: str) -> Any:
     splits = row_splits(d, d.int(1, 4))
-    codes = [d.pick([0, 65, 233, 0x65E5, 0x1F642] * 3 + [0xD800, 0xFDD0, 0xFFFE, 0x110000, -1]) for _ in range(splits[-1])]
+    codes = [
+        d.pick([0, 65, 233, 0x65E5, 0x1F642] * 3 + [0xD800, 0xFDD0, 0xFFFE, 0x110000, -1]) for _ in range(splits[-1])
+    ]
     options = {"errors": d.pick(["replace", "ignore", "strict"]), "replacement_char": d.pick([63, 65533])}
     form = d.pick(["UTF-8", "UTF-16-BE", "UTF-32-BE"])
-    return call(op, d.feed(np.int32(codes)), d.feed(splits), output_encoding=form, **options)
+    return call(op, d.feed(np.array(codes, np.int32)), d.feed(splits), output_encoding=form, **options)
 
 
 @hosted("UnicodeScript")
 def scripts(d: Draw, op: str) -> Any:
     blocks = [(-1, 0x52F), (0, 0xFFFF), (0x10000, 0x1FFFF), (0x20000, 0x33FFF), (0x10FFFF, 0x110001)]
-    return call(op, d.feed(np.int32([d.int(*d.pick(blocks)) for _ in range(40)])))
+    return call(op, d.feed(np.array([d.int(*d.pick(blocks)) for _ in range(40)], np.int32)))
 
 
 @hosted("Unique DenseToSparseSetOperation ListDiff")

@@ -35,9 +35,10 @@ def _declare(kind: str, key_type: str, key_shape: list[int], **options: Any) -> 
         options["shared_name"] = tf.compat.v1.get_default_graph().unique_name("table")
     if "Dense" not in kind:
         return call(kind, key_dtype=key_type, **options)
-    marks = [np.full(key_shape, mark, object if key_type == "string" else key_type) for mark in (
-        ["empty", "deleted"] if key_type == "string" else [-7, -8]
-    )]
+    marks = [
+        np.full(key_shape, mark, object if key_type == "string" else key_type)
+        for mark in (["empty", "deleted"] if key_type == "string" else [-7, -8])
+    ]
     marks = [tf.constant(mark, key_type) for mark in marks]
     return call(kind, *marks, initial_num_buckets=4, **options)
 

@@ -16,7 +16,13 @@ pub fn damaged() -> Error {
     error!(Invalid, "its encoding is damaged")
 }
 
+#[inline]
 pub fn varint(rest: &mut &[u8]) -> Result<u64> {
+    // Nearly every tag and length is one byte.
+    if let &[byte @ ..0x80, ref after @ ..] = *rest {
+        *rest = after;
+        return Ok(byte.into());
+    }
     decode_varint(rest).map_err(|_| damaged())
 }
 

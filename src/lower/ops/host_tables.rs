@@ -152,8 +152,8 @@ fn fill_from_file(n: Site) -> Result<Vec<Item>> {
     let file = n.context.model.read_asset(&known_path(n, 1)?)?;
     let entries = VocabularyFile::new(&file.data, size, delimiter, offset).and_then(|lines| {
         let mut strings = n.context.strings.borrow_mut();
-        let keys = strings.to_ids(lines.column(key_column, key_type)?)?;
-        Entries::new(keys, strings.to_ids(lines.column(value_column, value_type)?)?)?.distinct(Repeats::MustAgree)
+        let keys = strings.ids_of(lines.column(key_column, key_type)?)?;
+        Entries::new(keys, strings.ids_of(lines.column(value_column, value_type)?)?)?.distinct(Repeats::MustAgree)
     });
     let Entries { keys, values } = entries.map_err(|error| error.in_file(&file.path))?;
     let reserved = n.b.full(key_type, &[Dim::ZERO], 0.0);
