@@ -38,7 +38,7 @@ pub const MAX_STRING_BYTES: usize = if cfg!(fuzzing) { 1 << 18 } else { 2 << 30 
 /// Pixels of one decoded image, over all its frames.
 pub const MAX_IMAGE_PIXELS: usize = if cfg!(fuzzing) { 1 << 14 } else { 1 << 27 };
 
-/// Entries that one op makes from fewer: crosses, n-grams, the padded features of a batch, the samples of a sound.
+/// Entries that one op makes from fewer: crosses, n-grams, ragged ranges, the padded features of a batch, the samples of a sound.
 pub const MAX_EXPANDED_ENTRIES: usize = if cfg!(fuzzing) { 1 << 14 } else { 1 << 27 };
 
 /// Bytes of one record or line of a dataset.

@@ -95,8 +95,12 @@ pub fn bundle(data: &[u8]) {
 
 /// An npy, npz, safetensors or JSON file, as a feed.
 pub fn feed(data: &[u8]) {
-    let slots = [("x", DType::F32), ("ids", DType::I32)].map(|(key, dtype)| Slot { key: key.into(), dtype });
-    for slots in [&slots[..1], &slots] {
+    let slots = [("x", DType::F32), ("ids", DType::I32), ("words", DType::String)].map(|(key, dtype)| Slot {
+        key: key.into(),
+        dtype,
+        sizes: vec![],
+    });
+    for slots in [&slots[..1], &slots[..2], &slots[2..]] {
         allow_refusal(files::fill_slots(
             file(data),
             None,

@@ -1,6 +1,6 @@
 //! Small inputs that would expand without end are refused.
 
-use crate::harness::graphs::{input, node};
+use crate::harness::graphs::{constant, input, node, with_graph};
 use crate::harness::{Sandbox, assert_expected};
 
 #[test]
@@ -62,4 +62,20 @@ fn calls_that_double_are_refused_for_their_number() {
     sandbox.write("m.mlir", (0..LEVELS).map(function).collect::<String>().replacen("private @f0", "@main", 1) + &last);
     let lines = ["tfinspect run m.mlir --random", "tfinspect cost m.mlir", "tfinspect diff m.mlir m.mlir"];
     assert_expected("doubling_calls", lines.map(|line| sandbox.exits(2, line)));
+}
+
+#[test]
+fn ragged_ranges_of_billions_of_elements_are_refused_before_they_are_made() {
+    let types = [("T", "type: DT_INT32")];
+    let sandbox = with_graph(&[
+        input("limits", "INT32", &[-1]),
+        constant("one", "INT32", &[], "int_val: 1"),
+        node("ranges", "RaggedRange", &["one", "limits", "one"], &types),
+    ]);
+    sandbox.write("limits.json", "[3, 2000000000]");
+    for engine in ["fast", "reference"] {
+        let outcome =
+            sandbox.run(&format!("tfinspect run g.pbtxt --outputs ranges:1 --feed limits.json --engine {engine}"));
+        assert!(outcome.status != Some(0) && outcome.stderr.contains("more elements than the limit"), "{outcome}");
+    }
 }

@@ -4,6 +4,7 @@ use super::common::*;
 use super::entries::{places_in_rows, width};
 use super::sparse::{Sparse, fill_empty_rows};
 use crate::ir::builder::Padding;
+use crate::limits::MAX_EXPANDED_ENTRIES;
 
 pub const RULES: &[Rule] = &[
     many("RaggedRange", range),
@@ -129,6 +130,8 @@ fn range(n: Site) -> Result<Vec<Expr>> {
         let [starts, limits, steps] = [starts, limits, steps].map(|x| x.convert(DType::I64));
         (-(starts - limits).floor_div(steps)).max(0)
     };
+    let most = MAX_EXPANDED_ENTRIES as i64;
+    n.check(lengths.min(most + 1).sum(&[0]).le(most), "the ranges have more elements than the limit for one op");
     let splits = splits_of(lengths);
     let total = lengths.sum(&[0]).to_dim()?.greater(0);
     let rows = row_ids(n, splits, &total);
