@@ -29,6 +29,10 @@ fn over_the_limit() -> Error {
     error!(Limit, "the strings are over the limit of {} MiB", MAX_STRING_BYTES >> 20).hint("run fewer examples at once")
 }
 
+fn out_of_memory() -> Error {
+    error!(Limit, "out of memory for strings")
+}
+
 impl StringList {
     pub fn of(strings: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Self> {
         let mut list = Self::default();
@@ -82,7 +86,7 @@ impl StringList {
     /// Adds to a string that [`StringList::end_string`] will finish.
     pub fn write(&mut self, part: &[u8]) -> Result<()> {
         self.require_room(0, part.len())?;
-        self.bytes.try_reserve(part.len()).map_err(|_| error!(Limit, "out of memory for strings"))?;
+        self.bytes.try_reserve(part.len()).map_err(|_| out_of_memory())?;
         self.bytes.extend_from_slice(part);
         Ok(())
     }
@@ -216,9 +220,12 @@ impl StringTable {
             return Ok(tensor);
         }
         let strings = tensor.string_list()?;
-        if self.earlier.is_none() {
+        // Growing would hash every string again. But a large vocabulary may be all in the earlier table.
+        const MOST_RESERVED: usize = 1 << 14;
+        if self.earlier.is_none() || strings.len() <= MOST_RESERVED {
             let Self { own, positions, .. } = self;
             positions.reserve(strings.len(), |&position| hash(own.get(position as usize)));
+            own.bytes.try_reserve(strings.bytes.len()).map_err(|_| out_of_memory())?;
         }
         let ids = strings.iter().map(|string| self.id_of(string)).collect::<Result<_>>()?;
         Ok(Tensor::from_pods::<u32>(DType::String, tensor.shape(), ids))

@@ -16,13 +16,18 @@ pub fn damaged() -> Error {
     error!(Invalid, "its encoding is damaged")
 }
 
-#[inline]
+#[inline(always)]
 pub fn varint(rest: &mut &[u8]) -> Result<u64> {
     // Nearly every tag and length is one byte.
     if let &[byte @ ..0x80, ref after @ ..] = *rest {
         *rest = after;
         return Ok(byte.into());
     }
+    long_varint(rest)
+}
+
+#[inline(never)]
+fn long_varint(rest: &mut &[u8]) -> Result<u64> {
     decode_varint(rest).map_err(|_| damaged())
 }
 
