@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Side;
 use crate::error::Result;
-use crate::inspect::assets::{Asset, assets, module_assets};
+use crate::inspect::assets::{Asset, assets, strings_asset};
 use crate::inspect::outline::{self, Outline};
 use crate::inspect::signatures::{Signature, signatures};
 use crate::inspect::stats::Stats;
@@ -89,7 +89,7 @@ impl<'m> Description<'m> {
     fn of_model(model: &'m Model) -> Result<Self> {
         let (outlines, assets) = match &model.contents {
             Contents::Checkpoint(_) => (Vec::new(), Vec::new()),
-            Contents::StableHlo(module) => (vec![outline::of_module(module)?], module_assets(module)?),
+            Contents::StableHlo(module) => (vec![outline::of_module(module)?], Vec::from_iter(strings_asset(module))),
             Contents::TensorFlow(graphs) => {
                 (graphs.iter().map(outline::of_meta_graph).collect::<Result<_>>()?, assets(&graphs[0])?)
             }

@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::stats::digest;
 use crate::error::Result;
 use crate::ir::Module;
-use crate::model::{STRINGS_FILE, strings_digest};
+use crate::model::STRINGS_FILE;
 use crate::source::{File, Message};
+use crate::tensor::digest_of_strings;
 use crate::tf::MetaGraph;
 
 /// A file that a SavedModel carries beside its graph and weights.
@@ -41,11 +42,11 @@ pub fn assets(model: &MetaGraph) -> Result<Vec<Asset>> {
 }
 
 /// The strings of a split folder, which its constants only number. Any other module has none.
-pub fn module_assets(module: &Module) -> Result<Vec<Asset>> {
+pub fn strings_asset(module: &Module) -> Option<Asset> {
     let strings = &module.strings;
-    if strings.count() == 0 {
-        return Ok(vec![]);
-    }
-    let lengths = (1..=strings.count() as u32).map(|id| Ok(strings.get(id)?.len() as u64));
-    Ok(vec![Asset { path: STRINGS_FILE.into(), bytes: lengths.sum::<Result<u64>>()?, hash: strings_digest(strings)? }])
+    (strings.count() > 0).then(|| Asset {
+        path: STRINGS_FILE.into(),
+        bytes: strings.iter().map(|string| string.len() as u64).sum(),
+        hash: digest_of_strings(strings.iter()),
+    })
 }

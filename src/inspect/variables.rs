@@ -10,7 +10,7 @@ use super::stats::{self, Stats};
 use crate::error::{Result, choices};
 use crate::model::{self, Contents, Model};
 use crate::source::Message;
-use crate::tensor::{Tensor, element_count};
+use crate::tensor::{Tensor, digest_of_strings, element_count};
 use crate::tf::{Bundle, DataType, MetaGraph};
 
 /// A model's weights.
@@ -95,7 +95,7 @@ impl Weight<'_> {
             (Store::Checkpoint(bundle, _), _) => bundle.stored_parts(&self.key)?,
             (Store::Constant(_), _) => Vec::new(),
         };
-        Ok(outline::digest_of_strings(&pieces))
+        Ok(digest_of_strings(&pieces))
     }
 
     fn row(&self, with_stats: bool) -> Result<Variable> {

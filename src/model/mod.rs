@@ -24,7 +24,7 @@ pub use program::Program;
 pub use select::{function, meta_graph, signature, with_tags};
 pub use selection::Selection;
 pub use shape::{ShapeRequest, describe_shape, narrowed};
-pub use split_folder::{SPLIT_FILES, STRINGS_FILE, read_split, strings_digest, write_split};
+pub use split_folder::{SPLIT_FILES, STRINGS_FILE, read_split, write_split};
 
 use crate::error::{Note, Result, Term};
 use crate::ir::{Function, Module};

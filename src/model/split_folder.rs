@@ -4,7 +4,6 @@ use std::io::Write;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::Xxh3;
 
 use super::{Port, function_ports};
 use crate::error::{Error, FETCH_AGAIN, Result};
@@ -13,7 +12,7 @@ use crate::lower::Extent;
 use crate::mlir;
 use crate::passes::{CORE, Split};
 use crate::source::{Folder, FolderOutput, SPLIT_MANIFEST};
-use crate::tensor::StringTable;
+use crate::tensor::{StringTable, digest_of_strings};
 use crate::tf::records::{Records, write_record};
 
 const VERSION: u32 = 1;
@@ -67,16 +66,6 @@ impl Ends {
     }
 }
 
-pub fn strings_digest(strings: &StringTable) -> Result<String> {
-    let mut hash = Xxh3::new();
-    for id in 1..=strings.count() as u32 {
-        let string = strings.get(id)?;
-        hash.update(&(string.len() as u64).to_le_bytes());
-        hash.update(string);
-    }
-    Ok(format!("{:032x}", hash.digest128()))
-}
-
 pub fn write_split(
     split: &Split,
     signature: Option<&str>,
@@ -85,7 +74,7 @@ pub fn write_split(
 ) -> Result<()> {
     let mut host = split.host.clone();
     let strings = host.strings.clone();
-    host.functions[0].attrs.set(STRINGS_ATTRIBUTE, &*strings_digest(&strings)?);
+    host.functions[0].attrs.set(STRINGS_ATTRIBUTE, &*digest_of_strings(strings.iter()));
     let manifest = Manifest {
         version: VERSION,
         signature: signature.map(str::to_owned),
@@ -96,8 +85,7 @@ pub fn write_split(
     output.write(SPLIT_MANIFEST, |out: &mut dyn Write| Ok(writeln!(out, "{manifest}")?))?;
     output.write(CORE_FILE, |out| mlir::print(&split.core, options, out))?;
     output.write(HOST_FILE, |out| mlir::print(&host, options, out))?;
-    output
-        .write(STRINGS_FILE, |out| (1..=strings.count() as u32).try_for_each(|id| write_record(strings.get(id)?, out)))
+    output.write(STRINGS_FILE, |out| strings.iter().try_for_each(|string| write_record(string, out)))
 }
 
 /// The whole model: the host part with the core linked in. It is not verified yet.
@@ -144,7 +132,7 @@ fn read_strings(data: &[u8], stated_digest: Option<&str>) -> Result<Arc<StringTa
     while let Some(string) = records.next_record()? {
         strings.id_of(string)?;
     }
-    if Some(&*strings_digest(&strings)?) != stated_digest {
+    if Some(&*digest_of_strings(strings.iter())) != stated_digest {
         return Err(error!(Invalid, "these are not the strings that {HOST_FILE} was written with").hint(FETCH_AGAIN));
     }
     Ok(Arc::new(strings))

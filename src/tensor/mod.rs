@@ -17,7 +17,7 @@ use num_complex::Complex64;
 
 pub use dtype::{Class, DType};
 pub use float::FloatFormat;
-pub use strings::{StringList, StringTable, quoted};
+pub use strings::{StringList, StringTable, digest_of_strings, quoted};
 
 use crate::error::Result;
 use crate::limits::MAX_TENSOR_BYTES;

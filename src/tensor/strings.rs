@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use hashbrown::HashTable;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64_with_seed};
 
 use super::{DType, Tensor, element_count, filled};
 use crate::error::{Error, Result};
@@ -138,6 +138,16 @@ impl Tensor {
     }
 }
 
+/// XXH3-128 of each string after its 64-bit length, in hexadecimal. Snapshots and split folders store it.
+pub fn digest_of_strings(strings: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+    let mut hasher = Xxh3Default::new();
+    for string in strings {
+        hasher.update(&(string.as_ref().len() as u64).to_le_bytes());
+        hasher.update(string.as_ref());
+    }
+    format!("{:032x}", hasher.digest128())
+}
+
 /// A string for people: quoted, escaped, and cut if it is long.
 pub fn quoted(string: &[u8]) -> String {
     const MOST_SHOWN: usize = 48;
@@ -182,6 +192,11 @@ impl StringTable {
     /// The highest id.
     pub fn count(&self) -> usize {
         self.earlier_count + self.own.len()
+    }
+
+    /// In the order of their ids, from 1.
+    pub fn iter(&self) -> Box<dyn Iterator<Item = &[u8]> + '_> {
+        Box::new(self.earlier.iter().flat_map(|earlier| earlier.iter()).chain(self.own.iter()))
     }
 
     pub fn get(&self, id: u32) -> Result<&[u8]> {
@@ -247,7 +262,7 @@ impl StringTable {
 
 impl PartialEq for StringTable {
     fn eq(&self, other: &Self) -> bool {
-        self.count() == other.count() && (1..=self.count() as u32).all(|id| self.get(id).ok() == other.get(id).ok())
+        self.count() == other.count() && self.iter().eq(other.iter())
     }
 }
 

@@ -14,8 +14,6 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3Default;
 
-pub use text::digest_of_strings;
-
 use super::objects::exported_functions;
 use super::reach::{Cut, saver_nodes};
 use super::signatures::BARE_GRAPH;

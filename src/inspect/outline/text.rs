@@ -1,12 +1,11 @@
 //! Attribute values as short text that is equal just when their meaning is.
 
 use bytes::Bytes;
-use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::inspect::stats::digest;
 use crate::ir::{Attr, Elements};
 use crate::mlir::Style;
-use crate::tensor::Tensor;
+use crate::tensor::{Tensor, digest_of_strings};
 use crate::tf::proto::attr_value::Value;
 use crate::tf::proto::{AttrList, NameAttrList, TensorProto, TensorShapeProto};
 use crate::tf::{self, DataType, MetaGraph};
@@ -57,15 +56,6 @@ pub fn elements(elements: &Elements) -> String {
         _ => format!("#{}", digest(data.as_bytes())),
     };
     if shape.is_empty() { format!("{} {values}", data.dtype()) } else { format!("{}{shape:?} {values}", data.dtype()) }
-}
-
-pub fn digest_of_strings(strings: &[Bytes]) -> String {
-    let mut hasher = Xxh3Default::new();
-    for string in strings {
-        hasher.update(&(string.len() as u64).to_le_bytes());
-        hasher.update(string);
-    }
-    format!("{:032x}", hasher.digest128())
 }
 
 fn string(bytes: &Bytes) -> String {
