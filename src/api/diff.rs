@@ -39,7 +39,7 @@ pub fn compare(older: &DiffSide, newer: &DiffSide, options: &DiffOptions) -> Res
 }
 
 impl Model {
-    /// Compares this model's meaning with a newer one's: signatures, graph, weights and assets. [`compare`] takes
+    /// Compares this model's meaning with a newer one's: signatures, graph, weights, assets and tables. [`compare`] takes
     /// options, and reports more.
     ///
     /// ```
@@ -74,7 +74,7 @@ pub struct Diff {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Change {
-    /// `signatures`, `graph`, `weights` or `assets`.
+    /// `signatures`, `graph`, `weights`, `assets` or `tables`.
     pub category: &'static str,
     /// What happened, as `kind` in the JSON report has it.
     pub kind: &'static str,

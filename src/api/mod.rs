@@ -24,7 +24,7 @@ pub use signatures::{Signature, TensorSpec};
 pub use crate::convert::{
     Compiler, ConvertOptions, ExportOptions, Format, OpsetVersion, WeightsFormat, WeightsOptions,
 };
-pub use crate::diff::{DiffInputs, DiffOptions, FailOn, Policy};
+pub use crate::diff::{DiffInputs, DiffOptions, DriftLimit, FailOn, Policy};
 pub use crate::error::{Error, ErrorKind, Note, Place, Result, Term, Wording};
 pub use crate::fast::Engine;
 pub use crate::model::{CustomOps, ResultTypes, Selection, ShapeRequest};

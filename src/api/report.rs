@@ -1,7 +1,9 @@
 //! What the library finds, as plain data. Those that serialise have the fields of the commands' JSON.
 
 pub use crate::convert::Export;
-pub use crate::diff::{Category, Change, Delta, Diff, Divergence, Kind as ChangeKind, Layer};
+pub use crate::diff::{
+    Category, Change, Delta, Diff, Divergence, Kind as ChangeKind, Layer, OutputAgreement, Percentiles, WorstExample,
+};
 pub use crate::fast::NodeTime;
 pub use crate::inspect::Effect;
 pub use crate::inspect::assets::Asset;
@@ -19,6 +21,7 @@ pub use crate::inspect::summary::{Conversion, Summary, Total};
 pub use crate::inspect::tables::{Table, TableEntries, Tables};
 pub use crate::inspect::tree::{Tree, TreeFunction, TreeNode};
 pub use crate::inspect::variables::{Variable, VariableValues, Variables};
+pub use crate::render::Section;
 pub use crate::run::{Calibration, OutputSample, Run, SamplesRun, TensorStats};
 pub use crate::verify::{
     Bisection, Comparison, Evidence, Mismatch, NodeInput, Trial, Vacuity, Verdict, Verification, WorstElement,

@@ -1,15 +1,17 @@
 //! `tfinspect diff`.
 
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use comfy_table::Color;
 
 use super::failure::{Failure, Result, reword_notes};
 use super::flags::SelectionFlags;
+use super::policy::PolicyFlags;
 use super::terminal::{self, Styled};
 use super::{Answer, render, table};
-use crate::api::report::{self, Change, ChangeKind, Diff};
-use crate::api::{DiffInputs, DiffOptions, DiffSide, FailOn, Policy, Tolerance, Values, compare};
+use crate::api::report::{self, Change, ChangeKind, Diff, OutputAgreement, Section};
+use crate::api::{DiffInputs, DiffOptions, DiffSide, Values, compare};
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum Format {
@@ -21,43 +23,36 @@ enum Format {
     Markdown,
 }
 
-/// Compare two models by meaning: signatures, graph, weights, assets and, with --run, outputs
+/// Compare two models by meaning: signatures, graph, weights, assets, tables and, with --run, outputs
 #[derive(clap::Args)]
-#[command(after_help = "Exits with status 1 if they differ in a way that --fail-on names.
+#[command(after_help = "Exits with status 1 if they differ in a way that the policy fails on, and with 2 if the
+policy depends on something that could not be compared.
 
 Examples:
   tfinspect diff old/ new/
   tfinspect diff model.yaml new/ --fail-on breaking --format markdown
+  tfinspect diff old/ new/ --run --samples eval.tfrecord --fail-on breaking,nonfinite --min-agreement 0.99
   tfinspect diff model/ model.mlirbc --run")]
 pub struct Args {
     /// The earlier model, checkpoint or snapshot
     a: PathBuf,
     /// The later one
     b: PathBuf,
-    /// The changes that give status 1: breaking, signatures, graph, weights, assets, outputs, any, never [default: any]
-    #[arg(long, value_delimiter = ',', value_name = "WHAT,..")]
-    fail_on: Vec<FailOn>,
-    /// Leave out changes whose name or key contains this; with `*` or `?`, matches it whole; repeatable
-    #[arg(long, value_name = "PATTERN")]
-    ignore: Vec<String>,
-    /// Absolute tolerance [default: 0 for weights; by dtype for outputs]
-    #[arg(long, value_name = "A", value_parser = Tolerance::parse)]
-    atol: Option<f64>,
-    /// Relative tolerance [default: 0 for weights; by dtype for outputs]
-    #[arg(long, value_name = "R", value_parser = Tolerance::parse)]
-    rtol: Option<f64>,
-    /// A YAML file with fail_on, ignore, atol and rtol. Flags override it, and --ignore adds to it
-    #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
     /// How to print the report
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
     /// Also write the report as one self-contained page, with a chart of change per layer
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Run both, compare their outputs, and find the first node at which they diverge
+    /// Run every common signature of both, compare the outputs, and find the first node at which they diverge
     #[arg(long)]
     run: bool,
+    /// Run over these examples: a .jsonl file, a TFRecord file, or a folder of feeds; repeatable
+    #[arg(long, value_name = "PATH", requires = "run")]
+    samples: Vec<PathBuf>,
+    /// The samples that run at once [default: 64]
+    #[arg(long, value_name = "N", requires = "samples")]
+    batch_size: Option<NonZero<usize>>,
     /// Inputs for the run, as `tfinspect run` takes them; the rest are made from the seed
     #[arg(long, value_name = "FILE", requires = "run")]
     feed: Vec<PathBuf>,
@@ -65,35 +60,27 @@ pub struct Args {
     #[arg(long, default_value_t = 0, value_name = "N", requires = "run")]
     seed: u64,
     #[command(flatten)]
+    policy: PolicyFlags,
+    #[command(flatten)]
     selection: SelectionFlags,
 }
 
 impl Args {
     fn options(&self) -> Result<DiffOptions> {
         let mut options = DiffOptions::default();
-        options.policy = self.policy()?;
+        options.policy = self.policy.policy()?;
         options.selection = self.selection.selection();
         if self.run {
             let mut inputs = DiffInputs::default();
             inputs.feeds = self.feed.iter().map(Values::from).collect();
             inputs.seed = self.seed;
+            inputs.samples = self.samples.clone();
+            inputs.batch_size = self.batch_size;
             options.run = Some(inputs);
         } else if self.selection.shapes_a_run() {
             return Err(Failure::usage("--inputs, --outputs, --shape and --platform apply to a run", "add --run"));
         }
         Ok(options)
-    }
-
-    /// The policy file, with the flags over it.
-    fn policy(&self) -> Result<Policy> {
-        let mut policy = self.policy.as_deref().map(Policy::read).transpose()?.unwrap_or_default();
-        if !self.fail_on.is_empty() {
-            policy.fail_on = self.fail_on.clone();
-        }
-        policy.ignore.extend(self.ignore.iter().cloned());
-        policy.atol = self.atol.or(policy.atol);
-        policy.rtol = self.rtol.or(policy.rtol);
-        Ok(policy)
     }
 
     fn open(&self, path: &Path) -> Result<DiffSide> {
@@ -109,8 +96,13 @@ pub fn run(args: &Args) -> Result<Answer> {
     reword_notes(&mut report.notes);
     if let Some(path) = &args.html {
         let feeds = options.run.iter().flat_map(|run| &run.feeds).flat_map(Values::paths);
-        let inputs: Vec<&Path> =
-            [&args.a, &args.b].into_iter().chain(&args.policy).map(PathBuf::as_path).chain(feeds).collect();
+        let inputs: Vec<&Path> = [&args.a, &args.b]
+            .into_iter()
+            .chain(&args.policy.file)
+            .chain(&args.samples)
+            .map(PathBuf::as_path)
+            .chain(feeds)
+            .collect();
         terminal::deliver(&report.to_html(), Some(path), &inputs)?;
     }
     terminal::notes(&report.notes);
@@ -134,9 +126,19 @@ fn colour(change: &Change) -> Color {
 
 fn tables(report: &Diff) -> Styled {
     let mut text = Styled::default();
-    for (category, changes) in report.sections() {
-        let rows = changes.iter().map(|change| (colour(change), change.cells()));
-        text = text.then(table::coloured_table([category.name(), "", ""], rows)).then("\n");
+    for section in report.sections() {
+        let table = match section {
+            Section::Changes(category, changes) => table::coloured_table(
+                [category.name(), "", ""],
+                changes.iter().map(|change| (colour(change), change.cells())),
+            ),
+            Section::Agreement(outputs) => {
+                table::table(OutputAgreement::HEADINGS, outputs.iter().map(OutputAgreement::cells)).into()
+            }
+            #[expect(unreachable_patterns, reason = "a section that lacks its table above makes this a warning")]
+            _ => continue,
+        };
+        text = text.then(table).then("\n");
     }
     if let Some(line) = report.divergence_line() {
         text = text.then(line + "\n");

@@ -77,6 +77,10 @@ pub fn as_typed(term: Term, value: Option<&str>) -> String {
         Term::Run => "`tfinspect run`",
         Term::Recorder => "`tfinspect recorder`",
         Term::Split => "`tfconvert --split`",
+        Term::Samples => "--samples",
+        Term::MaxDrift => "--max-drift",
+        Term::MinAgreement => "--min-agreement",
+        Term::ServingOnly => "--serving-only",
         #[expect(unreachable_patterns, reason = "a term that lacks its flag above makes this a warning")]
         _ => return term.to_string(),
     };

@@ -16,6 +16,7 @@ mod graph;
 mod manuals;
 mod modules;
 mod ops;
+mod policy;
 mod progress;
 mod recordings;
 mod render;

@@ -2,6 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
+use crate::error::Result;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Which {
     Old,
@@ -27,11 +29,32 @@ impl<T> Both<T> {
         Both { old: change(self.old), new: change(self.new) }
     }
 
+    pub fn as_ref(&self) -> Both<&T> {
+        Both { old: &self.old, new: &self.new }
+    }
+
+    pub fn any(&self, holds: impl Fn(&T) -> bool) -> bool {
+        holds(&self.old) || holds(&self.new)
+    }
+
     pub fn agree(&self) -> bool
     where
         T: PartialEq,
     {
         self.old == self.new
+    }
+}
+
+impl<T> Both<Option<T>> {
+    pub fn transpose(self) -> Option<Both<T>> {
+        Some(Both { old: self.old?, new: self.new? })
+    }
+}
+
+impl<T> Both<Result<T>> {
+    /// The old one's error, if both have one.
+    pub fn collect(self) -> Result<Both<T>> {
+        Ok(Both { old: self.old?, new: self.new? })
     }
 }
 

@@ -24,14 +24,23 @@ pub struct Delta {
     pub new_nans: u64,
     /// Elements that are infinite only in `b`.
     pub new_infinities: u64,
+    /// Whether some element differs and is not finite on a side, which the norms do not show.
+    #[serde(skip)]
+    pub(super) differs_in_nonfinite: bool,
+    /// Whether `‖a‖` is about `‖b‖`, as it is if elements only moved.
+    #[serde(skip)]
+    pub(super) keeps_norm: bool,
 }
 
-#[derive(Default)]
-struct Sums {
+/// What a [`Delta`] is made from. Those of several tensors add up.
+#[derive(Clone, Default)]
+pub struct Sums {
+    elements: u64,
     /// Of the squares of `a`, `b` and `b - a`.
     squares: [f64; 3],
     largest: f64,
     differing: u64,
+    differing_nonfinite: u64,
     new_nans: u64,
     new_infinities: u64,
 }
@@ -50,6 +59,7 @@ impl Sums {
                 self.differing += u64::from(!is_exact && (b - a).abs() > atol + rtol * a.abs());
             } else if a != b && !(a.is_nan() && b.is_nan()) {
                 self.differing += 1;
+                self.differing_nonfinite += 1;
                 self.new_nans += u64::from(b.is_nan());
                 self.new_infinities += u64::from(b.is_infinite());
             }
@@ -85,33 +95,54 @@ impl Sums {
         self.differing += u64::from(differing);
         true
     }
+
+    /// `None` unless the two have one shape and are both real or both complex. A complex number counts as two elements.
+    pub fn of(a: &Tensor, b: &Tensor, rtol: f64, atol: f64) -> Option<Self> {
+        let has_strings = [a.dtype(), b.dtype()].contains(&DType::String);
+        if a.shape() != b.shape() || a.dtype().is_complex() != b.dtype().is_complex() || has_strings {
+            return None;
+        }
+        let is_plain = [a.dtype(), b.dtype()] == [DType::F32; 2] && [rtol, atol] == [0.0; 2];
+        let mut sums = Self::default();
+        for (a, b) in blocks(a).zip(blocks(b)) {
+            if !(is_plain && sums.add_quickly(a.as_bytes(), b.as_bytes())) {
+                sums.add(&a, &b, rtol, atol);
+            }
+            sums.elements += a.len() as u64;
+        }
+        Some(sums)
+    }
+
+    pub fn include(&mut self, other: &Self) {
+        self.elements += other.elements;
+        self.squares.iter_mut().zip(other.squares).for_each(|(sum, part)| *sum += part);
+        self.largest = self.largest.max(other.largest);
+        self.differing += other.differing;
+        self.differing_nonfinite += other.differing_nonfinite;
+        self.new_nans += other.new_nans;
+        self.new_infinities += other.new_infinities;
+    }
+
+    pub fn delta(&self) -> Delta {
+        let [old, new, change] = self.squares;
+        let cosine = (old + new - change) / (2.0 * old.sqrt() * new.sqrt());
+        Delta {
+            elements: self.elements,
+            differing: self.differing,
+            largest_change: Number(self.largest),
+            relative_change: Number(if change == 0.0 { 0.0 } else { (change / old).sqrt() }),
+            cosine: cosine.is_finite().then(|| Number(cosine.clamp(-1.0, 1.0))),
+            new_nans: self.new_nans,
+            new_infinities: self.new_infinities,
+            differs_in_nonfinite: self.differing_nonfinite > 0,
+            keeps_norm: (old - new).abs() <= 1e-5 * old,
+        }
+    }
 }
 
-/// `None` unless the two have one shape and are both real or both complex. A complex number counts as two elements.
+/// As [`Sums::of`].
 pub fn delta(a: &Tensor, b: &Tensor, rtol: f64, atol: f64) -> Option<Delta> {
-    if a.shape() != b.shape() || a.dtype().is_complex() != b.dtype().is_complex() {
-        return None;
-    }
-    let is_plain = [a.dtype(), b.dtype()] == [DType::F32; 2] && [rtol, atol] == [0.0; 2];
-    let mut sums = Sums::default();
-    let mut elements = 0;
-    for (a, b) in blocks(a).zip(blocks(b)) {
-        if !(is_plain && sums.add_quickly(a.as_bytes(), b.as_bytes())) {
-            sums.add(&a, &b, rtol, atol);
-        }
-        elements += a.len() as u64;
-    }
-    let Sums { squares: [old, new, change], largest, differing, new_nans, new_infinities } = sums;
-    let cosine = (old + new - change) / (2.0 * old.sqrt() * new.sqrt());
-    Some(Delta {
-        elements,
-        differing,
-        largest_change: Number(largest),
-        relative_change: Number(if change == 0.0 { 0.0 } else { (change / old).sqrt() }),
-        cosine: cosine.is_finite().then(|| Number(cosine.clamp(-1.0, 1.0))),
-        new_nans,
-        new_infinities,
-    })
+    Sums::of(a, b, rtol, atol).as_ref().map(Sums::delta)
 }
 
 impl std::fmt::Display for Delta {

@@ -4,11 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::both::Which::{New, Old};
 use super::both::{Both, Partners, Which};
+use super::description::Description;
 use super::signatures::Pair;
+use super::values::{Attribute, between_attributes};
 use super::weights::Pairing;
 use super::{Category, Change, Kind};
-use crate::inspect::outline::{INPUT, Link, OUTPUT, RESULT_TYPE, Step};
+use crate::inspect::outline::{INPUT, Link, OUTPUT, RESULT_TYPE, Step, detail_name};
 use crate::inspect::tally;
+use crate::tensor::DType;
 use crate::text::list_tally;
 
 const LISTED_OPS: usize = 8;
@@ -50,7 +53,7 @@ pub fn changes(pair: &Pair, partners: &Partners, weights: &Pairing) -> Vec<Chang
     for (position, new) in nodes.new.iter().enumerate() {
         let Some(old) = partners.of(New, position).map(|partner| &nodes.old[partner]) else { continue };
         if !is_renamed_port(pair, old, new) {
-            changes.extend(attribute_changes(old, new));
+            changes.extend(attribute_change(Both { old, new }, nodes, weights.sides()));
         }
         changes.extend(weights.mismatch(old, new).map(|detail| change(Kind::Rewired, new, detail)));
         changes.extend(rewired_inputs(Both { old, new }, nodes, partners, &mut edits));
@@ -80,12 +83,28 @@ fn rewired_inputs(
             // What is inserted or removed in front of a node explains its new input.
             (Some(old), _) if is_free(Old, old) => {}
             (_, Some(new)) if is_free(New, new) => {}
-            (old, new) => moved.push(format!("{} → {}", source(nodes.old, old), source(nodes.new, new))),
+            (old, new) => moved.push(Both { old, new }),
         }
     }
+    let same = |old: Option<&Link>, new: Option<&Link>| {
+        old.zip(new).is_some_and(|(old, new)| partners.of(Old, old.node) == Some(new.node) && old.port == new.port)
+    };
     let (first, others) = moved.split_first()?;
+    let Both { old: before, new: mut after } = Both::from_fn(|side| source(nodes[side], first[side]));
+    if let [second] = others
+        && same(first.old, second.new)
+        && same(second.old, first.new)
+    {
+        let detail = format!("{} inputs {before} and {} trade places", matched.new.op, source(nodes.old, second.old));
+        return Some(change(Kind::Rewired, matched.new, detail));
+    }
+    // Names are often numbered by position, so the one that comes may be called as the one that goes.
+    if let Some(link) = first.new.filter(|_| before == after) {
+        let earlier = partners.of(New, link.node).map(|node| Link { node, ..*link });
+        after = format!("what was {}", source(nodes.old, earlier.as_ref()));
+    }
     let more = if others.is_empty() { String::new() } else { format!(", and {} more", others.len()) };
-    Some(change(Kind::Rewired, matched.new, format!("{} input {first}{more}", matched.new.op)))
+    Some(change(Kind::Rewired, matched.new, format!("{} input {before} → {after}{more}", matched.new.op)))
 }
 
 /// Among the nodes that are matched.
@@ -133,22 +152,53 @@ fn is_renamed_port(pair: &Pair, old: &Step, new: &Step) -> bool {
     before.contains_key(old_key) && !after.contains_key(old_key) && !before.contains_key(new_key)
 }
 
-fn attribute_changes(old: &Step, new: &Step) -> Vec<Change> {
+fn attribute_change(matched: Both<&Step>, nodes: Both<&[Step]>, sides: Both<&Description>) -> Option<Change> {
+    let Both { old, new } = matched;
     if old.attrs == new.attrs {
-        return Vec::new();
+        return None;
     }
-    let names: BTreeSet<&String> = old.attrs.keys().chain(new.attrs.keys()).collect();
-    let differing =
-        names.into_iter().filter(|name| *name != RESULT_TYPE && old.attrs.get(*name) != new.attrs.get(*name));
-    let edit = |name: &String| {
-        let absent = if name.starts_with("input ") { "computed" } else { "default" };
-        let [before, after] = [old, new].map(|node| node.attrs.get(name).map_or(absent, String::as_str));
-        format!("{name} {before} → {after}")
-    };
-    let edits: Vec<String> = differing.map(edit).collect();
+    let texts = |name: &str| matched.map(|node| node.attrs.get(name).map(String::as_str));
+    let names: BTreeSet<&str> = old.attrs.keys().chain(new.attrs.keys()).map(String::as_str).collect();
+    let mut differing: Vec<&str> = names.into_iter().filter(|name| !texts(name).agree()).collect();
+    let cause = retyping(differing.iter().map(|name| texts(name)));
     // One new size changes every type downstream, so those changes all read alike and are folded into one.
+    let input_types = Both::from_fn(|side| {
+        matched[side].inputs.iter().map(|link| nodes[side][link.node].attrs.get(RESULT_TYPE)).collect::<Vec<_>>()
+    });
+    if differing.len() > 1 || !input_types.agree() {
+        differing.retain(|name| *name != RESULT_TYPE);
+    }
+    let edit = |name: &&str| {
+        let absent = match detail_name(name) {
+            Some(_) => "none",
+            None if name.starts_with("input ") => "computed",
+            None => "default",
+        };
+        let attributes = Both::from_fn(|side| {
+            let text = texts(name)[side].unwrap_or(absent);
+            Attribute { text, listing: sides[side].listings.get(text) }
+        });
+        format!("{} {}", detail_name(name).unwrap_or(name), between_attributes(attributes))
+    };
+    let edits: Vec<String> = differing.iter().map(edit).collect();
     let detail = if edits.is_empty() { "result types".into() } else { format!("{} {}", new.op, edits.join("; ")) };
-    vec![change(Kind::Changed, new, detail)]
+    // A constant that is NaN throughout is no weight, though it was one before its training diverged.
+    let is_nonfinite =
+        |text: Option<&str>| text.is_some_and(|text| text.ends_with(" NaN") || text.ends_with("Infinity"));
+    let gains_nonfinite = differing.iter().any(|name| is_nonfinite(texts(name).new) && !is_nonfinite(texts(name).old));
+    Some(Change { cause, gains_nonfinite, ..change(Kind::Changed, new, detail) })
+}
+
+/// The cause of edits that only put one type of float for another.
+fn retyping<'a>(edits: impl Iterator<Item = Both<Option<&'a str>>>) -> Option<String> {
+    const FLOATS: [DType; 4] = [DType::F32, DType::F16, DType::BF16, DType::F64];
+    let edits: Vec<Both<&str>> = edits.map(Both::transpose).collect::<Option<_>>()?;
+    let mut casts = FLOATS.into_iter().flat_map(|from| FLOATS.map(|to| (from, to)));
+    let (from, to) = casts.find(|&(from, to)| {
+        let spellings = [(from.name(), to.name()), (from.mlir_name(), to.mlir_name())];
+        edits.iter().all(|edit| spellings.iter().any(|(from, to)| edit.old.replace(from, to) == edit.new))
+    })?;
+    Some(format!("{from} became {to}"))
 }
 
 fn edit_change(Both { old: removed, new: added }: &Both<Vec<&Step>>) -> Option<Change> {
@@ -161,6 +211,9 @@ fn edit_change(Both { old: removed, new: added }: &Both<Vec<&Step>>) -> Option<C
     match (before, after) {
         // An output that comes or goes without any op is a matter of the signature alone.
         _ if removed.iter().chain(added).all(|node| node.op == OUTPUT) => None,
+        ((Some(_), before), (Some(node), after)) if before == after => {
+            Some(change(Kind::Replaced, node, format!("{before}, with other inputs or attributes")))
+        }
         ((Some(_), before), (Some(node), after)) => Some(change(Kind::Replaced, node, format!("{before} → {after}"))),
         ((Some(node), ops), _) => Some(change(Kind::Removed, node, ops)),
         (_, (node, ops)) => Some(change(Kind::Added, node?, ops)),

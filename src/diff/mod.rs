@@ -1,34 +1,44 @@
 //! What differs in meaning between two models.
 
 mod align;
+mod assets;
 mod both;
 mod delta;
 mod description;
-mod divergence;
+mod features;
 mod graph;
 mod outputs;
 mod policy;
+mod ports;
 #[cfg(test)]
 mod properties;
+mod remainder;
 mod report;
+mod scope;
 mod signatures;
 mod snapshot;
+mod tables;
+mod values;
 mod weights;
 
-use std::path::Path;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
 
 pub use delta::Delta;
-pub use policy::{FailOn, Policy};
+pub use outputs::{OutputAgreement, Percentiles, WorstExample};
+pub use policy::{DriftLimit, FailOn, Policy};
 pub use report::{Category, Change, Diff, Divergence, Kind, Layer};
 pub use snapshot::{Snapshot, snapshot};
 
-use crate::error::{Error, ErrorKind, Note, Result, Term};
-use crate::inspect::assets::Asset;
+use crate::error::{Error, Note, Result, Term};
 use crate::limits::READING_STACK_BYTES;
 use crate::model::{Model, Selection};
 use crate::source::{self, Source};
 use crate::tensor::files::Values;
+use both::Both;
 use description::Description;
+use remainder::Sort;
+use signatures::Common;
 
 /// How two models are compared.
 #[derive(Clone, Debug, Default)]
@@ -50,6 +60,16 @@ pub struct DiffInputs {
     pub feeds: Vec<Values>,
     /// Of those inputs.
     pub seed: u64,
+    /// Examples to run one after another, as [`crate::SamplesOptions::samples`]. The feeds are then shared by all.
+    pub samples: Vec<PathBuf>,
+    /// The examples that run at once, 64 by default.
+    pub batch_size: Option<NonZero<usize>>,
+}
+
+impl DiffInputs {
+    fn is_from_files(&self) -> bool {
+        !self.feeds.is_empty() || !self.samples.is_empty()
+    }
 }
 
 /// One side of a comparison.
@@ -95,125 +115,79 @@ impl Opened {
 
 /// Says what changed from `a` to `b`, each a model or a snapshot.
 pub fn diff<'m>(a: impl Into<Side<'m>>, b: impl Into<Side<'m>>, options: &DiffOptions) -> Result<Diff> {
-    let sides = [a.into(), b.into()];
-    let [a, b] = describe(sides)?;
-    let mut report = Diff::new(&a.path, &b.path, comparable(&a, &b, options)?);
+    let mut described = describe(Both { old: a.into(), new: b.into() })?;
+    let compared = scope::comparable(described.as_ref(), options)?;
+    let mut report = Diff::new(&described.old.path, &described.new.path, compared);
+    scope::narrow(&mut described, options, &mut report.notes)?;
+    let sides = described.as_ref();
+    scope::note_gaps(sides, &report.compared, &mut report.notes);
+
     let mut changes = Vec::new();
-    let pairs = match report.compared.contains(&Category::Signatures) {
-        true => signatures::compare(&a, &b, &options.selection, &mut changes)?,
-        false => Vec::new(),
-    };
-    if report.compared.contains(&Category::Weights) {
-        let aligned: Vec<_> = pairs.iter().map(|pair| (pair, align::align([&a, &b].into(), pair.outlines))).collect();
-        let pairing = weights::Pairing::new(&a, &b, &aligned);
-        changes.extend(aligned.iter().flat_map(|(pair, alignment)| graph::changes(pair, alignment, &pairing)));
-        changes.extend(pairing.changes(&options.policy, &mut report)?);
+    let mut common = Common::default();
+    if report.compared.contains(&Category::Signatures) {
+        common = signatures::compare(sides, &options.selection, &mut changes, &mut report.notes)?;
     }
-    if report.compared.contains(&Category::Assets) {
-        changes.extend(asset_changes(&a.assets, &b.assets));
+    if report.compared.contains(&Category::Weights) {
+        changes.extend(stored_changes(sides, &common, options, &mut report)?);
     }
     if let Some(inputs) = &options.run {
-        let runner = runner(sides, options, inputs)?;
-        let differing = output_changes(&runner, &options.policy, &mut report)?;
-        if differing.iter().any(|change| !options.policy.ignores(change)) {
-            match divergence::first(&runner, [&a, &b], &pairs, options) {
-                Ok(found) => report.divergence = found,
-                Err(error) => report.notes.push(format!("cannot tell where they diverge: {}", error.message()).into()),
-            }
-        }
-        changes.extend(differing);
+        changes.extend(outputs::changes(sides, &common.pairs, inputs, options, &mut report)?);
     }
+    let has_several = sides.any(|side| side.parts.iter().any(|part| part.outlines.len() > 1));
+    changes.iter_mut().for_each(|change| change.is_among_signatures = has_several);
     Ok(report.concluded(changes, &options.policy))
 }
 
 /// One side's graph is decoded while the other's weights are read.
-fn describe<'m>([a, b]: [Side<'m>; 2]) -> Result<[Description<'m>; 2]> {
+fn describe<'m>(sides: Both<Side<'m>>) -> Result<Both<Description<'m>>> {
+    let of = |side| match side {
+        Side::Model(model) => Description::of(model),
+        Side::Snapshot(snapshot) => Ok(snapshot.0.clone()),
+    };
     std::thread::scope(|scope| {
         let other = std::thread::Builder::new().stack_size(READING_STACK_BYTES);
-        let other = other.spawn_scoped(scope, || Description::of(b));
+        let other = other.spawn_scoped(scope, || of(sides.new));
         let other = other.map_err(|error| Error::no_thread(error, READING_STACK_BYTES))?;
-        let own = Description::of(a);
-        Ok([own?, other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?])
+        let old = of(sides.old);
+        Both { old, new: other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) }.collect()
     })
 }
 
-fn runner(sides: [Side; 2], options: &DiffOptions, inputs: &DiffInputs) -> Result<outputs::Runner> {
-    let [Side::Model(a), Side::Model(b)] = sides else {
-        let error = error!(Usage, "a snapshot cannot be run");
-        return Err(error.hint(wording!["give both models, or leave out ", Term::RunBoth]));
-    };
-    outputs::Runner::new([a, b], options, inputs)
+/// The changes to the graph, the weights, the assets and the tables.
+fn stored_changes(
+    sides: Both<&Description>,
+    common: &Common,
+    options: &DiffOptions,
+    report: &mut Diff,
+) -> Result<Vec<Change>> {
+    let aligned: Vec<_> = common.pairs.iter().map(|pair| (pair, align::align(sides, pair.outlines))).collect();
+    let pairing = weights::Pairing::new(sides.old, sides.new, &aligned);
+    let mut changes: Vec<_> = aligned.iter().flat_map(|(pair, nodes)| graph::changes(pair, nodes, &pairing)).collect();
+    changes.extend(pairing.changes(&options.policy, report)?);
+    if report.compared.contains(&Category::Graph) {
+        changes.extend(remainder::changes(sides, &comparable_remainder(sides, options), &mut report.notes)?);
+        changes.extend(assets::changes(sides));
+    }
+    if !report.compared.contains(&Category::Tables) {
+        return Ok(changes);
+    }
+    let is_stored_alike = changes.is_empty();
+    for parts in &common.parts {
+        let own: Vec<_> = aligned.iter().filter(|(pair, _)| std::ptr::eq(pair.parts.new, parts.new)).collect();
+        changes.extend(tables::changes(*parts, &own));
+        let unloaded = parts.old.tables.iter().chain(&parts.new.tables).find(|table| table.size.is_none());
+        if let Some(table) = unloaded.filter(|_| !is_stored_alike && options.policy.watches(Category::Tables)) {
+            let error = error!(Unsupported, "the table `{}` cannot be loaded, so it may have changed", table.name);
+            report.unanswered = Some(error.hint(wording!["leave tables out of ", Term::FailOn]));
+        }
+    }
+    Ok(changes)
 }
 
-/// Runs both. If that shows nothing, the outputs do not count as compared.
-fn output_changes(runner: &outputs::Runner, policy: &Policy, report: &mut Diff) -> Result<Vec<Change>> {
-    // A model that rejects its inputs leaves open whether the two differ.
-    let findings = runner.compare(policy, &mut report.notes).map_err(|error| match error.kind() {
-        ErrorKind::CheckFailed => {
-            error.with_kind(ErrorKind::Usage).hint(wording!["give inputs that it accepts with ", Term::Feed])
-        }
-        _ => error,
-    })?;
-    if findings.shows_nothing {
-        if policy.fail_on.contains(&FailOn::Outputs) || !report.compared.contains(&Category::Weights) {
-            let error = error!(Usage, "the run shows nothing: every output of both is empty or all NaN");
-            return Err(error.hint(wording!["give inputs that lead to numbers, with ", Term::Feed]));
-        }
-        report.compared.retain(|category| *category != Category::Outputs);
-    }
-    Ok(findings.differing)
-}
-
-/// The categories in which these two can be compared. It is an error to depend on any other.
-fn comparable(a: &Description, b: &Description, options: &DiffOptions) -> Result<Vec<Category>> {
-    let kinds = [a.kind.as_str(), b.kind.as_str()];
-    let is_across_formats = kinds.iter().filter(|kind| **kind == "stablehlo").count() == 1;
-    let mut compared = match kinds {
-        _ if kinds.contains(&"checkpoint") => vec![Category::Weights],
-        _ if is_across_formats && options.run.is_none() => {
-            let error = error!(Usage, "a TensorFlow model and a StableHLO module have no graph or weights in common");
-            return Err(error.hint(wording![
-                "add ",
-                Term::RunBoth,
-                " to compare their outputs, or convert the model with ",
-                Term::Convert,
-                " first"
-            ]));
-        }
-        _ if is_across_formats => vec![Category::Signatures],
-        _ => vec![Category::Signatures, Category::Graph, Category::Weights, Category::Assets],
-    };
-    if options.run.is_some() {
-        compared.push(Category::Outputs);
-    }
-    let mut watched = options.policy.fail_on.iter().filter_map(|condition| condition.category());
-    match watched.find(|category| !compared.contains(category)) {
-        None => Ok(compared),
-        Some(Category::Outputs) => {
-            Err(error!(Usage, "failing on outputs needs a run").hint(wording!["add ", Term::RunBoth]))
-        }
-        Some(category) => Err(error!(Usage, "the {} of these two cannot be compared", category.name()).hint(wording![
-            "leave it out of ",
-            Term::FailOn,
-            ", or give two models of one format"
-        ])),
-    }
-}
-
-fn asset_changes(a: &[Asset], b: &[Asset]) -> Vec<Change> {
-    let find = |assets: &'_ [Asset], path: &str| assets.binary_search_by(|asset| asset.path.as_str().cmp(path)).ok();
-    let change = |kind, asset: &Asset, detail| Change::new(Category::Assets, kind, &asset.path, detail);
-    let mut changes = Vec::new();
-    for old in a {
-        changes.extend(match find(b, &old.path).map(|index| &b[index]) {
-            None => Some(change(Kind::Removed, old, format!("{} bytes", old.bytes))),
-            Some(new) if new == old => None,
-            Some(new) => {
-                Some(change(Kind::Changed, new, format!("other content, {} → {} bytes", old.bytes, new.bytes)))
-            }
-        });
-    }
-    let added = b.iter().filter(|new| find(a, &new.path).is_none());
-    changes.extend(added.map(|new| change(Kind::Added, new, format!("{} bytes", new.bytes))));
-    changes
+fn comparable_remainder(sides: Both<&Description>, options: &DiffOptions) -> Vec<Sort> {
+    let Selection { tags, signature, .. } = &options.selection;
+    let is_narrowed = options.policy.serving_only || tags.is_some() || signature.is_some();
+    let is_one_kind = sides.map(|side| &side.kind).agree();
+    let is_wanted = |sort: &Sort| sort.bears_on_serving() || (is_one_kind && !is_narrowed);
+    Sort::ALL.into_iter().filter(|sort| is_wanted(sort) && !sides.any(|side| side.is_version_1())).collect()
 }

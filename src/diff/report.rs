@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::Policy;
 use super::delta::Delta;
-use crate::error::Note;
+use super::outputs::OutputAgreement;
+use crate::error::{Error, Note};
 
 /// The part of a model that a change is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -24,6 +25,8 @@ pub enum Category {
     Assets,
     /// What it computed in a run.
     Outputs,
+    /// What its lookup tables map.
+    Tables,
 }
 
 /// What happened to something.
@@ -58,6 +61,7 @@ impl Category {
             Self::Weights => "weights",
             Self::Assets => "assets",
             Self::Outputs => "outputs",
+            Self::Tables => "tables",
         }
     }
 }
@@ -86,18 +90,32 @@ pub struct Change {
     pub category: Category,
     /// What happened.
     pub kind: Kind,
-    /// The signature, input, output, node, weight or file; as in the second model, if it is there.
+    /// The signature, input, output, feature, node, weight, table or file; as in the second model, if it is there.
     pub name: String,
     /// What happened, for people.
     pub detail: String,
     /// Whether a call that worked, or an output that it gave, is lost.
     pub breaking: bool,
+    /// Whether the policy counts it as a failure.
+    pub failed: bool,
+    /// What it may have in common with other changes, such as `optimizer state changed`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
     /// A weight's checkpoint key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
     /// Whether it is to a weight that is no optimizer's state.
     #[serde(skip)]
     pub(super) is_models_own: bool,
+    /// Whether a weight has a NaN or an infinity where it had none.
+    #[serde(skip)]
+    pub(super) gains_nonfinite: bool,
+    /// Whether it is beyond the policy's limit on drift or on agreement.
+    #[serde(skip)]
+    pub(super) is_over_limit: bool,
+    /// Whether the models have other signatures that it could be in.
+    #[serde(skip)]
+    pub(crate) is_among_signatures: bool,
     /// The signatures that it is in.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub signatures: BTreeSet<String>,
@@ -117,8 +135,13 @@ impl Change {
             name: name.to_owned(),
             detail,
             breaking: false,
+            failed: false,
+            cause: None,
             key: None,
             is_models_own: false,
+            gains_nonfinite: false,
+            is_over_limit: false,
+            is_among_signatures: false,
             signatures: BTreeSet::new(),
             places: Vec::new(),
             delta: None,
@@ -127,6 +150,14 @@ impl Change {
 
     pub(super) fn within(self, signature: &str) -> Self {
         Self { signatures: [signature.to_owned()].into(), ..self }
+    }
+
+    /// What matters most sorts first: what breaks callers, outputs, and the rest. In each, what is over a limit leads.
+    fn rank(&self) -> impl Ord + use<> {
+        use Category::*;
+        let place = [Outputs, Signatures, Tables, Graph, Weights, Assets].iter().position(|own| *own == self.category);
+        let is_optimizers = self.category == Weights && !self.is_models_own;
+        (!self.breaking, place, !(self.is_over_limit || self.gains_nonfinite), is_optimizers)
     }
 }
 
@@ -140,6 +171,11 @@ pub struct Divergence {
     pub b: String,
     /// How it differs, for people.
     pub detail: String,
+    /// The signature that was run.
+    pub signature: String,
+    /// With samples: the example that was run, which is the worst one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub example: Option<usize>,
 }
 
 /// How far the weights of one name scope moved.
@@ -166,17 +202,23 @@ pub struct Diff {
     pub changed: Vec<Category>,
     /// Whether any change is breaking.
     pub breaking: bool,
-    /// Whether the policy counts the changes as a failure.
+    /// Whether the policy counts the changes as a failure, or is left `unanswered`.
     pub failed: bool,
-    /// By category.
+    /// Those that break callers, then outputs, then the rest by category.
     pub changes: Vec<Change>,
     /// How many changes the policy's patterns left out.
     pub ignored: usize,
+    /// If both were run over samples: every output that they have in common, changed or not.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<OutputAgreement>,
     /// If both were run, and an output differs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub divergence: Option<Divergence>,
     /// What could not be compared, and why.
     pub notes: Vec<Note>,
+    /// Set if the policy depends on something that could not be compared. The rest of the report stands.
+    #[serde(skip)]
+    pub unanswered: Option<Error>,
     /// How far each layer moved, in the order of use, unchanged ones included.
     #[serde(skip)]
     pub layers: Vec<Layer>,
@@ -209,10 +251,12 @@ impl Diff {
                 self.changes.push(change);
             }
         }
-        self.changed = self.changes.iter().map(|change| change.category).collect();
-        self.changed.dedup();
+        self.changes.iter_mut().for_each(|change| change.failed = policy.fails_on(change));
+        self.changes.sort_by_key(Change::rank);
+        let has_change = |category: &Category| self.changes.iter().any(|change| change.category == *category);
+        self.changed = self.compared.iter().copied().filter(has_change).collect();
         self.breaking = self.changes.iter().any(|change| change.breaking);
-        self.failed = self.changes.iter().any(|change| policy.fails_on(change));
+        self.failed = self.unanswered.is_some() || self.changes.iter().any(|change| change.failed);
         self
     }
 }

@@ -1,79 +1,118 @@
-//! Which signatures correspond, and what their differences mean for a caller.
+//! Which tag sets and signatures correspond.
 
-use std::collections::BTreeMap;
-
-use super::both::Both;
-use super::description::{Description, Part};
-use super::{Category, Change, Kind};
-use crate::error::{Result, Term, choices};
+use super::both::{Both, Which};
+use super::description::{Description, Origin, Part};
+use super::ports::{Formats, breaking, compatible, of_signature};
+use super::values::listed;
+use super::{Change, Kind};
+use crate::error::{Note, Result, Term, choices};
 use crate::inspect::outline::Outline;
-use crate::inspect::signatures::{Signature, Spec};
+use crate::inspect::signatures::Signature;
 use crate::model::{Selection, with_tags};
-use crate::tf::Shape;
 
 /// A computation that both sides have.
 pub struct Pair<'d> {
+    /// As in the new side.
     pub name: &'d str,
-    pub tags: &'d [String],
+    /// Differs only between two kinds of model.
+    pub old_name: &'d str,
+    pub parts: Both<&'d Part>,
     pub outlines: Both<&'d Outline>,
     /// Absent for a function that is no signature.
     pub signatures: [Option<&'d Signature>; 2],
 }
 
-fn breaking(kind: Kind, name: &str, detail: String) -> Change {
-    Change { breaking: true, ..compatible(kind, name, detail) }
-}
-
-fn compatible(kind: Kind, name: &str, detail: String) -> Change {
-    Change::new(Category::Signatures, kind, name, detail)
+/// What two sides have in common.
+#[derive(Default)]
+pub struct Common<'d> {
+    pub parts: Vec<Both<&'d Part>>,
+    pub pairs: Vec<Pair<'d>>,
 }
 
 /// Adds the changes to signatures, and gives the computations whose graphs are to be compared.
 pub fn compare<'d>(
-    a: &'d Description,
-    b: &'d Description,
+    Both { old: a, new: b }: Both<&'d Description>,
     selection: &Selection,
     changes: &mut Vec<Change>,
-) -> Result<Vec<Pair<'d>>> {
-    let is_one_kind = a.kind == b.kind;
+    notes: &mut Vec<Note>,
+) -> Result<Common<'d>> {
+    let formats = match a.kind == b.kind {
+        false => Formats::Different,
+        true if a.is_module() => Formats::Modules,
+        true => Formats::TensorFlow,
+    };
     let mut pairs = Vec::new();
-    for parts in paired_parts(a, b, selection, changes)? {
-        let mut names = Vec::new();
-        if is_one_kind {
-            let [old, new] = parts.map(|part| &part.outlines);
-            let is_selected = |name: &&String| selection.signature.as_ref().is_none_or(|wanted| wanted == *name);
-            let what = |part: &Part, name| if part.signatures.contains_key(name) { "signature" } else { "function" };
-            for name in old.keys().filter(is_selected) {
-                match new.contains_key(name) {
-                    true => names.push([name, name]),
-                    false => changes.push(breaking(Kind::Removed, name, what(parts[0], name).into())),
-                }
-            }
-            let added = new.keys().filter(is_selected).filter(|name| !old.contains_key(*name));
-            changes.extend(added.map(|name| compatible(Kind::Added, name, what(parts[1], name).into())));
-        } else {
-            names.push([principal(a, parts[0], selection)?, principal(b, parts[1], selection)?]);
-        }
-        for [old, new] in names {
-            let signatures = [parts[0].signatures.get(old), parts[1].signatures.get(new)];
+    let all_parts: Vec<Both<&Part>> = paired_parts(a, b, selection, changes)?.into_iter().map(Both::from).collect();
+    for &parts in &all_parts {
+        let names = match formats {
+            Formats::Different => names_across_kinds(Both { old: a, new: b }, parts, selection, notes)?,
+            _ => common_names(parts, selection, changes),
+        };
+        for Both { old, new } in names {
+            let signatures = [parts.old.signatures.get(old), parts.new.signatures.get(new)];
             if let [Some(before), Some(after)] = signatures {
-                let (before, after) = (as_far_as_known(before, b, after), as_far_as_known(after, a, before));
-                changes.extend(of_signature(&before, &after, is_one_kind).into_iter().map(|change| change.within(new)));
+                let (before, after) =
+                    (as_far_as_known(before, b, after, formats), as_far_as_known(after, a, before, formats));
+                changes.extend(of_signature(&before, &after, formats).into_iter().map(|change| change.within(new)));
             }
-            pairs.push(Pair {
-                name: new,
-                tags: &parts[1].tags,
-                outlines: Both { old: &parts[0].outlines[old], new: &parts[1].outlines[new] },
-                signatures,
-            });
+            let outlines = Both { old: &parts.old.outlines[old], new: &parts.new.outlines[new] };
+            pairs.push(Pair { name: new, old_name: old, parts, outlines, signatures });
         }
     }
-    let known = || a.parts.iter().chain(&*b.parts).flat_map(|part| part.outlines.keys());
+    let known = || a.parts.iter().chain(&b.parts).flat_map(|part| part.outlines.keys());
     if let Some(wanted) = selection.signature.as_ref().filter(|_| pairs.is_empty() && changes.is_empty()) {
         let names: std::collections::BTreeSet<&str> = known().map(String::as_str).collect();
         return Err(error!(Usage, "neither model has a signature `{wanted}`").hint(choices(wanted, names)));
     }
-    Ok(pairs)
+    Ok(Common { parts: all_parts, pairs })
+}
+
+/// Adds a change for each name that only one side has.
+fn common_names<'d>(parts: Both<&'d Part>, selection: &Selection, changes: &mut Vec<Change>) -> Vec<Both<&'d String>> {
+    let Both { old, new } = parts.map(|part| &part.outlines);
+    let is_selected = |name: &&String| selection.signature.as_ref().is_none_or(|wanted| wanted == *name);
+    let what = |part: &Part, name| if part.signatures.contains_key(name) { "signature" } else { "function" };
+    let (common, removed): (Vec<_>, Vec<_>) = old.keys().filter(is_selected).partition(|name| new.contains_key(*name));
+    changes.extend(removed.into_iter().map(|name| breaking(Kind::Removed, name, what(parts.old, name).into())));
+    let added = new.keys().filter(is_selected).filter(|name| !old.contains_key(*name));
+    changes.extend(added.map(|name| compatible(Kind::Added, name, what(parts.new, name).into())));
+    common.into_iter().map(|name| Both { old: name, new: name }).collect()
+}
+
+/// Those with one name, and the principal ones. A conversion may leave signatures out, so the rest are only named.
+fn names_across_kinds<'d>(
+    sides: Both<&Description>,
+    parts: Both<&'d Part>,
+    selection: &Selection,
+    notes: &mut Vec<Note>,
+) -> Result<Vec<Both<&'d String>>> {
+    let principals = Both::from_fn(|side| principal(sides[side], parts[side], selection)).collect();
+    if selection.signature.is_some() {
+        return Ok(vec![principals?]);
+    }
+    let common = parts.old.outlines.keys().filter(|name| parts.new.outlines.contains_key(*name));
+    let mut names: Vec<_> = common.map(|name| Both { old: name, new: name }).collect();
+    match principals {
+        Ok(own) if !names.iter().any(|other| other.old == own.old || other.new == own.new) => names.insert(0, own),
+        Err(error) if names.is_empty() => return Err(error),
+        _ => {}
+    }
+    for side in Which::EACH {
+        let lone = parts[side].outlines.keys().filter(|name| !names.iter().any(|own| own[side] == *name));
+        let lone: Vec<_> = lone.map(|name| format!("`{name}`")).collect();
+        if !lone.is_empty() {
+            notes.push(
+                format!("not compared, as only {} has it: {}", sides[side].path, listed(lone.into_iter())).into(),
+            );
+        }
+        if selection.tags.is_none() && sides[side].parts.len() > 1 {
+            notes.push(
+                format!("of {}, only the tag set `{}` is compared", sides[side].path, parts[side].tags.join(","))
+                    .into(),
+            );
+        }
+    }
+    Ok(names)
 }
 
 fn paired_parts<'d>(
@@ -128,12 +167,15 @@ fn principal<'d>(side: &Description, part: &'d Part, selection: &Selection) -> R
 }
 
 /// `own` without what the other side, which has the signature `theirs`, could not have recorded.
-fn as_far_as_known(own: &Signature, other_side: &Description, theirs: &Signature) -> Signature {
+fn as_far_as_known(own: &Signature, other_side: &Description, theirs: &Signature, formats: Formats) -> Signature {
     let mut known = own.clone();
-    if other_side.is_early_snapshot || other_side.kind == "stablehlo" {
-        known.inputs.values_mut().for_each(|spec| spec.default = None);
+    let is_early_snapshot = matches!(other_side.origin, Origin::SnapshotVersion1 { is_early: true });
+    let is_converted = other_side.is_module() && formats == Formats::Different;
+    for spec in known.inputs.values_mut().filter(|_| is_early_snapshot || is_converted) {
+        spec.default = None;
+        spec.features.clear();
     }
-    if other_side.is_early_snapshot {
+    if is_early_snapshot {
         // It has a scalar where a signature states no shape, and for an old placeholder's empty one.
         for (specs, recorded) in [(&mut known.inputs, &theirs.inputs), (&mut known.outputs, &theirs.outputs)] {
             for (key, spec) in specs.iter_mut().filter(|(_, spec)| spec.shape.is_none()) {
@@ -142,73 +184,4 @@ fn as_far_as_known(own: &Signature, other_side: &Description, theirs: &Signature
         }
     }
     known
-}
-
-/// Whether the shapes have one rank, and `holds` for each pair of sizes. `None` if a rank is unknown.
-fn all_sizes(old: &Shape, new: &Shape, holds: fn(Option<i64>, Option<i64>) -> bool) -> Option<bool> {
-    let old = old.as_ref()?;
-    let new = new.as_ref()?;
-    Some(old.len() == new.len() && old.iter().zip(new).all(|(old, new)| holds(*old, *new)))
-}
-
-/// A converter may know more of an output's shape than its source said, which is no change between two kinds.
-fn of_signature(old: &Signature, new: &Signature, is_one_kind: bool) -> Vec<Change> {
-    let narrows = |old: &Shape, new: &Shape| {
-        !all_sizes(old, new, |old, new| new.is_none() || old == new).unwrap_or(new.is_none())
-    };
-    let conflicts = |old: &Shape, new: &Shape| {
-        all_sizes(old, new, |old, new| old.zip(new).is_none_or(|(a, b)| a == b)) == Some(false)
-    };
-    let mut changes = of_ports("input", &old.inputs, &new.inputs, narrows);
-    let outputs = of_ports("output", &old.outputs, &new.outputs, conflicts).into_iter();
-    changes.extend(outputs.filter(|change| is_one_kind || change.breaking || change.kind != Kind::Reshaped));
-    if is_one_kind && old.method != new.method {
-        changes.push(breaking(Kind::Changed, "method", format!("method '{}' → '{}'", old.method, new.method)));
-    }
-    changes
-}
-
-fn of_ports(
-    side: &str,
-    old: &BTreeMap<String, Spec>,
-    new: &BTreeMap<String, Spec>,
-    breaks: impl Fn(&Shape, &Shape) -> bool,
-) -> Vec<Change> {
-    let described = |spec: &Spec| format!("{} {}", spec.type_name(), spec.shape_text().unwrap_or("any shape".into()));
-    let mut changes = Vec::new();
-    for (key, before, after) in old.iter().filter_map(|(key, before)| Some((key, before, new.get(key)?))) {
-        let detail = format!("{side} {} → {}", described(before), described(after));
-        if before.type_name() != after.type_name() || before.components.len() != after.components.len() {
-            changes.push(breaking(Kind::Retyped, key, detail));
-        } else if before.shape != after.shape {
-            changes.push(Change {
-                breaking: breaks(&before.shape, &after.shape),
-                ..compatible(Kind::Reshaped, key, detail)
-            });
-        }
-        match (&before.default, &after.default) {
-            (Some(old), Some(new)) if old != new => {
-                changes.push(compatible(Kind::Changed, key, format!("default {old} → {new}")));
-            }
-            (Some(old), None) => changes.push(breaking(Kind::Removed, key, format!("default {old}"))),
-            (None, Some(new)) => changes.push(compatible(Kind::Added, key, format!("default {new}"))),
-            _ => {}
-        }
-    }
-    let removed: Vec<_> = old.iter().filter(|(key, _)| !new.contains_key(*key)).collect();
-    let added: Vec<_> = new.iter().filter(|(key, _)| !old.contains_key(*key)).collect();
-    if let ([(old_key, before)], [(new_key, after)]) = (&removed[..], &added[..])
-        && described(before) == described(after)
-    {
-        changes.push(breaking(Kind::Renamed, new_key, format!("{side} {old_key} → {new_key}")));
-        return changes;
-    }
-    changes
-        .extend(removed.iter().map(|(key, spec)| breaking(Kind::Removed, key, format!("{side} {}", described(spec)))));
-    for (key, spec) in added {
-        // A caller has to give a new input unless it has a default, and can overlook a new output.
-        let addition = if side == "input" && spec.default.is_none() { breaking } else { compatible };
-        changes.push(addition(Kind::Added, key, format!("{side} {}", described(spec))));
-    }
-    changes
 }

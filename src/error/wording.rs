@@ -44,6 +44,10 @@ pub enum Term {
     Run,
     Recorder,
     Split,
+    Samples,
+    MaxDrift,
+    MinAgreement,
+    ServingOnly,
 }
 
 impl Term {
@@ -89,6 +93,10 @@ impl fmt::Display for Term {
             Self::Run => "a `Session`",
             Self::Recorder => "`RECORDER_SCRIPT`",
             Self::Split => "`Format::Split`",
+            Self::Samples => "`DiffInputs::samples`",
+            Self::MaxDrift => "`Policy::max_drift`",
+            Self::MinAgreement => "`Policy::min_agreement`",
+            Self::ServingOnly => "`Policy::serving_only`",
         })
     }
 }

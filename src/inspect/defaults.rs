@@ -1,4 +1,4 @@
-//! The default of a signature's input, as reports and snapshots show it.
+//! The default of a signature's input or feature, as reports and snapshots show it.
 
 use prost::Message as _;
 use serde_json::Value;
@@ -14,6 +14,19 @@ const MOST_SHOWN_ELEMENTS: usize = 64;
 pub fn element(tensor: &Tensor, index: usize) -> Value {
     let text = tensor.show(index);
     serde_json::from_str(&text).unwrap_or(Value::String(text))
+}
+
+/// One element, or the list of a few.
+pub fn flat(tensor: &Tensor) -> Option<Value> {
+    let shown = |index| match tensor.string_list() {
+        Ok(strings) => String::from_utf8_lossy(strings.get(index)).into(),
+        Err(_) => element(tensor, index),
+    };
+    match tensor.len() {
+        1 => Some(shown(0)),
+        count @ 2..=MOST_SHOWN_ELEMENTS => Some((0..count).map(shown).collect()),
+        _ => None,
+    }
 }
 
 /// Nested lists. A value that is large, empty or unreadable is a text that differs whenever the value does.

@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use super::defaults;
 use crate::limits::MAX_CALL_DEPTH;
+use crate::tensor::Tensor;
 use crate::tf::{self, CALL_OPS, Edge, FeatureOrigin, Graph, Layout, MetaGraph, Node, PARSE_OPS};
 
 /// What a signature reads from each serialized Example under one name.
@@ -20,6 +23,9 @@ pub struct Feature {
     pub kind: String,
     /// Whether an example without it is rejected.
     pub required: bool,
+    /// What an example without it gets: one value, or a flat list. Absent if it has over 64.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default: Option<Value>,
 }
 
 /// Ops that hand on the strings of their first input.
@@ -76,8 +82,7 @@ impl<'m> Search<'m> {
     fn add(&mut self, graph: &Graph, node: &Node) {
         let constant = |position| graph.constant_input(node, position);
         for feature in node.features(&constant).unwrap_or_default() {
-            let lacks_default = feature.default.and_then(constant).is_some_and(|default| default.is_empty());
-            let described = describe(&feature, lacks_default);
+            let described = describe(&feature, feature.default.and_then(constant).as_ref());
             // Of two nodes that parse one feature, the stricter decides.
             let entry =
                 self.found.entry(String::from_utf8_lossy(&feature.key).into_owned()).or_insert(described.clone());
@@ -88,7 +93,8 @@ impl<'m> Search<'m> {
     }
 }
 
-fn describe(feature: &tf::Feature, lacks_default: bool) -> Feature {
+fn describe(feature: &tf::Feature, default: Option<&Tensor>) -> Feature {
+    let lacks_default = default.is_some_and(Tensor::is_empty);
     let has_steps = feature.origin == FeatureOrigin::Steps;
     let (kind, row) = match &feature.layout {
         Layout::Fixed(shape) if !has_steps => ("fixed", &shape[..]),
@@ -103,5 +109,6 @@ fn describe(feature: &tf::Feature, lacks_default: bool) -> Feature {
         shape: std::iter::repeat_n(None, varying_axes).chain(row.iter().map(|&size| Some(size as i64))).collect(),
         kind: kind.into(),
         required: is_fixed && if has_steps { !feature.may_lack_steps } else { lacks_default },
+        default: default.and_then(defaults::flat),
     }
 }

@@ -6,6 +6,7 @@ pub mod check;
 pub mod cost;
 mod defaults;
 mod effects;
+pub mod exported;
 pub mod features;
 pub mod modules;
 pub mod objects;

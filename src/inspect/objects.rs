@@ -1,6 +1,4 @@
-//! What a TF2 model's object graphs say about its variables and functions.
-
-use std::collections::{BTreeMap, VecDeque};
+//! What a TF2 model's object graphs say about its variables.
 
 use rustc_hash::FxHashMap;
 
@@ -26,7 +24,7 @@ pub struct Naming {
     pub is_slot: bool,
 }
 
-fn saved_objects(model: &MetaGraph) -> Result<SavedObjectGraph> {
+pub(super) fn saved_objects(model: &MetaGraph) -> Result<SavedObjectGraph> {
     proto::decode(&model.proto.object_graph_def).map_err(|error| error.in_file(&model.path))
 }
 
@@ -113,29 +111,6 @@ pub fn namings<'b>(bundle: &'b Bundle, model: Option<&MetaGraph>) -> Result<FxHa
 }
 
 /// The library functions that Python can call after loading, by attribute path. Further traces are `path#1`…
-pub fn exported_functions(model: &MetaGraph) -> Result<BTreeMap<String, String>> {
-    let objects = saved_objects(model)?.nodes;
-    let mut found = BTreeMap::new();
-    let mut seen = vec![false; objects.len()];
-    let mut pending = VecDeque::from([(0, String::new(), 0)]);
-    while let Some((index, path, depth)) = pending.pop_front() {
-        let Some(object) = objects.get(index).filter(|_| !std::mem::replace(&mut seen[index], true)) else { continue };
-        let traces = match &object.value {
-            Some(saved_object::Value::Function(function)) => function.concrete_functions.as_slice(),
-            Some(saved_object::Value::BareConcreteFunction(bare)) => std::slice::from_ref(&bare.concrete_function_name),
-            _ => &[],
-        };
-        for (trace, function) in traces.iter().enumerate().filter(|(_, name)| model.has_function(name)) {
-            found.insert(if trace == 0 { path.clone() } else { format!("{path}#{trace}") }, function.clone());
-        }
-        for child in &object.children {
-            let path = match depth {
-                0 => child.local_name.clone(),
-                1..crate::limits::MAX_NESTING => format!("{path}.{}", child.local_name),
-                _ => format!("object {}", child.node_id),
-            };
-            pending.push_back((child.node_id as usize, path, depth + 1));
-        }
-    }
-    Ok(found)
+pub fn exported_functions(model: &MetaGraph) -> Result<std::collections::BTreeMap<String, String>> {
+    Ok(super::exported::traces(model)?.into_iter().map(|trace| (trace.name(), trace.function)).collect())
 }

@@ -49,7 +49,23 @@ pub struct TableEntries {
     pub entries: Vec<(Value, Value)>,
 }
 
-fn loaded(model: &Model, tags: Option<&[String]>) -> Result<Vec<(Table, Result<[Tensor; 2]>)>> {
+/// A table's top-level node, what is told of it, and its keys and values.
+type Loaded = (usize, Table, Result<[Tensor; 2]>);
+
+/// Sorted by name. If loading fails as a whole, that is the error of each.
+pub fn loaded_from(graph: &MetaGraph) -> Result<Vec<Loaded>> {
+    let tables = match tables_of(graph) {
+        Ok(tables) => tables,
+        Err(error) => graph.tables()?.map(|(node, _)| LoadedTable { node, entries: Err(error.clone()) }).collect(),
+    };
+    let all: Result<Vec<Loaded>> =
+        tables.into_iter().map(|table| Ok((table.node, describe(graph, &table)?, table.entries))).collect();
+    let mut all = all?;
+    all.sort_by(|(_, a, _), (_, b, _)| a.name.cmp(&b.name));
+    Ok(all)
+}
+
+fn loaded(model: &Model, tags: Option<&[String]>) -> Result<Vec<Loaded>> {
     let graph = match &model.contents {
         Contents::TensorFlow(graphs) => any_meta_graph(model, graphs, tags)?,
         Contents::Checkpoint(_) => return Err(model.has_no_graph()),
@@ -58,20 +74,16 @@ fn loaded(model: &Model, tags: Option<&[String]>) -> Result<Vec<(Table, Result<[
             return Err(error.hint("give the model that this was converted from"));
         }
     };
-    let describe_all =
-        || tables_of(graph)?.into_iter().map(|table| Ok((describe(graph, &table)?, table.entries))).collect();
-    let all: Result<Vec<(Table, _)>> = describe_all();
-    let mut all = all.map_err(|error| error.in_file(&model.path))?;
-    all.sort_by(|(a, _), (b, _)| a.name.cmp(&b.name));
-    Ok(all)
+    loaded_from(graph).map_err(|error| error.in_file(&model.path))
 }
 
 fn describe(graph: &MetaGraph, table: &LoadedTable) -> Result<Table> {
     let (_, node) = graph.table_at(table.node).ok_or_else(|| error!(Internal, "a table has no node"))?;
+    let type_name = |attr| node.data_type(attr).map_or("unknown", |data_type| data_type.name());
     Ok(Table {
         name: graph.graph()?.nodes[table.node].name.to_string(),
-        key_dtype: node.data_type("key_dtype")?.name(),
-        value_dtype: node.data_type("value_dtype")?.name(),
+        key_dtype: type_name("key_dtype"),
+        value_dtype: type_name("value_dtype"),
         size: table.entries.as_ref().ok().map(|[keys, _]| keys.shape()[0]),
         mutable: TableKind::of(&node.op) != Some(TableKind::Fixed),
         error: table.entries.as_ref().err().map(|error| match error.file() {
@@ -82,16 +94,16 @@ fn describe(graph: &MetaGraph, table: &LoadedTable) -> Result<Table> {
 }
 
 pub fn tables(model: &Model, tags: Option<&[String]>) -> Result<Tables> {
-    Ok(Tables { tables: loaded(model, tags)?.into_iter().map(|(table, _)| table).collect() })
+    Ok(Tables { tables: loaded(model, tags)?.into_iter().map(|(_, table, _)| table).collect() })
 }
 
 pub fn entries(model: &Model, tags: Option<&[String]>, name: &str, most: usize) -> Result<TableEntries> {
     let mut all = loaded(model, tags)?;
-    let Some(position) = all.iter().position(|(table, _)| table.name == name) else {
-        let names = all.iter().map(|(table, _)| table.name.as_str());
+    let Some(position) = all.iter().position(|(_, table, _)| table.name == name) else {
+        let names = all.iter().map(|(_, table, _)| table.name.as_str());
         return Err(error!(Usage, "there is no table `{name}`").in_file(&model.path).hint(choices(name, names)));
     };
-    let (table, entries) = all.swap_remove(position);
+    let (_, table, entries) = all.swap_remove(position);
     let [keys, values] = entries.map_err(|error| error.in_file(&model.path))?;
     let mut order: Vec<usize> = (0..keys.shape()[0]).collect();
     let by_values = values.dtype().is_integer() && values.shape().len() == 1;

@@ -61,6 +61,7 @@ pub struct VariableValues {
 }
 
 /// A weight that has not been read yet.
+#[derive(Clone)]
 pub struct Weight<'m> {
     pub key: String,
     pub naming: Naming,
@@ -69,6 +70,7 @@ pub struct Weight<'m> {
     pub store: Store<'m>,
 }
 
+#[derive(Clone)]
 pub enum Store<'m> {
     Checkpoint(&'m Bundle, DataType),
     Constant(Tensor),

@@ -1,7 +1,7 @@
 //! A comparison as one page that needs no script and no other file.
 
-use super::diff_text::divergence;
-use crate::diff::Diff;
+use super::diff_text::{Section, divergence};
+use crate::diff::{Category, Change, Diff, OutputAgreement, WorstExample};
 use crate::inspect::stats::Number;
 use crate::text::markup;
 
@@ -24,18 +24,16 @@ fn page(report: &Diff) -> String {
     );
     let lines = divergence(report, str::to_owned).into_iter().chain(report.notes.iter().map(ToString::to_string));
     body.extend(lines.map(|line| format!("<p>{}</p>\n", markup(&line))));
-    for (category, changes) in report.sections() {
-        if category == crate::diff::Category::Weights {
-            body += &chart(report);
+    for section in report.sections() {
+        match section {
+            Section::Changes(category, changes) => {
+                if category == Category::Weights {
+                    body += &chart(report);
+                }
+                body += &changes_table(category, &changes);
+            }
+            Section::Agreement(outputs) => body += &agreement_table(outputs),
         }
-        body += &format!("<h2>{} <small>{}</small></h2>\n<table>\n", category.name(), changes.len());
-        for change in changes {
-            let [what, name, detail] = change.cells().map(|cell| markup(&cell));
-            let class = if change.breaking { "breaking" } else { change.kind.name() };
-            body +=
-                &format!("<tr><td class=\"{class}\">{what}</td><td><code>{name}</code></td><td>{detail}</td></tr>\n");
-        }
-        body += "</table>\n";
     }
     format!(
         "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
@@ -44,6 +42,32 @@ fn page(report: &Diff) -> String {
          <title>{a} → {b}</title>\n<style>\n{}</style>\n</head>\n<body>\n{body}</body>\n</html>\n",
         STYLE.replace('\r', ""),
     )
+}
+
+fn changes_table(category: Category, changes: &[Change]) -> String {
+    let row = |change: &Change| {
+        let [what, name, detail] = change.cells().map(|cell| markup(&cell));
+        let class = if change.breaking { "breaking" } else { change.kind.name() };
+        format!("<tr><td class=\"{class}\">{what}</td><td><code>{name}</code></td><td>{detail}</td></tr>\n")
+    };
+    let rows: String = changes.iter().map(row).collect();
+    format!("<h2>{} <small>{}</small></h2>\n<table>\n{rows}</table>\n", category.name(), changes.len())
+}
+
+fn agreement_table(outputs: &[OutputAgreement]) -> String {
+    let [title, headings @ ..] = OutputAgreement::HEADINGS;
+    let headings = headings.map(|heading| format!("<th>{heading}</th>")).concat();
+    let row = |output: &OutputAgreement| {
+        let [name, figures @ .., _] = output.cells().map(|cell| markup(&cell));
+        let figures = figures.map(|figure| format!("<td>{figure}</td>")).concat();
+        let example = |worst: &WorstExample| {
+            format!("{}: {} <small>{}</small>", worst.example, worst.error, markup(&worst.place))
+        };
+        let worst: Vec<String> = output.worst.iter().map(example).collect();
+        format!("<tr><td><code>{name}</code></td>{figures}<td>{}</td></tr>\n", worst.join("<br>"))
+    };
+    let rows: String = outputs.iter().map(row).collect();
+    format!("<h2>{title}</h2>\n<table>\n<tr><th>output</th>{headings}</tr>\n{rows}</table>\n")
 }
 
 /// One bar for each layer, in the order of use. A run of unchanged layers takes one row.

@@ -4,3 +4,5 @@ mod diff_page;
 mod diff_text;
 mod layout;
 mod picture;
+
+pub use diff_text::Section;

@@ -18,13 +18,14 @@ const MOST_BATCH_BYTES: usize = 64 << 20;
 /// Batches this quick run side by side: their kernels are too small to share the cores, and they take little memory.
 const QUICK: Duration = Duration::from_millis(50);
 
-/// Hands `take` the outputs of all the samples in the files. Only one batch runs at a time unless `may_overlap`.
+/// Hands `take` the outputs of all the samples in the files, or why a call failed. Only one batch runs at a time unless
+/// `may_overlap`.
 pub fn run_in_batches<'a>(
     runner: &'a BatchRunner<'a>,
     files: &'a [PathBuf],
     size: NonZero<usize>,
     may_overlap: bool,
-    take: &mut dyn FnMut(Batch) -> Result<()>,
+    take: &mut dyn FnMut(Result<Batch<'a>>) -> Result<()>,
 ) -> Result<Option<Note>> {
     rayon::in_place_scope_fifo(|scope| {
         let mut batcher = Batcher {
@@ -39,7 +40,9 @@ pub fn run_in_batches<'a>(
             note: None,
         };
         for file in files {
-            for_each_sample(file, runner.session.computation(), &mut |sample| batcher.add(sample))?;
+            for_each_sample(file, runner.callee.inputs(), runner.callee.signature(), &mut |sample| {
+                batcher.add(sample)
+            })?;
         }
         batcher.start_pending()?;
         while !batcher.running.is_empty() {
@@ -59,12 +62,12 @@ struct Pending<'a> {
 struct Batcher<'a, 's> {
     runner: &'a BatchRunner<'a>,
     scope: &'s ScopeFifo<'a>,
-    take: &'s mut dyn FnMut(Batch) -> Result<()>,
+    take: &'s mut dyn FnMut(Result<Batch<'a>>) -> Result<()>,
     size: usize,
     may_overlap: bool,
     pending: Pending<'a>,
     /// Each gives its outputs, and the time that it took.
-    running: VecDeque<Receiver<(Result<Vec<Batch>>, Duration)>>,
+    running: VecDeque<Receiver<(Result<Vec<Batch<'a>>>, Duration)>>,
     was_quick: bool,
     note: Option<Note>,
 }
@@ -119,12 +122,15 @@ impl<'a> Batcher<'a, '_> {
             }
         };
         let (batches, time) = finished.map_err(|_| error!(Internal, "a batch did not finish"))?;
-        let batches = batches?;
+        let batches = match batches {
+            Ok(batches) => batches,
+            Err(error) => return (self.take)(Err(error)),
+        };
         self.was_quick = time < QUICK;
         if batches.len() > 1 {
             self.size = 1;
             self.note = Some("the samples ran one by one, as a batch does not give each example's own outputs".into());
         }
-        batches.into_iter().try_for_each(&mut *self.take)
+        batches.into_iter().map(Ok).try_for_each(&mut *self.take)
     }
 }

@@ -157,7 +157,9 @@ impl<'a> Samples<'a> {
         };
         for sample in &self.samples {
             match sample {
-                Sample::File(file) => for_each_sample(file, computation, &mut |sample| run(sample.fed))?,
+                Sample::File(file) => {
+                    for_each_sample(file, &computation.inputs, computation.signature(), &mut |sample| run(sample.fed))?
+                }
                 Sample::Read(fed) => run(fed.clone())?,
             }
         }

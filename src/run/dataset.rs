@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::limits::MAX_RECORD_BYTES;
-use crate::model::{Computation, Port};
+use crate::model::Port;
 use crate::source::{self, extension};
 use crate::tensor::files::{Slot, is_binary, json_tensor, parse_json, position_of};
 use crate::tensor::{DType, Tensor};
@@ -81,11 +81,12 @@ pub fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
 /// Shows `visit` each sample of a file. A pipe holds records, or else lines.
 pub fn for_each_sample<'a>(
     file: &'a Path,
-    computation: &Computation,
+    inputs: &[Port],
+    signature: Option<&str>,
     visit: &mut dyn FnMut(Sample<'a>) -> Result<()>,
 ) -> Result<()> {
     let as_feed = || {
-        let fed = verify::read_inputs(&[file.into()], &computation.inputs, computation.signature())?;
+        let fed = verify::read_inputs(&[file.into()], inputs, signature)?;
         Ok(Sample { fed, place: Place { file, part: Part::Whole } })
     };
     // `KEY=FILE` is no path.
@@ -96,9 +97,9 @@ pub fn for_each_sample<'a>(
     let mut content = source::streamed(file, starts_with_record).map_err(in_file)?;
     let kind = extension(Path::new(file.to_string_lossy().trim_end_matches(".gz")));
     if kind.starts_with("tfrecord") || content.fill_buf().is_ok_and(starts_with_record) {
-        for_each_record(file, content, &computation.inputs, visit).map_err(in_file)
+        for_each_record(file, content, inputs, visit).map_err(in_file)
     } else if ["jsonl", "ndjson"].contains(&&*kind) || !file.is_file() {
-        for_each_line(file, content, &computation.inputs, visit).map_err(in_file)
+        for_each_line(file, content, inputs, visit).map_err(in_file)
     } else {
         as_feed().and_then(visit)
     }

@@ -10,7 +10,10 @@ mod plans;
 mod samples;
 mod session;
 
+pub use batch::{Batch, BatchRunner, Callee};
+pub use batches::run_in_batches;
 pub use calibration::{Calibration, CalibrationOptions, TensorStats, calibrate};
+pub use dataset::files_at;
 pub use evaluate::{OutputSample, Run, RunOptions, evaluate};
 pub use samples::{SamplesOptions, SamplesRun, run_samples};
 pub use session::{Session, SessionOptions};

@@ -7,12 +7,12 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use super::batch::{Batch, BatchRunner};
+use super::batch::{Batch, BatchRunner, Callee};
 use super::batches::run_in_batches;
 use super::dataset::files_at;
 use super::{OutputSample, Session, SessionOptions};
 use crate::error::{Note, Result};
-use crate::model::Computation;
+use crate::model::{Computation, Port};
 use crate::progress::{Progress, Watcher};
 use crate::source::{Output, extension};
 use crate::tensor::Tensor;
@@ -60,6 +60,30 @@ pub struct SamplesRun {
     pub notes: Vec<Note>,
 }
 
+/// A session, and the seed of the inputs that are not fed.
+struct Seeded<'a> {
+    session: &'a Session,
+    seed: Option<u64>,
+}
+
+impl Callee for Seeded<'_> {
+    fn inputs(&self) -> &[Port] {
+        &self.session.computation().inputs
+    }
+
+    fn outputs(&self) -> &[Port] {
+        &self.session.computation().outputs
+    }
+
+    fn signature(&self) -> Option<&str> {
+        self.session.computation().signature()
+    }
+
+    fn call(&self, fed: Vec<Option<Tensor>>) -> Result<Vec<Tensor>> {
+        Ok(self.session.call(&self.session.complete(fed, self.seed)?)?.outputs)
+    }
+}
+
 /// The report's own `notes` are left empty.
 pub fn run_samples(computation: Computation, options: &SamplesOptions, notes: &mut Vec<Note>) -> Result<SamplesRun> {
     let files = options.samples.iter().map(|path| files_at(path)).collect::<Result<Vec<_>>>()?.concat();
@@ -69,13 +93,14 @@ pub fn run_samples(computation: Computation, options: &SamplesOptions, notes: &m
     let session =
         Session::new(computation, &SessionOptions { watcher: Watcher::default(), ..options.session.clone() })?;
     let shared = verify::read_inputs(&options.feeds, &session.computation().inputs, session.computation().signature())?;
-    let runner = BatchRunner { session: &session, shared, seed: options.random_seed };
+    let runner = BatchRunner { callee: &Seeded { session: &session, seed: options.random_seed }, shared };
 
     let start = Instant::now();
     let mut report = SamplesRun::default();
     let mut run_all = |mut out: Option<&mut dyn Write>| {
         let ports = &session.computation().outputs;
-        let mut take = |batch: Batch| {
+        let mut take = |batch: Result<Batch>| {
+            let batch = batch?;
             if report.examples == 0 {
                 report.outputs = ports.iter().zip(&batch.outputs).map(OutputSample::new).collect();
             }

@@ -193,8 +193,18 @@ impl Session {
 
     /// All the inputs: those that are fed, then defaults, then random ones if there is a seed.
     pub(crate) fn complete(&self, fed: Vec<Option<Tensor>>, seed: Option<u64>) -> Result<Vec<Tensor>> {
-        let fed = verify::with_defaults(&self.computation.inputs, fed)?;
-        let mut inputs = verify::complete_inputs(&self.computation.inputs, &fed, seed, Sizes::default())?;
+        self.complete_as(&self.computation.inputs, fed, seed)
+    }
+
+    /// Like [`Self::complete`], with the defaults and the shapes of these ports in place of the inputs' own.
+    pub(crate) fn complete_as(
+        &self,
+        ports: &[Port],
+        fed: Vec<Option<Tensor>>,
+        seed: Option<u64>,
+    ) -> Result<Vec<Tensor>> {
+        let fed = verify::with_defaults(ports, fed)?;
+        let mut inputs = verify::complete_inputs(ports, &fed, seed, Sizes::default())?;
         if let Some(seed) = seed {
             let recipes = self.recipes(&inputs, &fed);
             // A rank may depend on a string, which must then be one that the model takes.
@@ -207,7 +217,7 @@ impl Session {
     }
 
     /// How to make up the words, Examples and keys among these inputs. What stops an import is reported by the call.
-    pub(crate) fn recipes(&self, inputs: &[Tensor], fed: &[Option<Tensor>]) -> Recipes {
+    fn recipes(&self, inputs: &[Tensor], fed: &[Option<Tensor>]) -> Recipes {
         let has_tables =
             || self.computation.graph().is_none_or(|graph| graph.tables().is_ok_and(|mut all| all.next().is_some()));
         let may_have_recipe =

@@ -43,6 +43,10 @@ impl Library {
         self.functions.contains_key(name)
     }
 
+    pub fn encoded(&self, name: &str) -> Option<&[u8]> {
+        self.functions.get(name).map(|function| &function.encoded[..])
+    }
+
     pub fn function(&self, name: &str) -> Result<&Graph> {
         let function = self.functions.get(name).ok_or_else(|| error!(Invalid, "there is no function `{name}`"))?;
         let decode = || Graph::function(proto::decode(&function.encoded)?, &|op| self.definition(op));

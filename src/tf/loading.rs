@@ -1,6 +1,6 @@
 //! What a loader runs after restoring, and where Python's loader does more than TF Serving's.
 
-use super::meta_graph::INIT_SIGNATURE;
+use super::meta_graph::{INIT_SIGNATURE, TRAIN_SIGNATURE};
 use super::proto::{self, VariableDef, collection_def};
 use super::{MetaGraph, Signature};
 use crate::error::Result;
@@ -15,13 +15,25 @@ struct LocalVariable {
 impl MetaGraph {
     /// The top-level node that the model asks a loader to run, to fill tables and unsaved variables.
     pub fn init_op(&self) -> Option<usize> {
-        let from_signature = || {
-            let signature = Signature::new(self.proto.signature_def.get(INIT_SIGNATURE)?);
-            signature.outputs.get(INIT_SIGNATURE)?.tensor.clone()
-        };
-        let from_collection = |key| self.node_collection(key).first().cloned();
-        let name = from_signature().or(from_collection("saved_model_main_op")).or(from_collection("legacy_init_op"))?;
-        self.node_named(&name)
+        self.named_op(INIT_SIGNATURE, &["saved_model_main_op", "legacy_init_op"])
+    }
+
+    /// The top-level node that takes a step of training, in a model that was exported for that.
+    pub fn train_op(&self) -> Option<usize> {
+        self.named_op(TRAIN_SIGNATURE, &["saved_model_train_op"])
+    }
+
+    /// The top-level node that restores the variables.
+    pub fn restore_op(&self) -> Option<usize> {
+        self.node_named(&self.proto.saver_def.as_ref()?.restore_op_name)
+    }
+
+    /// The node that this signature names, or else the first of these collections, as in older models.
+    fn named_op(&self, signature: &str, collections: &[&str]) -> Option<usize> {
+        let from_signature =
+            || Signature::new(self.proto.signature_def.get(signature)?).outputs.remove(signature)?.tensor;
+        let from_collection = || collections.iter().find_map(|key| self.node_collection(key).first().cloned());
+        self.node_named(&from_signature().or_else(from_collection)?)
     }
 
     /// The top-level nodes that `tf.saved_model.load` runs: the init op, else the local variables' and tables' own.

@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use bytes::Bytes;
+
 use super::library::Library;
-use super::proto::{self, GraphDef, MetaGraphDef};
-use super::variables::{self, Restores, Variable};
-use super::{Bundle, Graph, Signature};
+use super::proto::{self, FunctionDefLibrary, GraphDef, MetaGraphDef};
+use super::variables::{self, Restored, Restores, Variable};
+use super::{Bundle, Graph, Node, Signature};
 use crate::error::{Error, Result};
 use crate::source::{CheckpointFiles, Folder, GraphFile, Message};
 
 pub(super) const INIT_SIGNATURE: &str = "__saved_model_init_op";
-const TRAIN_SIGNATURE: &str = "__saved_model_train_op";
+pub(super) const TRAIN_SIGNATURE: &str = "__saved_model_train_op";
 
 pub struct MetaGraph {
     /// Sorted.
@@ -27,6 +29,8 @@ pub struct MetaGraph {
     pub folder: Folder,
     /// What that file holds.
     pub message: Message,
+    /// The whole of that message, in the binary format.
+    pub encoded_file: Bytes,
     pub proto: MetaGraphDef,
     pub(super) checkpoint_files: CheckpointFiles,
     body: OnceLock<Result<Body>>,
@@ -37,11 +41,12 @@ pub struct MetaGraph {
 struct Body {
     graph: Graph,
     library: Library,
+    gradients: Vec<String>,
     producer: i32,
 }
 
 impl MetaGraph {
-    pub(super) fn new(proto: MetaGraphDef, source: &GraphFile) -> Self {
+    pub(super) fn new(proto: MetaGraphDef, source: &GraphFile, encoded_file: Bytes) -> Self {
         let info = proto.meta_info_def.clone().unwrap_or_default();
         let mut tags = info.tags;
         tags.sort();
@@ -57,6 +62,7 @@ impl MetaGraph {
             path: source.file.path.clone(),
             folder: source.folder.clone(),
             message: source.message,
+            encoded_file,
             proto,
             checkpoint_files: source.checkpoint.clone(),
             body: OnceLock::new(),
@@ -73,9 +79,17 @@ impl MetaGraph {
         let decode = || {
             let def: GraphDef = proto::decode(&self.proto.graph_def)?;
             let own_ops = self.proto.meta_info_def.as_ref().map(|info| info.stripped_op_list.clone());
-            let library = Library::new(def.library.unwrap_or_default().function, own_ops.unwrap_or_default())?;
+            let FunctionDefLibrary { function, gradient, registered_gradients } = def.library.unwrap_or_default();
+            let of_ops = registered_gradients.into_iter().map(|gradient| gradient.gradient_func);
+            let gradients = gradient.into_iter().map(|gradient| gradient.gradient_func).chain(of_ops).collect();
+            let library = Library::new(function, own_ops.unwrap_or_default())?;
             let graph = Graph::top_level(def.node, &|op| library.definition(op))?;
-            Ok(Body { graph, library, producer: def.versions.map_or(def.version, |versions| versions.producer) })
+            Ok(Body {
+                graph,
+                library,
+                gradients,
+                producer: def.versions.map_or(def.version, |versions| versions.producer),
+            })
         };
         self.body.get_or_init(decode).as_ref().map_err(|error| self.located(error))
     }
@@ -99,6 +113,10 @@ impl MetaGraph {
         self.body()?.library.function(name).map_err(|error| self.located(&error))
     }
 
+    pub(super) fn library(&self) -> Result<&Library> {
+        Ok(&self.body()?.library)
+    }
+
     pub fn has_function(&self, name: &str) -> bool {
         self.body().is_ok_and(|body| body.library.contains(name))
     }
@@ -106,6 +124,11 @@ impl MetaGraph {
     /// Sorted.
     pub fn function_names(&self) -> Result<impl Iterator<Item = &str>> {
         Ok(self.body()?.library.names())
+    }
+
+    /// The functions that the library names as the gradients of others, or of ops.
+    pub fn gradient_functions(&self) -> Result<&[String]> {
+        Ok(&self.body()?.gradients)
     }
 
     /// Whether a checkpoint is there. A model without variables may have none.
@@ -124,6 +147,11 @@ impl MetaGraph {
     /// The checkpoint key and the slice, empty for the whole, that loading gives the variable node at this index.
     pub fn variable_key(&self, node: usize) -> Result<Option<(&str, &str)>> {
         Ok(self.restores()?.saved(node))
+    }
+
+    /// What loading gives a variable node of any graph, or another of its shared name. `index` is a top-level node's.
+    pub fn restored(&self, node: &Node, index: Option<usize>) -> Result<Option<Restored<'_>>> {
+        Ok(self.restores()?.of(node, index))
     }
 
     /// The bytes of the checkpoint's index, which a fingerprint hashes.

@@ -3,6 +3,7 @@
 mod assets;
 mod attrs;
 mod bundle;
+mod code_hash;
 mod constant;
 mod data_type;
 mod example;
@@ -18,13 +19,16 @@ mod registry;
 mod signature;
 mod tables;
 mod text;
+mod unknown_fields;
 mod variables;
 mod warmup;
+mod wire;
 mod wrap;
 
 use prost::Message as _;
 
 pub use bundle::{Bundle, checkpoint_index};
+pub use code_hash::CodeHasher;
 pub use constant::{
     elements as constant_elements, string_at as constant_string, tensor as constant_tensor, to_packed_proto, to_proto,
 };
@@ -39,7 +43,8 @@ pub use registry::is_registered;
 pub use registry::lookup as registered_op;
 pub use signature::{Signature, TensorSpec};
 pub use tables::TableKind;
-pub use variables::{CALL_OPS, VARIABLE_OPS};
+pub use unknown_fields::is_known_field;
+pub use variables::{CALL_OPS, Restored, VARIABLE_OPS};
 pub use warmup::Warmup;
 pub use wrap::{WrappedSignature, saved_model};
 
@@ -52,12 +57,12 @@ pub fn read(source: &GraphFile) -> Result<Vec<MetaGraph>> {
         let data = &source.file.data;
         let data = if source.is_text { text::to_binary(source.file.text()?, source.message)? } else { data.clone() };
         let protos = match source.message {
-            Message::SavedModel => proto::SavedModel::decode(data).map_err(proto::damaged)?.meta_graphs,
+            Message::SavedModel => proto::SavedModel::decode(data.clone()).map_err(proto::damaged)?.meta_graphs,
             Message::MetaGraph => vec![proto::decode(&data)?],
-            Message::Graph => vec![proto::MetaGraphDef { graph_def: data, ..Default::default() }],
+            Message::Graph => vec![proto::MetaGraphDef { graph_def: data.clone(), ..Default::default() }],
         };
         ensure!(!protos.is_empty(), "the SavedModel holds no MetaGraph; it may be truncated");
-        Ok(protos.into_iter().map(|proto| MetaGraph::new(proto, source)).collect())
+        Ok(protos.into_iter().map(|proto| MetaGraph::new(proto, source, data.clone())).collect())
     };
     decode().map_err(|error: crate::Error| error.in_file(&source.file.path))
 }

@@ -1,14 +1,29 @@
 //! The messages of `proto/`. `build.rs` lists the fields that stay encoded until they are needed.
 
 use bytes::Bytes;
+use prost_reflect::{DescriptorPool, MessageDescriptor};
 
 pub use generated::*;
 
 use crate::error::{Error, Result};
+use crate::source::Message;
 
 #[allow(dead_code, clippy::all)]
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/tensorflow.rs"));
+}
+
+const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// The schema of a file's message, from which those of its parts are reached.
+pub fn descriptor(message: Message) -> Result<MessageDescriptor> {
+    let name = match message {
+        Message::SavedModel => "tensorflow.SavedModel",
+        Message::MetaGraph => "tensorflow.MetaGraphDef",
+        Message::Graph => "tensorflow.GraphDef",
+    };
+    let descriptor = DescriptorPool::decode(DESCRIPTORS).ok().and_then(|pool| pool.get_message_by_name(name));
+    descriptor.ok_or_else(|| error!(Internal, "the schema of {name} is missing"))
 }
 
 /// Decodes a message whose `bytes` fields are slices of `data`.

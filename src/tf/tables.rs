@@ -93,12 +93,18 @@ impl MetaGraph {
         Ok((0..self.graph()?.nodes.len()).filter_map(|index| Some((index, self.table_at(index)?.1))))
     }
 
-    /// The entries that loading restores to the top-level table node at this index, or to one that shares its name.
-    pub fn saved_table(&self, index: usize) -> Result<Option<SavedTable>> {
+    /// The checkpoint keys of what loading restores to the top-level table node at this index, or to one that shares
+    /// its name.
+    pub fn table_keys(&self, index: usize) -> Result<Option<[&str; 2]>> {
         let name_at = |index| self.table_at(index)?.1.shared_table_name();
         let is_same = |other: usize| other == index || (name_at(index).is_some() && name_at(other) == name_at(index));
-        let Some(saved_as) = self.restores()?.table(is_same) else { return Ok(None) };
-        let [keys, values] = saved_as?.map(|key| self.checkpoint()?.tensor_or_strings(key));
+        self.restores()?.table(is_same).transpose()
+    }
+
+    /// The entries under [`Self::table_keys`].
+    pub fn saved_table(&self, index: usize) -> Result<Option<SavedTable>> {
+        let Some(saved_as) = self.table_keys(index)? else { return Ok(None) };
+        let [keys, values] = saved_as.map(|key| self.checkpoint()?.tensor_or_strings(key));
         Ok(Some(SavedTable { keys: keys?, values: values? }))
     }
 }

@@ -2,28 +2,21 @@
 
 use bytes::Bytes;
 use prost::Message as _;
-use prost_reflect::{DescriptorPool, DynamicMessage};
+use prost_reflect::DynamicMessage;
 
 use crate::error::Result;
 use crate::limits::MAX_NESTING;
 use crate::source::Message;
 
-const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
-
 pub fn to_binary(text: &str, message: Message) -> Result<Bytes> {
     check_nesting(text)?;
-    let name = match message {
-        Message::SavedModel => "tensorflow.SavedModel",
-        Message::MetaGraph => "tensorflow.MetaGraphDef",
-        Message::Graph => "tensorflow.GraphDef",
-    };
-    let descriptor = DescriptorPool::decode(DESCRIPTORS).ok().and_then(|pool| pool.get_message_by_name(name));
-    let descriptor = descriptor.ok_or_else(|| error!(Internal, "the schema of {name} is missing"))?;
+    let descriptor = super::proto::descriptor(message)?;
+    let name = descriptor.name().to_owned();
     match DynamicMessage::parse_text_format(descriptor, text) {
         Ok(message) => Ok(message.encode_to_vec().into()),
         Err(error) => {
             let offset = miette::Diagnostic::labels(&error).and_then(|mut labels| labels.next());
-            let error = error!(Invalid, "not a valid text {}: {error}", &name["tensorflow.".len()..]);
+            let error = error!(Invalid, "not a valid text {name}: {error}");
             Err(error.in_text(text, offset.map_or(text.len(), |label| label.offset())))
         }
     }

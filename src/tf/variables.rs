@@ -43,6 +43,17 @@ impl Saved {
     }
 }
 
+/// Where a variable's value comes from.
+pub enum Restored<'a> {
+    Saved {
+        key: &'a str,
+        slice: &'a str,
+        cast: Option<DType>,
+    },
+    /// From ops that are not followed.
+    Computed,
+}
+
 /// What a tensor of the restore op is.
 #[derive(Clone, Debug)]
 enum Origin {
@@ -86,8 +97,18 @@ impl Restores {
 
     /// Nodes with one shared name are one variable, so an unrestored node may have a restored twin.
     fn origin_of(&self, graph: &Graph, index: usize) -> Option<&Origin> {
-        let node = &graph.nodes[index];
-        self.by_node.get(&index).or_else(|| {
+        self.origin(&graph.nodes[index], Some(index))
+    }
+
+    pub fn of(&self, node: &Node, index: Option<usize>) -> Option<Restored<'_>> {
+        Some(match self.origin(node, index)? {
+            Origin::Saved(Saved { key, slice, cast }) => Restored::Saved { key, slice, cast: *cast },
+            _ => Restored::Computed,
+        })
+    }
+
+    fn origin(&self, node: &Node, index: Option<usize>) -> Option<&Origin> {
+        index.and_then(|index| self.by_node.get(&index)).or_else(|| {
             let (container, name) =
                 node.shared_name().unwrap_or((node.string("container").unwrap_or_default(), &node.name));
             self.by_node.get(self.by_shared_name.get(&(container.to_owned(), name.to_owned()))?.as_ref()?)

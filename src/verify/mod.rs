@@ -13,7 +13,7 @@ mod written;
 
 pub use artifact::{Request, check_artifact};
 pub use bisect::{Bisection, Mismatch, NodeInput, bisect};
-pub use compare::{Comparison, Tolerance, Vacuity, WorstElement, compare, compare_all, read_expected};
+pub use compare::{Comparison, Tolerance, Vacuity, WorstElement, compare_all, read_expected};
 pub use evidence::{Evidence, Trial, Verdict, Verification};
 pub use indices::IndexRanges;
 pub use inputs::{Sizes, complete_inputs, read_inputs, with_defaults};

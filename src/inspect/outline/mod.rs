@@ -3,7 +3,13 @@
 //! Calls and embedded modules are inlined, copies are skipped, small constants become attributes of their users,
 //! and defaults are dropped. The nodes' order depends only on the structure, so two computations that differ only
 //! in names and order have the same list of nodes. Snapshots store this form, so the text of attributes is fixed.
+//!
+//! What version 1 of snapshots lacks can be taken out again: attributes with their names in parentheses, the `table`
+//! of a node, and the nodes that only an [`ON_PYTHON_LOAD`] or a [`FETCHABLE`] needs.
 
+mod listing;
+mod prune;
+mod resources;
 mod simplify;
 mod stablehlo;
 mod tensorflow;
@@ -14,11 +20,15 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::objects::exported_functions;
-use super::reach::{Cut, saver_nodes};
+pub use listing::{Listing, element_text, string_text};
+pub use resources::{RESTORED_BY_OPS, SAVED_AS};
+pub use text::{elements as constant_text, structure as structure_text};
+
+use super::exported::{Trace, traces};
+use super::reach::Cut;
 use super::signatures::BARE_GRAPH;
 use crate::error::Result;
-use crate::ir::{Module, Value};
+use crate::ir::{Function, Module, Value};
 use crate::limits::{COPIED_BYTES_PER_OP, MAX_COPIED_BYTES, MAX_EXPANDED_OPS};
 use crate::model::{self, Contents, Model, Selection};
 use crate::tensor::Tensor;
@@ -29,6 +39,14 @@ pub const INPUT: &str = "Input";
 pub const OUTPUT: &str = "Output";
 /// The op of the node that waits for what loading the model runs.
 pub const ON_LOAD: &str = "OnLoad";
+/// The same for what only Python's loader runs, in a model without an init op.
+const ON_PYTHON_LOAD: &str = "OnPythonLoad";
+/// The op of a node that takes a constant which nothing in a bare graph uses, and which a caller may fetch by name.
+const FETCHABLE: &str = "Fetchable";
+/// The op of a node that stands for the path of a file. Its `file` attribute says which.
+pub const ASSET: &str = "Asset";
+/// The detail of an exported function's argument that says what the loader passes there.
+pub const CAPTURES: &str = "captures";
 /// The attribute that holds a StableHLO op's result types, which mostly follow from its operands'.
 pub const RESULT_TYPE: &str = "result type";
 
@@ -52,6 +70,8 @@ pub struct Step {
     pub after: Vec<Link>,
     /// The key of the weight that it is.
     pub weight: Option<String>,
+    /// The name of the lookup table that it is.
+    pub table: Option<String>,
     /// The value of a constant weight, until it is given a key.
     pub constant: Option<Tensor>,
     /// Its first result, if it is an op directly in a StableHLO entry function.
@@ -62,6 +82,8 @@ pub struct Step {
 #[derive(Clone, Default)]
 pub struct Outline {
     pub nodes: Vec<Step>,
+    /// For the text of each attribute that is a hash or a long list, its elements.
+    pub listings: BTreeMap<String, Listing>,
 }
 
 impl Step {
@@ -72,6 +94,15 @@ impl Step {
     fn with(mut self, attr: &str, value: impl ToString) -> Self {
         self.attrs.insert(attr.to_owned(), value.to_string());
         self
+    }
+
+    /// Sets an attribute that version 1 of snapshots does not have.
+    fn add_detail(&mut self, name: &str, value: impl ToString) {
+        self.attrs.insert(format!("({name})"), value.to_string());
+    }
+
+    pub fn detail(&self, name: &str) -> Option<&str> {
+        self.attrs.iter().find(|(own, _)| detail_name(own) == Some(name)).map(|(_, value)| value.as_str())
     }
 
     pub fn links(&self) -> impl Iterator<Item = &Link> {
@@ -92,6 +123,11 @@ impl Step {
         hasher.update(&[u8::from(self.is_weight())]);
         hasher.digest()
     }
+}
+
+/// The name without its parentheses, of an attribute that has them.
+pub fn detail_name(attr: &str) -> Option<&str> {
+    attr.strip_prefix('(')?.strip_suffix(')')
 }
 
 /// Hashes a sequence of hashes.
@@ -151,6 +187,9 @@ struct Draft {
     nodes: Vec<Step>,
     roles: Vec<Role>,
     roots: Vec<usize>,
+    /// Whether a node changes state, if that was settled before the nodes that only load were added.
+    changes_state: Option<bool>,
+    listings: BTreeMap<String, Listing>,
     /// The ops of the functions that were expanded, each function counted once.
     distinct_ops: usize,
     /// An estimate of the memory that further expansions of those functions take.
@@ -200,6 +239,17 @@ impl Draft {
         Ok(link)
     }
 
+    /// Gives back the text of a value, and keeps the value's elements if the text is a hash or a long list.
+    fn listed(&mut self, text: String, elements: impl FnOnce() -> Option<Listing>) -> String {
+        /// A shorter list is read at a glance.
+        const LEAST_LISTED: usize = 7;
+        let is_long = text.contains('#') || text.matches(", ").count() + 1 >= LEAST_LISTED;
+        if is_long && !self.listings.contains_key(&text) {
+            self.listings.extend(elements().map(|listing| (text.clone(), listing)));
+        }
+        text
+    }
+
     /// The arguments of a body that is `depth` bodies deep.
     fn arguments(&mut self, owner: &str, count: usize, depth: usize) -> Result<Vec<Link>> {
         let argument = |index| Step::new(format!("{owner}/arg{index}"), ARGUMENT).with("index", index);
@@ -211,46 +261,54 @@ impl Draft {
 pub fn of_meta_graph(model: &MetaGraph) -> Result<BTreeMap<String, Outline>> {
     let build = || {
         let mut outlines = BTreeMap::new();
-        let init = model.init_op();
         for (name, signature) in &model.signatures {
-            outlines
-                .insert(name.clone(), tensorflow::cut(model, &Cut::of_signature(model, signature)?, init.as_slice())?);
+            outlines.insert(name.clone(), tensorflow::signature(model, signature)?);
         }
         if outlines.is_empty() {
-            for (path, function) in exported_functions(model)? {
-                outlines.insert(path, tensorflow::function(model, &function)?);
+            for trace in traces(model)? {
+                outlines.insert(trace.name(), of_trace(model, &trace)?);
             }
         }
         if outlines.is_empty() {
-            let graph = model.graph()?;
-            let saver = saver_nodes(model)?;
-            let mut is_root = vec![true; graph.nodes.len()];
-            graph.nodes.iter().flat_map(|node| node.predecessors()).chain(saver).for_each(|node| is_root[node] = false);
-            let cut = Cut::selected(model, &Selection::default())?;
-            cut.outputs.iter().filter_map(|(_, edge)| edge.node()).for_each(|node| is_root[node] = false);
-            let others: Vec<usize> = (0..is_root.len()).filter(|&node| is_root[node]).collect();
-            outlines.insert(BARE_GRAPH.to_owned(), tensorflow::cut(model, &cut, &others)?);
+            outlines.insert(BARE_GRAPH.to_owned(), tensorflow::whole_graph(model)?);
         }
         Ok(outlines)
     };
     build().map_err(|error: crate::Error| error.in_file(&model.path))
 }
 
+/// The outline of a function that Python can call, with what it captures.
+pub fn of_trace(model: &MetaGraph, trace: &Trace) -> Result<Outline> {
+    tensorflow::function(model, &trace.function, Some(trace))
+}
+
+/// The outline of a function of the library.
+pub fn of_function(model: &MetaGraph, name: &str) -> Result<Outline> {
+    tensorflow::function(model, name, None)
+}
+
+/// The outline of what one top-level node does.
+pub fn of_effect(model: &MetaGraph, node: usize) -> Result<Outline> {
+    tensorflow::cut(model, &Cut::default(), &[node])
+}
+
+/// The outline of one function of a module.
+pub fn of_entry(module: &Module, function: &Function) -> Result<Outline> {
+    stablehlo::entry(module, &super::reach::functions_by_name(module), function)
+}
+
 /// The outline of each public function.
 pub fn of_module(module: &Module) -> Result<BTreeMap<String, Outline>> {
     let functions = super::reach::functions_by_name(module);
     let public = module.functions.iter().filter(|function| function.is_public());
-    public.map(|function| Ok((function.name.to_string(), stablehlo::entry(&functions, function)?))).collect()
+    public.map(|function| Ok((function.name.to_string(), stablehlo::entry(module, &functions, function)?))).collect()
 }
 
 /// The outline of one signature or function, without what loading runs.
 pub fn selected(model: &Model, selection: &Selection) -> Result<Outline> {
     let build = || match &model.contents {
         Contents::Checkpoint(_) => Err(model.has_no_graph()),
-        Contents::StableHlo(module) => {
-            let function = model::function(module, selection.signature.as_deref())?;
-            stablehlo::entry(&super::reach::functions_by_name(module), function)
-        }
+        Contents::StableHlo(module) => of_entry(module, model::function(module, selection.signature.as_deref())?),
         Contents::TensorFlow(graphs) => {
             let graph = model::meta_graph(graphs, selection.tags.as_deref())?;
             tensorflow::cut(graph, &Cut::selected(graph, selection)?, &[])

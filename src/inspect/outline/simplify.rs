@@ -2,12 +2,13 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Draft, Link, ON_LOAD, Outline, Role, Step, UniqueNames, mix};
+use super::{Draft, Link, ON_LOAD, ON_PYTHON_LOAD, Outline, Role, Step, UniqueNames, detail_name, mix};
 
 impl Draft {
     pub(super) fn simplified(mut self) -> Outline {
         self.drop_idle_control_edges();
-        self.roots.retain(|&root| self.nodes[root].op != ON_LOAD || !self.nodes[root].after.is_empty());
+        let is_idle = |node: &Step| [ON_LOAD, ON_PYTHON_LOAD].contains(&node.op.as_str()) && node.after.is_empty();
+        self.roots.retain(|&root| !is_idle(&self.nodes[root]));
         self.skip_copies();
         self.absorb_literals();
         self.order_control_edges();
@@ -22,7 +23,10 @@ impl Draft {
             step.after.dedup();
             Step { name: names.claim(&step.name), ..step }
         };
-        Outline { nodes: order.into_iter().map(renumbered).collect() }
+        let nodes: Vec<Step> = order.into_iter().map(renumbered).collect();
+        let texts = nodes.iter().flat_map(|node| node.attrs.values());
+        let listings = texts.filter_map(|text| self.listings.remove_entry(text)).collect();
+        Outline { nodes, listings }
     }
 
     /// Waiting for a node means nothing unless an effect or a branch lies behind it.
@@ -31,7 +35,7 @@ impl Draft {
         for (user, node) in self.nodes.iter().enumerate() {
             node.links().for_each(|link| users[link.node].push(user));
         }
-        let state_changes = self.roles.contains(&Role::Writes);
+        let state_changes = self.changes_state.unwrap_or_else(|| self.roles.contains(&Role::Writes));
         let orders =
             |role: &Role| matches!(role, Role::Guards | Role::Writes) || (state_changes && *role == Role::Reads);
         let mut pending: Vec<usize> = (0..self.nodes.len()).filter(|&node| orders(&self.roles[node])).collect();
@@ -78,20 +82,26 @@ impl Draft {
     }
 
     fn absorb_literals(&mut self) {
-        let literals: Vec<Option<&String>> = (self.roles.iter().zip(&mut self.nodes))
-            .map(|(role, node)| {
-                let Role::Literal(text) = role else { return None };
-                if !node.after.is_empty() {
+        let mut literals = Vec::new();
+        for (role, node) in self.roles.iter().zip(&mut self.nodes) {
+            literals.push(match role {
+                Role::Literal(text) if node.after.is_empty() => Some((text, std::mem::take(&mut node.attrs))),
+                Role::Literal(text) => {
                     node.attrs.insert("value".into(), text.clone());
+                    None
                 }
-                node.after.is_empty().then_some(text)
-            })
-            .collect();
-        for Step { inputs, attrs, .. } in &mut self.nodes {
-            for (slot, link) in inputs.iter().enumerate() {
-                attrs.extend(literals[link.node].map(|text| (format!("input {slot}"), text.clone())));
+                _ => None,
+            });
+        }
+        for node in &mut self.nodes {
+            for slot in 0..node.inputs.len() {
+                let Some((text, details)) = &literals[node.inputs[slot].node] else { continue };
+                node.attrs.insert(format!("input {slot}"), text.to_string());
+                for (name, value) in details {
+                    node.add_detail(&format!("{} of input {slot}", detail_name(name).unwrap_or(name)), value);
+                }
             }
-            inputs.retain(|link| literals[link.node].is_none());
+            node.inputs.retain(|link| literals[link.node].is_none());
         }
     }
 

@@ -2,12 +2,27 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Draft, INPUT, Link, OUTPUT, Outline, RESULT_TYPE, RETURN, Role, Step, text};
+use super::{Draft, INPUT, Link, Listing, OUTPUT, Outline, RESULT_TYPE, RETURN, Role, Step, text};
 use crate::error::Result;
 use crate::inspect::reach::{functions_by_name, ops_of, symbols};
-use crate::ir::{Function, Module, Op, OpKind, Region, Type, Value};
+use crate::ir::{Attr, Attrs, Function, Module, Op, OpKind, Region, Type, Value};
 use crate::limits::MAX_CALL_DEPTH;
 use crate::model::function_ports;
+
+/// Attributes that say where a tensor is kept, and not what it is.
+const PLACEMENT_HINTS: [&str; 3] = ["mhlo.sharding", "mhlo.frontend_attributes", "sdy.sharding"];
+/// The starts of the names of attributes that only label, or repeat what the signature, the types or an asset says.
+const LABELS: [&str; 9] = [
+    "jax.arg_info",
+    "jax.result_info",
+    "jax.uses_shape_polymorphism",
+    "mhlo.layout_mode",
+    "tf._",
+    "tf.entry_function",
+    "tf_saved_model.index_path",
+    "tfinspect.default",
+    "tfinspect.strings",
+];
 
 type Functions<'m> = FxHashMap<&'m str, &'m Function>;
 
@@ -36,7 +51,7 @@ struct Builder<'a, 'm> {
     links: Vec<Option<Link>>,
 }
 
-pub fn entry(functions: &Functions, function: &Function) -> Result<Outline> {
+pub fn entry(module: &Module, functions: &Functions, function: &Function) -> Result<Outline> {
     let mut draft = Draft::default();
     let (inputs, outputs) = function_ports(function);
     // With tuples or tokens, ports and values do not correspond.
@@ -47,16 +62,38 @@ pub fn entry(functions: &Functions, function: &Function) -> Result<Outline> {
         (0..count).map(|index| format!("{stem}{index}")).collect()
     };
     let inputs = keys(inputs, function.body.args.len(), "arg");
-    let args = inputs.iter().map(|key| draft.port(INPUT, key, vec![])).collect::<Result<_>>()?;
+    let args: Vec<Link> = inputs.iter().map(|key| draft.port(INPUT, key, vec![])).collect::<Result<_>>()?;
+    for (index, (arg, ty)) in args.iter().zip(function.arg_types()).enumerate() {
+        let input = &mut draft.nodes[arg.node];
+        describe_attrs(input, "", function.arg_attrs.get(index));
+        // The signature has no more of a type than the elements and the shape of each tensor in it.
+        if !ty.as_tensor().is_some_and(|ty| ty.quantization.is_none() && ty.bounds.is_empty()) {
+            input.add_detail("type", ty);
+        }
+    }
     let target = draft.add(Step::new(&*function.name, "IdentityN"), Role::Copies)?.node;
     for (port, key) in keys(outputs, function.result_types.len(), "result").iter().enumerate() {
-        draft.port(OUTPUT, key, vec![Link { node: target, port }])?;
+        let output = draft.port(OUTPUT, key, vec![Link { node: target, port }])?;
+        describe_attrs(&mut draft.nodes[output.node], "", function.result_attrs.get(port));
     }
     if function.result_types.is_empty() {
         draft.roots.push(target);
     }
+    for &root in &draft.roots {
+        describe_attrs(&mut draft.nodes[root], "", [&module.attrs, &function.attrs]);
+    }
     expand(&mut draft, functions, Instance { function, args, target, prefix: String::new(), calls: 0, bodies: 0 })?;
     Ok(draft.simplified())
+}
+
+/// Adds the attributes of a module, a function, an argument or a result, except hints and what gives keys and defaults.
+fn describe_attrs<'a>(step: &mut Step, owner: &str, attrs: impl IntoIterator<Item = &'a Attrs>) {
+    for (name, value) in attrs.into_iter().flat_map(Attrs::iter) {
+        let is_one_device = matches!((name, value), ("mhlo.num_replicas" | "mhlo.num_partitions", Attr::Int(1, _)));
+        if !is_one_device && !PLACEMENT_HINTS.iter().chain(&LABELS).any(|start| name.starts_with(start)) {
+            step.add_detail(&format!("{owner}{name}"), text::ir_attr(value, &|_| false));
+        }
+    }
 }
 
 /// Feeds the inputs of an `XlaCallModule` step to the module's `main`, and makes its results the step's only input.
@@ -67,6 +104,13 @@ pub(super) fn embed(draft: &mut Draft, module: &Module, step: &mut Step, bodies:
     let mut args = draft.arguments(&step.name, function.body.args.len(), bodies + 1)?;
     let tensors = args.iter_mut().zip(function.arg_types().collect::<Vec<_>>()).filter(|(_, ty)| **ty != Type::Token);
     tensors.rev().zip(step.inputs.iter().rev()).for_each(|((arg, _), input)| *arg = *input);
+    describe_attrs(step, "", [&module.attrs, &function.attrs]);
+    for (index, ty) in function.arg_types().enumerate() {
+        describe_attrs(step, &format!("argument {index} "), function.arg_attrs.get(index));
+        if ty.as_tensor().is_some_and(|ty| ty.quantization.is_some()) {
+            step.add_detail(&format!("argument {index} type"), ty);
+        }
+    }
     let result = draft.add(Step::new(format!("{}/main", step.name), RETURN), Role::Computes)?;
     step.inputs = vec![result];
     let prefix = format!("{}/", step.name);
@@ -173,17 +217,27 @@ impl<'m> Builder<'_, 'm> {
             // A constant with one value throughout is how a module writes a scalar operand.
             step.constant = text::as_weight(value).filter(|tensor| !text::is_uniform(tensor));
             let is_quantized = value.ty.quantization.is_some();
+            // The value of a quantized constant is usually written as plain integers.
+            for ty in op.results.iter().map(|&result| at.function.ty(result)) {
+                if !is_quantized && ty.as_tensor().is_some_and(|ty| ty.quantization.is_some()) {
+                    step.add_detail("type", ty);
+                }
+            }
             if step.constant.is_none() && !is_quantized {
-                return Ok(self.draft.add(step, Role::Literal(text::elements(value)))?.node);
+                let text = self.draft.listed(text::elements(value), || Some(Listing::Tensor(value.data.clone())));
+                return Ok(self.draft.add(step, Role::Literal(text))?.node);
             } else if !is_quantized {
                 return Ok(self.draft.add(step, Role::Computes)?.node);
             }
         }
         for (name, value) in op.attrs.iter() {
             let is_default = op.kind.spec().attr(name).is_some_and(|spec| spec.is_default(value));
-            let is_hint = ["mhlo.sharding", "mhlo.frontend_attributes", "sdy.sharding"].contains(&name);
-            if !(is_default || is_hint || step.constant.is_some()) {
-                step.attrs.insert(name.to_owned(), text::ir_attr(value, &|name| functions.contains_key(name)));
+            let text = || text::ir_attr(value, &|name| functions.contains_key(name));
+            if !(is_default || PLACEMENT_HINTS.contains(&name) || step.constant.is_some()) {
+                step.attrs.insert(name.to_owned(), self.draft.listed(text(), || text::ir_listing(value)));
+            } else if op.kind == OpKind::CustomCall && name == "mhlo.frontend_attributes" {
+                // Its target may read them.
+                step.add_detail(name, text());
             }
         }
         let types: Vec<String> = op.results.iter().map(|&result| at.function.ty(result).to_string()).collect();

@@ -4,14 +4,19 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Draft, INPUT, Link, ON_LOAD, OUTPUT, Outline, RETURN, Role, Step, stablehlo, text};
+use super::resources::Resources;
+use super::{ASSET, Draft, FETCHABLE, INPUT, Link, ON_LOAD, ON_PYTHON_LOAD, OUTPUT, Outline, RETURN, Role, Step};
+use super::{CAPTURES, stablehlo, text};
 use crate::error::Result;
 use crate::inspect::effects::{Conduct, conduct, may_act};
+use crate::inspect::exported::{Capture, Trace};
 use crate::inspect::modules::{CALL_MODULE, embedded};
-use crate::inspect::reach::{Cut, function_attrs};
+use crate::inspect::reach::{Cut, function_attrs, saver_nodes};
 use crate::limits::MAX_CALL_DEPTH;
 use crate::lower::names::{CallPath, callee};
-use crate::tf::{Edge, Graph, MetaGraph, Node, VARIABLE_OPS};
+use crate::model::Selection;
+use crate::tf::proto::attr_value::Value;
+use crate::tf::{self, Edge, Graph, MetaGraph, Node, Signature};
 
 /// Attributes that hold generated names or hints for placement, or that repeat what the inputs say.
 const MEANINGLESS: [&str; 9] = [
@@ -56,50 +61,84 @@ struct Builder<'m> {
     active: FxHashMap<&'m str, usize>,
     /// The functions that were expanded at least once.
     expanded: FxHashSet<&'m str>,
-    /// The first node with each container and shared name.
-    resources: FxHashMap<(&'m str, &'m str, &'m str), usize>,
+    resources: Resources<'m>,
+    /// The `Input` node that stands for each tensor that is fed.
+    fed: FxHashMap<Edge, Link>,
+    /// Which top-level nodes were added. Each has its own index as its position in the draft.
+    is_added: Vec<bool>,
+    /// Whether some function is compiled by XLA, whose arithmetic is not that of TensorFlow's kernels.
+    is_compiled: bool,
 }
 
 /// The outline between the tensors of a cut. The nodes `on_load` run before it.
 pub fn cut(model: &MetaGraph, cut: &Cut, on_load: &[usize]) -> Result<Outline> {
+    Builder::of_cut(model, cut, on_load)?.finish()
+}
+
+/// The outline of a signature, and of what loading runs.
+pub fn signature(model: &MetaGraph, signature: &Signature) -> Result<Outline> {
+    let cut = Cut::of_signature(model, signature)?;
+    let init_op = model.init_op();
+    let mut builder = Builder::of_cut(model, &cut, init_op.as_slice())?;
+    builder.describe_placeholders(&cut, signature)?;
+    if init_op.is_none() {
+        let initializers = model.init_ops();
+        let after = initializers.iter().map(|&node| Link { node, port: 0 }).collect();
+        builder.add_later(&initializers, [Step { after, ..Step::new(ON_PYTHON_LOAD, ON_PYTHON_LOAD) }])?;
+    }
+    builder.finish()
+}
+
+/// The outline of all that a graph without signatures does, but for its saver.
+pub fn whole_graph(model: &MetaGraph) -> Result<Outline> {
     let graph = model.graph()?;
-    let mut builder = Builder::new(model);
-    builder.draft.reserve(graph.nodes.len())?;
-    let mut fed = FxHashMap::default();
-    for (key, edge) in &cut.inputs {
-        fed.insert(*edge, builder.draft.port(INPUT, key, vec![])?);
-    }
-    let top = Instance { graph, args: vec![], target: 0, gate: None, prefix: "".into(), calls: 0, bodies: 0 };
-    let link = |edge: &Edge| fed.get(edge).copied().map_or_else(|| top.link(0, *edge), Ok);
-    let needed = cut.needed(graph, on_load);
-    let assets = model.asset_nodes()?;
-    for (index, node) in graph.nodes.iter().enumerate().filter(|(index, _)| needed[*index]) {
-        match assets.get(&index) {
-            // The node holds the path that the file had when the model was saved.
-            Some(file) => builder.draft.nodes[index] = Step::new(&*node.name, "Asset").with("file", file),
-            None => builder.node(&top, 0, index, node.inputs.iter().map(link).collect::<Result<_>>()?)?,
-        }
-    }
-    builder.name_weights(graph)?;
-    for (key, edge) in &cut.outputs {
-        builder.draft.port(OUTPUT, key, vec![link(edge)?])?;
-    }
-    let after = on_load.iter().map(|&node| Link { node, port: 0 }).collect();
-    let load = builder.draft.add(Step { after, ..Step::new(ON_LOAD, ON_LOAD) }, Role::Computes)?;
-    builder.draft.roots.push(load.node);
+    let cut = Cut::selected(model, &Selection::default())?;
+    let mut is_root = vec![true; graph.nodes.len()];
+    let consumed = graph.nodes.iter().flat_map(|node| node.predecessors());
+    let outputs = cut.outputs.iter().filter_map(|(_, edge)| edge.node());
+    consumed.chain(saver_nodes(model)?).chain(outputs).for_each(|node| is_root[node] = false);
+    let mut others: Vec<usize> = (0..is_root.len()).filter(|&node| is_root[node]).collect();
+    let mut builder = Builder::of_cut(model, &cut, &others)?;
+
+    let is_source = |node: &Node| node.op != "Placeholder" && node.output_types().is_ok_and(|types| !types.is_empty());
+    others.retain(|&node| is_source(&graph.nodes[node]));
+    others.sort_by_key(|&node| &graph.nodes[node].name);
+    let fetchable = |&node: &usize| {
+        let key = format!("{}:0", graph.nodes[node].name);
+        Step { inputs: vec![Link { node, port: 0 }], ..Step::new(&key, FETCHABLE).with("key", &key) }
+    };
+    builder.add_later(&[], others.iter().map(fetchable))?;
     builder.finish()
 }
 
 /// The outline of a function of the library, whose inputs and outputs are keyed by position.
-pub fn function(model: &MetaGraph, name: &str) -> Result<Outline> {
+pub fn function(model: &MetaGraph, name: &str, trace: Option<&Trace>) -> Result<Outline> {
     let graph = model.function(name)?;
     let mut builder = Builder::new(model);
     let args = (0..graph.args.len()).map(|index| builder.draft.port(INPUT, &format!("arg{index}"), vec![]));
-    let args = args.collect::<Result<_>>()?;
+    let args: Vec<Link> = args.collect::<Result<_>>()?;
     let target = builder.draft.port(OUTPUT, "results", vec![])?.node;
+    if let Some(trace) = trace {
+        describe_trace(trace, &args, target, &mut builder.draft);
+    }
     let instance = Instance { graph, args, target, gate: None, prefix: "".into(), calls: 1, bodies: 0 };
     builder.pending.push(Work::Enter(instance));
-    builder.finish()
+    builder.expand_all()?;
+    Ok(builder.simplified())
+}
+
+/// Adds what Python's loader passes as a function's last arguments, and how it is called.
+fn describe_trace(trace: &Trace, args: &[Link], output: usize, draft: &mut Draft) {
+    for (arg, capture) in args.iter().rev().zip(trace.captures.iter().rev()) {
+        let text = match capture {
+            Capture::Object(path) => path.clone(),
+            Capture::Constant(proto) => draft.listed(text::tensor(proto), || text::tensor_listing(proto)),
+        };
+        draft.nodes[arg.node].add_detail(CAPTURES, text);
+    }
+    for (name, structure) in [("parameters", &trace.parameters), ("takes", &trace.takes), ("gives", &trace.gives)] {
+        draft.nodes[output].add_detail(name, text::structure(structure));
+    }
 }
 
 impl Instance<'_> {
@@ -126,32 +165,112 @@ impl Instance<'_> {
 
 impl<'m> Builder<'m> {
     fn new(model: &'m MetaGraph) -> Self {
-        let (draft, pending, active, expanded, resources) = Default::default();
-        Self { model, draft, pending, active, expanded, resources }
+        let (draft, pending, active, expanded, resources, fed) = Default::default();
+        Self { model, draft, pending, active, expanded, resources, fed, is_added: vec![], is_compiled: false }
     }
 
-    fn finish(mut self) -> Result<Outline> {
+    fn of_cut(model: &'m MetaGraph, cut: &Cut, on_load: &[usize]) -> Result<Self> {
+        let graph = model.graph()?;
+        let mut builder = Self::new(model);
+        builder.draft.reserve(graph.nodes.len())?;
+        builder.is_added = vec![false; graph.nodes.len()];
+        for (key, edge) in &cut.inputs {
+            builder.fed.insert(*edge, builder.draft.port(INPUT, key, vec![])?);
+        }
+        builder.add_top_level(&cut.needed(graph, on_load))?;
+        builder.resources.name_weights(model, &mut builder.draft)?;
+        for (key, edge) in &cut.outputs {
+            builder.draft.port(OUTPUT, key, vec![builder.top_level_link(*edge)?])?;
+        }
+        let after = on_load.iter().map(|&node| Link { node, port: 0 }).collect();
+        let load = builder.draft.add(Step { after, ..Step::new(ON_LOAD, ON_LOAD) }, Role::Computes)?;
+        builder.draft.roots.push(load.node);
+        builder.expand_all()?;
+        Ok(builder)
+    }
+
+    fn top_level(&self) -> Result<Instance<'m>> {
+        let graph = self.model.graph()?;
+        Ok(Instance { graph, args: vec![], target: 0, gate: None, prefix: "".into(), calls: 0, bodies: 0 })
+    }
+
+    fn top_level_link(&self, edge: Edge) -> Result<Link> {
+        match (self.fed.get(&edge), edge) {
+            (Some(input), _) => Ok(*input),
+            (None, Edge::Node { node, port }) => Ok(Link { node, port }),
+            (None, Edge::Arg(_)) => bail!(Internal, "the top-level graph has no arguments"),
+        }
+    }
+
+    fn add_top_level(&mut self, needed: &[bool]) -> Result<()> {
+        let top = self.top_level()?;
+        let assets = self.model.asset_nodes()?;
+        for (index, node) in top.graph.nodes.iter().enumerate().filter(|(index, _)| needed[*index]) {
+            if std::mem::replace(&mut self.is_added[index], true) {
+                continue;
+            }
+            // The node of an asset holds the path that the file had when the model was saved.
+            if let Some(file) = assets.get(&index) {
+                self.draft.nodes[index] = Step::new(&*node.name, ASSET).with("file", file);
+            } else {
+                let inputs = node.inputs.iter().map(|&edge| self.top_level_link(edge)).collect::<Result<_>>()?;
+                self.node(&top, 0, index, inputs)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds roots that version 1 of snapshots lacks, and the top-level nodes that they need, leaving the rest as it is.
+    fn add_later(&mut self, needed: &[usize], roots: impl IntoIterator<Item = Step>) -> Result<()> {
+        self.draft.changes_state = Some(self.draft.roles.contains(&Role::Writes));
+        if !needed.is_empty() {
+            self.add_top_level(&Cut::default().needed(self.model.graph()?, needed))?;
+        }
+        for root in roots {
+            let root = self.draft.add(root, Role::Computes)?;
+            self.draft.roots.push(root.node);
+        }
+        self.expand_all()
+    }
+
+    /// A placeholder checks what it is fed, so its own type and shape count where the signature states others.
+    fn describe_placeholders(&mut self, cut: &Cut, signature: &Signature) -> Result<()> {
+        let graph = self.model.graph()?;
+        for (key, edge) in &cut.inputs {
+            let Some(node) = edge.node().map(|node| &graph.nodes[node]) else { continue };
+            let is_as_stated = signature.inputs.get(key).is_some_and(|spec| {
+                node.data_type("dtype").ok() == Some(spec.data_type)
+                    && node.shape("shape").is_ok_and(|own| own == spec.shape)
+            });
+            if node.op.starts_with("Placeholder") && !is_as_stated {
+                self.draft.nodes[self.fed[edge].node].add_detail("placeholder", text::declaration(self.model, node));
+            }
+        }
+        Ok(())
+    }
+
+    fn expand_all(&mut self) -> Result<()> {
         while let Some(work) = self.pending.pop() {
             match work {
                 Work::Enter(instance) => self.expand(&instance)?,
                 Work::Leave(name) => drop(self.active.remove(name)),
             }
         }
-        Ok(self.draft.simplified())
+        Ok(())
     }
 
-    /// Gives each variable node its checkpoint key. Its type and shape are then the weight's business.
-    fn name_weights(&mut self, graph: &Graph) -> Result<()> {
-        for (index, _) in graph.nodes.iter().enumerate().filter(|(_, node)| VARIABLE_OPS.contains(&&*node.op)) {
-            let node = &graph.nodes[index];
-            let first = resource_name(node).and_then(|name| self.resources.get(&name)).copied().unwrap_or(index);
-            if let Some((key, slice)) = self.model.variable_key(index)? {
-                let step = &mut self.draft.nodes[first];
-                step.weight = Some(key.to_owned());
-                step.attrs = [("slice".into(), slice.into())].into_iter().filter(|_| !slice.is_empty()).collect();
-            }
+    /// For a draft that starts with the top-level graph.
+    fn finish(mut self) -> Result<Outline> {
+        self.resources.describe_variables(self.model, &mut self.draft)?;
+        self.resources.name_tables(self.model, &mut self.draft)?;
+        Ok(self.simplified())
+    }
+
+    fn simplified(mut self) -> Outline {
+        for &root in self.draft.roots.iter().filter(|_| self.is_compiled) {
+            self.draft.nodes[root].add_detail("jit_compile", true);
         }
-        Ok(())
+        self.draft.simplified()
     }
 
     fn expand(&mut self, instance: &Instance<'m>) -> Result<()> {
@@ -185,10 +304,11 @@ impl<'m> Builder<'m> {
         let id = base + index;
         let mut step = Step { inputs, ..Step::new(format!("{}{}", instance.prefix, node.name), &node.op) };
         step.after = node.controls.iter().map(|&node| Link { node: base + node, port: 0 }).collect();
-        let first_of_name = resource_name(node).map(|name| *self.resources.entry(name).or_insert(id));
+        let twin = self.resources.meet(node, id);
+        self.is_compiled |= node.attr("_XlaMustCompile") == Some(&Value::B(true));
         let role = match node.op.as_str() {
             _ if let Some(name) = self.plain_callee(node) => self.call(instance, node, name, id, &mut step)?,
-            _ if let Some(first) = first_of_name.filter(|&first| first != id) => {
+            _ if let Some(first) = twin => {
                 step.op = "Identity".into();
                 step.inputs = vec![Link { node: first, port: 0 }];
                 Role::Copies
@@ -196,7 +316,10 @@ impl<'m> Builder<'m> {
             "Identity" | "IdentityN" | "NoOp" | "XlaSharding" => Role::Copies,
             "Const" if let Ok(proto) = node.tensor_proto("value") => {
                 step.constant = node.tensor("value").ok().as_ref().and_then(text::as_weight);
-                if step.constant.is_some() { Role::Computes } else { Role::Literal(text::tensor(proto)) }
+                match step.constant {
+                    Some(_) => Role::Computes,
+                    None => Role::Literal(self.draft.listed(text::tensor(proto), || text::tensor_listing(proto))),
+                }
             }
             _ => self.operation(instance, node, &mut step)?,
         };
@@ -236,8 +359,11 @@ impl<'m> Builder<'m> {
         Ok(Role::Copies)
     }
 
-    fn operation(&mut self, instance: &Instance<'m>, node: &'m Node, step: &mut Step) -> Result<Role> {
+    fn attributes(&mut self, node: &Node, step: &mut Step) {
         let model = self.model;
+        let declared = node.def.iter().flat_map(|def| &def.attr);
+        let defaults =
+            declared.filter_map(|attr| Some((attr.name.as_str(), attr.default_value.as_ref()?.value.as_ref()?)));
         for (name, value) in node.attrs.iter().filter_map(|(name, attr)| Some((name.as_str(), attr.value.as_ref()?))) {
             let is_ignored = name.starts_with('_')
                 || MEANINGLESS.contains(&name)
@@ -245,12 +371,26 @@ impl<'m> Builder<'m> {
                 // The messages of checks quote the names of nodes.
                 || node.op == "Assert"
                 || (node.op.starts_with("CheckNumerics") && name == "message");
-            let default = node.def.as_ref().and_then(|def| def.attr.iter().find(|attr| attr.name == name));
-            let default = default.and_then(|attr| attr.default_value.as_ref()?.value.as_ref());
-            if !is_ignored && default != Some(value) {
-                step.attrs.insert(name.to_owned(), text::tf_attr(model, value));
+            let is_default = || defaults.clone().any(|default| default == (name, value));
+            let is_negative_zero = matches!(value, Value::F(number) if *number == 0.0 && number.is_sign_negative());
+            if !is_ignored && !is_default() {
+                let text = self.draft.listed(text::tf_attr(model, value), || text::tf_listing(model, value));
+                step.attrs.insert(name.to_owned(), text);
+            } else if is_negative_zero || name == "_kernel" {
+                step.add_detail(name, text::tf_attr(model, value));
             }
         }
+        // The defaults of an op that TensorFlow lacks are the model's own.
+        if !tf::is_registered(&node.op) {
+            for (name, value) in defaults {
+                step.add_detail(&format!("default of {name}"), text::tf_attr(model, value));
+            }
+        }
+    }
+
+    fn operation(&mut self, instance: &Instance<'m>, node: &'m Node, step: &mut Step) -> Result<Role> {
+        let model = self.model;
+        self.attributes(node, step);
         if node.op == "Assert" {
             step.inputs.truncate(1);
         }
@@ -290,10 +430,4 @@ impl<'m> Builder<'m> {
             Conduct::Writes => Role::Writes,
         })
     }
-}
-
-/// Nodes of one type with the same container and shared name stand for one resource.
-fn resource_name(node: &Node) -> Option<(&str, &str, &str)> {
-    let (container, name) = node.shared_name().filter(|_| node.inputs.is_empty())?;
-    Some((&node.op, container, name))
 }

@@ -2,13 +2,14 @@
 
 use bytes::Bytes;
 
+use super::listing::{Listing, string_text};
 use crate::inspect::stats::digest;
 use crate::ir::{Attr, Elements};
 use crate::mlir::Style;
 use crate::tensor::{Tensor, digest_of_strings};
 use crate::tf::proto::attr_value::Value;
-use crate::tf::proto::{AttrList, NameAttrList, TensorProto, TensorShapeProto};
-use crate::tf::{self, DataType, MetaGraph};
+use crate::tf::proto::{AttrList, NameAttrList, StructuredValue, TensorProto, TensorShapeProto, structured_value};
+use crate::tf::{self, DataType, MetaGraph, Node};
 
 /// Longer values are written as a hash.
 const MOST_ELEMENTS: usize = 16;
@@ -91,14 +92,59 @@ pub fn tensor(proto: &TensorProto) -> String {
     }
 }
 
+/// The elements of a constant, unless it is longer than what the file lists.
+pub fn tensor_listing(proto: &TensorProto) -> Option<Listing> {
+    if let Ok(numbers) = tf::constant_elements(proto) {
+        return Some(Listing::Tensor(numbers.data));
+    }
+    if proto.tensor_content.is_empty() {
+        let bytes = proto.string_val.iter().map(|string| &string[..]);
+        return Tensor::from_strings([proto.string_val.len()], bytes).ok().map(Listing::Tensor);
+    }
+    tf::constant_tensor(proto).ok().map(Listing::Tensor)
+}
+
+/// The items of an attribute. Anything but a list or a tensor is one item.
+pub fn tf_listing(model: &MetaGraph, value: &Value) -> Option<Listing> {
+    match value {
+        Value::Tensor(proto) => tensor_listing(proto),
+        Value::S(bytes) => Some(Listing::Texts(vec![string_text(bytes)])),
+        Value::List(list) => Some(Listing::Texts(items(model, list))),
+        _ => None,
+    }
+}
+
+pub fn ir_listing(attr: &Attr) -> Option<Listing> {
+    Some(match attr {
+        Attr::Dense(dense) => Listing::Tensor(dense.data.clone()),
+        Attr::Ints(values) => Listing::Texts(values.iter().map(i64::to_string).collect()),
+        Attr::Str(bytes) => Listing::Texts(vec![string_text(bytes)]),
+        other => Listing::Texts(vec![Style::default().attr(other).to_string()]),
+    })
+}
+
 /// A function of the library is written without its generated name: its body is part of the outline.
+fn function(model: &MetaGraph, function: &NameAttrList) -> String {
+    let name = if model.has_function(&function.name) { "function" } else { &function.name };
+    let set = function.attr.iter().filter(|(name, _)| !name.starts_with('_'));
+    let attrs = set.filter_map(|(name, attr)| Some(format!(" {name}={}", tf_attr(model, attr.value.as_ref()?))));
+    format!("{name}{}", attrs.collect::<String>())
+}
+
+fn items(model: &MetaGraph, list: &AttrList) -> Vec<String> {
+    let AttrList { s, i, f, b, r#type, shape: shapes, tensor: tensors, func } = list;
+    (s.iter().map(string))
+        .chain(i.iter().map(i64::to_string))
+        .chain(f.iter().map(|value| format!("{value:?}")))
+        .chain(b.iter().map(bool::to_string))
+        .chain(r#type.iter().map(|&number| DataType::new(number).to_string()))
+        .chain(shapes.iter().map(shape))
+        .chain(tensors.iter().map(tensor))
+        .chain(func.iter().map(|named| function(model, named)))
+        .collect()
+}
+
 pub fn tf_attr(model: &MetaGraph, value: &Value) -> String {
-    let function = |function: &NameAttrList| {
-        let name = if model.has_function(&function.name) { "function" } else { &function.name };
-        let set = function.attr.iter().filter(|(name, _)| !name.starts_with('_'));
-        let attrs = set.filter_map(|(name, attr)| Some(format!(" {name}={}", tf_attr(model, attr.value.as_ref()?))));
-        format!("{name}{}", attrs.collect::<String>())
-    };
     match value {
         Value::S(bytes) => string(bytes),
         Value::I(value) => value.to_string(),
@@ -108,19 +154,42 @@ pub fn tf_attr(model: &MetaGraph, value: &Value) -> String {
         Value::Shape(proto) => shape(proto),
         Value::Tensor(proto) => tensor(proto),
         Value::Placeholder(name) => format!("${name}"),
-        Value::Func(named) => function(named),
-        Value::List(items) => {
-            let AttrList { s, i, f, b, r#type, shape: shapes, tensor: tensors, func } = &**items;
-            let items = (s.iter().map(string))
-                .chain(i.iter().map(i64::to_string))
-                .chain(f.iter().map(|value| format!("{value:?}")))
-                .chain(b.iter().map(bool::to_string))
-                .chain(r#type.iter().map(|&number| DataType::new(number).to_string()))
-                .chain(shapes.iter().map(shape))
-                .chain(tensors.iter().map(tensor))
-                .chain(func.iter().map(function));
-            shortened(list(items))
+        Value::Func(named) => function(model, named),
+        Value::List(listed) => shortened(list(items(model, listed).into_iter())),
+    }
+}
+
+/// The type and the shape that a variable or a placeholder states.
+pub fn declaration(model: &MetaGraph, node: &Node) -> String {
+    let stated = ["dtype", "shape"].into_iter().filter_map(|name| node.attr(name));
+    stated.map(|value| tf_attr(model, value)).collect::<Vec<_>>().join(" ")
+}
+
+/// The values and specs that a Python function takes or gives, without the names of its tensors, which are generated.
+pub fn structure(value: &StructuredValue) -> String {
+    use structured_value::Value::*;
+    let of = |value: Option<&StructuredValue>| value.map(structure).unwrap_or_default();
+    let spec =
+        |dtype, sizes: &Option<_>| format!("{}{}", DataType::new(dtype), sizes.as_ref().map(shape).unwrap_or_default());
+    match &value.value {
+        None | Some(NoneValue(_)) => "None".into(),
+        Some(Float64Value(number)) => format!("{number:?}"),
+        Some(Int64Value(number)) => number.to_string(),
+        Some(StringValue(text)) => string_text(text.as_bytes()),
+        Some(BoolValue(flag)) => flag.to_string(),
+        Some(TensorShapeValue(sizes)) => shape(sizes),
+        Some(TensorDtypeValue(dtype)) => DataType::new(*dtype).to_string(),
+        Some(TensorSpecValue(own)) => spec(own.dtype, &own.shape),
+        Some(BoundedTensorSpecValue(own)) => {
+            spec(own.dtype, &own.shape) + &list(own.minimum.iter().chain(&own.maximum).map(tensor))
         }
+        Some(TypeSpecValue(own)) => own.type_spec_class_name.clone() + &of(own.type_state.as_deref()),
+        Some(ListValue(items) | TupleValue(items)) => list(items.values.iter().map(structure)),
+        Some(DictValue(dict)) => list(dict.fields.iter().map(|(key, value)| format!("{key}={}", structure(value)))),
+        Some(NamedTupleValue(tuple)) => {
+            list(tuple.values.iter().map(|pair| format!("{}={}", pair.key, of(pair.value.as_ref()))))
+        }
+        Some(TensorValue(proto) | NumpyValue(proto)) => tensor(proto),
     }
 }
 

@@ -6,18 +6,19 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::align::align;
-use super::both::{Both, Partners, Which};
-use super::description::Description;
-use super::outputs::{Runner, disagreement};
-use super::report::Divergence;
-use super::signatures::Pair;
-use super::{DiffOptions, Kind};
+use super::agreement::Difference;
+use super::runner::Runner;
+use crate::diff::align::align;
+use crate::diff::both::{Both, Partners, Which};
+use crate::diff::description::Description;
+use crate::diff::signatures::Pair;
+use crate::diff::{Divergence, Kind, Policy};
 use crate::error::Result;
 use crate::inspect::outline::{Outline, Step};
 use crate::ir::{Function, Loc, OpKind, TensorType, Value};
 use crate::model::{Contents, Program};
 use crate::passes;
+use crate::run::Session;
 use crate::tensor::Tensor;
 
 /// Of the tensors of one side that are held at once.
@@ -36,8 +37,8 @@ struct Probed {
 type Probe = [(String, Value); 2];
 
 impl Probed {
-    fn new(runner: &Runner, side: usize, outline: &Outline) -> Result<Self> {
-        let mut computation = runner.sessions[side].computation().clone();
+    fn new(session: &Session, inputs: &[Tensor], outline: &Outline) -> Result<Self> {
+        let mut computation = session.computation().clone();
         let (program, is_module) = match &computation.model.contents {
             Contents::StableHlo(module) => (Program::new((**module).clone(), computation.entry()), true),
             _ => {
@@ -45,7 +46,7 @@ impl Probed {
                 let varying = outline.nodes.iter().zip(outline.varying()).filter(|(_, varies)| *varies);
                 let nodes: FxHashSet<String> = varying.map(|(node, _)| node.name.clone()).collect();
                 computation.probes.taps = Some(Arc::new(move |tensor| nodes.contains(node_of(tensor))));
-                (computation.prepare(&runner.inputs[side], &mut Vec::new())?, false)
+                (computation.prepare(inputs, &mut Vec::new())?, false)
             }
         };
         let entry = program.module.functions.iter().position(|function| *function.name == program.entry);
@@ -108,26 +109,24 @@ fn node_of(tensor: &str) -> &str {
 
 pub fn first(
     runner: &Runner,
-    sides: [&Description; 2],
-    pairs: &[Pair],
-    options: &DiffOptions,
-) -> Result<Option<Divergence>> {
-    let wanted = options.selection.signature.as_deref();
-    let rank = |pair: &&Pair| {
-        (Some(pair.name) != wanted, pair.tags != ["serve"], !["serving_default", "main"].contains(&pair.name))
-    };
-    let Some(pair) = pairs.iter().min_by_key(rank) else { return Ok(None) };
-    let probed = [Probed::new(runner, 0, pair.outlines.old)?, Probed::new(runner, 1, pair.outlines.new)?];
+    inputs: &Both<Vec<Tensor>>,
+    sides: Both<&Description>,
+    pair: &Pair,
+    policy: &Policy,
+) -> Result<Divergence> {
+    let probed =
+        Both::from_fn(|side| Probed::new(&runner.sessions[side], &inputs[side], pair.outlines[side])).collect()?;
+    let (probed, inputs) = ([probed.old, probed.new], [&inputs.old, &inputs.new]);
     let is_across_formats = probed[0].is_module != probed[1].is_module;
     let probes = match &probed {
         [graph, module] if is_across_formats && module.is_module => by_location(graph, module),
         [module, graph] if is_across_formats => by_location(graph, module).into_iter().map(|[a, b]| [b, a]).collect(),
-        _ => by_alignment(&probed, pair, &align(sides.into(), pair.outlines)),
+        _ => by_alignment(&probed, pair, &align(sides, pair.outlines)),
     };
     if probes.is_empty() {
         bail!(Unsupported, "they have no inner tensors that are known to correspond");
     }
-    let largest_size = runner.inputs.iter().flatten().flat_map(Tensor::shape).copied().max().unwrap_or(1);
+    let largest_size = inputs.into_iter().flatten().flat_map(Tensor::shape).copied().max().unwrap_or(1);
     let bytes = |probe: &Probe| {
         let types = [0, 1].into_iter().filter_map(|side| probed[side].ty(probe[side].1));
         let size = |dim: &crate::ir::Dim| dim.as_static().map_or(largest_size, |size| size as usize);
@@ -141,13 +140,15 @@ pub fn first(
             room.is_some()
         };
         let (batch, later) = rest.split_at(rest.iter().take_while(fits).count().max(1));
-        let run =
-            |side: usize| probed[side].run(batch.iter().map(|probe| probe[side].1).collect(), &runner.inputs[side]);
+        let run = |side: usize| probed[side].run(batch.iter().map(|probe| probe[side].1).collect(), inputs[side]);
         for (([a, b], before), after) in batch.iter().zip(run(0)?).zip(run(1)?) {
-            match disagreement(&before, &after, &options.policy) {
+            match Difference::of(Both { old: &before, new: &after }, policy.for_outputs()).described() {
                 // A location names a node and not its result, so this was some other value of that node.
                 Some((Kind::Reshaped, ..)) if is_across_formats => {}
-                Some((_, detail, _)) => return Ok(Some(Divergence { a: a.0.clone(), b: b.0.clone(), detail })),
+                Some((_, detail)) => {
+                    let signature = pair.name.to_owned();
+                    return Ok(Divergence { a: a.0.clone(), b: b.0.clone(), detail, signature, example: None });
+                }
                 None => {}
             }
         }
