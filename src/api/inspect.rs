@@ -118,7 +118,8 @@ impl Model {
         on_large_stack(|| inspect::cost::cost(&self.inner, selection, depth.map(NonZero::get)))
     }
 
-    /// Finds the ops that are not known to be pure: files, network, Python, printing, unknown ops. Runs nothing.
+    /// Finds Python in Keras's metadata, and the ops that are not known to be pure: files, network, Python, printing,
+    /// unknown ops. Runs nothing.
     pub fn audit(&self) -> Result<Audit> {
         on_large_stack(|| inspect::audit::audit(&self.inner))
     }

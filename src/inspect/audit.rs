@@ -1,42 +1,77 @@
-//! The ops that are not known to be pure, and what reaches them. Nothing is run.
+//! The ops that are not known to be pure, what reaches them, and the Python in Keras's metadata. Nothing is run.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::effects::{self, Effect};
+use super::keras_python::{self, Kind, Python};
 use super::modules::{CALL_MODULE, embedded};
 use super::objects::exported_functions;
 use super::reach::{Cut, Reached, all_graphs, callees, functions_by_name, ops_of, reached_functions};
+use super::unexamined;
 use crate::error::Result;
 use crate::ir::Module;
 use crate::lower::names::callee;
 use crate::model::{Contents, Model, Selection};
 use crate::tf::{Edge, Graph, MetaGraph, Node};
 
-/// The ops of a model that are not known to be pure.
+/// The ops of a model that are not known to be pure, and the Python in Keras's metadata.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Audit {
-    /// Empty if there are none.
+    /// Empty if there are none. Those that are allowed stay here.
     pub findings: Vec<Finding>,
+    /// What was not looked at besides `unread_files`, in words.
+    pub not_examined: Vec<String>,
+    /// The files in a SavedModel's folder other than its graph, checkpoint, fingerprint and Keras's metadata.
+    pub unread_files: Vec<String>,
 }
 
-/// One op that may reach outside the model.
+impl Audit {
+    /// The same report, with the findings whose [`Finding::op`] is exactly one of these marked as allowed.
+    ///
+    /// ```
+    /// let audit = tfinspect::Model::open("fixtures/models/effects/model")?.audit()?.allowing(&["PrintV2"]);
+    /// assert!(!audit.passes());
+    /// assert!(audit.allowing(&["SaveV2"]).passes());
+    /// # Ok::<(), tfinspect::Error>(())
+    /// ```
+    #[must_use]
+    pub fn allowing(mut self, ops: &[impl AsRef<str>]) -> Self {
+        for finding in &mut self.findings {
+            finding.allowed |= ops.iter().any(|op| op.as_ref() == finding.op);
+        }
+        self
+    }
+
+    /// Whether there is no finding, or every one is allowed.
+    pub fn passes(&self) -> bool {
+        self.findings.iter().all(|finding| finding.allowed)
+    }
+}
+
+/// One op, or one piece of Keras's metadata, that may reach outside the model.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
     /// The op's type; for a custom call, its target.
+    ///
+    /// In Keras's metadata it is `Lambda` for marshalled code, `NamedPython` for a function or a class that is named,
+    /// and `KerasMetadata` for what cannot be read.
     pub op: String,
     /// What it can do.
     pub effect: Effect,
-    /// Its name.
+    /// Its name; in Keras's metadata, that of its layer.
     pub node: String,
+    /// In Keras's metadata: what was found, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
     /// The function that it is in; `None` at the top level.
     pub function: Option<String>,
     /// The function of an embedded module that it is in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub module_function: Option<String>,
-    /// Those of its MetaGraph.
+    /// Those of its MetaGraph; none for Keras's metadata.
     pub tags: Vec<String>,
     /// Whether loading the model runs it.
     pub on_load: bool,
@@ -44,6 +79,8 @@ pub struct Finding {
     pub signatures: Vec<String>,
     /// Whether a function that Python can call on the loaded object reaches it.
     pub callable: bool,
+    /// Whether [`Audit::allowing`] has excused it.
+    pub allowed: bool,
 }
 
 pub fn audit(model: &Model) -> Result<Audit> {
@@ -55,9 +92,32 @@ pub fn audit(model: &Model) -> Result<Audit> {
             for graph in graphs.iter() {
                 findings.extend(in_meta_graph(graph).map_err(|error| error.in_file(&graph.path))?);
             }
+            findings.extend(keras_python::find(graphs)?.into_iter().map(in_keras_metadata));
         }
     }
-    Ok(Audit { findings })
+    Ok(Audit { findings, not_examined: unexamined::parts(model), unread_files: unexamined::unread_files(model) })
+}
+
+fn in_keras_metadata(python: Python) -> Finding {
+    // Not the layer's class, which a model could choose so as to pass for an op that is allowed.
+    let (op, effect) = match python.kind {
+        Kind::Marshalled => ("Lambda", Effect::Python),
+        Kind::Named => ("NamedPython", Effect::Python),
+        Kind::Unreadable => ("KerasMetadata", Effect::UnreadableMetadata),
+    };
+    Finding {
+        op: op.to_owned(),
+        effect,
+        node: python.layer,
+        detail: Some(python.detail),
+        function: None,
+        module_function: None,
+        tags: Vec::new(),
+        on_load: true,
+        signatures: Vec::new(),
+        callable: false,
+        allowed: false,
+    }
 }
 
 fn in_module(module: &Module) -> Vec<Finding> {
@@ -70,12 +130,14 @@ fn in_module(module: &Module) -> Vec<Finding> {
                 op: op.call_target().unwrap_or(op.name()).to_owned(),
                 effect,
                 node: op.loc.name().unwrap_or(op.name()).to_owned(),
+                detail: None,
                 function: Some(function.name.to_string()),
                 module_function: None,
                 tags: Vec::new(),
                 on_load: false,
                 signatures: Vec::new(),
                 callable: false,
+                allowed: false,
             });
         }
         own_findings.insert(&*function.name, first..findings.len());
@@ -133,12 +195,14 @@ impl<'m> Routes<'m> {
             op: graph.nodes[index].op.clone(),
             effect,
             node: graph.nodes[index].name.to_string(),
+            detail: None,
             function: Some(graph.name.clone()).filter(|name| !name.is_empty()),
             module_function: None,
             tags: model.tags.clone(),
             on_load: self.init.contains(graph, index) || self.restore.contains(graph, index),
             signatures: reaching.map(|(name, _)| name.to_string()).collect(),
             callable: self.callable.contains(graph, index),
+            allowed: false,
         }
     }
 }

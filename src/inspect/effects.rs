@@ -32,6 +32,8 @@ pub enum Effect {
     CustomCall,
     /// Holds a module that cannot be read.
     UnreadableModule,
+    /// Is metadata of Keras that cannot be read, and so may hold Python.
+    UnreadableMetadata,
 }
 
 impl Effect {
@@ -48,6 +50,7 @@ impl Effect {
             Self::Stateful => "has outside state",
             Self::UnknownOp => "unknown op",
             Self::UnreadableModule => "unreadable module",
+            Self::UnreadableMetadata => "unreadable metadata",
             Self::CustomCall => "unknown custom call",
         }
     }
@@ -111,7 +114,7 @@ const PURE_CUSTOM_CALLS: OpTypes = "shape_assertion Sharding SPMDFullToShardShap
     lapack_* blas_* cusolver_* cublas_* cu_threefry2x32* ducc_fft dynamic_ducc_fft Eigh Qr LuDecomposition \
     ProductOfElementaryHouseholderReflectors check.* tf.call_tf_function";
 
-fn is_among(op: &str, types: OpTypes) -> bool {
+pub fn is_among(op: &str, types: OpTypes) -> bool {
     types.split_ascii_whitespace().any(|pattern| match (pattern.starts_with('*'), pattern.ends_with('*')) {
         (true, true) => op.contains(pattern.trim_matches('*')),
         (true, false) => op.ends_with(&pattern[1..]),

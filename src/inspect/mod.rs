@@ -7,6 +7,7 @@ pub mod cost;
 mod defaults;
 mod effects;
 pub mod features;
+mod keras_python;
 pub mod modules;
 pub mod objects;
 pub mod ops;
@@ -19,6 +20,7 @@ pub mod stored;
 pub mod summary;
 pub mod tables;
 pub mod tree;
+mod unexamined;
 pub mod variables;
 
 use std::collections::BTreeMap;

@@ -98,6 +98,36 @@ impl Folder {
         Ok(names)
     }
 
+    /// The path from here of everything at any depth but folders, sorted. Nothing is opened and no link is followed.
+    ///
+    /// A folder that cannot be listed stands for what it holds, with a `/` at its end.
+    pub fn all_paths(&self) -> Vec<String> {
+        let mut pending = match self {
+            Self::Disk(path) => vec![(path.clone(), String::new())],
+            Self::Archived(archive, prefix) => {
+                return archive.names().filter_map(|name| name.strip_prefix(prefix)).map(str::to_owned).collect();
+            }
+        };
+        let mut paths = Vec::new();
+        while let Some((folder, prefix)) = pending.pop() {
+            let Ok(names) = listed(&folder) else {
+                paths.push(if prefix.is_empty() { "./".to_owned() } else { prefix });
+                continue;
+            };
+            for name in names {
+                let shown = format!("{prefix}{}", name.to_string_lossy());
+                let path = folder.join(name);
+                if path.is_dir() && !path.is_symlink() {
+                    pending.push((path, shown + "/"));
+                } else {
+                    paths.push(shown);
+                }
+            }
+        }
+        paths.sort();
+        paths
+    }
+
     /// Shows `visit` each file at any depth, with its path from here. A link to a folder is not followed.
     pub fn visit_files(&self, mut visit: impl FnMut(&str, File)) -> Result<()> {
         let mut pending = match self {

@@ -9,6 +9,7 @@ mod example;
 mod features;
 mod fingerprint;
 mod graph;
+pub mod keras;
 mod library;
 mod loading;
 mod meta_graph;
