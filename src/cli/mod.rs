@@ -35,18 +35,35 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
-use crate::api::{ErrorKind, RECORDER_SCRIPT};
-use failure::Result;
+use crate::api::RECORDER_SCRIPT;
+use failure::{Failure, Result, catching_panics};
 
-const NEGATIVE: u8 = 1;
-const UNANSWERED: u8 = 2;
-
-/// What a command found, when it could answer.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// What a command found, from the best to the worst. JSON has it as its exit status.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Answer {
     Yes,
     No,
+    /// It could not answer, and has said why.
+    Unknown,
+}
+
+impl Answer {
+    fn status(self) -> u8 {
+        match self {
+            Self::Yes => 0,
+            Self::No => 1,
+            Self::Unknown => 2,
+        }
+    }
+}
+
+impl Serialize for Answer {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.status().serialize(serializer)
+    }
 }
 
 impl From<bool> for Answer {
@@ -109,8 +126,19 @@ fn arguments() -> Vec<OsString> {
     arguments
 }
 
+/// Ends the program if the arguments ask for help or the version.
+fn parse<P: Parser>(arguments: Vec<OsString>) -> Result<P> {
+    P::try_parse_from(arguments).map_err(|error| {
+        if !error.use_stderr() {
+            error.exit();
+        }
+        let _nowhere_left_to_report = error.print();
+        Failure::refused_arguments(&error)
+    })
+}
+
 pub fn tfinspect() -> ExitCode {
-    supervise(|| match Inspect::parse_from(arguments()).command {
+    supervise(|| match parse::<Inspect>(arguments())?.command {
         Command::Summary(args) => summary::run(&args),
         Command::Signatures(args) => signatures::run(&args),
         Command::Variables(args) => variables::run(&args),
@@ -132,7 +160,7 @@ pub fn tfinspect() -> ExitCode {
 }
 
 pub fn tfconvert() -> ExitCode {
-    supervise(|| convert::run(&convert::Args::parse()))
+    supervise(|| convert::run(&parse(std::env::args_os().collect())?))
 }
 
 /// Runs a command, and turns its end into a message and an exit status.
@@ -141,14 +169,19 @@ fn supervise(command: fn() -> Result<Answer>) -> ExitCode {
         let place = info.location().map(ToString::to_string).unwrap_or_default();
         terminal::internal_error(format_args!("{} ({place})", info.payload_as_str().unwrap_or("a panic")));
     }));
-    match panic::catch_unwind(command) {
-        Ok(Ok(Answer::Yes)) => ExitCode::SUCCESS,
-        Ok(Ok(Answer::No)) => NEGATIVE.into(),
-        Ok(Err(failure)) => {
-            terminal::failure(&failure);
-            if failure.kind == ErrorKind::CheckFailed { NEGATIVE } else { UNANSWERED }.into()
-        }
-        Err(_reported_by_the_hook) => UNANSWERED.into(),
+    let answer = catching_panics(command).unwrap_or_else(|failure| {
+        report_failure(&failure);
+        failure.answer()
+    });
+    answer.status().into()
+}
+
+fn report_failure(failure: &Failure) {
+    terminal::failure(failure);
+    // Whatever is on standard output by now must stay the only document there.
+    let is_due = failure.answer() == Answer::Unknown && !failure.is_in_report && !terminal::has_printed();
+    if is_due && render::asks_for_json(&arguments()) {
+        let _said_on_stderr = render::json(&json!({"error": failure.to_json()})).and_then(terminal::print);
     }
 }
 

@@ -1,5 +1,7 @@
 //! Reports as text, JSON or YAML.
 
+use std::ffi::OsString;
+
 use serde::Serialize;
 
 use super::failure::{Failure, Result};
@@ -22,6 +24,10 @@ pub struct FormatFlag {
 }
 
 impl FormatFlag {
+    pub fn is_for_people(&self) -> bool {
+        matches!(self.format, Format::Table)
+    }
+
     /// Prints a report to standard output. `for_people` makes the text of the table format.
     pub fn print<R: Serialize, T: Into<Styled>>(&self, report: &R, for_people: impl FnOnce(&R) -> T) -> Result<()> {
         print(self.render(report, for_people)?)
@@ -39,6 +45,13 @@ impl FormatFlag {
             Format::Yaml => report::to_yaml(report)?.into(),
         })
     }
+}
+
+/// Whether a command line has `--format json`. It is not parsed, since it may be one that cannot be.
+pub fn asks_for_json(arguments: &[OsString]) -> bool {
+    let options: Vec<&OsString> = arguments.iter().take_while(|argument| *argument != "--").collect();
+    options.iter().any(|option| option.eq_ignore_ascii_case("--format=json"))
+        || options.array_windows().any(|[flag, value]| *flag == "--format" && value.eq_ignore_ascii_case("json"))
 }
 
 pub fn json(report: &impl Serialize) -> Result<String> {

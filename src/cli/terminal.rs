@@ -3,12 +3,15 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstyle::AnsiColor;
 
 use super::failure::{Failure, Result, with_flags};
 use crate::api::text::escaped;
 use crate::api::{Error, ErrorKind, Note, files};
+
+static HAS_PRINTED: AtomicBool = AtomicBool::new(false);
 
 /// Text whose only control characters are line breaks and our own colours.
 #[derive(Default)]
@@ -49,6 +52,7 @@ pub fn deliver(text: &str, path: Option<&Path>, inputs: &[&Path]) -> Result<()> 
 ///
 /// Colours reach only a terminal, and not under `NO_COLOR`.
 pub fn print(text: impl Into<Styled>) -> Result<()> {
+    HAS_PRINTED.store(true, Ordering::Relaxed);
     let mut out = anstream::stdout().lock();
     match out.write_all(text.into().0.as_bytes()).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(io_failure("standard output", error)),
@@ -56,8 +60,15 @@ pub fn print(text: impl Into<Styled>) -> Result<()> {
     }
 }
 
+/// Whether anything has gone to standard output.
+pub fn has_printed() -> bool {
+    HAS_PRINTED.load(Ordering::Relaxed)
+}
+
 pub fn io_failure(file: impl Display, cause: io::Error) -> Failure {
-    Failure::new(ErrorKind::Io, format!("{file}: {}", Error::from(cause)))
+    let mut failure = Failure::from(Error::from(cause));
+    failure.text = format!("{file}: {}", failure.text);
+    failure
 }
 
 /// Writes to standard error, where a failure has nowhere left to be reported.
@@ -87,9 +98,14 @@ pub fn notes(notes: &[Note]) {
 
 pub fn failure(failure: &Failure) {
     notes(&failure.notes);
+    if failure.is_on_stderr {
+        return;
+    }
+    let mut text = failure.text.clone();
+    text.extend(failure.hint.iter().map(|hint| format!("\n  hint: {hint}")));
     match failure.kind {
-        ErrorKind::Internal => internal_error(&failure.text),
-        _ => labelled("error", AnsiColor::Red, &failure.text),
+        ErrorKind::Internal => internal_error(text),
+        _ => labelled("error", AnsiColor::Red, text),
     }
 }
 

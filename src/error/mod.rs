@@ -6,6 +6,7 @@ mod wording;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
 pub use wording::{Note, Term, Wording};
 
 /// The result of anything in this crate that can fail.
@@ -15,7 +16,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub(crate) const FETCH_AGAIN: &str = "copy or download it again";
 
 /// The broad cause of an [`Error`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// A file could not be read or written.

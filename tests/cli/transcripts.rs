@@ -28,6 +28,7 @@ transcripts! {
     debug,
     diff,
     graph,
+    json_errors,
     loading,
     opening,
     ops,
