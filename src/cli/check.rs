@@ -2,26 +2,41 @@
 
 use super::Answer;
 use super::failure::Result;
-use super::flags::ModelPath;
 use super::render::FormatFlag;
+use super::sweep::{ModelPaths, Report};
 use super::terminal::Styled;
 use crate::api::report::Check;
 use crate::api::text::{escaped, plural};
 
 /// Check that a model is whole: checksums, fingerprint, graph, variables and StableHLO modules
 #[derive(clap::Args)]
-#[command(after_help = "Exits with status 1 if it finds a problem.\n\nExample:\n  tfinspect check model/")]
+#[command(after_help = "Exits with status 1 if it finds a problem.
+
+Examples:
+  tfinspect check model/
+  tfinspect check registry/*")]
 pub struct Args {
     #[command(flatten)]
-    model: ModelPath,
+    models: ModelPaths,
     #[command(flatten)]
     format: FormatFlag,
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    let report = args.model.open()?.check()?;
-    args.format.print(&report, text)?;
-    Ok(report.valid.into())
+    args.models.report(&args.format, |model| Ok(model.check()?))
+}
+
+impl Report for Check {
+    const YES: &str = "valid";
+    const NO: &str = "invalid";
+
+    fn for_people(&self) -> Styled {
+        text(self)
+    }
+
+    fn answer(&self) -> Result<Answer> {
+        Ok(self.valid.into())
+    }
 }
 
 fn text(report: &Check) -> Styled {

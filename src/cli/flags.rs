@@ -1,6 +1,6 @@
 //! Arguments that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::failure::Result;
 use super::recordings::Recordings;
@@ -18,19 +18,20 @@ pub struct ModelPath {
 
 impl ModelPath {
     pub fn open(&self) -> Result<Model> {
-        self.open_on(None)
+        open(&self.path, None)
     }
 
     /// Opens the model for the platform that these flags choose.
     pub fn open_for(&self, selection: &SelectionFlags) -> Result<Model> {
-        self.open_on(selection.platform.as_deref())
+        open(&self.path, selection.platform.as_deref())
     }
+}
 
-    fn open_on(&self, platform: Option<&str>) -> Result<Model> {
-        let model = Model::open_for(&self.path, platform)?;
-        terminal::notes(model.notes());
-        Ok(model)
-    }
+/// Opens a model, and says what was chosen on the way.
+pub fn open(path: &Path, platform: Option<&str>) -> Result<Model> {
+    let model = Model::open_for(path, platform)?;
+    terminal::notes(model.notes());
+    Ok(model)
 }
 
 #[derive(clap::Args)]

@@ -24,6 +24,7 @@ mod show;
 mod signatures;
 mod snapshot;
 mod summary;
+mod sweep;
 mod table;
 mod tables;
 mod terminal;
@@ -74,7 +75,7 @@ impl From<bool> for Answer {
 
 /// Inspect, diff and run TensorFlow models and StableHLO modules, without TensorFlow.
 #[derive(Parser)]
-#[command(name = "tfinspect", version, override_usage = "tfinspect <COMMAND>\n       tfinspect <MODEL>", after_help = format!("Examples:
+#[command(name = "tfinspect", version, override_usage = "tfinspect <COMMAND>\n       tfinspect <MODEL>...", after_help = format!("Examples:
   tfinspect model/
   tfinspect signatures model/ --format json
   tfinspect diff old/ new/ --fail-on breaking

@@ -1,9 +1,11 @@
 //! `tfinspect summary`.
 
 use super::failure::{Result, as_typed};
-use super::flags::{ModelPath, TagsFlag};
+use super::flags::TagsFlag;
 use super::render::FormatFlag;
-use super::{Answer, signatures, terminal};
+use super::sweep::{ModelPaths, Report};
+use super::terminal::{self, Styled};
+use super::{Answer, signatures};
 use crate::api::report::{Conversion, Summary, Total};
 use crate::api::text::{self, escaped, list_tally, plural};
 
@@ -15,10 +17,10 @@ const SHOWN_REASONS: usize = 6;
 
 /// Describe a model on one screen; plain `tfinspect MODEL` does the same
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tfinspect model/")]
+#[command(after_help = "Examples:\n  tfinspect model/\n  tfinspect summary registry/* --format json")]
 pub struct Args {
     #[command(flatten)]
-    model: ModelPath,
+    models: ModelPaths,
     #[command(flatten)]
     tags: TagsFlag,
     #[command(flatten)]
@@ -26,10 +28,23 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    let mut report = args.model.open()?.summary(&args.tags.selection())?;
-    report.weights_error = report.weights_error.map(|error| error.reworded(as_typed));
-    args.format.print(&report, for_people)?;
-    report.weights_error.map_or(Ok(Answer::Yes), |error| Err(error.into()))
+    args.models.report(&args.format, |model| {
+        let mut report = model.summary(&args.tags.selection())?;
+        report.weights_error = report.weights_error.map(|error| error.reworded(as_typed));
+        Ok(report)
+    })
+}
+
+impl Report for Summary {
+    const YES: &str = "described";
+
+    fn for_people(&self) -> Styled {
+        for_people(self).into()
+    }
+
+    fn answer(&self) -> Result<Answer> {
+        self.weights_error.clone().map_or(Ok(Answer::Yes), |error| Err(error.into()))
+    }
 }
 
 fn total(total: &Total) -> Option<String> {

@@ -58,3 +58,13 @@ fn yaml_and_json_hold_the_same_report() {
     let yaml = sandbox.exits(0, "tfinspect signatures model --format yaml").stdout;
     assert_eq!(serde_yaml::from_str::<Value>(&yaml).unwrap(), sandbox.json("tfinspect signatures model"));
 }
+
+#[test]
+fn a_summary_without_weights_is_one_document_that_holds_the_error() {
+    let sandbox = Sandbox::with("models/keras_mlp");
+    std::fs::remove_file(sandbox.path("model/variables/variables.index")).unwrap();
+    let alone = sandbox.exits(2, "tfinspect model --format json").json();
+    assert_eq!([&alone["kind"], &alone["error"]["kind"]], ["saved_model", "io"]);
+    let sweep = sandbox.exits(2, "tfinspect model model --format json").json();
+    assert_eq!(sweep["models"][1], json!({"path": "model", "status": 2, "error": alone["error"]}));
+}

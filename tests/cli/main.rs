@@ -5,6 +5,7 @@
 
 mod harness;
 
+mod audit;
 mod convert;
 mod damage;
 mod debug;

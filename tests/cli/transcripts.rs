@@ -39,6 +39,7 @@ transcripts! {
     sizes,
     snapshot,
     summary,
+    sweep,
     usage,
     variables,
     verify,
