@@ -8,6 +8,7 @@ mod defaults;
 mod effects;
 pub mod exported;
 pub mod features;
+mod keras_python;
 pub mod modules;
 pub mod objects;
 pub mod ops;
@@ -20,6 +21,7 @@ pub mod stored;
 pub mod summary;
 pub mod tables;
 pub mod tree;
+mod unexamined;
 pub mod variables;
 
 use std::collections::BTreeMap;
