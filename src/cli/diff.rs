@@ -106,13 +106,15 @@ pub fn run(args: &Args) -> Result<Answer> {
         terminal::deliver(&report.to_html(), Some(path), &inputs)?;
     }
     terminal::notes(&report.notes);
+    let failure = report.unanswered.clone().map(Failure::from);
+    let document = render::WithError { report: &report, error: failure.as_ref().map(Failure::to_json) };
     match args.format {
         Format::Table => terminal::print(tables(&report))?,
-        Format::Json => terminal::print(render::json(&report)?)?,
-        Format::Yaml => terminal::print(report::to_yaml(&report)?)?,
+        Format::Json => terminal::print(render::json(&document)?)?,
+        Format::Yaml => terminal::print(report::to_yaml(&document)?)?,
         Format::Markdown => terminal::print(report.to_markdown())?,
     }
-    Ok((!report.failed).into())
+    failure.map_or(Ok((!report.failed).into()), |failure| Err(failure.already_in_report()))
 }
 
 fn colour(change: &Change) -> Color {

@@ -54,6 +54,15 @@ pub fn asks_for_json(arguments: &[OsString]) -> bool {
         || options.array_windows().any(|[flag, value]| *flag == "--format" && value.eq_ignore_ascii_case("json"))
 }
 
+/// A report that is printed though its command could not answer. It stays one document.
+#[derive(Serialize)]
+pub struct WithError<'r, R> {
+    #[serde(flatten)]
+    pub report: &'r R,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<serde_json::Value>,
+}
+
 pub fn json(report: &impl Serialize) -> Result<String> {
     let text = serde_json::to_string_pretty(report);
     Ok(text.map_err(|cause| Failure::new(ErrorKind::Internal, format!("cannot print the report: {cause}")))? + "\n")

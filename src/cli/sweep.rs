@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::failure::{Failure, Result, catching_panics};
-use super::render::FormatFlag;
+use super::render::{FormatFlag, WithError};
 use super::terminal::{self, Styled};
 use super::{Answer, flags};
 use crate::api::Model;
@@ -44,14 +44,6 @@ impl ModelPaths {
 }
 
 fn report_one<R: Report>(report: &R, format: &FormatFlag) -> Result<Answer> {
-    #[derive(Serialize)]
-    struct WithError<'r, R> {
-        #[serde(flatten)]
-        report: &'r R,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        error: Option<Value>,
-    }
-
     let answer = report.answer();
     let error = answer.as_ref().err().map(Failure::to_json);
     format.print(&WithError { report, error }, |_| report.for_people())?;

@@ -169,16 +169,12 @@ fn attribute_change(matched: Both<&Step>, nodes: Both<&[Step]>, sides: Both<&Des
         differing.retain(|name| *name != RESULT_TYPE);
     }
     let edit = |name: &&str| {
-        let absent = match detail_name(name) {
-            Some(_) => "none",
-            None if name.starts_with("input ") => "computed",
-            None => "default",
-        };
         let attributes = Both::from_fn(|side| {
-            let text = texts(name)[side].unwrap_or(absent);
+            let text = texts(name)[side].unwrap_or_else(|| absence(matched[side], name));
             Attribute { text, listing: sides[side].listings.get(text) }
         });
-        format!("{} {}", detail_name(name).unwrap_or(name), between_attributes(attributes))
+        let separator = if attributes.any(|attribute| attribute.listing.is_none()) { " " } else { ": " };
+        format!("{}{separator}{}", detail_name(name).unwrap_or(name), between_attributes(attributes))
     };
     let edits: Vec<String> = differing.iter().map(edit).collect();
     let detail = if edits.is_empty() { "result types".into() } else { format!("{} {}", new.op, edits.join("; ")) };
@@ -187,6 +183,17 @@ fn attribute_change(matched: Both<&Step>, nodes: Both<&[Step]>, sides: Both<&Des
         |text: Option<&str>| text.is_some_and(|text| text.ends_with(" NaN") || text.ends_with("Infinity"));
     let gains_nonfinite = differing.iter().any(|name| is_nonfinite(texts(name).new) && !is_nonfinite(texts(name).old));
     Some(Change { cause, gains_nonfinite, ..change(Kind::Changed, new, detail) })
+}
+
+/// What it means that a node lacks an attribute.
+fn absence(node: &Step, name: &str) -> &'static str {
+    let slot_of = |name: &str| name.strip_prefix("input ")?.parse::<usize>().ok();
+    let operands = node.inputs.len() + node.attrs.keys().filter_map(|name| slot_of(name)).count();
+    match slot_of(name) {
+        Some(slot) if slot < operands => "computed",
+        None if detail_name(name).is_none() => "default",
+        _ => "none",
+    }
 }
 
 /// The cause of edits that only put one type of float for another.

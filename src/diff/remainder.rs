@@ -125,8 +125,14 @@ fn is_known_field(name: &str) -> bool {
 /// Without signatures there are none, as the functions are then compared in their place.
 fn further_traces(graph: &MetaGraph) -> Result<Vec<Trace<'_>>> {
     let mut traces = if graph.signatures.is_empty() { vec![] } else { traces(graph)? };
-    let is_resource = |trace: &Trace| RESOURCE_FUNCTIONS.iter().any(|name| trace.path.ends_with(name));
-    traces.retain(|trace| !trace.path.starts_with("signatures.") && !is_resource(trace));
+    // A function lists each of its traces once more, as a child.
+    let is_repeated = |name: &str| name.strip_prefix("trace_").is_some_and(|number| number.parse::<usize>().is_ok());
+    let paths: BTreeSet<String> = traces.iter().map(|trace| trace.path.clone()).collect();
+    traces.retain(|trace| {
+        let (owner, name) = trace.path.rsplit_once('.').unwrap_or(("", &trace.path));
+        let is_signature = trace.path.starts_with("signatures.");
+        !(is_signature || RESOURCE_FUNCTIONS.contains(&name) || (is_repeated(name) && paths.contains(owner)))
+    });
     Ok(traces)
 }
 

@@ -4,9 +4,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::effects::{self, Effect};
+use super::exported::exported_functions;
 use super::keras_python::{self, Kind, Python};
 use super::modules::{CALL_MODULE, embedded};
-use super::objects::exported_functions;
 use super::reach::{Cut, Reached, all_graphs, callees, functions_by_name, ops_of, reached_functions};
 use super::unexamined;
 use crate::error::Result;

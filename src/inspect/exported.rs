@@ -1,6 +1,6 @@
 //! The functions that Python can call on a TF2 model once it is loaded.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
 
@@ -39,6 +39,11 @@ impl Trace<'_> {
     pub fn name(&self) -> String {
         if self.number == 0 { self.path.clone() } else { format!("{}#{}", self.path, self.number) }
     }
+}
+
+/// The name in the library of each trace, by [`Trace::name`].
+pub fn exported_functions(model: &MetaGraph) -> Result<BTreeMap<String, String>> {
+    Ok(traces(model)?.into_iter().map(|trace| (trace.name(), trace.function)).collect())
 }
 
 /// The shortest path to each object that the root leads to.

@@ -109,8 +109,3 @@ pub fn namings<'b>(bundle: &'b Bundle, model: Option<&MetaGraph>) -> Result<FxHa
     }
     Ok(namings)
 }
-
-/// The library functions that Python can call after loading, by attribute path. Further traces are `path#1`…
-pub fn exported_functions(model: &MetaGraph) -> Result<std::collections::BTreeMap<String, String>> {
-    Ok(super::exported::traces(model)?.into_iter().map(|trace| (trace.name(), trace.function)).collect())
-}

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 
 use super::assets::{Asset, assets};
+use super::exported::exported_functions;
 use super::modules::module_nodes;
-use super::objects::exported_functions;
 use super::reach::{all_graphs, ops_of};
 use super::signatures::{Signature, add_features, from_meta_graph, signatures};
 use super::variables::{Variable, any_meta_graph, variables};

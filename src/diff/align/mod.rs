@@ -49,7 +49,10 @@ pub fn align(descriptions: Both<&Description>, outlines: Both<&Outline>) -> Part
 }
 
 fn have_one_structure(Both { old, new }: Both<&Outline>) -> bool {
-    let is_alike = |(old, new): (&Step, &Step)| old.op == new.op && old.inputs == new.inputs && old.after == new.after;
+    let is_alike = |(old, new): (&Step, &Step)| {
+        let is_same_port = ![INPUT, OUTPUT].contains(&old.op.as_str()) || old.attrs.get("key") == new.attrs.get("key");
+        old.op == new.op && old.inputs == new.inputs && old.after == new.after && is_same_port
+    };
     old.nodes.len() == new.nodes.len() && old.nodes.iter().zip(&new.nodes).all(is_alike)
 }
 

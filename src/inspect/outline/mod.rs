@@ -114,9 +114,11 @@ impl Step {
     }
 
     /// A hash of what the node is, whatever its name and its neighbours.
+    /// It leaves out the details, since it decides the order of nodes, which is the same in each version of snapshots.
     pub fn label(&self) -> u64 {
         let mut hasher = Xxh3Default::new();
-        for text in [&self.op].into_iter().chain(self.attrs.iter().flat_map(|(name, value)| [name, value])) {
+        let attrs = self.attrs.iter().filter(|(name, _)| detail_name(name).is_none());
+        for text in [&self.op].into_iter().chain(attrs.flat_map(|(name, value)| [name, value])) {
             hasher.update(text.as_bytes());
             hasher.update(&[0xff]);
         }
@@ -241,9 +243,11 @@ impl Draft {
 
     /// Gives back the text of a value, and keeps the value's elements if the text is a hash or a long list.
     fn listed(&mut self, text: String, elements: impl FnOnce() -> Option<Listing>) -> String {
-        /// A shorter list is read at a glance.
-        const LEAST_LISTED: usize = 7;
-        let is_long = text.contains('#') || text.matches(", ").count() + 1 >= LEAST_LISTED;
+        /// Shorter lists are read at a glance.
+        const LEAST_NUMBERS: usize = 7;
+        const LEAST_STRINGS: usize = 4;
+        let least = if text.ends_with("']") { LEAST_STRINGS } else { LEAST_NUMBERS };
+        let is_long = text.contains('#') || text.matches(", ").count() + 1 >= least;
         if is_long && !self.listings.contains_key(&text) {
             self.listings.extend(elements().map(|listing| (text.clone(), listing)));
         }
