@@ -1,4 +1,4 @@
-//! Lets a new model pass if only its weights changed. Either side may be a snapshot.
+//! Lets a new model pass if only its weights changed, and stayed finite. Either side may be a snapshot.
 //!
 //!     cd fixtures/models/loading
 //!     cargo run --example gate_diff keras keras_retrained
@@ -13,7 +13,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let [older, newer] = arguments.as_slice() else { return Err("usage: gate_diff OLD NEW".into()) };
 
     let mut options = DiffOptions::default();
-    options.policy.fail_on = vec![FailOn::Signatures, FailOn::Graph, FailOn::Assets];
+    options.policy.fail_on = vec![FailOn::Signatures, FailOn::Graph, FailOn::Assets, FailOn::Nonfinite];
     let diff = compare(&DiffSide::open(older, None)?, &DiffSide::open(newer, None)?, &options)?;
 
     for note in &diff.notes {

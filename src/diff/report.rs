@@ -211,6 +211,9 @@ pub struct Diff {
     /// If both were run over samples: every output that they have in common, changed or not.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub outputs: Vec<OutputAgreement>,
+    /// The signatures whose outputs were to be compared, and could not be.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_run: Vec<String>,
     /// If both were run, and an output differs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub divergence: Option<Divergence>,

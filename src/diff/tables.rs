@@ -156,7 +156,10 @@ fn change(pair: Both<usize>, tables: Both<&[TableRecord]>) -> Option<Change> {
     let mut kind = Kind::Changed;
     if let Some(taken) = tables.old.iter().find(|table| table.content() == new.content()) {
         kind = Kind::Rewired;
-        findings.push(format!("a lookup in {} now has the entries that {} had", old.name, taken.name));
+        findings.push(match old.name == new.name {
+            true => format!("it has the entries that {} had", taken.name),
+            false => format!("a lookup uses it in place of {}", old.name),
+        });
     }
     let keys = records.map(|table| table.entries.as_deref()).transpose().map(between_mappings);
     let is_retyped = (&old.key_dtype, &old.value_dtype) != (&new.key_dtype, &new.value_dtype);

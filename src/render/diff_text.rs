@@ -116,6 +116,9 @@ impl Diff {
         if self.breaking {
             text += "; breaking for callers";
         }
+        if !self.not_run.is_empty() {
+            text += &format!("; {} not run", plural(self.not_run.len(), "signature"));
+        }
         if self.ignored > 0 {
             text += &format!("; {} ignored", self.ignored);
         }

@@ -6,6 +6,7 @@
 mod harness;
 
 mod audit;
+mod blind_spots;
 mod convert;
 mod damage;
 mod debug;
@@ -13,6 +14,7 @@ mod diff;
 mod draws;
 mod files;
 mod forms;
+mod gate;
 mod hand_on;
 mod inspect;
 mod jax;

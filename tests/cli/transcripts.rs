@@ -27,6 +27,7 @@ transcripts! {
     custom_ops,
     debug,
     diff,
+    gate,
     graph,
     json_errors,
     loading,

@@ -72,6 +72,7 @@ impl Runs<'_> {
             match self.run(pair, given, &self.options.selection) {
                 Ok(()) => {}
                 Err(Obstacle::Misfit(error)) => misfits.push((pair, error)),
+                Err(Obstacle::BadSample(error)) => return Err(error),
                 Err(Obstacle::Refusal(error)) => self.pass_over(pair, error),
             }
         }
@@ -161,6 +162,7 @@ impl Runs<'_> {
         self.report
             .notes
             .push(Note::warning(format!("the outputs{whose} are not compared: {file}{}", error.message())));
+        self.report.not_run.push(pair.name.to_owned());
         self.gap.get_or_insert(error);
     }
 

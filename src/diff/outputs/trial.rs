@@ -18,6 +18,8 @@ const BATCH_SIZE: NonZero<usize> = NonZero::new(64).unwrap();
 pub enum Obstacle {
     /// The feeds or the samples cannot be read as its inputs.
     Misfit(Error),
+    /// A sample cannot be read, though those before it could.
+    BadSample(Error),
     /// A model cannot run, or rejects its inputs.
     Refusal(Error),
 }
@@ -73,7 +75,9 @@ impl Trial {
                 .inspect_err(|_| is_from_a_call = true)
         };
         match run_in_batches(&batches, &files, given.batch_size.unwrap_or(BATCH_SIZE), true, &mut take) {
+            Err(error) if is_from_a_call && trial.examples > 0 => Err(Obstacle::Refusal(error)),
             Err(error) if is_from_a_call => Err(refusal(error)),
+            Err(error) if trial.examples > 0 => Err(Obstacle::BadSample(error)),
             Err(error) => Err(Obstacle::Misfit(error)),
             Ok(_) if trial.examples == 0 => {
                 Err(Obstacle::Misfit(error!(Usage, "there is no example").in_file(&given.samples[0])))

@@ -124,6 +124,7 @@ impl Pairing<'_> {
             change.cause = change.cause.take().or(moved);
         } else if change.kind == Kind::Changed && rtol + atol == 0.0 {
             findings.push("equal numbers with other bits: the sign of a zero, or the payload of a NaN".into());
+            findings.extend(if records.new.elements() <= MOST_LISTED { elements()? } else { None });
         }
         if change.kind == Kind::Retyped && is_only_rounded(tensors.as_ref(), &delta) {
             change.cause = change.cause.take().or(Some(format!("weights became {}", records.new.dtype)));

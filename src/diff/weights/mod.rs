@@ -11,7 +11,7 @@ pub use pairing::Pairing;
 
 use super::both::Both;
 use super::both::Which::{New, Old};
-use super::description::Record;
+use super::description::{Description, Record};
 use super::report::Layer;
 use super::{Category, Change, Diff, Kind, Policy};
 use crate::error::{Result, Term};
@@ -44,13 +44,16 @@ impl Pairing<'_> {
             report.notes.push("a snapshot has no values, so weights are compared by hash, without tolerance".into());
         }
         let mut changes: Vec<Change> = judged.into_iter().flatten().map(|own| own.change).chain(removed).collect();
-        say_if_all_were_retyped(&mut changes, &a.records);
+        say_if_all_were_retyped(&mut changes, a);
         Ok(changes)
     }
 }
 
-fn say_if_all_were_retyped(changes: &mut [Change], records: &[Record]) {
-    let floats = records.iter().filter(|record| !record.optimizer && record.dtype.contains("float")).count();
+/// The floats that the graph reads are all, though a table or a metric may have more.
+fn say_if_all_were_retyped(changes: &mut [Change], old: &Description) {
+    let used = old.used_keys();
+    let is_read = |record: &Record| !record.optimizer && (used.is_empty() || used.contains(&record.key));
+    let floats = old.records.iter().filter(|record| is_read(record) && record.dtype.contains("float")).count();
     let is_cast = |change: &Change| change.kind == Kind::Retyped && change.is_models_own && change.cause.is_some();
     let causes: Vec<_> = changes.iter().filter(|change| is_cast(change)).map(|change| &change.cause).collect();
     if causes.len() == floats && causes.windows(2).all(|pair| pair[0] == pair[1]) {
