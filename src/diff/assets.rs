@@ -30,7 +30,7 @@ fn other_content(sides: Both<&Description>, assets: Both<&Asset>) -> String {
     let lines = Both::from_fn(|side| sides[side].lines_of(assets[side])).transpose();
     match (lines.and_then(|lines| between_listings(lines.as_ref())), assets.map(|asset| asset.bytes)) {
         (Some(lines), _) => format!("lines, from 0: {lines}"),
-        (None, bytes) if bytes.agree() => format!("other content in as many bytes, {}", bytes.new),
+        (None, bytes) if bytes.agree() => format!("other content, still {} bytes", bytes.new),
         (None, bytes) => format!("other content, {} → {} bytes", bytes.old, bytes.new),
     }
 }

@@ -16,6 +16,15 @@ pub struct Field<'a> {
 /// Ends after the first error.
 pub fn fields(mut rest: &[u8]) -> impl Iterator<Item = Result<Field<'_>>> {
     std::iter::from_fn(move || {
+        // Nearly every field of a graph is a short string or message, whose key and length take a byte each.
+        if let [key @ 8..128, length @ ..128, after @ ..] = rest
+            && key & 7 == WireType::LengthDelimited as u8
+            && let Some((value, later)) = after.split_at_checked(usize::from(*length))
+        {
+            let number = u32::from(key >> 3);
+            rest = later;
+            return Some(Ok(Field { number, is_delimited: true, value }));
+        }
         let field = (!rest.is_empty()).then(|| next_field(&mut rest).map_err(damaged))?;
         if field.is_err() {
             rest = &[];

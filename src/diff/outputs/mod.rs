@@ -227,7 +227,7 @@ impl Runs<'_> {
         if !self.has_evidence && self.changes.is_empty() {
             self.report.compared.retain(|category| *category != Category::Outputs);
             let error =
-                error!(Usage, "the run shows nothing: the two have no common output that is neither empty nor all NaN");
+                error!(Usage, "the run shows nothing: every output that is compared is empty or all NaN in both");
             self.gap.get_or_insert(error.hint(wording!["give inputs that lead to numbers, with ", Term::Feed]));
         } else if policy.min_agreement.is_some() && !self.has_classes {
             let error = error!(Usage, "every output is one number for each example, so its argmax always agrees");
