@@ -25,6 +25,8 @@ mod wrap;
 use prost::Message as _;
 
 pub use bundle::{Bundle, checkpoint_index};
+#[cfg(test)]
+pub use bundle::{masked as masked_crc, read_index_table, write_index_table};
 pub use constant::{
     elements as constant_elements, string_at as constant_string, tensor as constant_tensor, to_packed_proto, to_proto,
 };

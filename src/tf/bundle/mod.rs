@@ -10,6 +10,8 @@ mod write;
 
 pub use table::masked;
 pub use write::index as checkpoint_index;
+#[cfg(test)]
+pub use {table::entries as read_index_table, write::table as write_index_table};
 
 use std::collections::BTreeMap;
 use std::ops::Range;

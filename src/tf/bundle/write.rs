@@ -52,7 +52,7 @@ pub fn index(tensors: &[(String, Tensor)]) -> Result<Vec<u8>> {
 }
 
 /// A table of one block, which must have entries.
-pub(super) fn table(entries: &[(&[u8], Vec<u8>)]) -> Vec<u8> {
+pub fn table(entries: &[(&[u8], Vec<u8>)]) -> Vec<u8> {
     let mut file = vec![];
     let data = block(&mut file, entries);
     let mut footer = block(&mut file, &[]);
