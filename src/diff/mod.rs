@@ -6,6 +6,8 @@ mod delta;
 mod description;
 mod divergence;
 mod graph;
+#[cfg(test)]
+mod mutants;
 mod outputs;
 mod policy;
 #[cfg(test)]
