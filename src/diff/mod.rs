@@ -7,6 +7,8 @@ mod delta;
 mod description;
 mod features;
 mod graph;
+#[cfg(test)]
+mod mutants;
 mod outputs;
 mod policy;
 mod ports;
