@@ -101,6 +101,15 @@ impl Step {
         self.attrs.insert(format!("({name})"), value.to_string());
     }
 
+    /// Every NaN has one text, though its sign and its payload can reach an output.
+    fn add_bits_of_nan(&mut self, value: &Tensor) {
+        let is_nan = |value: &Tensor| value.dtype().real().is_float() && value.to_complex().iter().any(|own| own.is_nan());
+        // Any other constant of floats is a weight.
+        if let Some(first) = (!value.is_empty()).then(|| value.element(0)).filter(is_nan) {
+            self.add_detail("bits", hex::encode(first.as_bytes()));
+        }
+    }
+
     pub fn detail(&self, name: &str) -> Option<&str> {
         self.attrs.iter().find(|(own, _)| detail_name(own) == Some(name)).map(|(_, value)| value.as_str())
     }

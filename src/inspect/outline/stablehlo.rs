@@ -224,6 +224,7 @@ impl<'m> Builder<'_, 'm> {
                 }
             }
             if step.constant.is_none() && !is_quantized {
+                step.add_bits_of_nan(&value.data);
                 let text = self.draft.listed(text::elements(value), || Some(Listing::Tensor(value.data.clone())));
                 return Ok(self.draft.add(step, Role::Literal(text))?.node);
             } else if !is_quantized {

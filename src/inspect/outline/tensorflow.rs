@@ -15,6 +15,7 @@ use crate::inspect::reach::{Cut, function_attrs, saver_nodes};
 use crate::limits::MAX_CALL_DEPTH;
 use crate::lower::names::{CallPath, callee};
 use crate::model::Selection;
+use crate::tf::proto::TensorProto;
 use crate::tf::proto::attr_value::Value;
 use crate::tf::{self, Edge, Graph, MetaGraph, Node, Signature};
 
@@ -314,18 +315,27 @@ impl<'m> Builder<'m> {
                 Role::Copies
             }
             "Identity" | "IdentityN" | "NoOp" | "XlaSharding" => Role::Copies,
-            "Const" if let Ok(proto) = node.tensor_proto("value") => {
-                step.constant = node.tensor("value").ok().as_ref().and_then(text::as_weight);
-                match step.constant {
-                    Some(_) => Role::Computes,
-                    None => Role::Literal(self.draft.listed(text::tensor(proto), || text::tensor_listing(proto))),
-                }
-            }
+            "Const" if let Ok(proto) = node.tensor_proto("value") => self.constant(node, proto, &mut step),
             _ => self.operation(instance, node, &mut step)?,
         };
         self.draft.nodes[id] = step;
         self.draft.roles[id] = role;
         Ok(())
+    }
+
+    fn constant(&mut self, node: &Node, proto: &TensorProto, step: &mut Step) -> Role {
+        if node.data_type("dtype").ok() != Some(tf::DataType::new(proto.dtype)) {
+            step.add_detail("declared", text::declaration(self.model, node));
+        }
+        let numbers = node.tensor("value").ok();
+        step.constant = numbers.as_ref().and_then(text::as_weight);
+        if step.constant.is_some() {
+            return Role::Computes;
+        }
+        if let Some(numbers) = &numbers {
+            step.add_bits_of_nan(&numbers.data);
+        }
+        Role::Literal(self.draft.listed(text::tensor(proto), || text::tensor_listing(proto)))
     }
 
     /// The function that the node calls without giving it attributes.

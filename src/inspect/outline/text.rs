@@ -159,7 +159,7 @@ pub fn tf_attr(model: &MetaGraph, value: &Value) -> String {
     }
 }
 
-/// The type and the shape that a variable or a placeholder states.
+/// The type and the shape that a variable, a placeholder or a constant states.
 pub fn declaration(model: &MetaGraph, node: &Node) -> String {
     let stated = ["dtype", "shape"].into_iter().filter_map(|name| node.attr(name));
     stated.map(|value| tf_attr(model, value)).collect::<Vec<_>>().join(" ")
