@@ -193,7 +193,7 @@ fn node_faults(model: &MetaGraph, graph: &Graph, node: &Node) -> Vec<String> {
 }
 
 /// A node that depends on itself other than through a loop's `NextIteration`.
-fn on_cycle(graph: &Graph) -> Option<&Node> {
+pub(super) fn on_cycle(graph: &Graph) -> Option<&Node> {
     let before = |node: usize| {
         let continues = graph.nodes[node].op.ends_with("NextIteration");
         graph.nodes[node].predecessors().filter(move |_| !continues)

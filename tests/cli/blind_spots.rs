@@ -92,6 +92,20 @@ fn the_default_of_an_op_that_the_model_defines() {
 }
 
 #[test]
+fn a_cycle_of_control_edges() {
+    let graph = |awaited: &str| {
+        [
+            vector_input(),
+            node("a", "Neg", &["x", awaited], &[]),
+            node("b", "Abs", &["a"], &[]),
+            node("y", "Exp", &["b"], &[]),
+        ]
+        .concat()
+    };
+    assert_seen("g.pbtxt", graph, ["^x", "^b"], "fault none → a cycle");
+}
+
+#[test]
 fn a_field_that_is_not_known() {
     // A node with a name, an op, and one byte in the field 15.
     let graph = |value: &str| [b"\x0a\x0b\x0a\x01n\x12\x04NoOp\x78", value.as_bytes()].concat();

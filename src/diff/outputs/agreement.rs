@@ -170,7 +170,7 @@ impl Tally {
 
     /// There must be an example.
     pub fn agreement(&mut self, signature: &str, key: &str) -> OutputAgreement {
-        self.errors.sort_by(f64::total_cmp);
+        self.errors.sort_unstable_by(f64::total_cmp);
         let [p50, p99, max] = [0.5, 0.99, 1.0].map(|share| Number(percentile(&self.errors, share)));
         OutputAgreement {
             signature: signature.to_owned(),

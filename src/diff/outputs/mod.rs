@@ -11,10 +11,12 @@ use super::both::Both;
 use super::description::Description;
 use super::signatures::Pair;
 use super::values::listed;
-use super::{Category, Change, Diff, DiffInputs, DiffOptions, Divergence, Kind};
+use super::{Category, Change, Diff, DiffInputs, DiffOptions, Divergence, Kind, Policy};
 use crate::error::{Error, ErrorKind, Note, Result, Term};
 use crate::model::{Computation, Contents, Model, Selection};
+use crate::tensor::Tensor;
 use crate::text::{count, plural};
+use agreement::Tally;
 use runner::Runner;
 use trial::{Obstacle, Trial};
 
@@ -166,59 +168,43 @@ impl Runs<'_> {
         self.gap.get_or_insert(error);
     }
 
+    /// Adds the changes of a trial, and finds the first divergence if none is known yet.
     fn judge(&mut self, pair: &Pair, runner: &Runner, mut trial: Trial) {
         let policy = &self.options.policy;
-        let mut worst: Option<(f64, usize, Option<usize>)> = None;
+        // The outputs that differ, each with its worst example.
+        let mut differing = Vec::new();
         for (output, (key, tally)) in runner.keys().zip(&mut trial.tallies).enumerate() {
             let agreement = tally.agreement(pair.name, key);
-            let (kind, mut detail) = tally.described().unwrap_or((Kind::Changed, String::new()));
-            let least = policy.min_agreement.filter(|&least| agreement.top1_agreement < least);
-            if trial.is_over_samples && agreement.differing_examples > 0 {
-                detail = format!(
-                    "{} of {}; {detail}",
-                    count(agreement.differing_examples as u64),
-                    plural(agreement.examples, "example")
-                );
-            }
-            if let Some(least) = least {
-                let separator = if detail.is_empty() { "" } else { "; " };
-                detail += &format!("{separator}agreement {:.4} is under {least}", agreement.top1_agreement);
-            }
-            let change = Change::new(Category::Outputs, kind, key, detail).within(pair.name);
-            let change = Change { delta: tally.delta(), is_over_limit: least.is_some(), ..change };
+            let change = change_of(tally, &agreement, trial.is_over_samples, policy);
             if let Some(vacuity) = tally.vacuity() {
-                self.report
-                    .notes
-                    .push(Note::warning(format!("the output `{key}` is {vacuity} in both, which shows nothing")));
+                let text = format!("the output `{key}` is {vacuity} in both, which shows nothing");
+                self.report.notes.push(Note::warning(text));
             } else if !policy.ignores(&change) {
                 self.has_evidence = true;
                 self.has_classes |= agreement.has_classes;
-                // An error in scores says more than one in the labels that follow from them.
-                let weight = if runner.is_float(output) { 1.0 } else { 0.0 };
-                if let Some(example) = agreement.worst.first()
-                    && worst.is_none_or(|(other, ..)| weight > other)
-                {
-                    worst = Some((weight, output, trial.is_over_samples.then_some(example.example)));
-                }
+                differing.extend(agreement.worst.first().map(|worst| (output, worst.example)));
             }
-            if !change.detail.is_empty() {
+            if agreement.differing_examples > 0 || change.is_over_limit {
                 self.changes.push(change);
             }
             if trial.is_over_samples {
                 self.report.outputs.push(agreement);
             }
         }
-        if let Some((_, output, example)) = worst.filter(|_| self.report.divergence.is_none())
+        // An error in scores says more than one in the labels that follow from them.
+        let chosen = differing.into_iter().min_by_key(|(output, _)| !runner.is_float(*output));
+        if let Some((output, example)) = chosen.filter(|_| self.report.divergence.is_none())
             && let Some(fed) = &trial.worst_inputs[output]
         {
-            let found =
-                runner.complete(fed).and_then(|inputs| divergence::first(runner, &inputs, self.sides, pair, policy));
-            match found {
-                Ok(found) => self.report.divergence = Some(Divergence { example, ..found }),
-                Err(error) => {
-                    self.report.notes.push(format!("cannot tell where they diverge: {}", error.message()).into())
-                }
-            }
+            self.find_divergence(pair, runner, fed, trial.is_over_samples.then_some(example));
+        }
+    }
+
+    fn find_divergence(&mut self, pair: &Pair, runner: &Runner, fed: &[Option<Tensor>], example: Option<usize>) {
+        let first = |inputs| divergence::first(runner, &inputs, self.sides, pair, &self.options.policy);
+        match runner.complete(fed).and_then(first) {
+            Ok(found) => self.report.divergence = Some(Divergence { example, ..found }),
+            Err(error) => self.report.notes.push(format!("cannot tell where they diverge: {}", error.message()).into()),
         }
     }
 
@@ -240,4 +226,19 @@ impl Runs<'_> {
         }
         self.changes
     }
+}
+
+/// It has no detail if the output agrees.
+fn change_of(tally: &Tally, agreement: &OutputAgreement, is_over_samples: bool, policy: &Policy) -> Change {
+    let OutputAgreement { signature, key, examples, differing_examples, top1_agreement, .. } = agreement;
+    let (kind, difference) = tally.described().unzip();
+    let least = policy.min_agreement.filter(|least| top1_agreement < least);
+    let mut findings = Vec::new();
+    if is_over_samples && *differing_examples > 0 {
+        findings.push(format!("{} of {}", count(*differing_examples as u64), plural(*examples, "example")));
+    }
+    findings.extend(difference);
+    findings.extend(least.map(|least| format!("agreement {top1_agreement:.4} is under {least}")));
+    let change = Change::new(Category::Outputs, kind.unwrap_or(Kind::Changed), key, findings.join("; "));
+    Change { delta: tally.delta(), is_over_limit: least.is_some(), ..change.within(signature) }
 }

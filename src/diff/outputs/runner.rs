@@ -2,7 +2,7 @@
 
 use crate::diff::both::{Both, Which};
 use crate::error::{ErrorKind, Result, Term};
-use crate::inspect::stats::stats;
+use crate::inspect::stats::{Stats, stats};
 use crate::model::{Computation, Port, narrowed};
 use crate::run::{Callee, Session, SessionOptions};
 use crate::tensor::{DType, Tensor};
@@ -108,7 +108,7 @@ impl Runner {
         let described = |at: usize| {
             let in_new = || values.new.get(self.sources.iter().position(|&source| source == at)?);
             let value = values.old.get(at).or_else(in_new)?;
-            let own = (value.dtype() != DType::String).then(|| stats(value)).unwrap_or_default();
+            let own = if value.dtype() == DType::String { Stats::default() } else { stats(value) };
             let range = own.min.zip(own.max).map(|(min, max)| format!(" from {min} to {max}")).unwrap_or_default();
             Some(format!("{} {} {:?}{range}", self.inputs[at].key, value.dtype(), value.shape()))
         };

@@ -7,6 +7,8 @@
 //! What version 1 of snapshots lacks can be taken out again: attributes with their names in parentheses, the `table`
 //! of a node, and the nodes that only an [`ON_PYTHON_LOAD`] or a [`FETCHABLE`] needs.
 
+mod draft;
+mod faults;
 mod listing;
 mod prune;
 mod resources;
@@ -29,10 +31,10 @@ use super::reach::Cut;
 use super::signatures::BARE_GRAPH;
 use crate::error::Result;
 use crate::ir::{Function, Module, Value};
-use crate::limits::{COPIED_BYTES_PER_OP, MAX_COPIED_BYTES, MAX_EXPANDED_OPS};
 use crate::model::{self, Contents, Model, Selection};
 use crate::tensor::Tensor;
 use crate::tf::MetaGraph;
+use draft::{Draft, Role};
 
 /// The op of a node that stands for an input or an output. Its `key` attribute says which.
 pub const INPUT: &str = "Input";
@@ -103,7 +105,8 @@ impl Step {
 
     /// Every NaN has one text, though its sign and its payload can reach an output.
     fn add_bits_of_nan(&mut self, value: &Tensor) {
-        let is_nan = |value: &Tensor| value.dtype().real().is_float() && value.to_complex().iter().any(|own| own.is_nan());
+        let is_nan =
+            |value: &Tensor| value.dtype().real().is_float() && value.to_complex().iter().any(|own| own.is_nan());
         // Any other constant of floats is a weight.
         if let Some(first) = (!value.is_empty()).then(|| value.element(0)).filter(is_nan) {
             self.add_detail("bits", hex::encode(first.as_bytes()));
@@ -176,99 +179,6 @@ impl UniqueNames {
 
 const ARGUMENT: &str = "Argument";
 const RETURN: &str = "Return";
-
-/// How a node is treated when the outline is simplified.
-#[derive(Clone, Default, PartialEq)]
-enum Role {
-    #[default]
-    Computes,
-    /// Gives each input as the output at the same port, or only gathers control edges.
-    Copies,
-    /// A small constant, with its text.
-    Literal(String),
-    Reads,
-    /// Checks a value or chooses a branch: what waits for it depends on it.
-    Guards,
-    Writes,
-}
-
-/// An outline before it is simplified.
-#[derive(Default)]
-struct Draft {
-    nodes: Vec<Step>,
-    roles: Vec<Role>,
-    roots: Vec<usize>,
-    /// Whether a node changes state, if that was settled before the nodes that only load were added.
-    changes_state: Option<bool>,
-    listings: BTreeMap<String, Listing>,
-    /// The ops of the functions that were expanded, each function counted once.
-    distinct_ops: usize,
-    /// An estimate of the memory that further expansions of those functions take.
-    copied_bytes: usize,
-}
-
-impl Draft {
-    /// Accounts for a function of `ops` ops before it is expanded. The name of each node will start with `prefix`.
-    fn charge(&mut self, ops: usize, prefix: &str, is_first_use: bool) -> Result<()> {
-        /// A node with a few attributes and inputs.
-        const NODE_BYTES: usize = 1024;
-        if is_first_use {
-            self.distinct_ops += ops;
-            return Ok(());
-        }
-        self.copied_bytes += ops.max(1) * (NODE_BYTES + prefix.len());
-        let limit = MAX_COPIED_BYTES + self.distinct_ops * COPIED_BYTES_PER_OP;
-        if self.copied_bytes > limit {
-            bail!(Limit, "with its calls expanded, the graph is over the limit of {} MiB for its size", limit >> 20);
-        }
-        Ok(())
-    }
-
-    /// Adds `count` blank nodes, and gives the index of the first.
-    fn reserve(&mut self, count: usize) -> Result<usize> {
-        let first = self.nodes.len();
-        if first + count > MAX_EXPANDED_OPS {
-            bail!(Limit, "with its calls expanded, the graph is over the limit of {MAX_EXPANDED_OPS} nodes");
-        }
-        self.nodes.resize(first + count, Step::default());
-        self.roles.resize(first + count, Role::Computes);
-        Ok(first)
-    }
-
-    fn add(&mut self, step: Step, role: Role) -> Result<Link> {
-        let node = self.reserve(1)?;
-        self.nodes[node] = step;
-        self.roles[node] = role;
-        Ok(Link { node, port: 0 })
-    }
-
-    fn port(&mut self, op: &str, key: &str, inputs: Vec<Link>) -> Result<Link> {
-        let link = self.add(Step { inputs, ..Step::new(key, op).with("key", key) }, Role::Computes)?;
-        if op == OUTPUT {
-            self.roots.push(link.node);
-        }
-        Ok(link)
-    }
-
-    /// Gives back the text of a value, and keeps the value's elements if the text is a hash or a long list.
-    fn listed(&mut self, text: String, elements: impl FnOnce() -> Option<Listing>) -> String {
-        /// Shorter lists are read at a glance.
-        const LEAST_NUMBERS: usize = 7;
-        const LEAST_STRINGS: usize = 4;
-        let least = if text.ends_with("']") { LEAST_STRINGS } else { LEAST_NUMBERS };
-        let is_long = text.contains('#') || text.matches(", ").count() + 1 >= least;
-        if is_long && !self.listings.contains_key(&text) {
-            self.listings.extend(elements().map(|listing| (text.clone(), listing)));
-        }
-        text
-    }
-
-    /// The arguments of a body that is `depth` bodies deep.
-    fn arguments(&mut self, owner: &str, count: usize, depth: usize) -> Result<Vec<Link>> {
-        let argument = |index| Step::new(format!("{owner}/arg{index}"), ARGUMENT).with("index", index);
-        (0..count).map(|index| self.add(argument(index).with("depth", depth), Role::Computes)).collect()
-    }
-}
 
 /// The outline of each signature. Without signatures: of each function that Python can call, else of the whole graph.
 pub fn of_meta_graph(model: &MetaGraph) -> Result<BTreeMap<String, Outline>> {
