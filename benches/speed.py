@@ -28,7 +28,7 @@ MODELS = ["resnet50", "mobilenet_v2", "efficientnet_b0", "bert_base", "gpt2", "v
 JOBS = {
     "signatures": (["resnet50", "bert_base"], 1000),
     "convert": (["resnet50", "bert_base", "lstm", "jax_transformer"], 75),
-    "diff": (["bert_base"], 25),
+    "diff": (["bert_base"], 45),
     "cold": (MODELS, 30),
     "steady": (MODELS, 1),
 }

@@ -92,7 +92,14 @@ impl Args {
 
 pub fn run(args: &Args) -> Result<Answer> {
     let options = args.options()?;
-    let mut report = compare(&args.open(&args.a)?, &args.open(&args.b)?, &options)?;
+    let older = args.open(&args.a)?;
+    let newer = args.open(&args.b)?;
+    let mut report = compare(&older, &newer, &options)?;
+    // Unmapping two large models one after the other takes a sixth of the whole time.
+    std::thread::scope(|scope| {
+        let _dropped_here_if_there_is_no_thread = std::thread::Builder::new().spawn_scoped(scope, || drop(older));
+        drop(newer);
+    });
     reword_notes(&mut report.notes);
     if let Some(path) = &args.html {
         let feeds = options.run.iter().flat_map(|run| &run.feeds).flat_map(Values::paths);

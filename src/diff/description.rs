@@ -82,17 +82,17 @@ pub struct Record {
 }
 
 impl Record {
-    fn of(weight: &Weight) -> Result<Self> {
-        Ok(Self {
+    fn without_hash(weight: &Weight) -> Self {
+        Self {
             name: weight.naming.name.clone(),
             key: weight.key.clone(),
             constant: weight.is_constant(),
             optimizer: weight.naming.is_slot,
             dtype: weight.dtype.to_owned(),
             shape: weight.shape.clone(),
-            hash: weight.digest()?,
+            hash: String::new(),
             stats: None,
-        })
+        }
     }
 
     pub fn content(&self) -> (&str, &[usize], &str) {
@@ -118,8 +118,39 @@ impl Record {
 }
 
 impl<'m> Description<'m> {
-    pub fn of(model: &'m Model) -> Result<Self> {
+    /// The records have no hashes until [`Self::hash_weights`].
+    pub fn unhashed(model: &'m Model) -> Result<Self> {
         Self::read(model).map_err(|error| error.in_file(&model.path))
+    }
+
+    /// Reads and checks the weights that have no hash yet. One that `other` stores alike gives its hash to that too, while
+    /// its bytes are still in the cache.
+    pub fn hash_weights(&mut self, mut other: Option<&mut Description>) -> Result<()> {
+        let theirs = other.as_deref();
+        let hash = |(position, weight): (usize, &Weight)| {
+            Ok((position, weight.digest()?, theirs.and_then(|theirs| theirs.twin_of(weight))))
+        };
+        let unhashed =
+            self.weights.par_iter().enumerate().with_max_len(1).filter(|(at, _)| self.records[*at].hash.is_empty());
+        for hashed in unhashed.map(hash).collect::<Vec<Result<_>>>() {
+            let (position, hash, twin) = hashed.map_err(|error| error.in_file(&self.path))?;
+            if let Some((other, twin)) = other.as_mut().zip(twin) {
+                other.records[twin].hash = hash.clone();
+            }
+            self.records[position].hash = hash;
+        }
+        Ok(())
+    }
+
+    /// The position of the weight that has the key and the stored bytes of another side's.
+    fn twin_of(&self, weight: &Weight) -> Option<usize> {
+        let position = *self.by_key.get(&weight.key)?;
+        match (&self.weights.get(position)?.store, &weight.store) {
+            (Store::Checkpoint(own, _), Store::Checkpoint(theirs, _)) => {
+                own.stores_alike(theirs, &weight.key).then_some(position)
+            }
+            _ => None,
+        }
     }
 
     fn read(model: &'m Model) -> Result<Self> {
@@ -138,13 +169,12 @@ impl<'m> Description<'m> {
         parts.sort_by(|(_, a), (_, b)| a.tags.cmp(&b.tags));
         let mut weights = saved_weights(model, None)?;
         weights.extend(constant_weights(parts.iter_mut().flat_map(|(_, part)| part.outlines.values_mut()), &weights));
-        let records: Vec<Result<Record>> = weights.par_iter().map(Record::of).collect();
-        let records: Vec<Record> = records.into_iter().collect::<Result<_>>()?;
+        let records: Vec<Record> = weights.iter().map(Record::without_hash).collect();
         let mut listings = BTreeMap::new();
         for (position, part) in &mut parts {
             listings.extend(part.outlines.values_mut().flat_map(|outline| std::mem::take(&mut outline.listings)));
             if let Contents::TensorFlow(graphs) = &model.contents {
-                part.tables = tables::records(&graphs[*position], &records)?;
+                part.tables = tables::records(&graphs[*position], &weights)?;
             }
         }
         Ok(Self {

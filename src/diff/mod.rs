@@ -140,19 +140,22 @@ pub fn diff<'m>(a: impl Into<Side<'m>>, b: impl Into<Side<'m>>, options: &DiffOp
     Ok(report.concluded(changes, &options.policy))
 }
 
-/// One side's graph is decoded while the other's weights are read.
+/// The two graphs are decoded side by side.
 fn describe<'m>(sides: Both<Side<'m>>) -> Result<Both<Description<'m>>> {
     let of = |side| match side {
-        Side::Model(model) => Description::of(model),
+        Side::Model(model) => Description::unhashed(model),
         Side::Snapshot(snapshot) => Ok(snapshot.0.clone()),
     };
-    std::thread::scope(|scope| {
+    let mut described = std::thread::scope(|scope| {
         let other = std::thread::Builder::new().stack_size(READING_STACK_BYTES);
         let other = other.spawn_scoped(scope, || of(sides.new));
         let other = other.map_err(|error| Error::no_thread(error, READING_STACK_BYTES))?;
         let old = of(sides.old);
         Both { old, new: other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) }.collect()
-    })
+    })?;
+    described.old.hash_weights(Some(&mut described.new))?;
+    described.new.hash_weights(None)?;
+    Ok(described)
 }
 
 /// The changes to the graph, the weights, the assets and the tables.

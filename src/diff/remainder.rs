@@ -60,13 +60,16 @@ const SEEDS: [&str; 2] = ["seed", "seed2"];
 
 /// The changes in these sorts.
 pub fn changes(sides: Both<&Description>, sorts: &[Sort], notes: &mut Vec<Note>) -> Result<Vec<Change>> {
-    let mut changes = Vec::new();
-    for &sort in sorts {
+    let both_hashes = |&sort: &Sort| {
         if sort == Sort::ExportedFunctions && export_the_same_code(sides)? {
-            continue;
+            return Ok(Both::default());
         }
         let (old, new) = rayon::join(|| hashes(sides.old, sort), || hashes(sides.new, sort));
-        let (old, new) = (old?, new?);
+        Both { old, new }.collect()
+    };
+    let mut changes = Vec::new();
+    for (sort, hashes) in sorts.iter().zip(sorts.par_iter().map(both_hashes).collect::<Vec<Result<_>>>()) {
+        let Both { old, new } = hashes?;
         for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
             let kind = match (old.get(name), new.get(name)) {
                 (Some(old), Some(new)) if old == new => {

@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::both::Which::{New, Old};
 use super::both::{Both, Partners};
-use super::description::{Part, Record};
+use super::description::Part;
 use super::signatures::Pair;
 use super::values::between_mappings;
 use super::{Category, Change, Kind};
 use crate::error::Result;
 use crate::inspect::outline::{Link, Outline, constant_text, element_text};
 use crate::inspect::tables::{self, Table};
+use crate::inspect::variables::Weight;
 use crate::tensor::{Tensor, digest_of_strings};
 use crate::text::plural;
 use crate::tf::MetaGraph;
@@ -41,12 +42,12 @@ pub struct TableRecord {
     pub error: Option<String>,
 }
 
-pub fn records(graph: &MetaGraph, weights: &[Record]) -> Result<Vec<TableRecord>> {
+pub fn records(graph: &MetaGraph, weights: &[Weight]) -> Result<Vec<TableRecord>> {
     let record = |(node, table, entries): (usize, Table, Result<[Tensor; 2]>)| {
         let stored_in = graph.table_keys(node).ok().flatten().into_iter().flatten().map(str::to_owned);
         let stored_in: Vec<String> = stored_in.collect();
         let entries = entries.ok().map(|[keys, values]| as_text(&keys, &values));
-        let stored = |key: &String| weights.iter().find(|weight| weight.key == *key).map(|weight| &weight.hash);
+        let stored = |key: &String| weights.iter().find(|weight| weight.key == *key)?.digest().ok();
         TableRecord {
             name: table.name,
             key_dtype: table.key_dtype.into(),

@@ -59,3 +59,13 @@ fn the_recipe_in_the_manual_passes_only_the_retrained_model() {
         );
     }
 }
+
+#[test]
+fn a_damaged_weight_is_refused_though_its_checksum_is_that_of_the_other_side() {
+    let sandbox = Sandbox::with("models/releases");
+    let shard = "relabelled/variables/variables.data-00000-of-00001";
+    let mut data = sandbox.read(shard);
+    data[0] ^= 1;
+    sandbox.write(shard, data);
+    assert!(sandbox.exits(2, "tfinspect diff live relabelled").stderr.contains("does not match its checksum"));
+}

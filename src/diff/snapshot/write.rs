@@ -25,7 +25,8 @@ const MOST_NUMBERS: usize = 64;
 
 /// The text of a model's snapshot.
 pub fn snapshot(model: &Model) -> Result<String> {
-    let description = Description::of(model)?;
+    let mut description = Description::unhashed(model)?;
+    description.hash_weights(None)?;
     let recorded = |(record, weight): (&Record, &Weight)| {
         Ok(Record { stats: weight.tensor()?.as_ref().map(stats).map(abridged), ..record.clone() })
     };

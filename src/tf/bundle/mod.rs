@@ -148,6 +148,16 @@ impl Bundle {
         self.read(key, |entry, parts| self.assemble(entry, parts, &whole(&entry.shape)))
     }
 
+    /// Whether another checkpoint has this tensor with the same bytes and checksum. That is quicker than checking it.
+    pub fn stores_alike(&self, other: &Self, key: &str) -> bool {
+        let stored = |bundle: &Self| {
+            let entry = bundle.entry(key).filter(|entry| entry.proto.slices.is_empty())?;
+            let form = (entry.data_type, entry.shape.clone(), entry.proto.crc32c, bundle.header.endianness());
+            Some((form, bundle.stored_bytes(entry).ok()?.data))
+        };
+        stored(self).is_some_and(|own| Some(own) == stored(other))
+    }
+
     /// Like [`Bundle::tensor`], for strings as well.
     pub fn tensor_or_strings(&self, key: &str) -> Result<Tensor> {
         match self.require(key)? {
