@@ -245,13 +245,49 @@ _tfinspect() {
             return 0
             ;;
         tfinspect__subcmd__diff)
-            opts="-h --fail-on --ignore --atol --rtol --policy --format --html --run --feed --seed --tags --signature --inputs --outputs --shape --platform --help"
+            opts="-h --format --html --run --samples --batch-size --feed --seed --policy --fail-on --max-drift --min-agreement --serving-only --ignore --atol --rtol --weight-atol --weight-rtol --output-atol --output-rtol --tags --signature --inputs --outputs --shape --platform --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --format)
+                    COMPREPLY=($(compgen -W "table json yaml markdown" -- "${cur}"))
+                    return 0
+                    ;;
+                --html)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --samples)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --batch-size)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --feed)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --seed)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --policy)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --fail-on)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-drift)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --min-agreement)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -267,23 +303,19 @@ _tfinspect() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --policy)
+                --weight-atol)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --format)
-                    COMPREPLY=($(compgen -W "table json yaml markdown" -- "${cur}"))
-                    return 0
-                    ;;
-                --html)
+                --weight-rtol)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --feed)
+                --output-atol)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --seed)
+                --output-rtol)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -36,7 +36,7 @@ complete -c tfinspect -n "__fish_tfinspect_needs_command" -f -a "graph" -d 'Show
 complete -c tfinspect -n "__fish_tfinspect_needs_command" -f -a "cost" -d 'Count the FLOPs, parameter bytes and peak activation memory of one call, by op and by scope'
 complete -c tfinspect -n "__fish_tfinspect_needs_command" -f -a "audit" -d 'Find Python in Keras\'s metadata, and ops that are not known to be pure: files, network, Python, printing, unknown ops. Runs nothing'
 complete -c tfinspect -n "__fish_tfinspect_needs_command" -f -a "show" -d 'Print signatures as `saved_model_cli show` does, with its flags'
-complete -c tfinspect -n "__fish_tfinspect_needs_command" -f -a "diff" -d 'Compare two models by meaning: signatures, graph, weights, assets and, with --run, outputs'
+complete -c tfinspect -n "__fish_tfinspect_needs_command" -f -a "diff" -d 'Compare two models by meaning: signatures, graph, weights, assets, tables and, with --run, outputs'
 complete -c tfinspect -n "__fish_tfinspect_needs_command" -f -a "snapshot" -d 'Describe a model in YAML to commit: signatures, structure, weight hashes and statistics. `diff` accepts it'
 complete -c tfinspect -n "__fish_tfinspect_needs_command" -f -a "run" -d 'Run a signature, and save or check its outputs'
 complete -c tfinspect -n "__fish_tfinspect_needs_command" -f -a "check" -d 'Check that a model is whole: checksums, fingerprint, graph, variables and StableHLO modules'
@@ -122,25 +122,34 @@ complete -c tfinspect -n "__fish_tfinspect_using_subcommand show" -l signature_d
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand show" -l all -d 'Print every signature of every MetaGraph, and its ops'
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand show" -l list_ops -d 'Print the op types that the MetaGraph uses'
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand show" -s h -l help -d 'Print help'
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l fail-on -d 'The changes that give status 1: breaking, signatures, graph, weights, assets, outputs, any, never [default: any]' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l ignore -d 'Leave out changes whose name or key contains this; with `*` or `?`, matches it whole; repeatable' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l atol -d 'Absolute tolerance [default: 0 for weights; by dtype for outputs]' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l rtol -d 'Relative tolerance [default: 0 for weights; by dtype for outputs]' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l policy -d 'A YAML file with fail_on, ignore, atol and rtol. Flags override it, and --ignore adds to it' -r -F
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l format -d 'How to print the report' -r -f -a "table\t''
 json\t''
 yaml\t''
 markdown\t'For a pull request'"
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l html -d 'Also write the report as one self-contained page, with a chart of change per layer' -r -F
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l samples -d 'Run over these examples: a .jsonl file, a TFRecord file, or a folder of feeds; repeatable' -r -F
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l batch-size -d 'The samples that run at once [default: 64]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l feed -d 'Inputs for the run, as `tfinspect run` takes them; the rest are made from the seed' -r -F
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l seed -d 'The seed of the inputs that are not fed' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l policy -d 'A YAML file with these flags as its fields. Flags override it, and --ignore adds to it' -r -F
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l fail-on -d 'The changes that give status 1: breaking, nonfinite, signatures, graph, weights, assets, tables, outputs, any, never [default: any]' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l max-drift -d 'Fail if a weight\'s relative change is over R; with a pattern, for the weights that it names; repeatable' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l min-agreement -d 'Fail if an output has the same argmax, or value, on less than this share of the examples' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l ignore -d 'Leave out changes whose name or key contains this; with `*` or `?`, matches it whole; repeatable' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l atol -d 'Absolute tolerance [default: 0 for weights; by dtype for outputs]' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l rtol -d 'Relative tolerance [default: 0 for weights; by dtype for outputs]' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l weight-atol -d '--atol for weights alone' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l weight-rtol -d '--rtol for weights alone' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l output-atol -d '--atol for outputs alone' -r
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l output-rtol -d '--rtol for outputs alone' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l tags -d 'The MetaGraph with exactly these tags [default: the only one, else serve]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l signature -d 'The signature or StableHLO function [default: the only one, else serving_default or main]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l inputs -d 'Feed these tensors, or these of the signature\'s keys, instead of all its inputs' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l outputs -d 'Fetch these tensors, or these of the signature\'s keys, instead of all its outputs' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l shape -d 'Fix an input\'s shape; `?` stays dynamic, a name ties dimensions together, `KEY=` is a scalar, and `*` in KEY matches several' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l platform -d 'The platform to take from a module that was exported for several [default: cpu]' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l run -d 'Run both, compare their outputs, and find the first node at which they diverge'
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l run -d 'Run every common signature of both, compare the outputs, and find the first node at which they diverge'
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -l serving-only -d 'Leave out what no signature reads: optimizer slots, metrics, unused seeds, other functions'
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand diff" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand snapshot" -s o -l output -d 'Write to this file instead of standard output' -r -F
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand snapshot" -s h -l help -d 'Print help'
@@ -197,7 +206,7 @@ complete -c tfinspect -n "__fish_tfinspect_using_subcommand help; and not __fish
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand help; and not __fish_seen_subcommand_from summary signatures variables tables ops modules graph cost audit show diff snapshot run check recorder completions man help" -f -a "cost" -d 'Count the FLOPs, parameter bytes and peak activation memory of one call, by op and by scope'
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand help; and not __fish_seen_subcommand_from summary signatures variables tables ops modules graph cost audit show diff snapshot run check recorder completions man help" -f -a "audit" -d 'Find Python in Keras\'s metadata, and ops that are not known to be pure: files, network, Python, printing, unknown ops. Runs nothing'
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand help; and not __fish_seen_subcommand_from summary signatures variables tables ops modules graph cost audit show diff snapshot run check recorder completions man help" -f -a "show" -d 'Print signatures as `saved_model_cli show` does, with its flags'
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand help; and not __fish_seen_subcommand_from summary signatures variables tables ops modules graph cost audit show diff snapshot run check recorder completions man help" -f -a "diff" -d 'Compare two models by meaning: signatures, graph, weights, assets and, with --run, outputs'
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand help; and not __fish_seen_subcommand_from summary signatures variables tables ops modules graph cost audit show diff snapshot run check recorder completions man help" -f -a "diff" -d 'Compare two models by meaning: signatures, graph, weights, assets, tables and, with --run, outputs'
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand help; and not __fish_seen_subcommand_from summary signatures variables tables ops modules graph cost audit show diff snapshot run check recorder completions man help" -f -a "snapshot" -d 'Describe a model in YAML to commit: signatures, structure, weight hashes and statistics. `diff` accepts it'
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand help; and not __fish_seen_subcommand_from summary signatures variables tables ops modules graph cost audit show diff snapshot run check recorder completions man help" -f -a "run" -d 'Run a signature, and save or check its outputs'
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand help; and not __fish_seen_subcommand_from summary signatures variables tables ops modules graph cost audit show diff snapshot run check recorder completions man help" -f -a "check" -d 'Check that a model is whole: checksums, fingerprint, graph, variables and StableHLO modules'

@@ -7,7 +7,7 @@ use std::thread;
 use rayon::ThreadPoolBuilder;
 
 use crate::error::{Error, Result};
-use crate::limits::{MAX_THREADS, STACK_BYTES};
+use crate::limits::{MAX_THREADS, READING_STACK_BYTES, STACK_BYTES};
 
 thread_local!(static HAS_LARGE_STACK: Cell<bool> = const { Cell::new(false) });
 
@@ -26,6 +26,12 @@ pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Resul
         let pool = pool.start_handler(|_| HAS_LARGE_STACK.set(true)).build();
         pool.map_err(|cause| Error::no_thread(cause, STACK_BYTES))?.install(work)
     })
+}
+
+/// For parallel loops that parse modules, which the stacks of rayon's own workers may not hold.
+pub fn with_reading_stacks<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let pool = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).stack_size(READING_STACK_BYTES);
+    pool.build().map_err(|cause| Error::no_thread(cause, READING_STACK_BYTES))?.install(work)
 }
 
 /// Runs `work`, whose calls into this library then compute on at most so many threads: by default, one for each core.

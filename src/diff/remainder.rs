@@ -17,6 +17,7 @@ use crate::inspect::variables::Store;
 use crate::model::{self, Contents};
 use crate::tensor::digest_of_strings;
 use crate::tf::{self, CodeHasher, MetaGraph};
+use crate::threads::with_reading_stacks;
 
 /// For each sort of thing, the hash of each by its name.
 pub type Remainder = BTreeMap<Sort, BTreeMap<String, String>>;
@@ -67,8 +68,9 @@ pub fn changes(sides: Both<&Description>, sorts: &[Sort], notes: &mut Vec<Note>)
         let (old, new) = rayon::join(|| hashes(sides.old, sort), || hashes(sides.new, sort));
         Both { old, new }.collect()
     };
+    let hashed: Vec<Result<_>> = with_reading_stacks(|| Ok(sorts.par_iter().map(both_hashes).collect()))?;
     let mut changes = Vec::new();
-    for (sort, hashes) in sorts.iter().zip(sorts.par_iter().map(both_hashes).collect::<Vec<Result<_>>>()) {
+    for (sort, hashes) in sorts.iter().zip(hashed) {
         let Both { old, new } = hashes?;
         for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
             let kind = match (old.get(name), new.get(name)) {
@@ -88,8 +90,16 @@ pub fn changes(sides: Both<&Description>, sorts: &[Sort], notes: &mut Vec<Note>)
     Ok(changes)
 }
 
+/// All of it, without the sorts that the model has none of.
+pub fn of(side: &Description) -> Result<Remainder> {
+    let own = |sort| Ok((sort, hashes(side, sort)?));
+    let mut remainder: Remainder = with_reading_stacks(|| Sort::ALL.into_iter().map(own).collect())?;
+    remainder.retain(|_, hashes| !hashes.is_empty());
+    Ok(remainder)
+}
+
 /// By name.
-pub fn hashes(side: &Description, sort: Sort) -> Result<BTreeMap<String, String>> {
+fn hashes(side: &Description, sort: Sort) -> Result<BTreeMap<String, String>> {
     let hasher = Hasher { side, weights: OnceLock::new() };
     let mut hashes = BTreeMap::new();
     match side.model().map(|model| &model.contents) {

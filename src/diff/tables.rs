@@ -17,6 +17,7 @@ use crate::inspect::variables::Weight;
 use crate::tensor::{Tensor, digest_of_strings};
 use crate::text::plural;
 use crate::tf::MetaGraph;
+use crate::threads::on_large_stack;
 
 /// Ops that fill a table. Which of them goes with which table does not show in a lookup.
 const FILLING_OPS: [&str; 2] = ["InitializeTable", "LookupTableImport"];
@@ -62,7 +63,11 @@ pub fn records(graph: &MetaGraph, weights: &[Weight]) -> Result<Vec<TableRecord>
             error: table.error,
         }
     };
-    Ok(tables::loaded_from(graph)?.into_iter().map(record).collect())
+    if graph.tables()?.next().is_none() {
+        return Ok(vec![]);
+    }
+    // Loading them runs the init op.
+    Ok(on_large_stack(|| tables::loaded_from(graph))?.into_iter().map(record).collect())
 }
 
 fn as_text(keys: &Tensor, values: &Tensor) -> Vec<(String, String)> {

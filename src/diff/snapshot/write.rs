@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::layout::block;
 use super::{Document, MetaGraph, Node, VERSION};
 use crate::diff::description::{Description, Part, Record};
-use crate::diff::remainder::{self, Remainder, Sort};
+use crate::diff::remainder;
 use crate::diff::tables::TableRecord;
 use crate::error::Result;
 use crate::inspect::outline::{Link, Listing, Outline, Step};
@@ -30,16 +30,13 @@ pub fn snapshot(model: &Model) -> Result<String> {
     let recorded = |(record, weight): (&Record, &Weight)| {
         Ok(Record { stats: weight.tensor()?.as_ref().map(stats).map(abridged), ..record.clone() })
     };
-    let remainder = Sort::ALL.into_iter().map(|sort| Ok((sort, remainder::hashes(&description, sort)?)));
-    let mut remainder: Remainder = remainder.collect::<Result<_>>()?;
-    remainder.retain(|_, hashes| !hashes.is_empty());
     let document = Document {
         tfinspect_snapshot: VERSION,
         revision: 0,
         kind: description.kind.clone(),
         meta_graphs: description.parts.iter().map(meta_graph).collect(),
         weights: description.records.par_iter().zip(&description.weights).map(recorded).collect::<Result<_>>()?,
-        remainder,
+        remainder: remainder::of(&description)?,
         values: small_values(&description)?,
         assets: description.assets.clone(),
     };
