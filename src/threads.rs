@@ -30,8 +30,12 @@ pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Resul
 
 /// For parallel loops that parse modules, which the stacks of rayon's own workers may not hold.
 pub fn with_reading_stacks<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    let pool = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).stack_size(READING_STACK_BYTES);
-    pool.build().map_err(|cause| Error::no_thread(cause, READING_STACK_BYTES))?.install(work)
+    let threads = rayon::current_num_threads();
+    // A worker of another pool that waited here would take on further jobs, each of which may start a pool too.
+    on_new_thread(|| {
+        let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(READING_STACK_BYTES).build();
+        pool.map_err(|cause| Error::no_thread(cause, READING_STACK_BYTES))?.install(work)
+    })
 }
 
 /// Runs `work`, whose calls into this library then compute on at most so many threads: by default, one for each core.
