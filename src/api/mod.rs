@@ -27,7 +27,7 @@ pub use crate::convert::{
 pub use crate::diff::{DiffInputs, DiffOptions, DriftLimit, FailOn, Policy};
 pub use crate::error::{Error, ErrorKind, Note, Place, Result, Term, Wording};
 pub use crate::fast::Engine;
-pub use crate::model::{CustomOps, ResultTypes, Selection, ShapeRequest};
+pub use crate::model::{CustomOps, Gradients, ResultTypes, Selection, ShapeRequest};
 pub use crate::progress::{Progress, Watcher};
 pub use crate::run::{CalibrationOptions, RunOptions, SamplesOptions, Session, SessionOptions};
 pub use crate::tensor::files::Values;

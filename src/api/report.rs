@@ -24,7 +24,8 @@ pub use crate::inspect::variables::{Variable, VariableValues, Variables};
 pub use crate::render::Section;
 pub use crate::run::{Calibration, OutputSample, Run, SamplesRun, TensorStats};
 pub use crate::verify::{
-    Bisection, Comparison, Evidence, Mismatch, NodeInput, Trial, Vacuity, Verdict, Verification, WorstElement,
+    Bisection, Comparison, Evidence, GradientCheck, GradientOutcome, Mismatch, NodeInput, Slope, Trial, Vacuity,
+    Verdict, Verification, WorstElement,
 };
 
 /// A report as YAML that readers of YAML 1.1 and 1.2 understand alike.

@@ -167,6 +167,8 @@ pub fn as_typed(term: Term, value: Option<&str>) -> String {
         Term::MaxDrift => "--max-drift",
         Term::MinAgreement => "--min-agreement",
         Term::ServingOnly => "--serving-only",
+        Term::Gradients => "--grad",
+        Term::CheckGradients => "--check-gradients",
         #[expect(unreachable_patterns, reason = "a term that lacks its flag above makes this a warning")]
         _ => return term.to_string(),
     };

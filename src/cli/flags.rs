@@ -121,3 +121,31 @@ impl TagsFlag {
         with_tags(self.tags.as_deref())
     }
 }
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Gradients {
+    /// The floating-point inputs
+    Inputs,
+    /// The trainable variables, by their checkpoint keys
+    Variables,
+    /// Both
+    All,
+}
+
+#[derive(clap::Args)]
+pub struct GradientFlag {
+    /// Also give gradient/KEY for each of these, from an input cotangent/KEY for each floating-point output
+    #[arg(long, value_enum, ignore_case = true, value_name = "OF")]
+    grad: Option<Gradients>,
+}
+
+impl GradientFlag {
+    pub fn gradients(&self) -> Option<crate::api::Gradients> {
+        use crate::api::Gradients::{All, Inputs, Variables};
+        self.grad.map(|gradients| match gradients {
+            Gradients::Inputs => Inputs,
+            Gradients::Variables => Variables,
+            Gradients::All => All,
+        })
+    }
+}

@@ -8,7 +8,7 @@ use super::custom_ops::CustomOpFlags;
 use super::debug::{self, DebugFlags};
 use super::engine::{EngineFlags, profile_tables};
 use super::failure::{Failure, Result};
-use super::flags::{ModelPath, SelectionFlags, ValueFlags};
+use super::flags::{GradientFlag, ModelPath, SelectionFlags, ValueFlags};
 use super::progress::ProgressLine;
 use super::render::FormatFlag;
 use super::terminal::{self, Styled};
@@ -26,6 +26,7 @@ use crate::api::{
   tfinspect run model/ --feed in.npz --expect want.npz
   tfinspect run model.mlir --random --shape x=8,224,224,3 --repeat 10
   tfinspect run model/ --samples examples.tfrecord -o out.jsonl
+  tfinspect run model/ --feed in.npz --grad all --check-gradients
   tfinspect run model/ --feed in.npz --bisect intermediates.npz
   tfinspect run model/ --stats --samples calibration/ --format json")]
 pub struct Args {
@@ -50,6 +51,11 @@ pub struct Args {
     /// For a split folder: write what leaves its core
     #[arg(long, value_name = "OUT.npz", conflicts_with = "stats")]
     core_outputs: Option<PathBuf>,
+    #[command(flatten)]
+    grad: GradientFlag,
+    /// Compare the gradients with central differences in float64, and name the first node at fault
+    #[arg(long, requires = "grad")]
+    check_gradients: bool,
     #[command(flatten)]
     engine: EngineFlags,
     /// Run this many more times, and report the median time
@@ -92,6 +98,7 @@ impl Args {
         options.taps = self.debug.dump.iter().chain(&self.debug.stats).cloned().collect();
         options.trap_nan = self.debug.trap_nan;
         options.custom_ops = self.custom_ops.options();
+        options.gradients = self.grad.gradients();
         options.watcher = progress.watcher();
         Ok(options)
     }
@@ -123,6 +130,7 @@ fn evaluate(args: &Args, model: &Model, recording: Recording) -> Result<Answer> 
     options.expect = recording.expect;
     options.tolerance = args.values.tolerance();
     options.bisect = args.debug.bisect.clone();
+    options.check_gradients = args.check_gradients.then_some(args.values.seed);
     options.repeat = args.repeat;
     options.output = args.output.clone();
     options.core_inputs = args.core_inputs.clone();
@@ -190,6 +198,9 @@ fn for_people(report: &Run) -> Styled {
     }
     if let Some(bisection) = &report.bisection {
         text = text.then(debug::describe_bisection(bisection));
+    }
+    if let Some(check) = &report.gradient_check {
+        text = text.then(check.lines().iter().map(|line| escaped(line) + "\n").collect::<String>());
     }
     if let Some(median) = report.median_ms {
         text = text.then(format!("{{\"median_ms\": {median:.4}}}\n"));

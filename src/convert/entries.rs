@@ -15,6 +15,8 @@ pub struct Entry {
     pub name: String,
     /// The TensorFlow computation that it came from, without the options that shape the module.
     pub source: Option<Computation>,
+    /// Likewise, and for a module too, if it was differentiated.
+    pub differentiated: Option<Computation>,
     pub converted: Converted,
 }
 
@@ -34,6 +36,9 @@ pub fn entries(
     let extensions = options.custom_ops.load()?;
     for source in &mut sources {
         source.extensions = extensions.clone();
+        if let Some(gradients) = options.gradients {
+            source.differentiate(gradients)?;
+        }
     }
     let mut computations = sources.clone();
     for computation in &mut computations {
@@ -48,7 +53,8 @@ pub fn entries(
         let converted = computation.convert().map_err(|error| {
             if options.all_signatures { error.context(format_args!("signature `{name}`")) } else { error }
         })?;
-        entries.push(Entry { name, source: source.graph().is_some().then_some(source), converted });
+        let differentiated = options.gradients.map(|_| source.clone());
+        entries.push(Entry { name, source: source.graph().is_some().then_some(source), differentiated, converted });
     }
     let distinct: BTreeSet<&Note> = entries.iter().flat_map(|entry| &entry.converted.notes).collect();
     notes.extend(distinct.into_iter().cloned());
@@ -68,5 +74,5 @@ pub fn transcribe(model: &Model, target: Option<Version>, with_entry: bool) -> R
     let program = Program::new(module, &entry);
     let original = original.unwrap_or_else(|| program.clone());
     let converted = Converted { original, program, inputs, state: vec![], weights: vec![], notes: vec![] };
-    Ok(Entry { name: entry, source: None, converted })
+    Ok(Entry { name: entry, source: None, differentiated: None, converted })
 }

@@ -31,7 +31,8 @@ pub fn verify_entries(
             Some((graph, signature)) if recordings.is_empty() => graph.warmup(signature)?,
             _ => None,
         };
-        let request = verify::Request { name: &entry.name, source, recordings, warmup, options };
+        let differentiated = entry.differentiated.as_ref();
+        let request = verify::Request { name: &entry.name, source, differentiated, recordings, warmup, options };
         let function = if naming == Naming::ByEntry { &entry.name } else { &entry.converted.program.entry };
         let found = verify::check_artifact(written, function, &entry.converted, &request).map_err(|error| {
             if entries.len() > 1 { error.context(format_args!("signature `{}`", entry.name)) } else { error }

@@ -77,11 +77,12 @@ fn refuse_conflicts(options: &ExportOptions) -> Result<()> {
     if options.format == Format::SavedModel && options.convert.compiler == Some(Compiler::Iree) {
         bail!(Usage, "TensorFlow runs a SavedModel's module with XLA, not with IREE");
     }
-    let ConvertOptions { all_signatures, explicit_state, .. } = options.convert;
+    let ConvertOptions { all_signatures, explicit_state, gradients, .. } = options.convert;
     let not_for_splits = [
         (options.weights.is_some(), Term::WeightsFile),
         (all_signatures, Term::AllSignatures),
         (explicit_state, Term::State),
+        (gradients.is_some(), Term::Gradients),
     ];
     if let Some((_, term)) = not_for_splits.into_iter().find(|(is_set, _)| *is_set && options.format == Format::Split) {
         return Err(error!(Usage, "a split folder is the first call of one signature, with its weights")
@@ -139,6 +140,7 @@ impl Exporter<'_> {
             && self.options.weights.is_none()
             && !convert.all_signatures
             && !convert.composites
+            && convert.gradients.is_none()
             && convert.consumer() == Consumer::Any
     }
 
@@ -205,7 +207,7 @@ impl Exporter<'_> {
         let printing = mlir::PrintOptions { strip_locations: *strip_locations, elide_constants: false };
         write_split(&split, source.signature(), &printing, &mut output)?;
         let name = source.name.clone().unwrap_or_else(|| "serving_default".into());
-        let entry = Entry { name, source: Some(source), converted };
+        let entry = Entry { name, source: Some(source), differentiated: None, converted };
         let verification =
             self.verify(&[entry], Naming::AsConverted, || Written::split_folder(&output.read_back()?))?;
         self.conclude(verification, || output.commit())

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use crate::error::{Error, Result};
 use crate::mlir::Version;
-use crate::model::CustomOps;
+use crate::model::{CustomOps, Gradients};
 use crate::passes::Consumer;
 use crate::progress::Watcher;
 use crate::verify::VerifyOptions;
@@ -38,6 +38,8 @@ pub struct ConvertOptions {
     pub all_signatures: bool,
     /// What to do with ops that have no built-in lowering.
     pub custom_ops: CustomOps,
+    /// Also compute these gradients.
+    pub gradients: Option<Gradients>,
 }
 
 impl ConvertOptions {

@@ -48,6 +48,8 @@ pub enum Term {
     MaxDrift,
     MinAgreement,
     ServingOnly,
+    Gradients,
+    CheckGradients,
 }
 
 impl Term {
@@ -97,6 +99,8 @@ impl fmt::Display for Term {
             Self::MaxDrift => "`Policy::max_drift`",
             Self::MinAgreement => "`Policy::min_agreement`",
             Self::ServingOnly => "`Policy::serving_only`",
+            Self::Gradients => "`ConvertOptions::gradients` or `SessionOptions::gradients`",
+            Self::CheckGradients => "`RunOptions::check_gradients`",
         })
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::activation::Activation;
+use super::custom_gradients::CustomGradients;
 use super::item::Item;
 use super::names::CallPath;
 use super::obstacles::{Blocked, Cause, Entry, Obstacle, Obstacles};
@@ -30,6 +31,7 @@ pub struct Context<'a> {
     /// What the ids in string constants stand for.
     pub strings: Rc<RefCell<StringTable>>,
     pub input_values: Cell<InputValues>,
+    pub custom_gradients: CustomGradients<'a>,
     asset_nodes: OnceCell<Result<FxHashMap<usize, String>>>,
     findings: RefCell<Findings>,
 }
@@ -86,6 +88,7 @@ impl<'a> Context<'a> {
             obstacles,
             strings,
             input_values: Cell::new(InputValues::Unknown),
+            custom_gradients: CustomGradients::new(model),
             asset_nodes: OnceCell::new(),
             findings: RefCell::default(),
         }

@@ -8,12 +8,14 @@ use super::item::{Item, VariableId};
 use super::names::{self, Found, Place};
 use super::obstacles::Cause;
 use super::ops;
-use super::options::{Options, Purpose};
+use super::options::{Options, Purpose, StateVariable};
 use super::state::VariableUse;
+use super::trainable::TrainablePart;
 use super::walk::{self, Feed};
 use crate::error::{Error, ErrorKind, Note, Result, Term};
 use crate::ir::builder::{Builder, Expr, KnownSizes};
-use crate::ir::{Attrs, Dim, Function, Module, TensorType, Value};
+use crate::ir::{Attrs, Dim, Function, Module, TensorType, Type, Value};
+use crate::passes::gradient::Part;
 use crate::passes::{self, Destination, Linked};
 use crate::tensor::{DType, Tensor};
 use crate::tf::{DataType, MetaGraph, Node};
@@ -32,6 +34,10 @@ pub struct Imported {
     pub is_for_these_values: bool,
     /// Of the values of `main`, if it is to be split.
     pub sizes: Option<KnownSizes>,
+    /// Of `main`, with a symbol for each dynamic size.
+    pub argument_types: Vec<Type>,
+    /// For each of [`Options::trained`], the arguments that it is made of.
+    pub trained: Vec<Vec<Part>>,
     pub notes: Vec<Note>,
 }
 
@@ -43,6 +49,7 @@ struct Walked {
     results: Vec<(String, Value)>,
     weights: Vec<(String, Tensor)>,
     variables: VariableUse,
+    trained: Vec<Vec<Part>>,
 }
 
 pub fn import(model: &MetaGraph, interface: &Interface, options: Options) -> Result<Imported> {
@@ -61,7 +68,8 @@ fn import_with(
     options: Options,
     input_values: &mut InputValues,
 ) -> Result<Imported> {
-    let b = options.form().consumer.builder();
+    let is_recorded = options.trained.is_some();
+    let b = if is_recorded { passes::builder().recording_gradients() } else { options.form().consumer.builder() };
     let linked = Linked::default();
     let destination = match options.purpose {
         Purpose::Write(form) => Some(Destination { consumer: form.consumer, keeps_composites: form.composites }),
@@ -73,7 +81,7 @@ fn import_with(
     *input_values = context.input_values.get();
     let strings = context.take_strings();
     drop(context);
-    let Walked { input_keys, results, weights, variables } = match walked {
+    let Walked { input_keys, results, weights, variables, trained } = match walked {
         Err(error) if destination.is_some() => return Err(passes::refusing_the_shapes(error)),
         walked => walked?,
     };
@@ -88,7 +96,8 @@ fn import_with(
     let promised: Vec<Vec<Dim>> =
         interface.outputs.iter().map(|output| output.shape.iter().flatten().map(Extent::size).collect()).collect();
     let values: Vec<Value> = results.iter().map(|(_, value)| *value).collect();
-    let finished = passes::finish(b, &values, &promised, destination, &linked)?;
+    let argument_types = b.argument_types();
+    let finished = passes::finish(b, &values, &promised, destination.filter(|_| !is_recorded), &linked)?;
     let as_module = |mut main: Function| {
         let extra_keys = state.iter().chain(&weights).map(|(key, _)| key);
         main.visibility = Some("public".into());
@@ -99,19 +108,32 @@ fn import_with(
     };
     let (unoptimized, _) = as_module(finished.unoptimized);
     let (module, notes) = as_module(finished.function);
-    Ok(Imported { module, unoptimized, state, weights, variables, is_for_these_values, sizes, notes })
+    Ok(Imported {
+        module,
+        unoptimized,
+        state,
+        weights,
+        variables,
+        is_for_these_values,
+        sizes,
+        argument_types,
+        trained,
+        notes,
+    })
 }
 
 fn walk_graph(context: &Context, interface: &Interface) -> Result<Walked> {
     let Context { model, variables, .. } = context;
     let feeds = feed_inputs(context, interface)?;
+    // Loading may make arguments of weights, and those come last.
+    let as_argument =
+        |variable: &StateVariable| (variable.id, context.b.argument(TensorType::of(&variable.first_value).into()));
+    let state: BTreeMap<VariableId, Value> = context.options.state.iter().map(as_argument).collect();
     walk::initialize(context)?;
     let place_of = |tensor| names::find(model, tensor, interface.anchors).map(|found| found.place);
     let places: Vec<Place> = interface.outputs.iter().map(|output| place_of(&output.tensor)).collect::<Result<_>>()?;
-    for variable in context.options.state {
-        let argument = context.b.argument(TensorType::of(&variable.first_value).into());
-        variables.write(variable.id, Item::Tensor(argument));
-    }
+    let trained = feed_trained(context, state.clone())?;
+    state.into_iter().for_each(|(id, argument)| variables.write(id, Item::Tensor(argument)));
     variables.settle();
     let fetched = walk::fetch(context, &feeds, &places)?;
 
@@ -140,7 +162,32 @@ fn walk_graph(context: &Context, interface: &Interface) -> Result<Walked> {
         results,
         weights: variables.take_arguments(),
         variables: VariableUse { read: variables.take_read(), changed: changed.into_iter().collect() },
+        trained,
     })
+}
+
+/// Makes an argument of each trained variable that is not among `arguments` yet.
+fn feed_trained(context: &Context, mut arguments: BTreeMap<VariableId, Value>) -> Result<Vec<Vec<Part>>> {
+    let Context { model, variables, b, .. } = context;
+    let set_by_loading = variables.changed();
+    let mut trained = vec![];
+    for variable in context.options.trained.unwrap_or_default() {
+        let mut parts = BTreeMap::new();
+        for TrainablePart { node, name, value, margins } in &variable.parts {
+            let id = variables.declared(&model.graph()?.nodes[*node], Some(*node))?;
+            if set_by_loading.contains(&id) && !arguments.contains_key(&id) {
+                bail!(
+                    Unsupported,
+                    "the init op assigns the trainable variable `{name}`, so its saved value has no gradient"
+                );
+            }
+            let argument = *arguments.entry(id).or_insert_with(|| variables.make_argument(id, name, value.clone()));
+            let argument = b.argument_position(argument).ok_or_else(|| error!(Internal, "`{name}` is no argument"))?;
+            parts.insert(id, Part { argument, margins: margins.clone() });
+        }
+        trained.push(parts.into_values().collect());
+    }
+    Ok(trained)
 }
 
 /// Whether the output is a ragged or sparse tensor inside a variant, whose encoding is only ours.

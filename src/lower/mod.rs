@@ -10,11 +10,13 @@ pub mod names;
 mod obstacles;
 mod options;
 mod saved_tables;
+mod trainable;
 
 // What is known while a graph is walked.
 mod activation;
 mod attributes;
 mod context;
+mod custom_gradients;
 mod dataflow;
 mod dismissed;
 mod variables;
@@ -39,6 +41,7 @@ pub use import::{Imported, import};
 pub use interface::{Extent, Input, Interface, Output};
 pub use options::{Extensions, Form, Options, Probes, Purpose, StateVariable, Taps};
 pub use state::{LoadedTable, loaded_tables, state_variables};
+pub use trainable::{Trainable, trainable_variables};
 
 /// Whether an op of this type has a lowering.
 pub fn has_lowering(op: &str) -> bool {

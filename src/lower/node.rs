@@ -85,7 +85,10 @@ fn may_assign_reference(node: &Node, position: usize) -> bool {
 fn apply(rule: &Rule, site: Site) -> Result<Vec<Item>> {
     require_input_count(site)?;
     let lowered = run_body(rule, site);
-    let outputs = site.b.status().and(lowered)?;
+    let mut outputs = site.b.status().and(lowered)?;
+    if site.b.records_gradients() {
+        outputs = ops::with_tensorflows_gradient(site, outputs)?;
+    }
     require_attributes_read(rule, site)?;
     if !rule.is_relay() {
         require_declared_outputs(site, &outputs)?;

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::item::VariableId;
+use super::trainable::Trainable;
 use crate::ir::{Module, TensorType};
 use crate::passes::Consumer;
 use crate::tensor::{StringTable, Tensor};
@@ -12,6 +13,9 @@ pub struct Options<'a> {
     pub purpose: Purpose<'a>,
     /// These variables become extra arguments, and those of them that a call changes, extra results.
     pub state: &'a [StateVariable],
+    /// If the module is going to be differentiated, the variables to make arguments of. It then has gradients' markers,
+    /// and none of the passes has run.
+    pub trained: Option<&'a [Trainable]>,
     /// Which platform's ops to take from an embedded module. By default, the CPU's.
     pub platform: Option<&'a str>,
     pub extensions: &'a Extensions,

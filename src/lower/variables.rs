@@ -291,14 +291,26 @@ impl<'a> Variables<'a> {
     pub fn weight(&self, name: &str, value: Tensor) -> Value {
         // A few integers are sizes or axes, which lowerings need to see.
         if self.options.form().weights_apart && (!value.dtype().is_integer() || value.len() > MAX_RANK) {
-            let argument = self.b.argument(TensorType::of(&value).into());
-            self.arguments.borrow_mut().push((name.to_owned(), value));
-            return argument;
+            return self.weight_argument(name, value);
         }
         let outer = self.b.locate(Loc::Name(name.into()));
         let constant = self.b.outer_constant(Elements::from(value));
         self.b.locate(outer);
         constant
+    }
+
+    fn weight_argument(&self, name: &str, value: Tensor) -> Value {
+        let argument = self.b.argument(TensorType::of(&value).into());
+        self.arguments.borrow_mut().push((name.to_owned(), value));
+        argument
+    }
+
+    /// Makes a saved variable a further argument, before anything has assigned it.
+    pub fn make_argument(&self, id: VariableId, name: &str, value: Tensor) -> Value {
+        let argument = self.weight_argument(name, value);
+        self.names.borrow_mut().insert(id, name.to_owned());
+        self.write(id, Item::Tensor(argument));
+        argument
     }
 }
 

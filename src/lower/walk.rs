@@ -93,7 +93,9 @@ impl<'a> Walker<'a> {
         let wiring = Wiring { graph, fed };
         let nodes = [nodes, &calls].concat();
         let all_edges: Vec<Edge> = edges.iter().copied().chain(fetches.iter().map(|&(edge, _)| edge)).collect();
-        let demand = Demand::of(graph, &all_edges, &nodes, |edge| wiring.is_fed(edge));
+        let captured = (0..graph.nodes.len()).flat_map(|node| self.read_by_gradient(graph, node));
+        let demand =
+            Demand::of(graph, &[all_edges.clone(), captured.collect()].concat(), &nodes, |edge| wiring.is_fed(edge));
         let targets: Vec<usize> = all_edges.iter().filter_map(|&edge| wiring.producer(edge)).chain(nodes).collect();
 
         let mut activation = Activation::new(wiring, path, args, demand)?;
@@ -104,13 +106,23 @@ impl<'a> Walker<'a> {
         edges.iter().map(|&edge| self.context.value_of(&activation, edge)).collect()
     }
 
+    /// The tensors that a node needs beyond its inputs, if the graph is going to be differentiated.
+    fn read_by_gradient(&self, graph: &Graph, node: usize) -> Vec<Edge> {
+        if !self.context.b.records_gradients() {
+            return vec![];
+        }
+        self.context.custom_gradients.captured_edges(graph, &graph.nodes[node])
+    }
+
     fn step(&self, activation: &mut Activation, node: usize) -> Result<Step> {
         match &*activation.graph.nodes[node].op {
             "Merge" | "RefMerge" | "ControlTrigger" => return conditionals::merge(self, activation, node),
             "Exit" | "RefExit" => return frames::exit(self, activation, node),
             _ => {}
         }
-        if let Some(step) = activation.unfinished(activation.predecessors(node)) {
+        let captured =
+            self.read_by_gradient(activation.graph, node).into_iter().filter_map(|edge| activation.producer(edge));
+        if let Some(step) = activation.unfinished(activation.predecessors(node).chain(captured)) {
             return Ok(step);
         }
         let outputs = node::lower(self, activation, node)?;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
+use super::gradients::Differentiation;
 use super::shape::ShapeRequest;
 use super::{Contents, Model, Port, Program, ShapeSource};
 use crate::error::{Note, Result, Term, choices};
@@ -40,6 +41,8 @@ pub struct Computation {
     pub form: Form,
     /// Whether [`Computation::prepare`] also gives what enters and leaves the core of a split model.
     pub gives_core_tensors: bool,
+    /// If the ports include cotangents and gradients.
+    pub differentiation: Option<Arc<Differentiation>>,
     /// Shared by the clones, which import the same vocabularies.
     pub(super) first_strings: Arc<OnceLock<Arc<StringTable>>>,
 }
@@ -59,7 +62,7 @@ pub struct Converted {
 }
 
 impl Computation {
-    fn origin(&self) -> Origin<'_> {
+    pub(super) fn origin(&self) -> Origin<'_> {
         match &self.model.contents {
             Contents::TensorFlow(graphs) => Origin::Graph(&graphs[self.position]),
             Contents::StableHlo(module) => Origin::Function(module, &module.functions[self.position]),
@@ -114,7 +117,7 @@ impl Computation {
     }
 
     /// Gives the ports of a converted program the defaults of this computation's inputs.
-    fn pass_defaults_to(&self, ports: &mut [Port]) {
+    pub(super) fn pass_defaults_to(&self, ports: &mut [Port]) {
         for own in self.inputs.iter().filter(|own| own.default.is_some()) {
             ports.iter_mut().filter(|port| port.key == own.key).for_each(|port| port.default = own.default.clone());
         }
@@ -146,6 +149,9 @@ impl Computation {
         let mut prepare = || {
             let mut fitted = self.clone();
             Port::fit_all(&mut fitted.inputs, inputs)?;
+            if let Some(differentiation) = &self.differentiation {
+                return fitted.prepare_gradient(differentiation, inputs, notes);
+            }
             let mut program = match self.origin() {
                 Origin::Graph(graph) => {
                     let imported = fitted.lower(graph, Purpose::Run(&self.probes), Some(inputs))?;
@@ -165,6 +171,7 @@ impl Computation {
     /// Imports the computation for writing, with its dynamic dimensions.
     pub fn convert(&self) -> Result<Converted> {
         let convert = || match self.origin() {
+            _ if let Some(differentiation) = &self.differentiation => self.convert_gradient(differentiation),
             Origin::Graph(graph) => {
                 let assumed = self.assumed_scalars(graph)?;
                 let lower::Imported { module, unoptimized, state, weights, notes, .. } =
@@ -183,7 +190,7 @@ impl Computation {
                     keep_composites: self.form.composites,
                     consumer: Some(self.form.consumer),
                     store_quantized: self.form.consumer.lacks_quantized_types(),
-                    keep_newer_ops: false,
+                    ..passes::Options::default()
                 };
                 let rewritten = passes::specialize(module, &function.name, &self.argument_types(function), &options)?;
                 let program = Program::main(rewritten.module);
@@ -224,7 +231,7 @@ impl Computation {
             let mut uses = vec![];
             for computation in computations.iter_mut() {
                 computation.state = state.clone();
-                uses.push(computation.lower(graph, purpose, None).map_err(in_file)?.variables);
+                uses.push(computation.primal().lower(graph, purpose, None).map_err(in_file)?.variables);
             }
             changed.extend(uses.iter().flat_map(|uses| &uses.changed));
             if changed.len() == state.len() {
@@ -237,10 +244,11 @@ impl Computation {
         }
     }
 
-    fn options<'a>(&'a self, purpose: Purpose<'a>) -> lower::Options<'a> {
+    pub(super) fn options<'a>(&'a self, purpose: Purpose<'a>) -> lower::Options<'a> {
         lower::Options {
             purpose,
             state: &self.state,
+            trained: None,
             platform: self.model.platform.as_deref(),
             extensions: &self.extensions,
             first_strings: &self.first_strings,
@@ -253,6 +261,10 @@ impl Computation {
         purpose: Purpose,
         values: Option<&[Tensor]>,
     ) -> Result<lower::Imported> {
+        lower::import(graph, &self.interface(values), self.options(purpose))
+    }
+
+    pub(super) fn interface<'a>(&'a self, values: Option<&'a [Tensor]>) -> lower::Interface<'a> {
         let input = |port: &Port| {
             let Port { key, tensor, dtype, shape, .. } = port.clone();
             lower::Input { key, tensor, dtype, shape }
@@ -261,17 +273,16 @@ impl Computation {
             let shape = port.shape.clone().filter(|_| self.name.is_some());
             lower::Output { key: port.key.clone(), tensor: port.tensor.clone(), shape }
         };
-        let interface = lower::Interface {
+        lower::Interface {
             inputs: self.inputs.iter().map(input).collect(),
             outputs: self.outputs.iter().map(output).collect(),
             anchors: &self.anchors,
             values,
-        };
-        lower::import(graph, &interface, self.options(purpose))
+        }
     }
 
     /// The function's argument types with the requested shapes. Each name is one symbol.
-    fn argument_types(&self, function: &Function) -> Vec<Type> {
+    pub(super) fn argument_types(&self, function: &Function) -> Vec<Type> {
         let mut names = Vec::new();
         let mut position = 0;
         let mut types = Vec::new();

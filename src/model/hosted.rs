@@ -89,6 +89,7 @@ pub fn tables_of(graph: &MetaGraph) -> Result<Vec<LoadedTable>> {
     let options = lower::Options {
         purpose: Purpose::Run(&Probes::default()),
         state: &[],
+        trained: None,
         platform: None,
         extensions: &lower::Extensions::default(),
         first_strings: &Default::default(),

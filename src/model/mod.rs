@@ -3,6 +3,7 @@
 mod computation;
 mod custom_ops;
 mod exported;
+mod gradients;
 mod hosted;
 mod port;
 mod ports;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 pub use computation::{Computation, Converted};
 pub use custom_ops::{CustomOps, ResultTypes};
+pub use gradients::Gradients;
 pub use hosted::{CORE_INPUT, CORE_OUTPUT, tables_of};
 pub use port::{Port, ShapeSource};
 pub use ports::{function_ports, graph_ports};

@@ -99,6 +99,7 @@ impl Model {
             probes: Probes::default(),
             form: Form::default(),
             gives_core_tensors: false,
+            differentiation: None,
             first_strings: Arc::default(),
         };
         computation.request_shapes(&selection.shapes)?;

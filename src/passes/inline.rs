@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 use super::simplify::simplified;
 use super::{Linked, chlo, dequantize, dot_operands, newer_ops};
 use crate::error::Result;
-use crate::ir::builder::Builder;
+use crate::ir::builder::{Builder, Expr, LoopPart, values};
 use crate::ir::calls::{CallCounter, Counted};
 use crate::ir::views::CompositeLabel;
-use crate::ir::{Attr, Dim, Function, FunctionIndex, Loc, Module, Op, OpKind, Region, Type, Value};
+use crate::ir::{Attr, Dim, Function, FunctionIndex, Loc, Module, Op, OpKind, OwnGradient, Region, Type, Value};
 use crate::limits::MAX_CALL_DEPTH;
 use crate::limits::MAX_EXPANDED_OPS;
 
@@ -26,6 +26,8 @@ pub struct Inliner<'a> {
     linked: &'a Linked,
     pub callback: Option<Callback<'a>>,
     pub drop_shape_assertions: bool,
+    /// Leave out checks on values and conditions on sizes, in code that has passed them once.
+    pub(super) drop_checks: bool,
     /// Keep `stablehlo.composite` ops, where the default is to inline their decompositions.
     pub keep_composites: bool,
     /// Turn quantized types into their stored integers, as TensorFlow's own tensors have them.
@@ -43,8 +45,17 @@ pub(super) struct Frame<'f> {
     store_quantized: bool,
 }
 
-impl Frame<'_> {
-    fn get(&self, values: &[Value]) -> Result<Vec<Value>> {
+impl<'f> Frame<'f> {
+    pub fn new(function: &'f Function) -> Self {
+        Self { function, values: FxHashMap::default(), store_quantized: false }
+    }
+
+    /// What stood for `value` when its region was last replayed, if it ever was.
+    pub fn latest(&self, value: Value) -> Option<Value> {
+        self.values.get(&value).copied()
+    }
+
+    pub fn get(&self, values: &[Value]) -> Result<Vec<Value>> {
         let get = |value| {
             self.values.get(value).copied().ok_or_else(|| error!(Invalid, "a value is used before it is defined"))
         };
@@ -67,6 +78,7 @@ impl<'a> Inliner<'a> {
             linked,
             callback: None,
             drop_shape_assertions: false,
+            drop_checks: false,
             keep_composites: false,
             store_quantized: false,
             keep_newer_ops: false,
@@ -98,11 +110,7 @@ impl<'a> Inliner<'a> {
     }
 
     pub(super) fn inline_region(&mut self, function: &Function, region: &Region, args: &[Value]) -> Result<Vec<Value>> {
-        self.region(
-            &mut Frame { function, values: FxHashMap::default(), store_quantized: self.store_quantized },
-            region,
-            args,
-        )
+        self.region(&mut Frame { store_quantized: self.store_quantized, ..Frame::new(function) }, region, args)
     }
 
     /// `value` with whatever sizes `declared` fixes.
@@ -162,6 +170,9 @@ impl<'a> Inliner<'a> {
         }
         match op.kind {
             OpKind::Call => self.call(op.callee().unwrap_or_default(), operands),
+            OpKind::Assert if self.drop_checks => Ok(vec![]),
+            OpKind::Convert if self.drop_checks && op.condition().is_some() => Ok(operands.to_vec()),
+            OpKind::CustomCall if let Some(marker) = op.own_gradient() => Ok(self.marker(frame, &marker, operands)),
             OpKind::Convert if let Some(message) = op.condition() => {
                 self.b.require(self.b.expr(operands[0]), message);
                 Ok(operands.to_vec())
@@ -264,19 +275,21 @@ impl<'a> Inliner<'a> {
             all
         };
         let b = self.b;
-        let mut types: Vec<Type> = of_carried(inits).into_iter().map(|init| b.ty(init)).collect();
-        loop {
-            let next = self.region(frame, body, &with_carried(b.enter(&types, false)));
-            let open_body = b.leave();
-            let next = of_carried(&next?);
-            let joined: Vec<Type> =
-                types.iter().zip(&next).map(|(ty, &next)| b.join_types(ty, &b.ty(next))).collect::<Result<_>>()?;
-            if joined == types {
-                let proceed = self.region(frame, cond, &with_carried(b.enter(&types, false)));
-                let cond = b.leave().close(proceed?);
-                return b.close_loop(&of_carried(inits), types, cond, open_body, &next).map(with_carried);
-            }
-            types = joined;
-        }
+        let results = b.loop_with_any_shapes(&of_carried(inits), &mut |part, args| match part {
+            LoopPart::Condition => self.region(frame, cond, &with_carried(args)),
+            LoopPart::Body => Ok(of_carried(&self.region(frame, body, &with_carried(args))?)),
+        });
+        results.map(with_carried)
+    }
+
+    /// Gives the marked values, with their marker if the new function is to be differentiated too.
+    fn marker(&mut self, frame: &mut Frame, marker: &OwnGradient, operands: &[Value]) -> Vec<Value> {
+        let b = self.b;
+        let (outputs, sources) = operands.split_at(marker.outputs.len());
+        let rule = |cotangents: &[Expr]| {
+            let region = marker.rule.map_err(|refusal| error!(Unsupported, "{refusal}"))?;
+            Ok(b.exprs(&self.region(frame, region, &values(cotangents))?))
+        };
+        values(&b.with_gradient(marker.intent, &b.exprs(outputs), &b.exprs(sources), rule))
     }
 }

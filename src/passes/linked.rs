@@ -65,7 +65,8 @@ impl Linked {
             let mut used = BTreeSet::new();
             function.body.walk(&mut |op| {
                 op.attrs.iter().for_each(|(_, attr)| symbols(attr, &mut |name| used.extend(unused.remove(name))));
-                let foreign_target = op.call_target().filter(|_| op.host_kernel().is_none());
+                let foreign_target =
+                    op.call_target().filter(|_| op.host_kernel().is_none() && op.own_gradient().is_none());
                 notes.extend(foreign_target.and_then(custom_calls::note_on_keeping).map(Note::from));
             });
             functions.extend(used.into_iter().map(|position: usize| linked[position].clone()));

@@ -9,6 +9,7 @@ mod decompose;
 mod dequantize;
 mod dot_operands;
 mod finish;
+pub mod gradient;
 mod inline;
 mod iree;
 mod linked;
@@ -41,6 +42,8 @@ pub struct Options {
     pub store_quantized: bool,
     /// For a module that is run and not written: keep the ops that older consumers lack.
     pub keep_newer_ops: bool,
+    /// For a function that is going to be differentiated: keep the gradients that decompositions bring with them.
+    pub records_gradients: bool,
 }
 
 /// A rewritten module, and what its user should know.
@@ -58,6 +61,7 @@ pub fn builder() -> Builder {
 pub fn specialize(module: &Module, function: &str, args: &[Type], options: &Options) -> Result<Rewritten> {
     let source = module.function(function).ok_or_else(|| error!(Usage, "there is no function @{function}"))?;
     let b = options.consumer.unwrap_or_default().builder();
+    let b = if options.records_gradients { b.recording_gradients() } else { b };
     let linked = Linked::default();
     let stored: Vec<Type> = args.iter().map(dequantize::stored).collect();
     let args = arguments(&b, if options.store_quantized { &stored } else { args });
@@ -80,7 +84,7 @@ pub fn specialize(module: &Module, function: &str, args: &[Type], options: &Opti
 }
 
 /// Arguments of these types. Sizes that have the same symbol in `types` stay tied together.
-fn arguments(b: &Builder, types: &[Type]) -> Vec<Value> {
+pub fn arguments(b: &Builder, types: &[Type]) -> Vec<Value> {
     let mut tied = std::collections::BTreeMap::new();
     let argument = |(position, ty): (usize, &Type)| {
         let value = b.argument(ty.without_symbols());

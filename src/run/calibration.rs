@@ -73,6 +73,7 @@ pub struct TensorStats {
 /// Runs every sample twice, since the bins can be laid out only once the range is known. The report's own `notes` are
 /// left empty.
 pub fn calibrate(computation: Computation, options: &CalibrationOptions, notes: &mut Vec<Note>) -> Result<Calibration> {
+    options.session.refuse_gradients()?;
     let mut session_options = options.session.clone();
     if session_options.taps.is_empty() {
         session_options.taps.push("*".into());

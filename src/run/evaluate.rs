@@ -11,14 +11,14 @@ use serde::Serialize;
 use super::blame::naming_the_example;
 use super::session::{Called, no_such_node};
 use super::{Session, SessionOptions};
-use crate::error::{Note, Result};
+use crate::error::{Note, Result, Term};
 use crate::fast::NodeTime;
 use crate::model::{CORE_INPUT, CORE_OUTPUT, Computation, Port};
 use crate::progress::Progress;
 use crate::source::{self, File, Output};
 use crate::tensor::Tensor;
 use crate::tensor::files::{self, Values};
-use crate::verify::{self, Bisection, Comparison, Tolerance};
+use crate::verify::{self, Bisection, Comparison, GradientCheck, Tolerance};
 
 const SHOWN_VALUES: usize = 6;
 
@@ -38,6 +38,9 @@ pub struct RunOptions {
     pub tolerance: Tolerance,
     /// Find the first node whose value differs from the intermediates in this file. It takes the place of the taps.
     pub bisect: Option<PathBuf>,
+    /// Compare [`SessionOptions::gradients`] with central differences, along directions from this seed. Cotangents that
+    /// are not fed are made from it too.
+    pub check_gradients: Option<u64>,
     /// Run this many more times, and report the median time.
     pub repeat: Option<NonZero<usize>>,
     /// Write the outputs and taps to this npz, safetensors, npy or JSON file, whole or not at all.
@@ -66,6 +69,9 @@ pub struct Run {
     /// How the inner tensors compare with recorded ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bisection: Option<Bisection>,
+    /// How the gradients compare with central differences.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gradient_check: Option<GradientCheck>,
     /// The whole outputs and taps.
     #[serde(skip)]
     pub values: BTreeMap<String, Tensor>,
@@ -92,7 +98,9 @@ impl Run {
     /// Whether nothing differs from what was expected or recorded.
     pub fn matches(&self) -> bool {
         let bisects_clean = self.bisection.as_ref().is_none_or(|bisection| bisection.first_mismatch.is_none());
-        bisects_clean && self.comparisons.iter().flatten().all(|comparison| comparison.matches)
+        bisects_clean
+            && self.gradient_check.as_ref().is_none_or(GradientCheck::holds)
+            && self.comparisons.iter().flatten().all(|comparison| comparison.matches)
     }
 }
 
@@ -108,6 +116,11 @@ type Intermediates = Arc<BTreeMap<String, Tensor>>;
 
 /// The report's own `notes` are left empty.
 pub fn evaluate(mut computation: Computation, options: &RunOptions, notes: &mut Vec<Note>) -> Result<Run> {
+    if options.check_gradients.is_some() && options.session.gradients.is_none() {
+        return Err(
+            error!(Usage, "there are no gradients to check").hint(wording!["choose some with ", Term::Gradients])
+        );
+    }
     let mut files = OutputFile::all(options, &computation)?;
     computation.gives_core_tensors = files.iter().any(|file| file.core_prefix.is_some());
     let recorded = options.bisect.as_deref().map(read_intermediates).transpose()?;
@@ -121,7 +134,8 @@ pub fn evaluate(mut computation: Computation, options: &RunOptions, notes: &mut 
     let session = Session::new(computation, &session_options)?;
     let computation = session.computation();
     let fed = verify::read_inputs(&options.feeds, &computation.inputs, computation.signature())?;
-    let inputs = session.complete(fed, options.random_seed)?;
+    let inputs =
+        session.complete_with_cotangents(fed, options.random_seed, options.random_seed.or(options.check_gradients))?;
     let expected =
         options.expect.as_ref().map(|values| verify::read_expected(values, &computation.outputs)).transpose()?;
 
@@ -137,6 +151,8 @@ pub fn evaluate(mut computation: Computation, options: &RunOptions, notes: &mut 
         notes.push("the reference interpreter ran this module, so there is no profile".into());
     }
     let bisection = recorded.map(|recorded| bisect(computation, &called, &recorded, options)).transpose()?;
+    let gradient_check =
+        options.check_gradients.map(|seed| verify::check_gradients(computation, &inputs, seed)).transpose()?;
 
     options.session.watcher.tell(Progress::Finishing);
     let mut named = session.named(&called);
@@ -157,6 +173,7 @@ pub fn evaluate(mut computation: Computation, options: &RunOptions, notes: &mut 
         median_ms,
         profile,
         bisection,
+        gradient_check,
         values: named.into_iter().map(|(name, value)| (name.to_owned(), value.clone())).collect(),
         notes: Vec::new(),
     })

@@ -86,6 +86,7 @@ impl Callee for Seeded<'_> {
 
 /// The report's own `notes` are left empty.
 pub fn run_samples(computation: Computation, options: &SamplesOptions, notes: &mut Vec<Note>) -> Result<SamplesRun> {
+    options.session.refuse_gradients()?;
     let files = options.samples.iter().map(|path| files_at(path)).collect::<Result<Vec<_>>>()?.concat();
     let mut output =
         options.output.as_deref().map(|path| options.start_output(path, &files, &computation)).transpose()?;

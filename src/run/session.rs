@@ -10,7 +10,7 @@ use super::plans::{Plans, Prepared};
 use crate::error::{Note, Result, Term, choices};
 use crate::fast::{self, Engine, Executable, NodeTime};
 use crate::lower::Taps;
-use crate::model::{Computation, CustomOps, Port};
+use crate::model::{Computation, CustomOps, Gradients, Port};
 use crate::progress::{Progress, Watcher};
 use crate::tensor::files::position_of;
 use crate::tensor::{DType, Tensor};
@@ -38,8 +38,23 @@ pub struct SessionOptions {
     pub profile: bool,
     /// What to do with ops that have no built-in lowering.
     pub custom_ops: CustomOps,
+    /// Also compute these gradients. A cotangent that is not fed is 1 if it is the only one and a scalar.
+    pub gradients: Option<Gradients>,
     /// Is told of importing, and of each step of a call.
     pub watcher: Watcher,
+}
+
+impl SessionOptions {
+    /// Examples are batched, or summed up, in ways that do not suit cotangents and the gradients of variables.
+    pub(super) fn refuse_gradients(&self) -> Result<()> {
+        match self.gradients {
+            Some(_) => {
+                Err(error!(Usage, "gradients are for one call, not for samples")
+                    .hint(wording!["drop ", Term::Gradients]))
+            }
+            None => Ok(()),
+        }
+    }
 }
 
 impl Default for SessionOptions {
@@ -53,6 +68,7 @@ impl Default for SessionOptions {
             trap_nan: false,
             profile: false,
             custom_ops: CustomOps::default(),
+            gradients: None,
             watcher: Watcher::default(),
         }
     }
@@ -68,6 +84,8 @@ pub struct Session {
     /// The values of the computation's state, in its order. A call that changes any replaces the whole list.
     variables: Mutex<Arc<[Tensor]>>,
     notes: Mutex<Vec<Note>>,
+    /// If there are gradients, the session without them, which shows the shapes of cotangents that are not fed.
+    primal: Option<Box<Session>>,
 }
 
 /// What one call gave.
@@ -109,6 +127,8 @@ fn first_values(computation: &Computation) -> Arc<[Tensor]> {
 
 impl Session {
     pub(crate) fn new(mut computation: Computation, options: &SessionOptions) -> Result<Self> {
+        let without_gradients = SessionOptions { gradients: None, keep_variables: false, ..options.clone() };
+        let primal = options.gradients.map(|_| Self::new(computation.clone(), &without_gradients)).transpose()?;
         computation.extensions = options.custom_ops.load()?;
         if !options.taps.is_empty() {
             computation.probes.taps = Some(matching(&options.taps));
@@ -119,6 +139,9 @@ impl Session {
             return Err(error.hint("run the model that this module was converted from"));
         }
         computation.refuse_by_obstacles()?;
+        if let Some(gradients) = options.gradients {
+            computation.differentiate(gradients)?;
+        }
         if options.keep_variables {
             computation.keep_state()?;
         }
@@ -132,6 +155,7 @@ impl Session {
             plans: Plans::new(options.most_plans),
             variables: Mutex::new(first_values(&computation)),
             notes: Mutex::default(),
+            primal: primal.map(Box::new),
             computation,
         })
     }
@@ -193,7 +217,36 @@ impl Session {
 
     /// All the inputs: those that are fed, then defaults, then random ones if there is a seed.
     pub(crate) fn complete(&self, fed: Vec<Option<Tensor>>, seed: Option<u64>) -> Result<Vec<Tensor>> {
-        self.complete_as(&self.computation.inputs, fed, seed)
+        self.complete_with_cotangents(fed, seed, seed)
+    }
+
+    /// Like [`Self::complete`], with a seed of their own for the cotangents.
+    pub(crate) fn complete_with_cotangents(
+        &self,
+        fed: Vec<Option<Tensor>>,
+        seed: Option<u64>,
+        cotangent_seed: Option<u64>,
+    ) -> Result<Vec<Tensor>> {
+        let ports = &self.computation.inputs;
+        let (Some(primal), Some(differentiation)) = (&self.primal, &self.computation.differentiation) else {
+            return self.complete_as(ports, fed, seed);
+        };
+        let mut fed = verify::with_defaults(ports, fed)?;
+        let own =
+            primal.complete(differentiation.own_inputs.iter().map(|&position| fed[position].take()).collect(), seed)?;
+        let mut found: Vec<(usize, Tensor)> = differentiation.own_inputs.iter().copied().zip(own.clone()).collect();
+        if differentiation.cotangents.iter().any(|cotangent| fed[cotangent.input].is_none()) {
+            let is_fed =
+                |port: &Port| ports.iter().zip(&fed).any(|(own, value)| own.key == port.key && value.is_some());
+            found.extend(verify::unfed_cotangents(
+                &self.computation,
+                is_fed,
+                &primal.call(&own)?.outputs,
+                cotangent_seed,
+            )?);
+        }
+        found.into_iter().for_each(|(position, value)| fed[position] = Some(value));
+        verify::complete_inputs(ports, &fed, None, Sizes::default())
     }
 
     /// Like [`Self::complete`], with the defaults and the shapes of these ports in place of the inputs' own.

@@ -111,6 +111,11 @@ impl DType {
         self.class() == Class::Float
     }
 
+    /// Whether it is a float or a complex number, and so can have a gradient.
+    pub(crate) fn is_inexact(self) -> bool {
+        self.is_float() || self.is_complex()
+    }
+
     pub(crate) fn is_complex(self) -> bool {
         self.class() == Class::Complex
     }

@@ -60,7 +60,7 @@ impl MetaGraph {
         self.message == Message::SavedModel && self.init_op().is_none()
     }
 
-    fn collection(&self, key: &str) -> Option<&collection_def::Value> {
+    pub(super) fn collection(&self, key: &str) -> Option<&collection_def::Value> {
         self.proto.collection_def.get(key)?.value.as_ref()
     }
 
@@ -69,7 +69,7 @@ impl MetaGraph {
     }
 
     /// The node of `node` or `node:port`.
-    fn node_named(&self, name: &str) -> Option<usize> {
+    pub(super) fn node_named(&self, name: &str) -> Option<usize> {
         self.graph().ok()?.find(name.split(':').next()?)
     }
 

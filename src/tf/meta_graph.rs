@@ -38,10 +38,18 @@ pub struct MetaGraph {
     restores: OnceLock<Result<Restores>>,
 }
 
+/// The functions that a library names as gradients.
+pub struct GradientNames {
+    /// By the name of the function that each is the gradient of.
+    pub of_functions: BTreeMap<String, String>,
+    /// By the `_gradient_op_type` of the nodes that each is the gradient of.
+    pub of_op_types: BTreeMap<String, String>,
+}
+
 struct Body {
     graph: Graph,
     library: Library,
-    gradients: Vec<String>,
+    gradients: GradientNames,
     producer: i32,
 }
 
@@ -80,8 +88,13 @@ impl MetaGraph {
             let def: GraphDef = proto::decode(&self.proto.graph_def)?;
             let own_ops = self.proto.meta_info_def.as_ref().map(|info| info.stripped_op_list.clone());
             let FunctionDefLibrary { function, gradient, registered_gradients } = def.library.unwrap_or_default();
-            let of_ops = registered_gradients.into_iter().map(|gradient| gradient.gradient_func);
-            let gradients = gradient.into_iter().map(|gradient| gradient.gradient_func).chain(of_ops).collect();
+            let gradients = GradientNames {
+                of_functions: gradient.into_iter().map(|def| (def.function_name, def.gradient_func)).collect(),
+                of_op_types: registered_gradients
+                    .into_iter()
+                    .map(|def| (def.registered_op_type, def.gradient_func))
+                    .collect(),
+            };
             let library = Library::new(function, own_ops.unwrap_or_default())?;
             let graph = Graph::top_level(def.node, &|op| library.definition(op))?;
             Ok(Body {
@@ -127,7 +140,12 @@ impl MetaGraph {
     }
 
     /// The functions that the library names as the gradients of others, or of ops.
-    pub fn gradient_functions(&self) -> Result<&[String]> {
+    pub fn gradient_functions(&self) -> Result<Vec<&String>> {
+        let GradientNames { of_functions, of_op_types } = self.gradient_names()?;
+        Ok(of_functions.values().chain(of_op_types.values()).collect())
+    }
+
+    pub fn gradient_names(&self) -> Result<&GradientNames> {
         Ok(&self.body()?.gradients)
     }
 

@@ -22,7 +22,6 @@ pub struct Variable {
     /// The name that its author gave it, such as `dense/kernel`.
     pub name: String,
     /// Its key in the checkpoint.
-    #[cfg_attr(not(test), expect(dead_code, reason = "tests hold the two ways of finding it together"))]
     pub key: String,
     pub value: Tensor,
 }
@@ -381,7 +380,7 @@ fn read_slice(checkpoint: &Bundle, key: &str, text: &str) -> Result<Tensor> {
 }
 
 /// Parses a saver's `10 4 0,5:-`: the whole shape, then `start,length` or `-` for each dimension.
-fn parse_slice(text: &str) -> Option<(Vec<usize>, Vec<Range<usize>>)> {
+pub(super) fn parse_slice(text: &str) -> Option<(Vec<usize>, Vec<Range<usize>>)> {
     let (sizes, extents) = text.rsplit_once(' ')?;
     let whole: Vec<usize> = sizes.split(' ').map(|size| size.parse().ok()).collect::<Option<_>>()?;
     if whole.len() > MAX_RANK || extents.split(':').count() != whole.len() {

@@ -1,13 +1,14 @@
 //! Verifying a conversion: choosing the inputs, and holding what was written against the outputs expected for them.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
 use super::evidence::{Evidence, Trial};
 use super::written::keyed;
 use super::{
-    IndexRanges, Recipes, Recording, Sizes, Vacuity, VerifyOptions, Written, compare_all, complete_inputs,
-    read_expected, read_inputs, with_defaults,
+    GradientCheck, IndexRanges, Recipes, Recording, Sizes, Vacuity, VerifyOptions, Written, check_gradients,
+    compare_all, complete_inputs, read_expected, read_inputs, unfed_cotangents, with_defaults,
 };
 use crate::error::{Error, ErrorKind, Result, Term};
 use crate::lower::Extent;
@@ -39,6 +40,8 @@ pub struct Request<'a> {
     pub name: &'a str,
     /// The TensorFlow computation that was converted, with its weights inside. It is imported anew for each size.
     pub source: Option<&'a Computation>,
+    /// The computation, if the module has its gradients.
+    pub differentiated: Option<&'a Computation>,
     pub recordings: &'a [Recording],
     /// Used if there are no recordings.
     pub warmup: Option<Warmup>,
@@ -68,6 +71,8 @@ struct Checker<'a> {
     inputs: &'a [Port],
     outputs: &'a [Port],
     evidence: Evidence,
+    /// Of the first trial among those that compared the most outputs.
+    most_telling: RefCell<Option<(usize, Vec<Tensor>)>>,
 }
 
 pub fn check_artifact(
@@ -80,8 +85,16 @@ pub fn check_artifact(
     let can_have_elements =
         outputs.iter().any(|port| port.shape.iter().flatten().all(|size| *size != Extent::Fixed(0)));
     let evidence = Evidence { name: request.name.to_owned(), can_have_elements, ..Evidence::default() };
-    let mut checker =
-        Checker { written, entry, converted, request, inputs: &converted.inputs, outputs: &outputs, evidence };
+    let mut checker = Checker {
+        written,
+        entry,
+        converted,
+        request,
+        inputs: &converted.inputs,
+        outputs: &outputs,
+        evidence,
+        most_telling: RefCell::default(),
+    };
     for recording in request.recordings {
         checker.try_recording(recording)?;
     }
@@ -91,6 +104,7 @@ pub fn check_artifact(
     if checker.evidence.trials.is_empty() {
         checker.try_recording(&Recording::default())?;
     }
+    checker.evidence.gradient_check = checker.check_gradients()?;
     Ok(checker.evidence)
 }
 
@@ -215,7 +229,11 @@ impl Checker<'_> {
             recipes.redraw(&mut inputs, fed, seed)?;
             self.check_shapes(&inputs)?;
             let source = if shapes.is_empty() { source.to_owned() } else { format!("{source}, with {shapes}") };
-            match self.try_inputs_or_their_magnitudes(source, &inputs, fed)? {
+            let outcome = match self.fit_cotangents(&mut inputs, fed) {
+                Ok(()) => self.try_inputs_or_their_magnitudes(source, &inputs, fed)?,
+                Err(error) => Outcome::Rejected(error),
+            };
+            match outcome {
                 Outcome::Ran(trial) => {
                     let is_empty = trial.comparisons.iter().all(|output| output.vacuous == Some(Vacuity::Empty));
                     filled_sizes += usize::from(!is_empty || !self.evidence.can_have_elements);
@@ -244,8 +262,11 @@ impl Checker<'_> {
 
     /// `x [2, 3], y [2]`, of the inputs whose shapes are ours to choose.
     fn dynamic_shapes(&self, inputs: &[Tensor], fed: &[Option<Tensor>]) -> String {
+        let is_cotangent =
+            |port: &Port| self.request.differentiated.is_some_and(|source| source.is_cotangent(&port.key));
+        let is_chosen = |port: &Port| is_dynamic(port) && !is_cotangent(port);
         let chosen =
-            self.inputs.iter().zip(inputs).zip(fed).filter(|((port, _), fed)| fed.is_none() && is_dynamic(port));
+            self.inputs.iter().zip(inputs).zip(fed).filter(|((port, _), fed)| fed.is_none() && is_chosen(port));
         chosen.map(|((port, input), _)| format!("{} {:?}", port.key, input.shape())).collect::<Vec<_>>().join(", ")
     }
 
@@ -313,11 +334,55 @@ impl Checker<'_> {
             bail!(Internal, "the written module has {} results, not {}", got.len(), expected.values.len());
         }
         let uncompared = self.outputs.iter().zip(&expected.values).filter(|(_, expected)| expected.is_none());
-        Ok(Trial {
+        let trial = Trial {
             inputs: source,
             comparisons: compare_all(self.outputs, &got, &expected.values, self.request.options.tolerance),
             uncompared: uncompared.map(|(port, _)| port.key.clone()).collect(),
             recorded: expected.recorded,
-        })
+        };
+        let mut most_telling = self.most_telling.borrow_mut();
+        if self.request.differentiated.is_some()
+            && most_telling.as_ref().is_none_or(|(most, _)| *most < trial.telling_outputs())
+        {
+            *most_telling = Some((trial.telling_outputs(), inputs.to_vec()));
+        }
+        Ok(trial)
+    }
+
+    /// The values of a computation's inputs, among those of the module.
+    fn inputs_of(&self, computation: &Computation, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        let given = keyed(self.inputs, inputs);
+        let fed: Vec<_> = computation.inputs.iter().map(|port| given.get(&port.key).cloned()).collect();
+        // The module leaves out the strings that no output needs.
+        complete_inputs(&computation.inputs, &fed, Some(self.request.options.seed), Sizes::default())
+    }
+
+    /// Gives the cotangents that are made up the shapes of their outputs.
+    fn fit_cotangents(&self, inputs: &mut [Tensor], fed: &[Option<Tensor>]) -> Result<()> {
+        let Some(source) = self.request.differentiated.filter(|_| self.inputs.iter().any(is_dynamic)) else {
+            return Ok(());
+        };
+        let primal = source.primal();
+        let own = self.inputs_of(&primal, inputs)?;
+        let outputs = primal.prepare(&own, &mut vec![])?.run(&own)?;
+        let position = |port: &Port| self.inputs.iter().position(|own| own.key == port.key);
+        let is_fed = |port: &Port| position(port).is_none_or(|position| fed[position].is_some());
+        for (input, value) in unfed_cotangents(source, is_fed, &outputs, Some(self.request.options.seed))? {
+            position(&source.inputs[input]).into_iter().for_each(|position| inputs[position] = value.clone());
+        }
+        Ok(())
+    }
+
+    /// The module and the IR that it is held against share their gradients, so those need evidence of their own.
+    fn check_gradients(&self) -> Result<Option<GradientCheck>> {
+        let (Some(source), Some((_, inputs))) = (self.request.differentiated, self.most_telling.take()) else {
+            return Ok(None);
+        };
+        let covers_the_gradients =
+            |trial: &Trial| trial.recorded.is_some() && !trial.uncompared.iter().any(|key| source.is_gradient(key));
+        if self.evidence.trials.iter().any(covers_the_gradients) {
+            return Ok(None);
+        }
+        check_gradients(source, &self.inputs_of(source, &inputs)?, self.request.options.seed).map(Some)
     }
 }

@@ -1,6 +1,7 @@
 //! What a verification compared with what, and what that shows.
 
 use super::Comparison;
+use super::{GradientCheck, GradientOutcome};
 use crate::error::{Term, Wording};
 
 /// What a verification showed, from the best to the worst.
@@ -35,6 +36,8 @@ pub struct Evidence {
     pub trials: Vec<Trial>,
     /// The sizes that were skipped, and whatever else limits the evidence.
     pub remarks: Vec<String>,
+    /// For a module with gradients that no recording covers: how they compare with central differences.
+    pub gradient_check: Option<GradientCheck>,
     /// Whether the types of the outputs leave room for an element.
     pub(super) can_have_elements: bool,
 }
@@ -85,8 +88,13 @@ impl Trial {
 impl Evidence {
     /// What the trials show together.
     pub fn verdict(&self) -> Verdict {
-        if !self.trials.iter().all(Trial::holds) {
+        let gradients = self.gradient_check.as_ref();
+        if !self.trials.iter().all(Trial::holds)
+            || gradients.is_some_and(|check| check.outcome() == GradientOutcome::Differs)
+        {
             Verdict::Refuted
+        } else if gradients.is_some_and(|check| check.outcome() == GradientOutcome::Undecided) {
+            Verdict::Inconclusive
         } else if self.trials.iter().any(|trial| trial.telling_outputs() > 0) {
             Verdict::Verified
         } else if self.has_recorded_outputs() || !self.can_have_elements {
@@ -116,6 +124,7 @@ impl Verification {
                 lines.push(format!("signature {}", evidence.name).into());
             }
             lines.extend(evidence.trials.iter().flat_map(Trial::lines).map(Wording::from));
+            lines.extend(evidence.gradient_check.iter().flat_map(GradientCheck::lines).map(Wording::from));
             lines.extend(evidence.remarks.iter().cloned().map(Wording::from));
             if !evidence.has_recorded_outputs() {
                 let unchecked = "agreement with the original framework was not checked: give ";

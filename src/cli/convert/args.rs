@@ -7,7 +7,7 @@ use crate::api::files::{extension, is_stdout};
 use crate::api::{self, ExportOptions, OpsetVersion, VerifyOptions};
 use crate::cli::custom_ops::CustomOpFlags;
 use crate::cli::failure::{Failure, Result};
-use crate::cli::flags::{EXIT_STATUSES, ModelPath, SelectionFlags, ValueFlags};
+use crate::cli::flags::{EXIT_STATUSES, GradientFlag, ModelPath, SelectionFlags, ValueFlags};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Target {
@@ -46,6 +46,7 @@ enum Compiler {
   tfconvert model/ -o model.mlirbc --shape image=1,224,224,3
   tfconvert model/ -o model.mlir --verify --feed in.npz --expect out.npz
   tfconvert model/ -o model.mlir --weights weights.safetensors
+  tfconvert model/ -o step.mlir --grad variables --weights weights.safetensors
   tfconvert text_model/ --split -o parts/ --verify
   tfconvert jax_export/ --to savedmodel -o older/ --target-version 1.0.0
 
@@ -80,6 +81,8 @@ pub struct Args {
     /// What becomes of variables that a call changes
     #[arg(long, value_enum, ignore_case = true, default_value = "first-call")]
     state: State,
+    #[command(flatten)]
+    grad: GradientFlag,
     /// Keep high-level ops (softmax, GELU, norms, attention, Einsum, resize, marked functions) as stablehlo.composite
     #[arg(long)]
     composites: bool,
@@ -123,6 +126,7 @@ impl Args {
         options.convert.explicit_state = self.state == State::Explicit;
         options.convert.all_signatures = self.all_signatures;
         options.convert.custom_ops = self.custom_ops.options();
+        options.convert.gradients = self.grad.gradients();
         options.target_version = self.target_version;
         options.strip_locations = self.strip_locations;
         options.elide_constants = self.elide_constants;
@@ -180,6 +184,8 @@ impl Args {
             ("weights alone are not compiled", "drop --for")
         } else if is_folder && self.compiler == Some(Compiler::Iree) {
             ("TensorFlow runs a SavedModel's module with XLA", "drop --for iree")
+        } else if is_weights && self.grad.gradients().is_some() {
+            ("weights alone have no gradient", "drop --grad")
         } else if is_weights && self.verify {
             ("weights alone cannot be run", "drop --verify")
         } else if is_weights && self.selection.picks_a_computation() {

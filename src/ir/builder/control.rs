@@ -8,6 +8,12 @@ use crate::tensor::DType;
 /// A region that has been left, and can be entered again to add to it.
 pub struct OpenRegion(Scope);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LoopPart {
+    Condition,
+    Body,
+}
+
 impl OpenRegion {
     pub fn close(self, results: Vec<Value>) -> Region {
         Region { results, ..self.0.region }
@@ -167,6 +173,31 @@ impl Builder {
             op.regions.push(self.leave().close(results?));
         }
         self.emit_as(op, types)
+    }
+
+    /// Emits a loop whose values may change their shapes. `build` is called until the types cover every iteration.
+    pub fn loop_with_any_shapes(
+        &self,
+        inits: &[Value],
+        build: &mut dyn FnMut(LoopPart, Vec<Value>) -> Result<Vec<Value>>,
+    ) -> Result<Vec<Value>> {
+        let mut types: Vec<Type> = inits.iter().map(|&init| self.ty(init)).collect();
+        loop {
+            let next = build(LoopPart::Body, self.enter(&types, false));
+            let open_body = self.leave();
+            let next = next?;
+            let joined: Vec<Type> = types
+                .iter()
+                .zip(&next)
+                .map(|(ty, &next)| self.join_types(ty, &self.ty(next)))
+                .collect::<Result<_>>()?;
+            if joined == types {
+                let proceed = build(LoopPart::Condition, self.enter(&types, false));
+                let cond = self.leave().close(proceed?);
+                return self.close_loop(inits, types, cond, open_body, &next);
+            }
+            types = joined;
+        }
     }
 
     /// Emits a loop whose regions take `types`, which cover both `inits` and the body's results.

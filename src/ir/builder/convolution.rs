@@ -23,7 +23,7 @@ impl ConvAxes {
         }
     }
 
-    fn swapped(&self) -> Self {
+    pub fn swapped(&self) -> Self {
         Self { outer: self.inner, inner: self.outer, spatial: self.spatial.clone() }
     }
 

@@ -9,6 +9,7 @@ mod control;
 mod convolution;
 mod elementwise;
 mod fold;
+mod gradients;
 mod index;
 mod layout;
 mod lists;
@@ -26,7 +27,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use checks::Checks;
-pub use control::OpenRegion;
+pub use control::{LoopPart, OpenRegion};
 pub use convolution::{ConvAxes, ConvLayer, ConvSettings, Convolution};
 pub use elementwise::Operand;
 pub use layout::{Padding, SliceRange};
@@ -64,6 +65,7 @@ pub struct Builder {
     /// The steps of work so far, with those of its siblings.
     spent: Rc<Cell<usize>>,
     spelling: Option<Spelling>,
+    records_gradients: Cell<bool>,
 }
 
 /// A tensor value together with its builder.
@@ -171,7 +173,13 @@ impl Builder {
     pub fn new(evaluate: Evaluator) -> Self {
         let mut state = State { scopes: vec![Scope::default()], ..State::default() };
         state.new_value(TensorType::new(DType::F32, []).into(), 0);
-        Self { state: RefCell::new(state), evaluate, spent: Rc::default(), spelling: None }
+        Self {
+            state: RefCell::new(state),
+            evaluate,
+            spent: Rc::default(),
+            spelling: None,
+            records_gradients: Cell::new(false),
+        }
     }
 
     /// This builder, for a compiler that lacks some ops.
@@ -190,6 +198,10 @@ impl Builder {
         let value = state.new_value(ty, 0);
         state.scopes[0].region.args.push(value);
         value
+    }
+
+    pub fn argument_position(&self, value: Value) -> Option<usize> {
+        self.state.borrow().scopes[0].region.args.iter().position(|&arg| arg == value)
     }
 
     /// The types of the function's arguments, with their symbols.

@@ -14,8 +14,8 @@ const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
 const SELU_ALPHA: f64 = 1.673_263_242_354_377_2;
 
 pub const RULES: &[Rule] = &[
-    one("Relu", |n| Ok(n.input(0).max(0))),
-    one("Relu6", |n| Ok(n.input(0).clamp(0, 6))),
+    one("Relu", |n| Ok(relu(n.input(0)))),
+    one("Relu6", |n| Ok(relu6(n.input(0)))),
     one("LeakyRelu", |n| Ok(leaky_relu(n.input(0), n.number("alpha")?))),
     one("Elu", |n| Ok(elu(n.input(0)))),
     one("Selu", |n| {
@@ -44,6 +44,17 @@ pub const RULES: &[Rule] = &[
     one("InTopKV2", |n| in_top_k(n, n.input(2).convert(DType::I64))),
 ];
 
+/// At the kink the gradient is 0.
+pub fn relu(x: Expr) -> Expr {
+    let y = x.max(0);
+    y.with_gradient(Intent::Exact, x, |gradient| y.gt(0).select(gradient, 0))
+}
+
+pub fn relu6(x: Expr) -> Expr {
+    let y = x.clamp(0, 6);
+    y.with_gradient(Intent::Exact, x, |gradient| (y.gt(0) & y.lt(6)).select(gradient, 0))
+}
+
 pub fn leaky_relu(x: Expr, alpha: f64) -> Expr {
     x.gt(0).select(x, x * alpha)
 }
@@ -53,7 +64,7 @@ pub fn elu(x: Expr) -> Expr {
 }
 
 pub fn softplus(x: Expr) -> Expr {
-    x.max(0) + (-x.abs()).exp().log1p()
+    (x.max(0) + (-x.abs()).exp().log1p()).with_gradient(Intent::Exact, x, |gradient| gradient * x.logistic())
 }
 
 pub fn gelu(x: Expr, is_approximate: bool) -> Expr {
@@ -74,14 +85,17 @@ pub fn add_bias<'a>(x: Expr<'a>, bias: Expr<'a>, axis: usize) -> Expr<'a> {
     x + bias.along(&x.shape(), axis)
 }
 
-/// Shifting by the row's maximum keeps `exp` finite.
+/// Shifting by the row's maximum keeps `exp` finite, and changes no softmax.
 fn shifted(logits: Expr, axis: usize) -> Expr {
-    logits - logits.reduce_keep(Reducer::Max, &[axis])
+    logits - logits.reduce_keep(Reducer::Max, &[axis]).without_gradient(Intent::Exact)
 }
 
 fn softmax(logits: Expr, axis: usize) -> Expr {
     let weights = shifted(logits, axis).exp();
-    weights / weights.reduce_keep(Reducer::Sum, &[axis])
+    let y = weights / weights.reduce_keep(Reducer::Sum, &[axis]);
+    y.with_gradient(Intent::Exact, logits, |gradient| {
+        (gradient - (gradient * y).reduce_keep(Reducer::Sum, &[axis])) * y
+    })
 }
 
 fn log_softmax(logits: Expr, axis: usize) -> Expr {

@@ -2,7 +2,7 @@
 
 pub use super::rule::{Rule, items, many, one, relay, tensors};
 pub use crate::error::Result;
-pub use crate::ir::Dim;
 pub use crate::ir::builder::{Checks, Expr, Reducer};
+pub use crate::ir::{Dim, Intent};
 pub use crate::lower::site::Site;
 pub use crate::tensor::DType;

@@ -45,7 +45,7 @@ fn composite<'a>(
 /// The node's inputs, if composites are asked for and can be made: upstream cannot refine a dynamic one.
 fn composite_inputs(n: Site) -> Option<Vec<Expr>> {
     let is_static = |item: &Item| matches!(item, Item::Tensor(value) if n.b.expr(*value).ty().is_static());
-    if !n.context.options.form().composites {
+    if !n.context.options.form().composites || n.b.records_gradients() {
         return None;
     }
     if !n.items.iter().all(is_static) {

@@ -12,18 +12,15 @@ pub const RULES: &[Rule] = &[
         let shifted = strict(x.min(grid.high).max(grid.low)) - grid.low;
         // Of TensorFlow's three kernels, this one alone divides.
         let steps = if n.op.ends_with("Vars") { shifted / grid.step } else { shifted * grid.steps_per_unit };
-        Ok(((steps - zero + 0.5).floor() * grid.step).replace_where(grid.is_unset, 0))
+        let y = ((steps - zero + 0.5).floor() * grid.step).replace_where(grid.is_unset, 0);
+        let straight_through = |cotangents: &[_]| Ok(grid.gradients(x, cotangents[0])[..n.items.len()].to_vec());
+        Ok(n.b.with_gradient(Intent::Convention, &[y], &n.inputs_from(0), straight_through)[0])
     }),
     many(
         "FakeQuantWithMinMaxArgsGradient FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient",
         |n| {
             let [gradient, x] = n.inputs();
-            let grid = Grid::of(n, 2)?;
-            let axes: Vec<usize> = (0..x.rank().saturating_sub(grid.low.rank())).collect();
-            let beyond = [x.lt(grid.low), x.gt(grid.high)]
-                .map(|is_beyond| times_mask(gradient, is_beyond).sum(&axes).replace_where(grid.is_unset, 0));
-            let through = times_mask(gradient, (x.ge(grid.low) & x.le(grid.high)) | grid.is_unset);
-            Ok([through, beyond[0], beyond[1]].into_iter().take(n.output_types()?.len()).collect())
+            Ok(Grid::of(n, 2)?.gradients(x, gradient).into_iter().take(n.output_types()?.len()).collect())
         },
     ),
     one("QuantizeAndDequantize QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4", round_trip),
@@ -63,6 +60,14 @@ impl<'a> Grid<'a> {
             is_unset: min.eq(0) & max.eq(0),
         })
     }
+
+    /// Of `x`, and of the two ends of the range. Each element's gradient goes to one of those.
+    fn gradients(&self, x: Expr<'a>, gradient: Expr<'a>) -> [Expr<'a>; 3] {
+        let axes: Vec<usize> = (0..x.rank().saturating_sub(self.low.rank())).collect();
+        let [below, above] = [x.lt(self.low), x.gt(self.high)]
+            .map(|is_beyond| times_mask(gradient, is_beyond).sum(&axes).replace_where(self.is_unset, 0));
+        [times_mask(gradient, (x.ge(self.low) & x.le(self.high)) | self.is_unset), below, above]
+    }
 }
 
 /// Shapes a range for each index of `axis`, or one range if that is -1, so that it broadcasts against `x`.
@@ -74,7 +79,7 @@ pub fn per_slice<'a>(range: Expr<'a>, x: Expr<'a>, axis: i64) -> Result<Expr<'a>
     Ok(range.reshape_axes(1..1, &vec![Dim::ONE; later_axes.len()]))
 }
 
-fn round_trip(n: Site) -> Result<Expr> {
+fn round_trip<'a>(n: Site<'a>) -> Result<Expr<'a>> {
     let x = n.input(0);
     let bits = if n.op.ends_with("V3") { n.const_int(3)? } else { n.int("num_bits")? };
     ensure!((1..=62).contains(&bits), "`num_bits` is {bits}");
@@ -105,5 +110,19 @@ fn round_trip(n: Site) -> Result<Expr> {
     };
     let rounds_up = n.has("round_mode") && n.choice("round_mode", &[("HALF_TO_EVEN", false), ("HALF_UP", true)])?;
     let scaled = strict(inside) * scale;
-    Ok(if rounds_up { (scaled + 0.5).floor() } else { scaled.round_even() } * step)
+    let y = if rounds_up { (scaled + 0.5).floor() } else { scaled.round_even() } * step;
+    if !n.op.ends_with("V4") {
+        return Ok(y.with_gradient(Intent::Convention, x, |gradient| gradient));
+    }
+    // This version alone stops the gradient outside the range of its inputs, and hands it to those if they are vectors.
+    let [low, high] = [per_slice(n.input(1), x, axis)?, per_slice(n.input(2), x, axis)?];
+    let gradients = |cotangents: &[Expr<'a>]| {
+        let others: Vec<usize> = (0..x.rank()).filter(|&other| other as i64 != axis).collect();
+        let of_end = |end: Expr<'a>, is_beyond: Expr<'a>| {
+            if axis == -1 { end.full_like(0) } else { is_beyond.select(cotangents[0], 0).sum(&others) }
+        };
+        let through = (x.ge(low) & x.le(high)).select(cotangents[0], 0);
+        Ok(vec![through, of_end(n.input(1), x.lt(low)), of_end(n.input(2), x.gt(high))])
+    };
+    Ok(n.b.with_gradient(Intent::Convention, &[y], &n.inputs_from(0), gradients)[0])
 }

@@ -4,8 +4,10 @@ use super::common::*;
 use super::lists::{self, list};
 use super::precision::in_float32;
 use super::{array, state};
+use crate::ir::Type;
 use crate::ir::builder::{List, Padding};
 use crate::lower::item::{Item, VariableId};
+use crate::passes::{self, gradient::pull_back};
 use crate::tf::{DataType, Node};
 
 pub const RULES: &[Rule] = &[
@@ -15,7 +17,26 @@ pub const RULES: &[Rule] = &[
         let gradient = n.context.variables.gradient_of(state::id(n, 0)?, n.string("source")?)?;
         Ok(vec![Item::Resource(gradient), no_flow(n)])
     }),
+    many("SymbolicGradient", symbolic_gradient).limits("the function takes only tensors"),
 ];
+
+/// The inputs are a function's arguments and then its results' cotangents. The outputs are the arguments' gradients.
+fn symbolic_gradient(n: Site) -> Result<Vec<Expr>> {
+    let (function, inputs) = (n.func("f")?, n.inputs_from(0));
+    if let Some(own) = n.context.model.gradient_names()?.of_functions.get(function) {
+        return n.call_on_tensors(own, &inputs);
+    }
+    let count = n.context.model.function(function)?.args.len();
+    let Some((args, cotangents)) = inputs.split_at_checked(count) else {
+        bail!(Invalid, "the function `{function}` takes {count} arguments, and there are fewer inputs");
+    };
+    let inner = n.b.sibling().recording_gradients();
+    let types: Vec<Type> = args.iter().map(|arg| arg.ty().into()).collect();
+    let results = n.call_apart(&inner, function, &passes::arguments(&inner, &types))?;
+    ensure!(results.len() == cotangents.len(), "the function `{function}` has {} results", results.len());
+    let seeds: Vec<_> = cotangents.iter().map(|&seed| seed.dtype().is_inexact().then_some(seed)).collect();
+    pull_back(n.b, n.context.linked, inner.finish("", &results)?, args, &Vec::from_iter(0..count), &seeds)
+}
 
 /// The rule for an ordinary op whose inputs are not all tensors.
 pub fn rule_for_items(node: &Node, inputs: &[Item], is_gradient: impl Fn(VariableId) -> bool) -> Option<&'static Rule> {

@@ -9,7 +9,7 @@ use crate::ir::builder::Direction;
 use crate::ir::views::{CholeskyHalf, Transposition, TriangularSystem};
 
 pub const RULES: &[Rule] = &[
-    one("Cholesky", |n| Ok(cholesky(widened(n.input(0)))?.convert(n.input(0).dtype())))
+    one("Cholesky", |n| Ok(cholesky(as_symmetric(widened(n.input(0))))?.convert(n.input(0).dtype())))
         .limits("a matrix that is not positive definite gives NaN"),
     one("MatrixTriangularSolve", |n| {
         let [a, rhs] = broadcast_stacks(n.inputs().map(widened))?;
@@ -179,4 +179,9 @@ pub fn qr(x: Expr, is_full: bool) -> Result<[Expr; 2]> {
     });
     let r = offsets(x)?.ge(0).select(r, 0);
     Ok(if is_full { [q, r] } else { [q.narrow(rows + 1, 0, &least), r.narrow(rows, 0, &least)] })
+}
+
+/// A matrix of which one triangle is read, and whose gradient TensorFlow shares between both.
+fn as_symmetric(x: Expr) -> Expr {
+    x.with_gradient(Intent::Convention, x, |gradient| (gradient + gradient.matrix_transpose().conj()) * 0.5)
 }

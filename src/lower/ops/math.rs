@@ -167,7 +167,8 @@ fn cast(n: Site) -> Result<Expr> {
     if n.bool("Truncate")? && dropped > 0 && from.real().is_float() && to.real().is_float() {
         let bits =
             DType::integer(true, from.real().bits()).ok_or_else(|| error!(Unsupported, "`Truncate` from {from}"))?;
-        x = x.is_nan().select(x, (x.bitcast(bits) & (-1i64 << dropped)).bitcast(from));
+        let truncated = x.is_nan().select(x, (x.bitcast(bits) & (-1i64 << dropped)).bitcast(from));
+        x = truncated.with_gradient(Intent::Convention, x, |gradient| gradient);
     }
     // TensorFlow reaches the narrow floats through float32, which rounds twice.
     Ok(if to.is_float() && to.bits() < 32 && x.dtype().bits() >= 32 { x.convert(DType::F32) } else { x }.convert(to))

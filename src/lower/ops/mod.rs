@@ -35,6 +35,7 @@ mod math;
 mod matmul;
 mod normalization;
 mod optimizers;
+mod own_gradients;
 mod pooling;
 mod precision;
 mod quantize;
@@ -73,6 +74,7 @@ use rustc_hash::FxHashMap;
 pub use composites::as_composite;
 pub use gradients::rule_for_items;
 pub use input_shapes::require_input_shapes;
+pub use own_gradients::with_tensorflows_gradient;
 pub use rule::{Body, Rule};
 
 use super::context::Context;

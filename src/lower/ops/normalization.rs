@@ -48,6 +48,8 @@ fn axes(n: Site, x: Expr) -> Result<(usize, Vec<usize>)> {
 
 pub fn batch_norm(n: Site) -> Result<Vec<Expr>> {
     let [x, scale, offset, old_mean, old_variance] = n.inputs();
+    // In TensorFlow the statistics neither get a gradient nor pass one on.
+    let [old_mean, old_variance] = [old_mean, old_variance].map(|given| given.without_gradient(Intent::Convention));
     let (channel, others) = axes(n, x)?;
     let epsilon = n.number("epsilon")?;
     if !n.bool("is_training")? {
@@ -68,7 +70,9 @@ pub fn batch_norm(n: Site) -> Result<Vec<Expr>> {
             .map(|which| if rate == 1.0 { fresh[which] } else { running[which] * (1.0 - rate) + fresh[which] * rate });
     }
     let y = normalise(x, channel, [scale, offset, used[0], used[1]], epsilon);
-    Ok([y, running[0], running[1], used[0], used[1], scale.like(0)].into_iter().take(n.output_types()?.len()).collect())
+    let statistics =
+        [running, used].concat().into_iter().map(|statistic| statistic.without_gradient(Intent::Convention));
+    Ok([y].into_iter().chain(statistics).chain([scale.like(0)]).take(n.output_types()?.len()).collect())
 }
 
 pub fn batch_norm_gradient<'a>(n: Site<'a>, gradient: Expr<'a>) -> Result<Vec<Expr<'a>>> {

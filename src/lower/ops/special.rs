@@ -2,9 +2,10 @@
 
 use super::common::*;
 use super::precision::in_float32;
-use crate::ir::builder::{loop_state, values};
-use crate::ir::{Attrs, Op, OpKind};
-use crate::passes::chlo::{chebyshev, decompose, polynomial};
+use crate::ir::OpKind;
+use crate::ir::builder::loop_state;
+pub use crate::passes::chlo::apply as chlo;
+use crate::passes::chlo::{chebyshev, polynomial};
 use crate::tensor::FloatFormat;
 
 pub const RULES: &[Rule] = &[
@@ -32,16 +33,6 @@ pub const RULES: &[Rule] = &[
     one("Igammac", |n| Ok(in_float32(n.input(1), |x| incomplete_gamma(n.input(0).convert(x.dtype()), x).1))),
     one("Betainc", |n| Ok(incomplete_beta(n.b.broadcast_together(n.inputs())))),
 ];
-
-/// The usual decomposition of a CHLO op.
-pub fn chlo<'a>(kind: OpKind, operands: &[Expr<'a>]) -> Expr<'a> {
-    let b = operands[0].b;
-    let op = Op::new(kind, values(operands), Attrs::new());
-    match b.infer(&op).and_then(|_| decompose(b, &op, &op.operands)) {
-        Ok(results) => b.expr(results[0]),
-        Err(error) => b.fail(error),
-    }
-}
 
 fn lgamma(x: Expr) -> Expr {
     chlo(OpKind::ChloLgamma, &[x])

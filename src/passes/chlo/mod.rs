@@ -2,19 +2,20 @@
 
 mod bits;
 mod coefficients;
+mod derivatives;
 mod error_function;
 mod gamma;
 mod structured;
 mod trigonometry;
 
 use crate::error::Result;
-use crate::ir::builder::{Builder, Expr};
+use crate::ir::builder::{Builder, Expr, values};
 use crate::ir::views::{Comparison, Filler, Order, TopCount};
-use crate::ir::{Attr, Dim, Op, OpKind as K, Value};
+use crate::ir::{Attr, Attrs, Dim, Intent, Op, OpKind as K, Value};
 use crate::tensor::DType;
 
 /// Emits the StableHLO form of a verified CHLO op, on these operands.
-pub fn decompose(b: &Builder, op: &Op, operands: &[Value]) -> Result<Vec<Value>> {
+pub fn decompose<'b>(b: &'b Builder, op: &Op, operands: &[Value]) -> Result<Vec<Value>> {
     let operands = b.exprs(operands);
     let results = match (op.kind, &operands[..]) {
         (K::ChloTopK, &[x]) => structured::top_k(x, TopCount::of(op).k),
@@ -31,7 +32,21 @@ pub fn decompose(b: &Builder, op: &Op, operands: &[Value]) -> Result<Vec<Value>>
     if results.is_empty() {
         bail!(Unsupported, "{} has no StableHLO form for these operands", op.name());
     }
-    Ok(results.iter().map(|result| result.value).collect())
+    if let (&[y], &[x, ..], true) = (&results[..], &operands[..], derivatives::has_slope(op.kind)) {
+        let gradient = |cotangent: Expr<'b>| cotangent * derivatives::slope(op.kind, x, y, apply).conj();
+        return Ok(vec![y.with_gradient(Intent::Exact, x, gradient).value]);
+    }
+    Ok(values(&results))
+}
+
+/// The usual decomposition of a CHLO op.
+pub fn apply<'b>(kind: K, operands: &[Expr<'b>]) -> Expr<'b> {
+    let b = operands[0].b;
+    let op = Op::new(kind, values(operands), Attrs::new());
+    match b.infer(&op).and_then(|_| decompose(b, &op, &op.operands)) {
+        Ok(results) => b.expr(results[0]),
+        Err(error) => b.fail(error),
+    }
 }
 
 fn unary(kind: K, x: Expr<'_>) -> Option<Expr<'_>> {
