@@ -84,9 +84,11 @@ fn may_assign_reference(node: &Node, position: usize) -> bool {
 /// Runs the rule, and holds the node and the result to the op's definition.
 fn apply(rule: &Rule, site: Site) -> Result<Vec<Item>> {
     require_input_count(site)?;
+    let assigned = ops::assigned_variables(site, rule);
     let lowered = run_body(rule, site);
     let mut outputs = site.b.status().and(lowered)?;
     if site.b.records_gradients() {
+        ops::pass_gradients_over_assignments(site, assigned);
         outputs = ops::with_tensorflows_gradient(site, outputs)?;
     }
     require_attributes_read(rule, site)?;

@@ -60,7 +60,9 @@ pub fn trainable_variables(model: &MetaGraph, interface: &Interface) -> Result<V
             shape = partition.whole;
         }
         let whole = Trainable { key: saved.key.clone(), dtype: saved.value.dtype(), shape, parts: vec![] };
-        let part = TrainablePart { node, name: saved.name, value: saved.value, margins };
+        // As an argument it is called as its gradient is, so that a caller can pair the two.
+        let name = if margins.is_empty() { saved.key.clone() } else { saved.name };
+        let part = TrainablePart { node, name, value: saved.value, margins };
         found.entry(saved.key).or_insert(whole).parts.push(part);
     }
     Ok(found.into_values().collect())

@@ -308,7 +308,6 @@ impl<'a> Variables<'a> {
     /// Makes a saved variable a further argument, before anything has assigned it.
     pub fn make_argument(&self, id: VariableId, name: &str, value: Tensor) -> Value {
         let argument = self.weight_argument(name, value);
-        self.names.borrow_mut().insert(id, name.to_owned());
         self.write(id, Item::Tensor(argument));
         argument
     }

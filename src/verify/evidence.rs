@@ -93,7 +93,7 @@ impl Evidence {
             || gradients.is_some_and(|check| check.outcome() == GradientOutcome::Differs)
         {
             Verdict::Refuted
-        } else if gradients.is_some_and(|check| check.outcome() == GradientOutcome::Undecided) {
+        } else if gradients.is_some_and(|check| !check.holds()) {
             Verdict::Inconclusive
         } else if self.trials.iter().any(|trial| trial.telling_outputs() > 0) {
             Verdict::Verified

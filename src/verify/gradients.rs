@@ -153,13 +153,14 @@ fn find_first_fault(recorded: &Recorded, arguments: &[Tensor], seed: u64) -> Res
             Subject::new(&giving(recorded, count, handed_on.collect()), arguments, seed, cotangents)?.slopes()?;
         Ok(slopes.iter().any(|slope| slope.outcome == GradientOutcome::Differs))
     };
-    let (mut right, mut wrong) = (0, ops.len());
-    if !is_wrong_after(wrong)? {
-        return Ok(None);
+    // Only a whole node need have the right gradient, and not each op of it.
+    let ends: Vec<usize> = (1..=ops.len())
+        .filter(|&end| ops.get(end).is_none_or(|next| next.loc != ops[end - 1].loc || next.loc.name().is_none()))
+        .collect();
+    let (mut first, mut past) = (0, ends.len());
+    while first < past {
+        let middle = first.midpoint(past);
+        if is_wrong_after(ends[middle])? { past = middle } else { first = middle + 1 }
     }
-    while wrong - right > 1 {
-        let middle = right.midpoint(wrong);
-        if is_wrong_after(middle)? { wrong = middle } else { right = middle }
-    }
-    Ok(ops.get(right).map(|op| op.loc.name().unwrap_or(op.name()).to_owned()))
+    Ok(ends.get(first).map(|&end| &ops[end - 1]).map(|op| op.loc.name().unwrap_or(op.name()).to_owned()))
 }

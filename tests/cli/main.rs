@@ -15,6 +15,7 @@ mod draws;
 mod files;
 mod forms;
 mod gate;
+mod gradients;
 mod hand_on;
 mod inspect;
 mod jax;

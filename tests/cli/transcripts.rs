@@ -28,6 +28,7 @@ transcripts! {
     debug,
     diff,
     gate,
+    gradients,
     graph,
     json_errors,
     loading,

@@ -22,3 +22,14 @@ def gradient_array(d: Draw, op: str) -> Any:
     for index in (2, 0, 2):
         flow = call("TensorArrayWriteV3", gradient, index, floats(2)(d), flow)
     return call("TensorArrayGatherV3", gradient, [0, 1, 2], flow, dtype=tf.float32)
+
+
+@cases("SymbolicGradient")
+def symbolic_gradient(d: Draw, op: str) -> Any:
+    specs = [tf.TensorSpec([2, 3]), tf.TensorSpec([3, 2])]
+    function = tf.function(lambda x, w: tf.tanh(x @ w) * tf.reduce_sum(tf.stop_gradient(x))).get_concrete_function(
+        *specs
+    )
+    function.add_to_graph()
+    inputs = [floats(2, 3)(d), floats(3, 2)(d), floats(2, 2)(d)]
+    return call(op, inputs, Tout=[tf.float32] * 2, f=function)

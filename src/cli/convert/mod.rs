@@ -61,8 +61,13 @@ fn report(args: &Args, verification: &Verification, is_written: bool) -> Result<
         terminal::print(text)?;
     }
     if verification.verdict() == Verdict::Inconclusive {
-        let cause = format!("{}: cannot verify: every output was empty or all NaN", args.model.path.display());
-        return Err(Failure::usage(&cause, "give inputs that lead to numbers, with --feed"));
+        let mut checks = verification.evidence.iter().filter_map(|evidence| evidence.gradient_check.as_ref());
+        let (cause, hint) = if checks.any(|check| !check.holds()) {
+            ("central differences say nothing of these gradients", "give TensorFlow's, with --feed and --expect")
+        } else {
+            ("every output was empty or all NaN", "give inputs that lead to numbers, with --feed")
+        };
+        return Err(Failure::usage(&format!("{}: cannot verify: {cause}", args.model.path.display()), hint));
     }
     Ok(())
 }

@@ -238,6 +238,7 @@ fn of_type(
             for attr in op.attrs.values_mut() {
                 if let Attr::Dense(elements) = attr
                     && elements.ty == *old
+                    && (old.shape == new.shape || (old.rank() > 0 && elements.data.shape().is_empty()))
                 {
                     elements.ty = new.clone();
                     elements.data = Tensor::from_floats(new.dtype, elements.data.shape(), &elements.data.to_floats());

@@ -58,6 +58,13 @@ impl<'b> Expr<'b> {
         self.b.with_gradient(intent, &[self], &[source], |cotangents| Ok(vec![rule(cotangents[0])]))[0]
     }
 
+    /// The same values, whose gradient also reaches `source` through `rule`.
+    pub fn with_further_gradient(self, intent: Intent, source: Self, rule: impl FnOnce(Self) -> Self) -> Self {
+        self.b
+            .with_gradient(intent, &[self], &[self, source], |cotangents| Ok(vec![cotangents[0], rule(cotangents[0])]))
+            [0]
+    }
+
     /// The same values, through which no gradient passes.
     pub fn without_gradient(self, intent: Intent) -> Self {
         if !self.dtype().is_inexact() {

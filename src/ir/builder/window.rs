@@ -131,6 +131,22 @@ impl Geometry {
         Ok((0..count).map(tap).collect())
     }
 
+    /// Puts each of [`Geometry::taps`] back where it was taken from, and adds them up.
+    pub fn overlaid<'a>(&self, taps: &[Expr<'a>]) -> Expr<'a> {
+        let Window { sizes, strides, dilations, padding } = &self.window;
+        let put_back = |(place, tap): (i64, &Expr<'a>)| {
+            let around = |axis: usize| {
+                let start = place / sizes[axis + 1..].iter().product::<i64>() % sizes[axis] * dilations[axis];
+                let low = -&padding[axis].low + start;
+                let high = &self.input[axis] - self.strided_output(axis) - &low;
+                Padding { low, high, interior: (strides[axis] - 1).into() }
+            };
+            tap.pad(0, &(0..sizes.len()).map(around).collect::<Vec<_>>()).assume_shape(&self.input)
+        };
+        // A window has at least one place.
+        (0..).zip(taps).map(put_back).reduce(|sum, tap| sum + tap).unwrap_or(taps[0])
+    }
+
     /// The padding that makes a window over the strided-out output cover the input again.
     pub(super) fn transposed_padding(&self, axis: usize) -> Padding {
         let Window { sizes, strides, dilations, padding } = &self.window;

@@ -103,10 +103,18 @@ fn log_softmax(logits: Expr, axis: usize) -> Expr {
     shifted - shifted.exp().reduce_keep(Reducer::Sum, &[axis]).log()
 }
 
-fn cross_entropy(n: Site) -> Result<Vec<Expr>> {
+fn cross_entropy<'a>(n: Site<'a>) -> Result<Vec<Expr<'a>>> {
     let [logits, labels] = n.b.broadcast_together(n.inputs().map(widened));
     let loss = -(labels * log_softmax(logits, 1)).sum(&[1]);
-    Ok([loss, softmax(logits, 1) - labels].map(|x| x.convert(n.input(0).dtype())).into())
+    // TensorFlow's gradient takes it for granted that each row of labels adds up to 1.
+    let gradients = |cotangents: &[Expr<'a>]| {
+        let gradient = cotangents[0].unsqueeze(1);
+        Ok(vec![gradient * (softmax(logits, 1) - labels), gradient * -log_softmax(logits, 1)])
+    };
+    let loss = n.b.with_gradient(Intent::Convention, &[loss], &[logits, labels], gradients)[0];
+    Ok([loss, softmax(logits, 1) - labels.without_gradient(Intent::Convention)]
+        .map(|x| x.convert(n.input(0).dtype()))
+        .into())
 }
 
 fn sparse_cross_entropy(n: Site) -> Result<Vec<Expr>> {

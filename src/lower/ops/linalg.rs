@@ -32,14 +32,15 @@ pub const RULES: &[Rule] = &[
     .limits("solved as a dense matrix; `perturb_singular` is false"),
     one("MatrixDeterminant", |n| {
         let lu = Lu::of(widened(n.input(0)))?;
-        Ok((main_diagonal(lu.factors)?.reduce(Reducer::Product, &[lu.sign.rank()]) * lu.sign)
-            .convert(n.input(0).dtype()))
+        let determinant = main_diagonal(lu.factors)?.reduce(Reducer::Product, &[lu.sign.rank()]) * lu.sign;
+        Ok(as_determinant(n, determinant, determinant).convert(n.input(0).dtype()))
     }),
     many("LogMatrixDeterminant", |n| {
         let lu = Lu::of(widened(n.input(0)))?;
         let pivots = main_diagonal(lu.factors)?;
         let last = [lu.sign.rank()];
-        Ok([pivots.sign().reduce(Reducer::Product, &last) * lu.sign, pivots.abs().log().sum(&last)]
+        let logarithm = pivots.abs().log().sum(&last);
+        Ok([pivots.sign().reduce(Reducer::Product, &last) * lu.sign, as_determinant(n, logarithm, logarithm.like(1))]
             .map(|x| x.convert(n.input(0).dtype()))
             .into())
     }),
@@ -130,7 +131,27 @@ impl<'a> Lu<'a> {
     }
 }
 
+/// `y`, whose gradient is `factor` times the adjoint of the input's inverse. That of the elimination would be wrong for a
+/// singular matrix, which this one refuses, as TensorFlow's does.
+fn as_determinant<'a>(n: Site<'a>, y: Expr<'a>, factor: Expr<'a>) -> Expr<'a> {
+    let x = widened(n.input(0));
+    let gradient = |cotangents: &[Expr<'a>]| {
+        let scale = (cotangents[0] * factor.conj()).convert(x.dtype()).unsqueeze(y.rank()).unsqueeze(y.rank());
+        Ok(vec![scale * solve(n, adjoint(x), identity_like(x)?)?])
+    };
+    n.b.with_gradient(Intent::Exact, &[y], &[x], gradient)[0]
+}
+
 fn solve<'a>(n: Site<'a>, a: Expr<'a>, rhs: Expr<'a>) -> Result<Expr<'a>> {
+    let solution = eliminate(n, a, rhs)?;
+    let gradients = |cotangents: &[Expr<'a>]| {
+        let of_rhs = eliminate(n, adjoint(a), cotangents[0])?;
+        Ok(vec![-of_rhs.matmul(adjoint(solution)), of_rhs])
+    };
+    Ok(n.b.with_gradient(Intent::Exact, &[solution], &[a, rhs], gradients)[0])
+}
+
+fn eliminate<'a>(n: Site<'a>, a: Expr<'a>, rhs: Expr<'a>) -> Result<Expr<'a>> {
     let lu = Lu::of(widened(a))?;
     n.check(main_diagonal(lu.factors)?.ne(0), "the matrix is not invertible");
     let halfway = solve_triangular(

@@ -29,10 +29,10 @@ pub const RULES: &[Rule] = &[
     one("SquaredDifference", |n| Ok((n.input(0) - n.input(1)).conj() * (n.input(0) - n.input(1)))),
     one("Atan2", |n| Ok(n.input(0).atan2(n.input(1)))),
     one("DivNoNan", |n| Ok((n.input(0) / n.input(1)).replace_where(n.input(1).eq(0), 0))),
-    one("MulNoNan", |n| Ok((n.input(0) * n.input(1)).replace_where(n.input(1).eq(0), 0))),
+    one("MulNoNan", multiply_unless_zero),
     one("Xdivy", |n| Ok((n.input(0) / n.input(1)).replace_where(n.input(0).eq(0), 0))),
-    one("Xlogy", |n| Ok((n.input(0) * n.input(1).log()).replace_where(n.input(0).eq(0), 0))),
-    one("Xlog1py", |n| Ok((n.input(0) * n.input(1).log1p()).replace_where(n.input(0).eq(0), 0))),
+    one("Xlogy", |n| Ok(times_logarithm(n.input(0), n.input(1).log()))),
+    one("Xlog1py", |n| Ok(times_logarithm(n.input(0), n.input(1).log1p()))),
     one("NextAfter", |n| Ok(chlo(OpKind::ChloNextAfter, &n.b.broadcast_together(n.inputs::<2>())))),
     one("AddN AccumulateNV2", |n| Ok(n.inputs_from(1).into_iter().fold(n.input(0), |sum, x| sum + x))),
     one("ClipByValue", |n| Ok(n.input(0).min(n.input(2)).max(n.input(1)))),
@@ -151,6 +151,22 @@ fn select_rows(n: Site) -> Result<Expr> {
     n.require_shape(&choice.shape(), chosen, "the condition does not fit the values")?;
     let choice = if choice.rank() == 1 { choice.along(&x.shape(), 0) } else { choice };
     Ok(choice.select(x, y))
+}
+
+/// 0 wherever `x` is, though the gradient of `x` is the logarithm there too.
+fn times_logarithm<'a>(x: Expr<'a>, logarithm: Expr<'a>) -> Expr<'a> {
+    let [x, logarithm] = x.b.broadcast_together([x, logarithm]);
+    let at_zero = |gradient: Expr<'a>| x.eq(0).select(gradient * logarithm.conj(), 0);
+    (x * logarithm).replace_where(x.eq(0), 0).with_further_gradient(Intent::Exact, x, at_zero)
+}
+
+fn multiply_unless_zero(n: Site) -> Result<Expr> {
+    fn product<'a>(x: Expr<'a>, y: Expr<'a>) -> Expr<'a> {
+        (x * y).replace_where(y.eq(0), 0)
+    }
+    let [x, y] = n.b.broadcast_together(n.inputs());
+    let gradients = |cotangents: &[_]| Ok(vec![product(cotangents[0], y.conj()), product(x.conj(), cotangents[0])]);
+    Ok(n.b.with_gradient(Intent::Exact, &[product(x, y)], &[x, y], gradients)[0])
 }
 
 fn cast(n: Site) -> Result<Expr> {

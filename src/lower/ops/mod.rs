@@ -74,7 +74,7 @@ use rustc_hash::FxHashMap;
 pub use composites::as_composite;
 pub use gradients::rule_for_items;
 pub use input_shapes::require_input_shapes;
-pub use own_gradients::with_tensorflows_gradient;
+pub use own_gradients::{assigned_variables, pass_gradients_over_assignments, with_tensorflows_gradient};
 pub use rule::{Body, Rule};
 
 use super::context::Context;

@@ -80,6 +80,14 @@ pub fn batch_norm_gradient<'a>(n: Site<'a>, gradient: Expr<'a>) -> Result<Vec<Ex
     let gradient = widened(gradient);
     let (channel, others) = axes(n, x)?;
     let spread = |vector| Expr::along(vector, &x.shape(), channel);
+    let [mut average, mut variance] = [average, variance].map(|given| given.without_gradient(Intent::Convention));
+    if n.bool("is_training")? {
+        // TensorFlow differentiates this op as if it had computed the statistics itself.
+        let share = |gradient| spread(gradient) / others.iter().fold(Dim::ONE, |count, &axis| count * x.dim(axis));
+        variance =
+            variance.with_gradient(Intent::Convention, x, |gradient| share(gradient) * (x - spread(average)) * 2);
+        average = average.with_gradient(Intent::Convention, x, share);
+    }
     let centred = x - spread(average);
     let precision = (variance + n.number("epsilon")?).rsqrt();
     let mut direction = gradient;

@@ -2,8 +2,13 @@
 
 use super::common::*;
 use crate::lower::custom_gradients::{GRADIENT_TYPE, edge_of};
-use crate::lower::item::Item;
+use crate::lower::item::{Item, VariableId};
 use crate::tf::{Capture, SavedGradient};
+
+/// The ops that TensorFlow declares to have no gradient, though what they give does change with their inputs.
+const DECLARED_CONSTANT: &str = "FakeQuantWithMinMaxArgsGradient FakeQuantWithMinMaxVarsGradient \
+    FakeQuantWithMinMaxVarsPerChannelGradient HSVToRGB LinSpace LookupTableFind LookupTableFindV2 OneHot RaggedRange \
+    RandomShuffle Range ResizeBilinearGrad SparseAddGrad SparseConcat XlaVariadicReduce";
 
 /// The outputs of a node, marked with its gradient if it has one of its own.
 pub fn with_tensorflows_gradient(n: Site, outputs: Vec<Item>) -> Result<Vec<Item>> {
@@ -32,8 +37,44 @@ pub fn with_tensorflows_gradient(n: Site, outputs: Vec<Item>) -> Result<Vec<Item
             refused(outputs, format!("PreventGradient forbids it: {message}").trim_end_matches([':', ' ']).to_owned())
         }
         (None, "StopGradient") => marked(n, Intent::Convention, outputs, 0..0, |_| Ok(vec![])),
+        (None, op) if DECLARED_CONSTANT.split_whitespace().any(|listed| listed == op) => {
+            let may_vary = |x: &Expr| x.dtype().is_inexact() && x.as_constant().is_none();
+            if n.items.iter().any(|item| n.b.exprs(&item.values()).iter().any(may_vary)) {
+                n.note(format!("TensorFlow passes no gradient through {op}, and so neither does this"));
+            }
+            marked(n, Intent::Convention, outputs, 0..0, |_| Ok(vec![]))
+        }
         (None, _) => outputs,
     })
+}
+
+/// The variables of the model that a node is about to assign, with their present values.
+pub fn assigned_variables(n: Site, rule: &Rule) -> Vec<(VariableId, Item)> {
+    let variables = &n.context.variables;
+    let count = if n.b.records_gradients() && !rule.is_relay() { rule.written_inputs } else { 0 };
+    let with_value = |item: &Item| match *item {
+        Item::Resource(id) | Item::Ref(id) if !variables.is_local(id) && !variables.is_table(id) => {
+            Some((id, variables.read(id)))
+        }
+        _ => None,
+    };
+    n.items.iter().take(count).filter_map(with_value).collect()
+}
+
+/// In TensorFlow the gradient of each read goes to the variable, and never to what was assigned to it.
+pub fn pass_gradients_over_assignments(n: Site, before: Vec<(VariableId, Item)>) {
+    for (id, old) in before {
+        let Item::Tensor(new) = n.context.variables.read(id) else { continue };
+        let new = n.b.expr(new);
+        let marked = match old {
+            Item::Tensor(old) if old == new.value => continue,
+            Item::Tensor(old) if n.b.ty(old) == n.b.ty(new.value) => {
+                new.with_gradient(Intent::Convention, n.b.expr(old), |gradient| gradient)
+            }
+            _ => new.without_gradient(Intent::Convention),
+        };
+        n.context.variables.write(id, marked.into());
+    }
 }
 
 fn gradient_of_called_function<'a>(n: Site<'a>) -> Result<Option<&'a str>> {

@@ -3,9 +3,21 @@
 use super::common::*;
 use super::precision::in_float32;
 use super::window::{per_axis, pool_geometry, slide};
+use crate::ir::builder::Geometry;
 
 pub const RULES: &[Rule] = &[
-    one("MaxPool MaxPoolV2 MaxPool3D", |n| Ok(pool_geometry(n, &n.input(0).shape())?.max_pool(n.input(0)))),
+    one("MaxPool MaxPoolV2", |n| Ok(pool_geometry(n, &n.input(0).shape())?.max_pool(n.input(0)))),
+    one("MaxPool3D", |n| {
+        let (x, geometry) = (n.input(0), pool_geometry(n, &n.input(0).shape())?);
+        let y = geometry.max_pool(x);
+        Ok(n.b.with_gradient(Intent::Convention, &[y], &[x], |cotangents| {
+            Ok(vec![to_every_maximum(&geometry, x, y, cotangents[0])?])
+        })[0])
+    }),
+    one("MaxPool3DGrad", |n| {
+        let [x, y, gradient] = n.inputs();
+        to_every_maximum(&pool_geometry(n, &x.shape())?, x, y, gradient)
+    }),
     one("AvgPool AvgPool3D", |n| {
         let geometry = pool_geometry(n, &n.input(0).shape())?;
         Ok(in_float32(n.input(0), |x| geometry.average_pool(x)))
@@ -14,7 +26,7 @@ pub const RULES: &[Rule] = &[
         let geometry = pool_geometry(n, &n.sizes(0)?)?;
         Ok(in_float32(n.input(1), |gradient| geometry.average_pool_gradient(gradient)))
     }),
-    one("MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad", |n| {
+    one("MaxPoolGrad MaxPoolGradV2", |n| {
         let [x, _, gradient] = n.inputs();
         Ok(pool_geometry(n, &x.shape())?.max_pool_gradient(x, gradient))
     }),
@@ -41,6 +53,13 @@ pub const RULES: &[Rule] = &[
         Ok(n.b.concat(&geometry.taps(x, 0)?, x.axis(-1)?))
     }),
 ];
+
+/// In three dimensions, TensorFlow's CPU kernel gives a window's gradient to each element that is close to its maximum.
+fn to_every_maximum<'a>(geometry: &Geometry, x: Expr<'a>, maxima: Expr<'a>, gradient: Expr<'a>) -> Result<Expr<'a>> {
+    const CLOSE: f64 = 1e-5;
+    let share = |candidates: Expr<'a>| (candidates - maxima).abs().lt(CLOSE).select(gradient, 0);
+    Ok(geometry.overlaid(&geometry.taps(x, 0)?.into_iter().map(share).collect::<Vec<_>>()))
+}
 
 fn max_pool_with_places(n: Site) -> Result<Vec<Expr>> {
     let x = n.input(0);

@@ -37,7 +37,12 @@ pub const RULES: &[Rule] = &[
         let axis = n.input(0).axis(-1)?;
         let index = n.size(1)?;
         n.require_at_least(&(n.input(0).dim(axis) - 1), &index, "`n` is past the end")?;
-        Ok(n.input(0).sorted(axis, if n.bool("reverse")? { Direction::Gt } else { Direction::Lt }).0.at(axis, index))
+        let x = n.input(0);
+        let y = x.sorted(axis, if n.bool("reverse")? { Direction::Gt } else { Direction::Lt }).0.at(axis, index);
+        Ok(y.with_gradient(Intent::Exact, x, |gradient| {
+            let is_equal = x.eq(y.unsqueeze(axis));
+            is_equal.select((gradient / is_equal.convert(x.dtype()).sum(&[axis])).unsqueeze(axis), 0)
+        }))
     }),
 ];
 

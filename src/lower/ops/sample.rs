@@ -22,7 +22,7 @@ enum Fill {
     Wrap,
 }
 
-fn crop_and_resize(n: Site) -> Result<Expr> {
+fn crop_and_resize<'a>(n: Site<'a>) -> Result<Expr<'a>> {
     let images = n.input(0).convert(DType::F32);
     let [_, boxes, owners] = n.inputs();
     let sizes = n.sizes(3)?;
@@ -38,17 +38,24 @@ fn crop_and_resize(n: Site) -> Result<Expr> {
         let spaced = start * last + (end - start) * last / steps * n.b.range(DType::F32, &grid[axis + 1]);
         steps.gt(0).select(*spaced, (start + end) * 0.5 * last).broadcast_in_dim(&grid, &[0, axis + 1])
     });
-    let pixel = |y: Expr<'_>, x: Expr<'_>| {
-        let [y, x] = [y, x].map(|position| n.b.expr(position.value).convert(DType::I32));
-        images.pick(&[owners.along(&grid, 0), y, x], &grid)
+    let pixel = |images: Expr<'a>, y: Expr<'a>, x: Expr<'a>| {
+        images.pick(&[owners.along(&grid, 0), y.convert(DType::I32), x.convert(DType::I32)], &grid)
+    };
+    let bilinear = |images: Expr<'a>| {
+        let [top, bottom] = [y.floor(), y.ceil()].map(|y| {
+            let [left, right] = [x.floor(), x.ceil()].map(|x| pixel(images, y, x));
+            left + (right - left) * (x - x.floor()).unsqueeze(3)
+        });
+        top + (bottom - top) * (y - y.floor()).unsqueeze(3)
     };
     let methods = [("bilinear", Interpolation::Bilinear), ("nearest", Interpolation::Nearest)];
     let sampled = if n.choice("method", &methods)? == Interpolation::Nearest {
-        pixel(y.round_away(), x.round_away())
+        // TensorFlow moves the boxes as if it had interpolated.
+        let smooth = bilinear(images.without_gradient(Intent::Exact));
+        pixel(images, y.round_away(), x.round_away())
+            .with_further_gradient(Intent::Convention, smooth, |gradient| gradient)
     } else {
-        let [top, bottom] = [y.floor(), y.ceil()]
-            .map(|y| pixel(y, x.floor()) + (pixel(y, x.ceil()) - pixel(y, x.floor())) * (x - x.floor()).unsqueeze(3));
-        top + (bottom - top) * (y - y.floor()).unsqueeze(3)
+        bilinear(images)
     };
     let is_outside = y.lt(0) | y.gt(height - 1) | x.lt(0) | x.gt(width - 1);
     Ok(sampled.replace_where(is_outside.unsqueeze(3), n.number("extrapolation_value")?))
@@ -77,14 +84,45 @@ fn filled<'a>(n: Site<'a>, at: Expr<'a>, size: &Dim) -> Result<Expr<'a>> {
     Ok(at.lt(0).select(below, at.gt(last).select(above, at)).clamp(0, last))
 }
 
-fn project(n: Site) -> Result<Expr> {
+/// TensorFlow's gradient is the inverse transform of the cotangent, which is not the transform's derivative.
+fn project<'a>(n: Site<'a>) -> Result<Expr<'a>> {
     let [images, transforms] = n.inputs();
-    let sizes = n.sizes(2)?;
-    let ([count, height, width, _], [rows, columns]) = (images.dims()?, &sizes[..]) else {
+    let fill = if n.items.len() > 3 { n.input(3).convert(images.dtype()) } else { images.like(0) };
+    let projected = transformed(n, images, transforms, &n.sizes(2)?, fill)?;
+    if !images.dtype().is_float() {
+        return Ok(projected);
+    }
+    let gradient = |cotangents: &[Expr<'a>]| {
+        Ok(vec![transformed(n, cotangents[0], inverted(transforms), &images.shape()[1..3], images.like(0))?])
+    };
+    Ok(n.b.with_gradient(Intent::Convention, &[projected], &[images], gradient)[0])
+}
+
+/// Each row is a 3 by 3 matrix without its last entry, which is 1.
+fn inverted(transforms: Expr) -> Expr {
+    let entry = |row: i64, column: i64| match row % 3 * 3 + column % 3 {
+        8 => transforms.like(1),
+        index => transforms.at(1, index),
+    };
+    let cofactor = |row: i64, column: i64| {
+        entry(row + 1, column + 1) * entry(row + 2, column + 2)
+            - entry(row + 1, column + 2) * entry(row + 2, column + 1)
+    };
+    let entries: Vec<Expr> = (0..8).map(|index| cofactor(index % 3, index / 3) / cofactor(2, 2)).collect();
+    transforms.b.stack(&entries, 1)
+}
+
+fn transformed<'a>(
+    n: Site<'a>,
+    images: Expr<'a>,
+    transforms: Expr<'a>,
+    sizes: &[Dim],
+    fill: Expr<'a>,
+) -> Result<Expr<'a>> {
+    let ([count, height, width, _], [rows, columns]) = (images.dims()?, sizes) else {
         bail!(Invalid, "`output_shape` needs 2 numbers")
     };
     let grid = [count, rows.clone(), columns.clone()];
-    let fill = if n.items.len() > 3 { n.input(3).convert(images.dtype()) } else { images.like(0) };
     let entry = |index: i64| strict(transforms.at(1, index).along(&grid, 0));
     let linear =
         |first: i64| entry(first) * n.b.iota(DType::F32, &grid, 2) + entry(first + 1) * n.b.iota(DType::F32, &grid, 1);

@@ -16,7 +16,7 @@ pub const RULES: &[Rule] = &[
     .limits("the strides are constant"),
     one("TensorStridedSliceUpdate", |n| assign(n, n.input(0), n.input(4))).limits("the strides are constant"),
     one("Pad", |n| Ok(n.input(0).pad(0, &edges(n, 1)?))),
-    one("PadV2", |n| Ok(n.input(0).pad(n.input(2), &edges(n, 1)?))),
+    one("PadV2", |n| Ok(n.input(0).pad(n.input(2).without_gradient(Intent::Convention), &edges(n, 1)?))),
     one("MirrorPad", |n| mirror_pad(n, n.input(0), 1)),
     one("MirrorPadGrad", mirror_pad_grad),
 ];

@@ -22,8 +22,8 @@ pub const RULES: &[Rule] = &[
     one("Erfinv", |n| Ok(chlo(OpKind::ChloErfInv, &[n.input(0)]))),
     one("Lgamma", |n| Ok(lgamma(n.input(0)))),
     one("Digamma", |n| Ok(chlo(OpKind::ChloDigamma, &[n.input(0)]))),
-    one("Polygamma", |n| Ok(chlo(OpKind::ChloPolygamma, &n.b.broadcast_together(n.inputs::<2>())))),
-    one("Zeta", |n| Ok(chlo(OpKind::ChloZeta, &n.b.broadcast_together(n.inputs::<2>())))),
+    one("Polygamma", |n| Ok(chlo(OpKind::ChloPolygamma, &n.b.broadcast_together([parameter(n, 0), n.input(1)])))),
+    one("Zeta", |n| Ok(chlo(OpKind::ChloZeta, &n.b.broadcast_together([parameter(n, 0), n.input(1)])))),
     one("BesselI0e", |n| Ok(in_float32(n.input(0), bessel_i0e))),
     one("BesselI0", |n| Ok(in_float32(n.input(0), |x| bessel_i0e(x) * x.abs().exp()))),
     one("BesselI1e", |n| Ok(chlo(OpKind::ChloBesselI1e, &[n.input(0)]))),
@@ -31,8 +31,13 @@ pub const RULES: &[Rule] = &[
     one("Ndtri", |n| Ok(in_float32(n.input(0), normal_quantile))),
     one("Igamma", |n| Ok(in_float32(n.input(1), |x| incomplete_gamma(n.input(0).convert(x.dtype()), x).0))),
     one("Igammac", |n| Ok(in_float32(n.input(1), |x| incomplete_gamma(n.input(0).convert(x.dtype()), x).1))),
-    one("Betainc", |n| Ok(incomplete_beta(n.b.broadcast_together(n.inputs())))),
+    one("Betainc", |n| Ok(incomplete_beta(n.b.broadcast_together([parameter(n, 0), parameter(n, 1), n.input(2)])))),
 ];
+
+/// An input to which TensorFlow gives no gradient.
+fn parameter(n: Site, position: usize) -> Expr {
+    n.input(position).without_gradient(Intent::Convention)
+}
 
 fn lgamma(x: Expr) -> Expr {
     chlo(OpKind::ChloLgamma, &[x])
@@ -239,6 +244,20 @@ fn continued_fraction<'a>(
 /// The regularised lower and upper incomplete gamma functions.
 fn incomplete_gamma<'a>(a: Expr<'a>, x: Expr<'a>) -> (Expr<'a>, Expr<'a>) {
     let [a, x] = a.b.broadcast_together([a, x]);
+    let (lower, upper) = sum_incomplete_gamma(a, x.without_gradient(Intent::Exact));
+    let density = || (power_as_logarithm(x.log(), a - 1) - x - lgamma(a)).exp();
+    (
+        lower.with_further_gradient(Intent::Exact, x, |gradient| gradient * density()),
+        upper.with_further_gradient(Intent::Exact, x, |gradient| -gradient * density()),
+    )
+}
+
+/// The logarithm of a power, from that of its base. Even 0 to the power of 0 is 1.
+fn power_as_logarithm<'a>(logarithm: Expr<'a>, exponent: Expr<'a>) -> Expr<'a> {
+    (logarithm * exponent).replace_where(exponent.eq(0), 0)
+}
+
+fn sum_incomplete_gamma<'a>(a: Expr<'a>, x: Expr<'a>) -> (Expr<'a>, Expr<'a>) {
     let is_valid = a.gt(0) & x.ge(0);
     let is_far = x.gt(a + 1);
     let front = (a * x.log() - x - lgamma(a)).exp();
@@ -258,6 +277,13 @@ fn incomplete_gamma<'a>(a: Expr<'a>, x: Expr<'a>) -> (Expr<'a>, Expr<'a>) {
 }
 
 fn incomplete_beta([a, b, x]: [Expr; 3]) -> Expr {
+    sum_incomplete_beta([a, b, x]).with_gradient(Intent::Exact, x, |gradient| {
+        let powers = power_as_logarithm(x.log(), a - 1) + power_as_logarithm((-x).log1p(), b - 1);
+        gradient * (powers + lgamma(a + b) - lgamma(a) - lgamma(b)).exp()
+    })
+}
+
+fn sum_incomplete_beta([a, b, x]: [Expr; 3]) -> Expr {
     let is_valid = a.gt(0) & b.gt(0) & x.ge(0) & x.le(1);
     // The fraction converges quickly only below the mean; above it, I(a, b, x) = 1 - I(b, a, 1 - x).
     let is_mirrored = x.gt((a + 1) / (a + b + 2));

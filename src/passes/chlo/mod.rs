@@ -32,9 +32,9 @@ pub fn decompose<'b>(b: &'b Builder, op: &Op, operands: &[Value]) -> Result<Vec<
     if results.is_empty() {
         bail!(Unsupported, "{} has no StableHLO form for these operands", op.name());
     }
-    if let (&[y], &[x, ..], true) = (&results[..], &operands[..], derivatives::has_slope(op.kind)) {
-        let gradient = |cotangent: Expr<'b>| cotangent * derivatives::slope(op.kind, x, y, apply).conj();
-        return Ok(vec![y.with_gradient(Intent::Exact, x, gradient).value]);
+    if let (&[y], Some(varied)) = (&results[..], derivatives::varied_operand(op.kind)) {
+        let gradient = |cotangent: Expr<'b>| cotangent * derivatives::slope(op.kind, &operands, y, apply).conj();
+        return Ok(vec![y.with_gradient(Intent::Exact, operands[varied], gradient).value]);
     }
     Ok(values(&results))
 }
@@ -176,7 +176,8 @@ fn bessel_i1e<'b>(x: Expr<'b>) -> Expr<'b> {
     let size = x.abs();
     let near = size * series(0.5 * size - 2.0, coefficients::I1E_NEAR, 17);
     let far = series(32.0 / size - 2.0, coefficients::I1E_FAR, 7) / size.sqrt();
-    x.sign() * size.le(8.0).select(near, far)
+    let at_zero = |gradient: Expr<'b>| x.eq(0).select(gradient * 0.5, 0);
+    (x.sign() * size.le(8.0).select(near, far)).with_further_gradient(Intent::Exact, x, at_zero)
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_2;
 
-use super::step::{Step, no_derivative};
+use super::step::{Step, no_derivative, no_derivative_in};
 use crate::error::Result;
 use crate::ir::OpKind::*;
 use crate::ir::builder::Expr;
@@ -28,7 +28,7 @@ pub fn gradient<'b>(step: &Step<'_, 'b>, position: usize) -> Result<Expr<'b>> {
         (Select, &[choice, ..], 1) => only_where(choice),
         (Select, &[choice, ..], _) => except_where(choice),
         (Maximum | Minimum | Clamp | Atan2 | Remainder | Cbrt, _, _) if is_complex => {
-            return Err(no_derivative(step.op).context("for complex numbers"));
+            return Err(no_derivative_in(step.op, "for complex numbers"));
         }
         (Maximum, &[a, b], 0) => only_where(a.ge(b)),
         (Maximum, &[a, b], _) => except_where(a.ge(b)),

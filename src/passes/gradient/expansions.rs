@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::step::no_derivative;
+use super::layout::span;
+use super::step::no_derivative_in;
 use crate::error::Result;
 use crate::ir::axes::other_axes;
 use crate::ir::builder::{Expr, Geometry, Padding, SliceRange, Window};
@@ -14,8 +15,8 @@ pub fn has_expansion(op: &Op) -> bool {
     matches!(op.kind, Reduce | ReduceWindow | Map | BatchNormInference | BatchNormTraining | BatchNormGrad)
 }
 
-/// The results of `op` on `operands`. `types` are those of the values in its regions, and `shape` that of its results.
-pub fn expand<'b>(op: &Op, types: &[Type], operands: &[Expr<'b>], shape: &[Dim]) -> Result<Vec<Expr<'b>>> {
+/// The results of `op` on `operands`. `types` are those of the values in its regions.
+pub fn expand<'b>(op: &Op, types: &[Type], operands: &[Expr<'b>]) -> Result<Vec<Expr<'b>>> {
     let combine =
         |earlier: &[Expr<'b>], later: &[Expr<'b>]| on_tensors(&op.regions[0], types, &[earlier, later].concat());
     let (tensors, inits) = operands.split_at(operands.len() / 2);
@@ -25,8 +26,7 @@ pub fn expand<'b>(op: &Op, types: &[Type], operands: &[Expr<'b>], shape: &[Dim])
             let axes = AlongAxes::of(op).axes;
             let order = [axes.clone(), other_axes(tensors[0].rank(), &[&axes])].concat();
             let mut rows: Vec<Expr> = tensors.iter().map(|x| x.transpose(&order).merge_axes(0..axes.len())).collect();
-            let mut count =
-                rows[0].dim(0).as_static().ok_or_else(|| no_derivative(op).context("over a dynamic size"))?;
+            let mut count = rows[0].dim(0).as_static().ok_or_else(|| no_derivative_in(op, "over a dynamic size"))?;
             let taken = |rows: &[Expr<'b>], range: SliceRange| -> Vec<Expr<'b>> {
                 rows.iter().map(|x| x.slice_axis(0, range.clone())).collect()
             };
@@ -42,13 +42,10 @@ pub fn expand<'b>(op: &Op, types: &[Type], operands: &[Expr<'b>], shape: &[Dim])
             if count == 0 { Ok(inits) } else { combine(&inits, &rows.iter().map(|x| x.squeeze(0)).collect::<Vec<_>>()) }
         }
         OpKind::ReduceWindow => {
-            if !tensors[0].ty().is_static() {
-                return Err(no_derivative(op).context("with this reducer, over a dynamic shape"));
-            }
-            let geometry = as_geometry(op, tensors[0], shape);
+            let geometry = as_geometry(op, tensors[0]);
             let taps = tensors.iter().zip(inits).map(|(&x, &init)| geometry.taps(x, init));
             let taps: Vec<Vec<Expr>> = taps.collect::<Result<_>>()?;
-            let start: Vec<Expr> = inits.iter().map(|init| init.broadcast_to(shape)).collect();
+            let start: Vec<Expr> = inits.iter().map(|init| init.broadcast_to(&geometry.output)).collect();
             let at = |place: usize| taps.iter().map(|of_tensor| of_tensor[place]).collect::<Vec<_>>();
             (0..taps[0].len()).try_fold(start, |so_far, place| combine(&so_far, &at(place)))
         }
@@ -57,7 +54,7 @@ pub fn expand<'b>(op: &Op, types: &[Type], operands: &[Expr<'b>], shape: &[Dim])
 }
 
 /// How the window of a `reduce_window` or a `select_and_scatter` moves over `x`. Interior padding dilates `x`.
-pub fn as_geometry(op: &Op, x: Expr, output: &[Dim]) -> Geometry {
+pub fn as_geometry(op: &Op, x: Expr) -> Geometry {
     let axes = WindowAxis::all_of(op);
     let padding = |axis: &WindowAxis| Padding {
         low: axis.low.into(),
@@ -70,7 +67,12 @@ pub fn as_geometry(op: &Op, x: Expr, output: &[Dim]) -> Geometry {
         dilations: axes.iter().map(|axis| axis.window_dilation).collect(),
         padding: axes.iter().map(padding).collect(),
     };
-    Geometry { input: x.shape(), window, output: output.to_vec() }
+    let count = |(index, axis): (usize, &WindowAxis)| {
+        let padded = span(&x.dim(index), &axis.input_dilation.into()) + axis.low + axis.high;
+        let reach = (window.sizes[index] - 1) * axis.window_dilation + 1;
+        ((padded - reach).floor_div(axis.stride) + 1).greater(0)
+    };
+    Geometry { input: x.shape(), output: axes.iter().enumerate().map(count).collect(), window }
 }
 
 /// Applies a region over scalars to each element of tensors of one shape.
@@ -102,7 +104,7 @@ pub fn on_tensors<'b>(region: &Region, types: &[Type], args: &[Expr<'b>]) -> Res
                     on_tensors(&closed, types, &[cotangents, &all(&known, &captures)?].concat())
                 })
             }
-            _ => return Err(no_derivative(op).context("inside a reducer")),
+            _ => return Err(no_derivative_in(op, "inside a reducer")),
         };
         known.extend(op.results.iter().copied().zip(results));
     }

@@ -1,6 +1,6 @@
 //! The rules of ops that read or write at run-time indices.
 
-use super::step::{Step, no_derivative};
+use super::step::{Step, no_derivative_in};
 use crate::error::Result;
 use crate::ir::axes::other_axes;
 use crate::ir::builder::{Expr, Padding, Reducer, SliceRange};
@@ -123,7 +123,7 @@ impl<'b> Places<'b> {
 
 pub fn scatter<'b>(step: &Step<'_, 'b>, position: usize) -> Result<Expr<'b>> {
     let &[x, indices, updates] = &step.operands[..] else {
-        return Err(no_derivative(step.op).context("for several tensors at once"));
+        return Err(no_derivative_in(step.op, "for several tensors at once"));
     };
     let (g, y, is_for_updates) = (step.cotangent, step.result, position != 0);
     let places = Places { indices, dims: ScatterDims::of(step.op), shape: updates.shape() };
@@ -161,6 +161,6 @@ pub fn scatter<'b>(step: &Step<'_, 'b>, position: usize) -> Result<Expr<'b>> {
             places.read(staying).eq(numbers).select(places.read(g), 0)
         }
         None if results[..] == args[1..] => places.write(g, updates.full_like(0), None),
-        _ => return Err(no_derivative(step.op).context("with this way of combining updates")),
+        _ => return Err(no_derivative_in(step.op, "with this way of combining updates")),
     })
 }

@@ -16,6 +16,8 @@ mod reductions;
 mod rules;
 mod step;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod trip_count;
 mod widen;
 

@@ -2,12 +2,12 @@
 
 use super::expansions::{as_geometry, on_tensors};
 use super::layout::{span, unpad};
-use super::step::{Step, no_derivative};
+use super::step::{Step, no_derivative_in};
 use crate::error::Result;
 use crate::ir::axes::{inverse, other_axes};
 use crate::ir::builder::{Expr, Padding, Reducer, Window, values};
 use crate::ir::views::{AlongAxes, Direction, PoolWindow};
-use crate::ir::{Dim, Op, OpKind};
+use crate::ir::{Op, OpKind};
 use crate::tensor::DType;
 
 /// The reducer of a `reduce` or a `reduce_window` that has a rule here for its tensor.
@@ -56,7 +56,7 @@ fn product_of_the_others<'b>(x: Expr<'b>) -> Expr<'b> {
 /// A window's gradient goes to its first extreme, as in TensorFlow's pooling.
 pub fn reduce_window<'b>(step: &Step<'_, 'b>, reducer: Reducer) -> Expr<'b> {
     let (b, g, x) = (step.b, step.cotangent, step.operands[0]);
-    let geometry = as_geometry(step.op, x, &g.shape());
+    let geometry = as_geometry(step.op, x);
     let Window { sizes, strides, dilations, padding } = geometry.window;
     if reducer == Reducer::Sum {
         let spread = |axis: usize| {
@@ -90,15 +90,15 @@ pub fn reduce_window<'b>(step: &Step<'_, 'b>, reducer: Reducer) -> Expr<'b> {
 pub fn select_and_scatter<'b>(step: &Step<'_, 'b>, position: usize) -> Result<Expr<'b>> {
     let (g, x, source) = (step.cotangent, step.operands[0], step.operands[1]);
     if step.op.regions[1].as_binary_op().is_none_or(|combine| combine.kind != OpKind::Add) {
-        return Err(no_derivative(step.op).context("unless it adds"));
+        return Err(no_derivative_in(step.op, "unless it adds"));
     }
     match position {
         0 => return Ok(x.full_like(0)),
         2 => return Ok(g.reduce_all(Reducer::Sum)),
         _ => {}
     }
-    let geometry = as_geometry(step.op, x, &source.shape());
-    let shape: &[Dim] = &geometry.output;
+    let geometry = as_geometry(step.op, x);
+    let shape = &geometry.output;
     let (mut selected, mut gradient) = (step.b.full(x.dtype(), shape, 0.0), source.full_like(0));
     let mut is_found = step.b.full(DType::Bool, shape, 0.0);
     let taps = geometry.taps(x, 0)?.into_iter().zip(geometry.taps(g, 0)?).zip(geometry.taps_inside(x)?);

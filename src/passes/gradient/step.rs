@@ -22,3 +22,8 @@ pub fn no_derivative(op: &Op) -> Error {
         None => error!(Unsupported, "{} has no derivative", op.name()),
     }
 }
+
+/// For an op that has a derivative in other cases than `case`.
+pub fn no_derivative_in(op: &Op, case: &str) -> Error {
+    error!(Unsupported, "{} has no derivative {case}", op.name())
+}

@@ -2,7 +2,7 @@
 
 use super::activity::Activity;
 use super::cotangents::Cotangents;
-use super::step::{Step, no_derivative};
+use super::step::{Step, no_derivative, no_derivative_in};
 use super::{expansions, indexing, reductions, rules};
 use crate::error::{Error, ErrorKind, Result, Term};
 use crate::ir::builder::{Builder, Expr, values};
@@ -165,7 +165,7 @@ impl<'a> Sweep<'a> {
         let is_masked = cotangents.masked.contains(&op.results[0]);
         let positions = self.active_positions(&op.operands);
         if !self.active(&op.captures()).is_empty() {
-            return Err(no_derivative(op).context("with respect to what its region captures"));
+            return Err(no_derivative_in(op, "with respect to what its region captures"));
         }
         for position in positions {
             let (value, primal) = (op.operands[position], step.operands[position]);
@@ -207,7 +207,7 @@ impl<'a> Sweep<'a> {
         inner.locate(op.loc.clone());
         let types: Vec<_> = operands.iter().map(|operand| operand.ty().into()).collect();
         let args = inner.exprs(&arguments(&inner, &types));
-        let expanded = values(&expansions::expand(op, &self.frame.function.types, &args, &results[0].shape())?);
+        let expanded = values(&expansions::expand(op, &self.frame.function.types, &args)?);
         let seed = |(&value, primal): (&Value, Expr<'a>)| cotangents.has(value).then(|| cotangents.take(value, primal));
         let seeds: Vec<_> = op.results.iter().zip(results).map(seed).collect();
         let varied = self.active_positions(&op.operands);
