@@ -141,6 +141,7 @@ impl Execution<'_> {
                 self.pack_if_repeated(step, product);
                 self.write(step, |context, out| product.run(context, words_mut(out)))
             }
+            Kernel::Unpool(unpooling) => self.write(step, |context, out| unpooling.run(context, words_mut(out))),
             Kernel::Assemble(assembly) => self.write(step, |context, out| assembly.run(context, out)),
             Kernel::DynamicSlice(slice) => self.write(step, |context, out| slice.read(context, out)),
             Kernel::DynamicUpdate { target, update, may_overwrite } => {

@@ -10,6 +10,7 @@ pub mod program;
 pub mod reduce;
 pub mod sweep;
 mod tile;
+pub mod unpool;
 mod vector;
 
 use rayon::prelude::*;

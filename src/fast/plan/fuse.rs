@@ -71,7 +71,7 @@ impl<'f> Groups<'f> {
 }
 
 impl Planner<'_> {
-    fn dtype(&self, value: Value) -> Option<DType> {
+    pub(super) fn dtype(&self, value: Value) -> Option<DType> {
         Some(self.ty(value).ok()?.dtype)
     }
 

@@ -28,6 +28,9 @@ impl Planner<'_> {
         let operands: Vec<View> = op.operands.iter().map(|&value| self.view(value)).collect::<Result<_>>()?;
         let result = self.ty(op.results[0])?;
         let shape = result.static_shape().unwrap_or_default();
+        if op.kind == OpKind::SelectAndScatter {
+            return self.unpooling(op, &operands);
+        }
         let reducer = matches!(op.kind, OpKind::Reduce | OpKind::ReduceWindow).then(|| self.reducer(op)).flatten();
         let is_float = |dtype| dtype == DType::F32 || is_narrow_float(dtype);
         // A window of narrow floats is rounded at each addition, so it cannot be summed in a wider type.

@@ -6,6 +6,7 @@ use crate::fast::kernels::assemble::{Assembly, MovingBox};
 use crate::fast::kernels::product::Product;
 use crate::fast::kernels::reduce::Reduction;
 use crate::fast::kernels::sweep::{Expression, Sweep};
+use crate::fast::kernels::unpool::Unpooling;
 use crate::fast::view::{Slot, View};
 use crate::ir::{Loc, Op, TensorType};
 use crate::tensor::Tensor;
@@ -61,6 +62,7 @@ pub enum Kernel {
     Map(Expression, Sweep),
     Reduce(Reduction),
     Product(Box<Product>),
+    Unpool(Unpooling),
     Assemble(Assembly),
     DynamicSlice(MovingBox),
     /// Overwrites part of the target: in place, if nothing else needs its old value.
@@ -106,6 +108,7 @@ impl Kernel {
             Self::Map(..) => "element-wise",
             Self::Reduce(_) => "reduction",
             Self::Product(product) => product.name(),
+            Self::Unpool(_) => "unpooling",
             Self::Assemble(_) | Self::DynamicSlice(_) | Self::DynamicUpdate { .. } | Self::Conform(..) => "copy",
             Self::Reference { op, .. } => return format!("reference {}", op.call_target().unwrap_or(op.name())),
             Self::While(_) | Self::Case(..) => "control flow",

@@ -7,10 +7,11 @@ use crate::error::Result;
 use crate::fast::kernels::product::{Factor, Product};
 use crate::fast::kernels::reduce::Reducer;
 use crate::fast::kernels::sweep::Expression;
-use crate::fast::view::View;
-use crate::ir::Op;
+use crate::fast::kernels::unpool::Unpooling;
+use crate::fast::view::{Axes, View};
 use crate::ir::axes::pick;
-use crate::ir::views::{ConvDims, PoolWindow, WindowAxis};
+use crate::ir::views::{Comparison, ConvDims, Direction, Order, PoolWindow, WindowAxis};
+use crate::ir::{Op, OpKind};
 use crate::limits::MAX_WINDOW_TAPS;
 use crate::reference::Padding;
 use crate::tensor::{DType, Tensor, element_count};
@@ -54,6 +55,11 @@ impl Planner<'_> {
             return Ok(None);
         }
 
+        if groups == 1 && input.shape[0] > 1 && input.strides[0] == 1 {
+            let result = self.filter_gradient(&input, &kernel, &moves, &sizes)?;
+            return Ok(Some(result.broadcast(shape, &output_axes)));
+        }
+
         let per_group = sizes[last] / groups;
         let depth = kernel.shape[last];
         let is_depthwise = groups > 1 && depth == 1;
@@ -84,6 +90,65 @@ impl Planner<'_> {
             self.reshape(&by_group.select(&[Vec::from_iter(1..=last), vec![0, last + 1]].concat()), &sizes)?
         };
         Ok(Some(result.broadcast(shape, &output_axes)))
+    }
+
+    /// A convolution whose batch is the contiguous axis. The gradient of a filter is one: its batch is an image's
+    /// channels, and its window is as large as the image, so a window's rows make the long runs.
+    fn filter_gradient(&mut self, input: &View, kernel: &View, moves: &[WindowAxis], sizes: &[usize]) -> Result<View> {
+        /// Windows with shorter runs than this are copied out.
+        const LEAST_RUN: usize = 4;
+        let last = sizes.len() - 1;
+        let features_second: Vec<usize> = [0, last].into_iter().chain(1..last).collect();
+        let (planes, kernel) = (input.select(&features_second), kernel.select(&features_second));
+        let zero = self.constant(Tensor::from_floats(DType::F32, [], &[0.0]));
+        let planes = self.pad(&planes, &zero, &[&[Padding::default(); 2][..], &Padding::of_window(moves)].concat())?;
+        let is_dilated = moves.last().is_some_and(|axis| axis.window_dilation > 1);
+        let planes = if is_dilated { planes } else { self.whole(&planes)? };
+
+        let [batch, features] = [0, 1].map(|axis| [(planes.shape[axis], planes.strides[axis])]);
+        let places = scaled(&sizes[1..last], &planes.strides[2..], moves, |axis| axis.stride);
+        let taps = scaled(&kernel.shape[2..], &planes.strides[2..], moves, |axis| axis.window_dilation);
+        let mut windows = with_axes(&planes, &[&places, &batch, &features, &taps]);
+        if Factor::new(&windows, 0, last).run_length() < LEAST_RUN {
+            windows = self.copy(&windows)?;
+        }
+        let windows = Matrices { view: windows, batch_rank: 0, free_rank: last };
+        let places_first = [&sizes[1..last], &[sizes[0], sizes[last]]].concat();
+        let result = self.product(windows, Matrices { view: kernel, batch_rank: 0, free_rank: 1 }, &places_first)?;
+        Ok(result.select(&Vec::from_iter([last - 1].into_iter().chain(0..last - 1).chain([last]))))
+    }
+
+    /// A `select_and_scatter` without padding that adds at each window's first maximum.
+    pub(super) fn unpooling(&mut self, op: &Op, operands: &[View]) -> Result<Option<View>> {
+        let window: Vec<usize> = PoolWindow::of(op).sizes.into_iter().map(|size| size as usize).collect();
+        let moves = WindowAxis::all_of(op);
+        let [select, scatter] = &op.regions[..] else { return Ok(None) };
+        let keeps_maximum =
+            select.as_binary_op().filter(|only| only.kind == OpKind::Compare && only.operands == select.args);
+        let keeps_maximum = keeps_maximum.map(Comparison::of).is_some_and(|comparison| {
+            comparison.direction == Direction::Ge && matches!(comparison.order, Order::Natural | Order::Float)
+        });
+        let is_plain = keeps_maximum
+            && scatter.as_binary_op().is_some_and(|only| only.kind == OpKind::Add)
+            && op.operands.iter().chain(&scatter.args).all(|&value| self.dtype(value) == Some(DType::F32))
+            && moves.iter().all(|axis| axis.low == 0 && axis.high == 0);
+        if !is_plain || !is_moderate(&window) {
+            return Ok(None);
+        }
+        let (input, source, initial) = (self.whole(&operands[0])?, self.whole(&operands[1])?, operands[2].clone());
+        let moving =
+            (0..window.len()).rposition(|axis| window[axis] > 1 || moves[axis].stride > 1).map_or(0, |axis| axis + 1);
+        let taps = Axes::merged(scaled(&window, &input.strides, &moves, |_| 1));
+        let unpooling = Unpooling {
+            starts: Axes::merged(scaled(&source.shape[..moving], &input.strides, &moves, |axis| axis.stride)),
+            taps: taps.offsets(0).take(taps.count()).collect(),
+            lanes: input.shape[moving..].iter().product(),
+            input: input.clone(),
+            source: source.clone(),
+            initial: initial.clone(),
+        };
+        let shape = input.shape.clone();
+        self.compute(Kernel::Unpool(unpooling), &[input, source, initial], DType::F32, &shape).map(Some)
     }
 
     fn depthwise(&mut self, windows: View, mut kernel: View, shape: &[usize]) -> Result<View> {

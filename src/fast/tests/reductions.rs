@@ -77,3 +77,29 @@ fn pooling_agrees_with_strides_dilations_and_padding() {
         Case::new(&[random.whole_numbers(&shape), random.whole_numbers(&[])], &text, &to).check(0, true);
     }
 }
+
+#[test]
+fn unpooling_adds_at_the_first_maximum() {
+    let mut random = Random(21);
+    for _ in 0..60 {
+        let rank = random.between(1, 4) as usize;
+        let mut each = |options: &[usize]| (0..rank).map(|_| random.pick(options)).collect::<Vec<_>>();
+        let [shape, window, strides] = [&[3, 4, 9][..], &[1, 1, 2, 3], &[1, 1, 2]].map(&mut each);
+        let places: Vec<usize> = (0..rank).map(|axis| (shape[axis] - window[axis]) / strides[axis] + 1).collect();
+        let text = format!(
+            r#"%y = "stablehlo.select_and_scatter"(%x0, %x1, %x2) ({{ ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+                %c = stablehlo.compare GE, %a, %b : (tensor<f32>, tensor<f32>) -> tensor<i1>
+                stablehlo.return %c : tensor<i1> }}, {}
+            {{window_dimensions = array<i64: {}>, window_strides = array<i64: {}>}} : ({whole}, {}, tensor<f32>) -> {whole}"#,
+            &body("add")[1..],
+            list(&window),
+            list(&strides),
+            f32s(&places),
+            whole = f32s(&shape),
+        );
+        let case =
+            Case::new(&[&shape[..], &places, &[]].map(|shape| random.whole_numbers(shape)), &text, &f32s(&shape));
+        assert_eq!(case.kernels(), ["unpooling"]);
+        case.check(0, true);
+    }
+}

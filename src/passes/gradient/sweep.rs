@@ -163,11 +163,11 @@ impl<'a> Sweep<'a> {
         let operands = self.primals(&op.operands)?;
         let step = Step { b: self.b, op, types: &self.frame.function.types, operands, result, cotangent };
         let is_masked = cotangents.masked.contains(&op.results[0]);
-        let positions = self.active_positions(&op.operands);
         if !self.active(&op.captures()).is_empty() {
             return Err(no_derivative_in(op, "with respect to what its region captures"));
         }
-        for position in positions {
+        // Last first: an update's gradient is read before the cotangent is overwritten, which can then happen in place.
+        for position in self.active_positions(&op.operands).into_iter().rev() {
             let (value, primal) = (op.operands[position], step.operands[position]);
             let mut gradient = match op.kind {
                 DynamicSlice | Gather | DynamicGather => indexing::added_to(&step, cotangents.take(value, primal))?,

@@ -24,7 +24,7 @@ fn products() {
 
 #[test]
 fn convolutions() {
-    for (feature_groups, batch_groups) in [(1, 1), (2, 1), (1, 2)] {
+    for (feature_groups, batch_groups, most_dilation) in [(1, 1, 1), (1, 1, 2), (2, 1, 2), (1, 2, 2)] {
         holds("convolution", |draw| {
             let (x, input) = shuffled(draw, false, &[2 * batch_groups, 2 * feature_groups, 7, 8]);
             let (kernel, filter) = shuffled(draw, false, &[6, 2, 2, 3]);
@@ -45,8 +45,8 @@ fn convolutions() {
             let window = ConvWindow {
                 strides: draw.ints(2, 1, 3),
                 padding: vec![[draw.int(-1, 3), draw.int(-1, 3)], [draw.int(-1, 3), draw.int(-1, 3)]],
-                input_dilations: draw.ints(2, 1, 2),
-                window_dilations: draw.ints(2, 1, 2),
+                input_dilations: draw.ints(2, 1, most_dilation),
+                window_dilations: draw.ints(2, 1, most_dilation),
                 is_reversed: vec![draw.flag(), draw.flag()],
             };
             let result = TensorType::new(DType::F64, vec![Dim::Unknown; 4]);
