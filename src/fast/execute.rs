@@ -142,6 +142,7 @@ impl Execution<'_> {
                 self.write(step, |context, out| product.run(context, words_mut(out)))
             }
             Kernel::Unpool(unpooling) => self.write(step, |context, out| unpooling.run(context, words_mut(out))),
+            Kernel::RowSums(sums) => self.write(step, |context, out| sums.run(context, words_mut(out))),
             Kernel::Assemble(assembly) => self.write(step, |context, out| assembly.run(context, out)),
             Kernel::DynamicSlice(slice) => self.write(step, |context, out| slice.read(context, out)),
             Kernel::DynamicUpdate { target, update, may_overwrite } => {

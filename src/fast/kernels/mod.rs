@@ -8,6 +8,7 @@ mod math;
 pub mod product;
 pub mod program;
 pub mod reduce;
+pub mod rows;
 pub mod sweep;
 mod tile;
 pub mod unpool;

@@ -5,9 +5,10 @@ use super::steps::{Kernel, Place};
 use crate::error::Result;
 use crate::fast::kernels::lanes::is_narrow_float;
 use crate::fast::kernels::reduce::Reducer;
+use crate::fast::kernels::rows::RowSums;
 use crate::fast::kernels::sweep::Expression;
 use crate::fast::view::View;
-use crate::ir::views::AlongAxes;
+use crate::ir::views::{AlongAxes, ScatterDims};
 use crate::ir::{Op, OpKind};
 use crate::tensor::{DType, checked_size};
 
@@ -28,8 +29,10 @@ impl Planner<'_> {
         let operands: Vec<View> = op.operands.iter().map(|&value| self.view(value)).collect::<Result<_>>()?;
         let result = self.ty(op.results[0])?;
         let shape = result.static_shape().unwrap_or_default();
-        if op.kind == OpKind::SelectAndScatter {
-            return self.unpooling(op, &operands);
+        match op.kind {
+            OpKind::SelectAndScatter => return self.unpooling(op, &operands),
+            OpKind::Scatter => return self.row_sums(op, &operands),
+            _ => {}
         }
         let reducer = matches!(op.kind, OpKind::Reduce | OpKind::ReduceWindow).then(|| self.reducer(op)).flatten();
         let is_float = |dtype| dtype == DType::F32 || is_narrow_float(dtype);
@@ -57,6 +60,29 @@ impl Planner<'_> {
             _ => Some(self.dot(op, &first, &second, &shape)?),
         };
         wide.map(|wide| self.convert(wide, result.dtype)).transpose()
+    }
+
+    /// A scatter that adds whole rows to a broadcast number. The reference engine updates any other operand in place.
+    fn row_sums(&mut self, op: &Op, operands: &[View]) -> Result<Option<View>> {
+        let ([table, indices, rows], [body]) = (operands, &op.regions[..]) else { return Ok(None) };
+        let dims = ScatterDims::of(op);
+        let row_shape = table.shape.get(1..).unwrap_or_default();
+        let row_axes = rows.shape.len().saturating_sub(row_shape.len())..rows.shape.len();
+        let is_plain = body.as_binary_op().is_some_and(|only| only.kind == OpKind::Add)
+            && body.args.iter().all(|&value| self.dtype(value) == Some(DType::F32))
+            && table.dtype == DType::F32
+            && table.shape.iter().zip(&table.strides).all(|(&size, &stride)| size == 1 || stride == 0)
+            && dims.scatter_dims_to_operand_dims == [0]
+            && dims.inserted_window_dims == [0]
+            && dims.input_batching_dims.is_empty()
+            && dims.update_window_dims.iter().copied().eq(row_axes)
+            && rows.shape.ends_with(row_shape);
+        if !is_plain {
+            return Ok(None);
+        }
+        let sums = RowSums { initial: table.clone(), indices: self.whole(indices)?, rows: self.whole(rows)? };
+        let reads = [sums.initial.clone(), sums.indices.clone(), sums.rows.clone()];
+        self.compute(Kernel::RowSums(sums), &reads, DType::F32, &table.shape).map(Some)
     }
 
     pub(super) fn reference(&mut self, op: &Op) -> Result<()> {

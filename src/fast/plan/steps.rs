@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use crate::fast::kernels::assemble::{Assembly, MovingBox};
 use crate::fast::kernels::product::Product;
 use crate::fast::kernels::reduce::Reduction;
+use crate::fast::kernels::rows::RowSums;
 use crate::fast::kernels::sweep::{Expression, Sweep};
 use crate::fast::kernels::unpool::Unpooling;
 use crate::fast::view::{Slot, View};
@@ -63,6 +64,7 @@ pub enum Kernel {
     Reduce(Reduction),
     Product(Box<Product>),
     Unpool(Unpooling),
+    RowSums(RowSums),
     Assemble(Assembly),
     DynamicSlice(MovingBox),
     /// Overwrites part of the target: in place, if nothing else needs its old value.
@@ -109,6 +111,7 @@ impl Kernel {
             Self::Reduce(_) => "reduction",
             Self::Product(product) => product.name(),
             Self::Unpool(_) => "unpooling",
+            Self::RowSums(_) => "sums of rows",
             Self::Assemble(_) | Self::DynamicSlice(_) | Self::DynamicUpdate { .. } | Self::Conform(..) => "copy",
             Self::Reference { op, .. } => return format!("reference {}", op.call_target().unwrap_or(op.name())),
             Self::While(_) | Self::Case(..) => "control flow",

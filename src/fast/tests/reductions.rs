@@ -103,3 +103,34 @@ fn unpooling_adds_at_the_first_maximum() {
         case.check(0, true);
     }
 }
+
+#[test]
+fn rows_are_added_where_their_indices_say_or_dropped() {
+    let mut random = Random(31);
+    for _ in 0..100 {
+        let mut sizes = |least| Vec::from_iter((0..random.between(least, 2)).map(|_| random.pick(&[1, 2, 3, 17])));
+        let (batch, row) = (sizes(0), sizes(0));
+        let table = f32s(&[vec![random.pick(&[1, 3, 50])], row.clone()].concat());
+        let index_shape = [batch.clone(), random.pick(&[vec![], vec![1]])].concat();
+        let index_type = random.pick(&[DType::U8, DType::I32, DType::I64, DType::U64]);
+        let inputs = [
+            random.fractions(&[]),
+            random.integers(index_type, &index_shape),
+            random.any_floats(&[batch.clone(), row.clone()].concat()),
+        ];
+        let [_, indices, rows] = inputs.each_ref().map(TensorType::of);
+        let window = Vec::from_iter(batch.len()..batch.len() + row.len());
+        let body = format!(
+            "%table = stablehlo.broadcast_in_dim %x0, dims = [] : (tensor<f32>) -> {table}
+            %y = \"stablehlo.scatter\"(%table, %x1, %x2) ({{
+            ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+              %sum = stablehlo.add %a, %b : tensor<f32>
+              stablehlo.return %sum : tensor<f32>
+            }}) {{scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = {window:?},
+              inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = {}>}}
+              : ({table}, {indices}, {rows}) -> {table}",
+            batch.len()
+        );
+        Case::new(&inputs, &body, &table).check(0, true);
+    }
+}
