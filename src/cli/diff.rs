@@ -83,23 +83,21 @@ impl Args {
         Ok(options)
     }
 
-    fn open(&self, path: &Path) -> Result<DiffSide> {
-        let side = DiffSide::open(path, self.selection.platform.as_deref())?;
-        terminal::notes(side.notes());
-        Ok(side)
+    /// The older side and the newer, which are opened at the same time.
+    fn open(&self) -> Result<(DiffSide, DiffSide)> {
+        let open = |path| DiffSide::open(path, self.selection.platform.as_deref());
+        let (older, newer) = rayon::join(|| open(&self.a), || open(&self.b));
+        let announce = |side: &DiffSide| terminal::notes(side.notes());
+        Ok((older.inspect(announce)?, newer.inspect(announce)?))
     }
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
     let options = args.options()?;
-    let older = args.open(&args.a)?;
-    let newer = args.open(&args.b)?;
+    let (older, newer) = args.open()?;
     let mut report = compare(&older, &newer, &options)?;
     // Unmapping two large models one after the other takes a sixth of the whole time.
-    std::thread::scope(|scope| {
-        let _dropped_here_if_there_is_no_thread = std::thread::Builder::new().spawn_scoped(scope, || drop(older));
-        drop(newer);
-    });
+    rayon::join(|| drop(older), || drop(newer));
     reword_notes(&mut report.notes);
     if let Some(path) = &args.html {
         let feeds = options.run.iter().flat_map(|run| &run.feeds).flat_map(Values::paths);

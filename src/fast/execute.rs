@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashMap;
+
 use super::Options;
 use super::buffer::{Block, Data, Pool, Slots};
 use super::kernels::Context;
@@ -22,6 +24,9 @@ use crate::tensor::Tensor;
 pub struct State {
     slots: Slots,
     pool: Pool,
+    /// The blocks of the latest run's outputs, by slot. The next run writes to those that the caller has dropped, as new
+    /// pages cost more than many a kernel that fills them.
+    handed_out: FxHashMap<Slot, Arc<Block>>,
     is_set_up: bool,
     /// The bytes that the limit leaves beyond what the plan needs.
     spare_bytes: usize,
@@ -51,7 +56,8 @@ impl State {
         let spare = options.max_memory.unwrap_or(usize::MAX).saturating_sub(peak);
         let most_idle = peak.saturating_mul(2).max(Pool::MODEST_BYTES).min(spare / 2);
         let tallies = vec![Tally::default(); plan.step_count];
-        Self { slots, pool: Pool::new(most_idle), is_set_up: set_up.is_some(), spare_bytes: spare - most_idle, tallies }
+        let (pool, handed_out) = (Pool::new(most_idle), FxHashMap::default());
+        Self { slots, pool, handed_out, is_set_up: set_up.is_some(), spare_bytes: spare - most_idle, tallies }
     }
 
     /// Between runs, these hold only what depends on no input.
@@ -90,6 +96,12 @@ impl Execution<'_> {
             self.step(step)?;
         }
         let results = outputs.iter().map(|place| self.shared.strings.to_strings(self.tensor(place)?)).collect();
+        // They would be idle for most of the next run, which a limit on memory does not allow for.
+        for slot in outputs.iter().map(Place::slot).filter(|_| self.options.max_memory.is_none()) {
+            if let Data::Block(block) = self.state.slots.get(slot) {
+                self.state.handed_out.insert(slot, block.clone());
+            }
+        }
         self.free(&main.frees);
         results
     }
@@ -174,7 +186,9 @@ impl Execution<'_> {
     }
 
     fn write(&mut self, step: &Step, kernel: impl FnOnce(Context, &mut [u8])) -> Result<()> {
-        let mut block = self.state.pool.take(self.plan.slots[step.writes[0].0].bytes)?;
+        let slot = step.writes[0];
+        let returned = self.state.handed_out.remove(&slot).and_then(Arc::into_inner);
+        let mut block = returned.map_or_else(|| self.state.pool.take(self.plan.slots[slot.0].bytes), Ok)?;
         kernel(self.context(), block.bytes_mut());
         self.define(&step.writes, [Data::Block(Arc::new(block))]);
         Ok(())

@@ -80,7 +80,24 @@ impl File {
 pub(super) fn map(file: &fs::File) -> io::Result<Bytes> {
     // SAFETY: the mapping is read-only and is only ever seen as plain bytes. As with any mapped file,
     // another process must not shorten it meanwhile; our own outputs replace files by renaming.
-    Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(file) }?))
+    Ok(Bytes::from_owner(Mapping(unsafe { memmap2::Mmap::map(file) }?)))
+}
+
+struct Mapping(memmap2::Mmap);
+
+impl AsRef<[u8]> for Mapping {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+#[cfg(target_os = "linux")]
+impl Drop for Mapping {
+    /// Linux unmaps one file at a time, but lets threads give up their pages side by side.
+    fn drop(&mut self) {
+        // SAFETY: nothing borrows the bytes any more.
+        let _only_advice = unsafe { self.0.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+    }
 }
 
 fn read_all(mut reader: impl Read) -> io::Result<Bytes> {
