@@ -30,6 +30,7 @@ mod mlir;
 mod model;
 mod passes;
 mod progress;
+mod quantize;
 mod reference;
 mod render;
 mod run;

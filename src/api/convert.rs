@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::report::Export;
-use super::{ConvertOptions, ExportOptions, Model, Module, Selection, WeightsOptions};
+use super::{ConvertOptions, ExportOptions, Model, Module, Selection, Watcher, WeightsOptions};
 use crate::convert;
 use crate::error::{Note, Result, with_notes};
 use crate::threads::on_large_stack;
@@ -26,15 +26,17 @@ impl Model {
     /// Like [`Model::convert`], with options.
     pub fn convert_with(&self, selection: &Selection, options: &ConvertOptions) -> Result<Module> {
         on_large_stack(|| {
-            let (mut entries, notes) =
-                with_notes(|notes| convert::entries(&self.inner, selection, options, false, notes))?;
+            let (mut entries, notes) = with_notes(|notes| {
+                convert::entries(&self.inner, selection, options, false, &Watcher::default(), notes)
+            })?;
+            let quantization = convert::quantization(&entries);
             let state = entries.iter().flat_map(|entry| entry.converted.state.clone()).collect();
             let module = if options.all_signatures {
                 convert::merge(&entries)
             } else {
                 entries.remove(0).converted.program.module
             };
-            Ok(Module::new(module, state, &notes))
+            Ok(Module::new(module, state, quantization, &notes))
         })
     }
 

@@ -29,6 +29,7 @@ pub use crate::error::{Error, ErrorKind, Note, Place, Result, Term, Wording};
 pub use crate::fast::Engine;
 pub use crate::model::{CustomOps, Gradients, ResultTypes, Selection, ShapeRequest};
 pub use crate::progress::{Progress, Watcher};
+pub use crate::quantize::{CalibrationMethod, QuantizeMode, QuantizeOptions};
 pub use crate::run::{CalibrationOptions, RunOptions, SamplesOptions, Session, SessionOptions};
 pub use crate::tensor::files::Values;
 pub use crate::tensor::{DType, Tensor};

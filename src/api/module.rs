@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use crate::error::{Note, Result};
+use crate::quantize::Quantization;
 use crate::tensor::Tensor;
 use crate::threads::on_large_stack;
 use crate::{ir, mlir};
@@ -12,17 +13,28 @@ use crate::{ir, mlir};
 pub struct Module {
     module: ir::Module,
     state: BTreeMap<String, Tensor>,
+    quantization: Vec<Quantization>,
     notes: Vec<String>,
 }
 
 impl Module {
-    pub(super) fn new(module: ir::Module, state: BTreeMap<String, Tensor>, notes: &[Note]) -> Self {
-        Self { module, state, notes: notes.iter().map(Note::to_string).collect() }
+    pub(super) fn new(
+        module: ir::Module,
+        state: BTreeMap<String, Tensor>,
+        quantization: Vec<Quantization>,
+        notes: &[Note],
+    ) -> Self {
+        Self { module, state, quantization, notes: notes.iter().map(Note::to_string).collect() }
     }
 
     /// With [`crate::ConvertOptions::explicit_state`], what the first call takes for each argument keyed `state/NAME`.
     pub fn first_state(&self) -> &BTreeMap<String, Tensor> {
         &self.state
+    }
+
+    /// With [`crate::ConvertOptions::quantize`], what it saved and cost for each signature.
+    pub fn quantization(&self) -> &[Quantization] {
+        &self.quantization
     }
 
     /// Where the module departs from the model: dropped checks, state, random numbers. Show these to your user.

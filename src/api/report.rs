@@ -21,11 +21,12 @@ pub use crate::inspect::summary::{Conversion, Summary, Total};
 pub use crate::inspect::tables::{Table, TableEntries, Tables};
 pub use crate::inspect::tree::{Tree, TreeFunction, TreeNode};
 pub use crate::inspect::variables::{Variable, VariableValues, Variables};
+pub use crate::quantize::{LayerLoss, OutputLoss, Quantization};
 pub use crate::render::Section;
 pub use crate::run::{Calibration, OutputSample, Run, SamplesRun, TensorStats};
 pub use crate::verify::{
-    Bisection, Comparison, Evidence, GradientCheck, GradientOutcome, Mismatch, NodeInput, Slope, Trial, Vacuity,
-    Verdict, Verification, WorstElement,
+    Bisection, Comparison, Evidence, GradientCheck, GradientOutcome, Mismatch, NodeInput, RelativeError, Slope, Trial,
+    Vacuity, Verdict, Verification, WorstElement,
 };
 
 /// A report as YAML that readers of YAML 1.1 and 1.2 understand alike.

@@ -169,6 +169,14 @@ pub fn as_typed(term: Term, value: Option<&str>) -> String {
         Term::ServingOnly => "--serving-only",
         Term::Gradients => "--grad",
         Term::CheckGradients => "--check-gradients",
+        Term::Quantize => "--quantize",
+        Term::Calibrate => "--calibrate",
+        Term::Ranges => "--ranges",
+        Term::SaveRanges => "--save-ranges",
+        Term::QuantizeSkip => "--quantize-skip",
+        Term::QuantizedTypes => "--quantized-types",
+        Term::MeasuredSamples => "--samples",
+        Term::MaxError => "--max-error",
         #[expect(unreachable_patterns, reason = "a term that lacks its flag above makes this a warning")]
         _ => return term.to_string(),
     };

@@ -2,8 +2,9 @@
 
 use super::Entry;
 use crate::error::Result;
-use crate::model::{Model, Selection};
-use crate::verify::{self, Verification, VerifyOptions, Written};
+use crate::model::{Model, Runner, Selection};
+use crate::tensor::Tensor;
+use crate::verify::{self, Trial, Verification, VerifyOptions, Written};
 
 /// Under which names the written functions are found.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,19 +28,32 @@ pub fn verify_entries(
     for (position, entry) in entries.iter().enumerate() {
         let source = entry.source.as_ref();
         let recordings = if fed_entry == Some(position) { options.recordings.as_slice() } else { &[] };
+        let function = if naming == Naming::ByEntry { &entry.name } else { &entry.converted.program.entry };
+        let trial = on_the_samples(entry, written, function, options)?;
         let warmup = match source.and_then(|source| source.graph().zip(source.signature())) {
-            Some((graph, signature)) if recordings.is_empty() => graph.warmup(signature)?,
+            Some((graph, signature)) if recordings.is_empty() && trial.is_none() => graph.warmup(signature)?,
             _ => None,
         };
         let differentiated = entry.differentiated.as_ref();
-        let request = verify::Request { name: &entry.name, source, differentiated, recordings, warmup, options };
-        let function = if naming == Naming::ByEntry { &entry.name } else { &entry.converted.program.entry };
+        let is_quantized = entry.quantized.is_some();
+        let name = &entry.name;
+        let request =
+            verify::Request { name, source, differentiated, recordings, warmup, options, is_quantized, trial };
         let found = verify::check_artifact(written, function, &entry.converted, &request).map_err(|error| {
             if entries.len() > 1 { error.context(format_args!("signature `{}`", entry.name)) } else { error }
         })?;
         evidence.push(found);
     }
     Ok(Verification { evidence })
+}
+
+/// `None` unless the entry was quantized with samples.
+fn on_the_samples(entry: &Entry, written: &Written, function: &str, options: &VerifyOptions) -> Result<Option<Trial>> {
+    let Entry { quantized: Some(quantized), converted, .. } = entry else { return Ok(None) };
+    let outputs = converted.program.ports()?.1;
+    let mut runner = Runner::default();
+    let run = &mut |inputs: &[Tensor]| written.run(function, &converted.inputs, &outputs, inputs, Some(&mut runner));
+    quantized.trial(converted, run, options.max_error)
 }
 
 /// The position of the entry that the recordings are for: of several, the selected signature's.

@@ -3,10 +3,11 @@
 use std::io::Write;
 use std::path::Path;
 
-use super::entries::{Entry, entries, transcribe};
+use super::entries::{Entry, entries, name_of, quantization, transcribe};
 use super::evidence::{Naming, verify_entries};
 use super::listing::weights_to_write;
 use super::saved_model::{SAVED_MODEL_FILES, write_saved_model};
+use super::side_files::SideFiles;
 use super::{Compiler, ConvertOptions, ExportOptions, Format, Weights, WeightsFormat, WeightsOptions, merge};
 use crate::error::{Note, Result, Term};
 use crate::ir::Module;
@@ -15,6 +16,7 @@ use crate::mlir::{self, Version};
 use crate::model::{Contents, Model, SPLIT_FILES, Selection, write_split};
 use crate::passes::Consumer;
 use crate::progress::{Progress, Watcher};
+use crate::quantize::{Quantization, QuantizeOptions};
 use crate::source::{FolderOutput, Output, extension, is_stdout};
 use crate::tensor::files::{self, Values};
 use crate::verify::{Verdict, Verification, Written};
@@ -28,6 +30,8 @@ pub struct Export {
     pub is_written: bool,
     /// What was compared with what, if that was asked for.
     pub verification: Option<Verification>,
+    /// For each signature, what quantizing it saved and cost, if that was asked for.
+    pub quantization: Vec<Quantization>,
     /// Where the module departs from the model: dropped checks, state, random numbers. Show these to your user.
     pub notes: Vec<Note>,
 }
@@ -48,11 +52,16 @@ pub fn export(
 ) -> Result<Export> {
     refuse_conflicts(options)?;
     let exporter = Exporter { model, selection, options };
-    match options.format {
+    let side_files = SideFiles::start(destination, options, |path| exporter.start(path))?;
+    let export = match options.format {
         Format::Text | Format::Bytecode => exporter.to_module(destination, notes),
         Format::SavedModel => exporter.to_saved_model(destination, notes),
         Format::Split => exporter.to_split_folder(destination, notes),
+    }?;
+    if export.is_written {
+        side_files.commit(&export.quantization)?;
     }
+    Ok(export)
 }
 
 pub fn export_weights(
@@ -83,6 +92,7 @@ fn refuse_conflicts(options: &ExportOptions) -> Result<()> {
         (all_signatures, Term::AllSignatures),
         (explicit_state, Term::State),
         (gradients.is_some(), Term::Gradients),
+        (options.convert.quantize.is_some(), Term::Quantize),
     ];
     if let Some((_, term)) = not_for_splits.into_iter().find(|(is_set, _)| *is_set && options.format == Format::Split) {
         return Err(error!(Usage, "a split folder is the first call of one signature, with its weights")
@@ -90,6 +100,16 @@ fn refuse_conflicts(options: &ExportOptions) -> Result<()> {
     }
     if options.format == Format::Text && options.elide_constants && options.verify.is_some() {
         bail!(Usage, "a module without its constants cannot be verified");
+    }
+    let Some(quantize) = &options.convert.quantize else { return Ok(()) };
+    if quantize.quantized_types && options.weights.is_some() {
+        let hint = wording!["drop ", Term::WeightsFile, " or ", Term::QuantizedTypes];
+        return Err(error!(Usage, "a file of weights has no quantized types").hint(hint));
+    }
+    if options.verify.as_ref().is_some_and(|verify| verify.tolerance.rtol.or(verify.tolerance.atol).is_some()) {
+        let error =
+            error!(Usage, "a quantized module is held to an error of each whole output, and not to a tolerance");
+        return Err(error.hint(wording!["give ", Term::MaxError]));
     }
     Ok(())
 }
@@ -116,6 +136,7 @@ impl Exporter<'_> {
         let values = recordings.flat_map(|recording| recording.feeds.iter().chain(&recording.expect));
         let mut paths: Vec<&Path> = values.flat_map(Values::paths).collect();
         paths.push(&self.model.path);
+        paths.extend(self.options.convert.quantize.iter().flat_map(QuantizeOptions::paths));
         paths.extend(self.options.convert.custom_ops.library.as_deref());
         paths
     }
@@ -141,6 +162,7 @@ impl Exporter<'_> {
             && !convert.all_signatures
             && !convert.composites
             && convert.gradients.is_none()
+            && convert.quantize.is_none()
             && convert.consumer() == Consumer::Any
     }
 
@@ -157,7 +179,7 @@ impl Exporter<'_> {
         let mut entries = if self.only_transcribes() {
             vec![transcribe(self.model, self.version(), self.options.verify.is_some())?]
         } else {
-            entries(self.model, self.selection, convert, weights_output.is_some(), notes)?
+            entries(self.model, self.selection, convert, weights_output.is_some(), watcher, notes)?
         };
         if let (Some(output), Some(path)) = (&mut weights_output, &self.options.weights) {
             let format = if extension(path) == "npz" { WeightsFormat::Npz } else { WeightsFormat::Safetensors };
@@ -172,7 +194,9 @@ impl Exporter<'_> {
             let weights = weights_output.as_ref().map(|output| files::read_named(&output.read_back()?)).transpose()?;
             Written::module(&output.read_back()?.data, weights.unwrap_or_default())
         })?;
-        self.conclude(verification, || weights_output.into_iter().chain([output]).try_for_each(Output::commit))
+        self.conclude(&entries, verification, || {
+            weights_output.into_iter().chain([output]).try_for_each(Output::commit)
+        })
     }
 
     fn write_module(&self, module: &Module, out: &mut dyn Write) -> Result<()> {
@@ -199,25 +223,25 @@ impl Exporter<'_> {
         watcher.tell(Progress::Importing);
         let mut source = self.model.select(self.selection)?;
         source.extensions = convert.custom_ops.load()?;
-        source.form = Form { consumer: convert.consumer(), composites: convert.composites, weights_apart: false };
+        source.form = Form { consumer: convert.consumer(), composites: convert.composites, ..Form::default() };
         let (split, converted) = source.split()?;
         notes.extend(converted.notes.clone());
 
         watcher.tell(Progress::Writing { bytes: 0 });
         let printing = mlir::PrintOptions { strip_locations: *strip_locations, elide_constants: false };
         write_split(&split, source.signature(), &printing, &mut output)?;
-        let name = source.name.clone().unwrap_or_else(|| "serving_default".into());
-        let entry = Entry { name, source: Some(source), differentiated: None, converted };
+        let name = name_of(&source);
+        let entries = [Entry { name, source: Some(source), differentiated: None, converted, quantized: None }];
         let verification =
-            self.verify(&[entry], Naming::AsConverted, || Written::split_folder(&output.read_back()?))?;
-        self.conclude(verification, || output.commit())
+            self.verify(&entries, Naming::AsConverted, || Written::split_folder(&output.read_back()?))?;
+        self.conclude(&entries, verification, || output.commit())
     }
 
     fn to_saved_model(&self, destination: &Path, notes: &mut Vec<Note>) -> Result<Export> {
         let mut output = self.start_folder(destination, "a SavedModel", &SAVED_MODEL_FILES)?;
         self.options.watcher.tell(Progress::Importing);
         let convert = ConvertOptions { compiler: Some(Compiler::Xla), ..self.options.convert.clone() };
-        let mut entries = entries(self.model, self.selection, &convert, true, notes)?;
+        let mut entries = entries(self.model, self.selection, &convert, true, &self.options.watcher, notes)?;
         // TF Serving looks for this name, which a module's functions do not have.
         for entry in entries.iter_mut().filter(|entry| entry.source.is_none()) {
             if !convert.all_signatures || entry.name == "main" {
@@ -228,7 +252,7 @@ impl Exporter<'_> {
         write_saved_model(&mut entries, self.version(), self.options.strip_locations, &mut output)?;
         let verification =
             self.verify(&entries, Naming::ByEntry, || Written::saved_model(output.read_back()?, destination))?;
-        self.conclude(verification, || output.commit())
+        self.conclude(&entries, verification, || output.commit())
     }
 
     fn verify(
@@ -243,14 +267,19 @@ impl Exporter<'_> {
     }
 
     /// Keeps the output unless the evidence is against it, or shows nothing.
-    fn conclude(&self, verification: Option<Verification>, commit: impl FnOnce() -> Result<()>) -> Result<Export> {
+    fn conclude(
+        &self,
+        entries: &[Entry],
+        verification: Option<Verification>,
+        commit: impl FnOnce() -> Result<()>,
+    ) -> Result<Export> {
         self.options.watcher.tell(Progress::Finishing);
         let verdict = verification.as_ref().map(Verification::verdict);
         let is_written = matches!(verdict, None | Some(Verdict::Verified | Verdict::NothingToShow));
         if is_written {
             commit()?;
         }
-        Ok(Export { is_written, verification, notes: Vec::new() })
+        Ok(Export { is_written, verification, quantization: quantization(entries), notes: Vec::new() })
     }
 }
 

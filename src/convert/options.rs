@@ -4,11 +4,12 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Term};
 use crate::mlir::Version;
 use crate::model::{CustomOps, Gradients};
 use crate::passes::Consumer;
 use crate::progress::Watcher;
+use crate::quantize::QuantizeOptions;
 use crate::verify::VerifyOptions;
 
 /// A compiler that a module is meant for.
@@ -40,9 +41,25 @@ pub struct ConvertOptions {
     pub custom_ops: CustomOps,
     /// Also compute these gradients.
     pub gradients: Option<Gradients>,
+    /// Store the weights as eight-bit integers, and perhaps compute with them too.
+    pub quantize: Option<QuantizeOptions>,
 }
 
 impl ConvertOptions {
+    pub(super) fn refuse_conflicts(&self) -> Result<()> {
+        let Some(quantize) = &self.quantize else { return Ok(()) };
+        if self.gradients.is_some() {
+            let hint = wording!["drop ", Term::Quantize, " or ", Term::Gradients];
+            return Err(error!(Usage, "rounding to integers has no gradient").hint(hint));
+        }
+        if quantize.quantized_types && self.consumer().lacks_quantized_types() {
+            return Err(
+                error!(Usage, "XLA and IREE take no quantized types").hint(wording!["drop ", Term::QuantizedTypes])
+            );
+        }
+        Ok(())
+    }
+
     pub(super) fn consumer(&self) -> Consumer {
         match self.compiler {
             Some(Compiler::Iree) => Consumer::Iree,
@@ -103,6 +120,10 @@ pub struct ExportOptions {
     pub elide_constants: bool,
     /// Make the weights named arguments, and write them to this safetensors or npz file.
     pub weights: Option<PathBuf>,
+    /// Write the ranges of a static quantization to this JSON file, for [`QuantizeOptions::ranges`].
+    pub save_ranges: Option<PathBuf>,
+    /// Write [`crate::report::Export::quantization`] to this JSON file.
+    pub quantization_report: Option<PathBuf>,
     /// Read the result back and run it, and keep it only if its outputs are right.
     pub verify: Option<VerifyOptions>,
     /// Wait until each file is on the disk before giving it its name.

@@ -50,6 +50,14 @@ pub enum Term {
     ServingOnly,
     Gradients,
     CheckGradients,
+    Quantize,
+    Calibrate,
+    Ranges,
+    SaveRanges,
+    QuantizeSkip,
+    QuantizedTypes,
+    MeasuredSamples,
+    MaxError,
 }
 
 impl Term {
@@ -101,6 +109,14 @@ impl fmt::Display for Term {
             Self::ServingOnly => "`Policy::serving_only`",
             Self::Gradients => "`ConvertOptions::gradients` or `SessionOptions::gradients`",
             Self::CheckGradients => "`RunOptions::check_gradients`",
+            Self::Quantize => "`ConvertOptions::quantize`",
+            Self::Calibrate => "`QuantizeOptions::calibration`",
+            Self::Ranges => "`QuantizeOptions::ranges`",
+            Self::SaveRanges => "`ExportOptions::save_ranges`",
+            Self::QuantizeSkip => "`QuantizeOptions::skip`",
+            Self::QuantizedTypes => "`QuantizeOptions::quantized_types`",
+            Self::MeasuredSamples => "`QuantizeOptions::samples`",
+            Self::MaxError => "`VerifyOptions::max_error`",
         })
     }
 }

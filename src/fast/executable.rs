@@ -88,7 +88,10 @@ impl Executable {
 
     pub fn run(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         let function = self.function();
-        let Some(planned) = &self.planned else { return reference::run(&self.module, &function.name, inputs) };
+        let observer = self.options.observer.clone();
+        let Some(planned) = &self.planned else {
+            return reference::run_observed(&self.module, &function.name, inputs, observer);
+        };
         if !takes(function, inputs) {
             bail!(Internal, "the inputs are not those that @{} was planned for", function.name);
         }
@@ -101,7 +104,7 @@ impl Executable {
             isa: planned.isa,
             options: &self.options,
             state: &mut state,
-            shared: reference::RunState { draws: 0, strings: StringTable::continuing(&self.module.strings) },
+            shared: reference::RunState { draws: 0, strings: StringTable::continuing(&self.module.strings), observer },
             iterations: 0,
         };
         // A run that fails leaves its state half used, so that state is dropped.

@@ -18,6 +18,7 @@ pub use executable::Executable;
 pub use profile::NodeTime;
 
 use crate::progress::Watcher;
+use crate::reference::Observer;
 
 /// What computes a model's outputs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,4 +39,5 @@ pub struct Options {
     /// Time each step.
     pub profile: bool,
     pub watcher: Watcher,
+    pub observer: Option<Observer>,
 }

@@ -10,6 +10,7 @@ mod effects;
 mod host;
 pub mod infer;
 mod module;
+mod observation;
 pub mod op_attrs;
 mod op_kind;
 pub mod op_spec;

@@ -18,6 +18,7 @@ use crate::error::Result;
 use crate::ir::Value;
 use crate::ir::builder::Builder;
 use crate::passes::Linked;
+use crate::passes::quantize::Learnt;
 use crate::tensor::{DType, StringTable, Tensor};
 use crate::tf::{DataType, Edge, Graph, MetaGraph};
 
@@ -54,6 +55,7 @@ pub struct Findings {
     /// Ops that were left out because they compute no value that is needed.
     pub dropped_effects: BTreeSet<String>,
     pub has_dropped_checks: bool,
+    pub learnt: Vec<Learnt>,
 }
 
 /// The way back into the walk, for a node that stands for other nodes: a call, a branch or a loop.
@@ -130,6 +132,10 @@ impl<'a> Context<'a> {
 
     pub fn record_dropped_check(&self) {
         self.findings.borrow_mut().has_dropped_checks = true;
+    }
+
+    pub fn record_learnt(&self, learnt: Learnt) {
+        self.findings.borrow_mut().learnt.push(learnt);
     }
 
     pub fn take_findings(&self) -> Findings {

@@ -16,6 +16,7 @@ use crate::error::{Error, ErrorKind, Note, Result, Term};
 use crate::ir::builder::{Builder, Expr, KnownSizes};
 use crate::ir::{Attrs, Dim, Function, Module, TensorType, Type, Value};
 use crate::passes::gradient::Part;
+use crate::passes::quantize::Learnt;
 use crate::passes::{self, Destination, Linked};
 use crate::tensor::{DType, Tensor};
 use crate::tf::{DataType, MetaGraph, Node};
@@ -38,6 +39,10 @@ pub struct Imported {
     pub argument_types: Vec<Type>,
     /// For each of [`Options::trained`], the arguments that it is made of.
     pub trained: Vec<Vec<Part>>,
+    /// The tensors that the model rounds to eight bits, if it is to be quantized.
+    pub learnt: Vec<Learnt>,
+    /// For each output, the sizes that the model promises.
+    pub promised: Vec<Vec<Dim>>,
     pub notes: Vec<Note>,
 }
 
@@ -50,6 +55,7 @@ struct Walked {
     weights: Vec<(String, Tensor)>,
     variables: VariableUse,
     trained: Vec<Vec<Part>>,
+    learnt: Vec<Learnt>,
 }
 
 pub fn import(model: &MetaGraph, interface: &Interface, options: Options) -> Result<Imported> {
@@ -69,7 +75,9 @@ fn import_with(
     input_values: &mut InputValues,
 ) -> Result<Imported> {
     let is_recorded = options.trained.is_some();
-    let b = if is_recorded { passes::builder().recording_gradients() } else { options.form().consumer.builder() };
+    let is_final = !is_recorded && !options.form().is_to_be_quantized;
+    let b = if is_final { options.form().consumer.builder() } else { passes::builder() };
+    let b = if is_recorded { b.recording_gradients() } else { b };
     let linked = Linked::default();
     let destination = match options.purpose {
         Purpose::Write(form) => Some(Destination { consumer: form.consumer, keeps_composites: form.composites }),
@@ -81,7 +89,7 @@ fn import_with(
     *input_values = context.input_values.get();
     let strings = context.take_strings();
     drop(context);
-    let Walked { input_keys, results, weights, variables, trained } = match walked {
+    let Walked { input_keys, results, weights, variables, trained, learnt } = match walked {
         Err(error) if destination.is_some() => return Err(passes::refusing_the_shapes(error)),
         walked => walked?,
     };
@@ -97,7 +105,7 @@ fn import_with(
         interface.outputs.iter().map(|output| output.shape.iter().flatten().map(Extent::size).collect()).collect();
     let values: Vec<Value> = results.iter().map(|(_, value)| *value).collect();
     let argument_types = b.argument_types();
-    let finished = passes::finish(b, &values, &promised, destination.filter(|_| !is_recorded), &linked)?;
+    let finished = passes::finish(b, &values, &promised, destination.filter(|_| is_final), &linked)?;
     let as_module = |mut main: Function| {
         let extra_keys = state.iter().chain(&weights).map(|(key, _)| key);
         main.visibility = Some("public".into());
@@ -118,6 +126,8 @@ fn import_with(
         sizes,
         argument_types,
         trained,
+        learnt,
+        promised,
         notes,
     })
 }
@@ -163,6 +173,7 @@ fn walk_graph(context: &Context, interface: &Interface) -> Result<Walked> {
         weights: variables.take_arguments(),
         variables: VariableUse { read: variables.take_read(), changed: changed.into_iter().collect() },
         trained,
+        learnt: findings.learnt,
     })
 }
 

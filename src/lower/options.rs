@@ -53,6 +53,8 @@ pub struct Form {
     pub composites: bool,
     /// Make the weights extra arguments.
     pub weights_apart: bool,
+    /// Leave out the passes and the consumer's spellings, which come once the module is quantized.
+    pub is_to_be_quantized: bool,
 }
 
 /// What the user adds for ops that have no built-in lowering.

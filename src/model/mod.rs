@@ -3,6 +3,7 @@
 mod computation;
 mod custom_ops;
 mod exported;
+mod float_function;
 mod gradients;
 mod hosted;
 mod port;
@@ -22,7 +23,7 @@ pub use gradients::Gradients;
 pub use hosted::{CORE_INPUT, CORE_OUTPUT, tables_of};
 pub use port::{Port, ShapeSource};
 pub use ports::{function_ports, graph_ports};
-pub use program::Program;
+pub use program::{Program, Runner};
 pub use select::{function, meta_graph, signature, with_tags};
 pub use selection::Selection;
 pub use shape::{ShapeRequest, describe_shape, narrowed};

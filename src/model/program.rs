@@ -48,3 +48,33 @@ impl Program {
         fast::Executable::new(self.module.clone(), &self.entry, inputs, fast::Options::default())?.run(inputs)
     }
 }
+
+/// Runs one program many times. It keeps the plan for as long as the inputs keep their shapes.
+#[derive(Default)]
+pub struct Runner {
+    observer: Option<reference::Observer>,
+    latest: Option<(Vec<Vec<usize>>, fast::Executable)>,
+}
+
+impl Runner {
+    pub fn observed_by(observer: reference::Observer) -> Self {
+        Self { observer: Some(observer), latest: None }
+    }
+
+    /// `program` is asked for when the shapes are new.
+    pub fn run(&mut self, inputs: &[Tensor], program: impl FnOnce() -> Result<Program>) -> Result<Vec<Tensor>> {
+        let shapes: Vec<Vec<usize>> = inputs.iter().map(|input| input.shape().to_vec()).collect();
+        let executable = match self.latest.take().filter(|(own, _)| *own == shapes) {
+            Some((_, executable)) => executable,
+            None => {
+                let program = program()?;
+                if program.is_for_these_values {
+                    return program.run(inputs);
+                }
+                let options = fast::Options { observer: self.observer.clone(), ..fast::Options::default() };
+                fast::Executable::new(program.module, &program.entry, inputs, options)?
+            }
+        };
+        self.latest.insert((shapes, executable)).1.run(inputs)
+    }
+}

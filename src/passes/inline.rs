@@ -18,6 +18,9 @@ use crate::limits::MAX_EXPANDED_OPS;
 /// Calls the TensorFlow function at an index of an `XlaCallModule`'s `function_list`.
 pub type Callback<'a> = &'a mut dyn FnMut(usize, &[Value]) -> Result<Vec<Value>>;
 
+/// Is shown an op's only result and what replaying the op gave for it, and gives the value that is used instead.
+pub(super) type Amendment<'a> = &'a dyn Fn(&Frame, Value, Value) -> Result<Value>;
+
 pub struct Inliner<'a> {
     pub(super) b: &'a Builder,
     module: &'a Module,
@@ -25,6 +28,8 @@ pub struct Inliner<'a> {
     calls: Rc<CallCounter>,
     linked: &'a Linked,
     pub callback: Option<Callback<'a>>,
+    /// For a function that calls no other.
+    pub(super) amendment: Option<Amendment<'a>>,
     pub drop_shape_assertions: bool,
     /// Leave out checks on values and conditions on sizes, in code that has passed them once.
     pub(super) drop_checks: bool,
@@ -77,6 +82,7 @@ impl<'a> Inliner<'a> {
             calls: Rc::new(CallCounter::new(Counted::Written)),
             linked,
             callback: None,
+            amendment: None,
             drop_shape_assertions: false,
             drop_checks: false,
             keep_composites: false,
@@ -138,6 +144,7 @@ impl<'a> Inliner<'a> {
             self.b.spend()?;
             let outer = self.b.locate(self.location(op));
             let results = frame.get(&op.operands).and_then(|operands| self.op(frame, op, &operands));
+            let results = results.and_then(|results| self.amended(frame, op, results));
             self.b.locate(outer);
             let results = self.b.status().and(results)?;
             ensure!(
@@ -152,6 +159,13 @@ impl<'a> Inliner<'a> {
         });
         self.linked.depth.update(|depth| depth - 1);
         replayed.and_then(|()| frame.get(&region.results))
+    }
+
+    fn amended(&self, frame: &Frame, op: &Op, results: Vec<Value>) -> Result<Vec<Value>> {
+        match (self.amendment, &op.results[..], &results[..]) {
+            (Some(amend), &[own], &[replayed]) => Ok(vec![amend(frame, own, replayed)?]),
+            _ => Ok(results),
+        }
     }
 
     fn location(&self, op: &Op) -> Loc {

@@ -14,6 +14,7 @@ mod inline;
 mod iree;
 mod linked;
 mod newer_ops;
+pub mod quantize;
 mod simplify;
 mod split;
 #[cfg(test)]

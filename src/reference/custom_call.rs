@@ -17,6 +17,10 @@ pub fn run(mut call: Call<'_>) -> Result<Vec<Tensor>> {
     if call.op.host_kernel().is_some() {
         return host::run(&call.op, call.operands, &call.results, &mut call.machine.strings.borrow_mut());
     }
+    if let (Some(point), Some(observer)) = (call.op.observed_point(), &call.machine.observer) {
+        observer(point, &call.operands);
+        return Ok(vec![]);
+    }
     take_shape_operands(&mut call)?;
     let target = call.op.call_target().unwrap_or_default();
     let known = match target {

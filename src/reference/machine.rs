@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::call::Call;
 use super::grid::{self, Process};
-use super::{collective, kernels};
+use super::{Observer, collective, kernels};
 use crate::error::{Error, Result};
 use crate::ir::calls::{CallCounter, Counted};
 use crate::ir::views::TupleIndex;
@@ -171,6 +171,7 @@ pub struct Machine<'m> {
     /// How many times `rng` has run, so that each run differs.
     pub draws: Cell<u64>,
     pub strings: RefCell<StringTable>,
+    pub observer: Option<Observer>,
     iterations_left: Cell<u64>,
     /// Functions that each call others twice take as long as any loop.
     calls: Cell<u64>,
@@ -188,6 +189,7 @@ impl<'m> Machine<'m> {
             depth: Cell::new(0),
             draws: Cell::new(0),
             strings: RefCell::default(),
+            observer: None,
             iterations_left: Cell::new(if module.is_some() { MAX_LOOP_ITERATIONS } else { MAX_FOLDED_ITERATIONS }),
             calls: Cell::new(0),
             calls_ahead: CallCounter::new(Counted::Certain),

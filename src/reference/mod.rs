@@ -16,6 +16,8 @@ mod scalar;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use crate::error::Result;
 use crate::ir::{Module, Op, TensorType, Type};
 use crate::tensor::{StringTable, Tensor};
@@ -24,10 +26,23 @@ pub use machine::endless_loop;
 use machine::{Datum, Frame, Machine};
 pub use padding::{Padding, Placement};
 
+/// Is shown the point and the operands of each [`Op::observation`] that runs.
+pub type Observer = Arc<dyn Fn(usize, &[Tensor]) + Send + Sync>;
+
 /// Calls a function. Tuples are flattened in the inputs and the results, and tokens are left out.
 pub fn run(module: &Module, function: &str, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+    run_observed(module, function, inputs, None)
+}
+
+pub fn run_observed(
+    module: &Module,
+    function: &str,
+    inputs: &[Tensor],
+    observer: Option<Observer>,
+) -> Result<Vec<Tensor>> {
     let grid = Grid::single();
-    let machine = Machine::new(Some(module), grid.process(0));
+    let mut machine = Machine::new(Some(module), grid.process(0));
+    machine.observer = observer;
     let function = machine.function(function)?;
     let wanted: usize = function.arg_types().map(|ty| tensor_leaves(ty).len()).sum();
     if wanted != inputs.len() {
@@ -53,10 +68,12 @@ pub fn evaluate(op: &Op, types: &[Type], operands: &[Tensor]) -> Result<Vec<Tens
 }
 
 /// What the ops of one run share.
+#[derive(Default)]
 pub struct RunState {
     /// How many times `rng` has run, so that each gives other numbers.
     pub draws: u64,
     pub strings: StringTable,
+    pub observer: Option<Observer>,
 }
 
 /// Like [`evaluate`], for an op of a running module. An operand that nothing else holds may be updated in place.
@@ -68,11 +85,13 @@ pub fn evaluate_in(
     run: &mut RunState,
 ) -> Result<Vec<Tensor>> {
     let grid = Grid::single();
-    let machine = Machine::new(Some(module), grid.process(0));
+    let mut machine = Machine::new(Some(module), grid.process(0));
+    machine.observer = run.observer.clone();
     machine.draws.set(run.draws);
     machine.strings.replace(std::mem::take(&mut run.strings));
     let results = machine.execute(op, operands.into_iter().map(Datum::Tensor).collect(), &mut Frame::new(types))?;
-    *run = RunState { draws: machine.draws.get(), strings: machine.strings.take() };
+    run.draws = machine.draws.get();
+    run.strings = machine.strings.take();
     results.into_iter().map(Datum::into_tensor).collect()
 }
 

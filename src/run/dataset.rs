@@ -37,6 +37,18 @@ enum Part {
     Record(usize),
 }
 
+impl Place<'_> {
+    /// Says that an error is about this sample.
+    pub fn of(self, error: Error) -> Error {
+        match self.part {
+            Part::Whole => error,
+            Part::Line(line) => error.on_line(line),
+            Part::Record(record) => error.context(format_args!("record {record}")),
+        }
+        .in_file(self.file)
+    }
+}
+
 impl fmt::Display for Place<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.part {

@@ -151,6 +151,7 @@ impl Session {
                 max_memory: options.max_memory,
                 profile: options.profile,
                 watcher: options.watcher.clone(),
+                observer: None,
             },
             plans: Plans::new(options.most_plans),
             variables: Mutex::new(first_values(&computation)),

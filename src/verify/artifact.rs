@@ -7,8 +7,8 @@ use std::time::Instant;
 use super::evidence::{Evidence, Trial};
 use super::written::keyed;
 use super::{
-    GradientCheck, IndexRanges, Recipes, Recording, Sizes, Vacuity, VerifyOptions, Written, check_gradients,
-    compare_all, complete_inputs, read_expected, read_inputs, unfed_cotangents, with_defaults,
+    Comparison, GradientCheck, IndexRanges, Loss, Recipes, Recording, Sizes, Vacuity, VerifyOptions, Written,
+    check_gradients, compare_all, complete_inputs, read_expected, read_inputs, unfed_cotangents, with_defaults,
 };
 use crate::error::{Error, ErrorKind, Result, Term};
 use crate::lower::Extent;
@@ -46,6 +46,9 @@ pub struct Request<'a> {
     /// Used if there are no recordings.
     pub warmup: Option<Warmup>,
     pub options: &'a VerifyOptions,
+    pub is_quantized: bool,
+    /// One that was made already, beside which no inputs are made up.
+    pub trial: Option<Trial>,
 }
 
 /// The outputs that a trial expects.
@@ -84,7 +87,8 @@ pub fn check_artifact(
     let outputs = converted.program.ports()?.1;
     let can_have_elements =
         outputs.iter().any(|port| port.shape.iter().flatten().all(|size| *size != Extent::Fixed(0)));
-    let evidence = Evidence { name: request.name.to_owned(), can_have_elements, ..Evidence::default() };
+    let trials = Vec::from_iter(request.trial.clone());
+    let evidence = Evidence { name: request.name.to_owned(), trials, can_have_elements, ..Evidence::default() };
     let mut checker = Checker {
         written,
         entry,
@@ -328,7 +332,7 @@ impl Checker<'_> {
 
     fn trial(&self, source: String, inputs: &[Tensor], expected: Expected) -> Result<Trial> {
         self.check_shapes(inputs)?;
-        let got = self.written.run(self.entry, self.inputs, self.outputs, inputs);
+        let got = self.written.run(self.entry, self.inputs, self.outputs, inputs, None);
         let got = got.map_err(|error| error.context("running the written module"))?;
         if got.len() != expected.values.len() {
             bail!(Internal, "the written module has {} results, not {}", got.len(), expected.values.len());
@@ -336,7 +340,7 @@ impl Checker<'_> {
         let uncompared = self.outputs.iter().zip(&expected.values).filter(|(_, expected)| expected.is_none());
         let trial = Trial {
             inputs: source,
-            comparisons: compare_all(self.outputs, &got, &expected.values, self.request.options.tolerance),
+            comparisons: self.compare(&got, &expected.values),
             uncompared: uncompared.map(|(port, _)| port.key.clone()).collect(),
             recorded: expected.recorded,
         };
@@ -347,6 +351,19 @@ impl Checker<'_> {
             *most_telling = Some((trial.telling_outputs(), inputs.to_vec()));
         }
         Ok(trial)
+    }
+
+    fn compare(&self, got: &[Tensor], expected: &[Option<Tensor>]) -> Vec<Comparison> {
+        let options = self.request.options;
+        if !self.request.is_quantized {
+            return compare_all(self.outputs, got, expected, options.tolerance);
+        }
+        let by_norms = |((port, got), expected): ((&Port, &Tensor), &Option<Tensor>)| {
+            let mut loss = Loss::default();
+            loss.add(got, expected.as_ref()?);
+            Some(loss.comparison(&port.key, options.max_error))
+        };
+        self.outputs.iter().zip(got).zip(expected).filter_map(by_norms).collect()
     }
 
     /// The values of a computation's inputs, among those of the module.

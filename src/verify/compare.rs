@@ -5,6 +5,7 @@ use std::fmt;
 use num_complex::Complex64;
 use serde::Serialize;
 
+use super::RelativeError;
 use crate::error::Result;
 use crate::model::Port;
 use crate::tensor::files::{Role, Values, read_feeds};
@@ -104,6 +105,9 @@ pub struct Comparison {
     /// The largest error among the finite elements.
     #[serde(skip)]
     pub largest_error: Option<f64>,
+    /// Set for a quantized module, whose outputs are held to this as wholes, and not to a tolerance for each element.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relative: Option<RelativeError>,
 }
 
 /// An element of an output, beside its expected value.
@@ -161,6 +165,7 @@ pub fn compare(key: &str, got: &Tensor, expected: &Tensor, tolerance: Tolerance)
         worst: errors.worst_position.map(element),
         vacuous: if matches { Vacuity::of(got) } else { None },
         largest_error: errors.largest,
+        relative: None,
     }
 }
 
@@ -240,6 +245,13 @@ impl fmt::Display for Comparison {
         match &self.worst {
             _ if shape != expected_shape => write!(f, "{key}: the shape is {shape:?}, not {expected_shape:?}"),
             _ if let Some(vacuity) = self.vacuous => write!(f, "{key}: {vacuity} on both sides, which shows nothing"),
+            _ if let Some(RelativeError { error, most }) = self.relative => {
+                let side = if self.matches { "within" } else { "over" };
+                write!(
+                    f,
+                    "{key}: the relative error of its {elements} elements is {error:.2e}, {side} the limit of {most}"
+                )
+            }
             _ if self.matches => write!(f, "{key}: all {elements} elements match ({bounds})"),
             Some(WorstElement { index, got, expected }) => write!(
                 f,

@@ -77,6 +77,9 @@ impl Trial {
         lines.push(match &self.recorded {
             _ if self.comparisons.is_empty() => "it has no outputs to compare".into(),
             Some(path) => format!("compared with the outputs recorded in {path}:"),
+            None if self.comparisons[0].relative.is_some() => {
+                "compared with the float model, as this tool runs it:".into()
+            }
             None => "compared only with this tool's own IR before passes and writing:".into(),
         });
         lines.extend(self.comparisons.iter().map(|comparison| format!("  {comparison}")));

@@ -32,6 +32,9 @@ pub struct VerifyOptions {
     pub seed: u64,
     /// How far an output may be from what is expected.
     pub tolerance: Tolerance,
+    /// Takes the tolerance's place for a quantized module: the norm of an output's error may be this share of its own
+    /// norm, 0.05 by default. Of an output of integers, this share may differ.
+    pub max_error: f64,
     /// After this long, 10 s by default, random inputs of the larger sizes are not tried. A detector's work may grow
     /// steeply while its outputs stay empty.
     pub patience: Duration,
@@ -39,6 +42,7 @@ pub struct VerifyOptions {
 
 impl Default for VerifyOptions {
     fn default() -> Self {
-        Self { recordings: vec![], seed: 0, tolerance: Tolerance::default(), patience: Duration::from_secs(10) }
+        let patience = Duration::from_secs(10);
+        Self { recordings: vec![], seed: 0, tolerance: Tolerance::default(), max_error: 0.05, patience }
     }
 }

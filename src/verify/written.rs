@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::ir::FunctionIndex;
-use crate::model::{Contents, Model, Port, Program, Selection, read_split};
+use crate::model::{Contents, Model, Port, Program, Runner, Selection, function_ports, read_split};
 use crate::source::{CheckpointFiles, Folder, GraphFile, Message};
 use crate::tensor::Tensor;
 use crate::{ir, mlir, tf};
@@ -61,25 +61,31 @@ impl Written {
         Ok(Self::SavedModel(Model::new(path, Contents::TensorFlow(tf::read(&file).map_err(ours)?.into()))))
     }
 
-    /// Runs a function or signature. Inputs and results are in the order of their ports.
+    /// Runs a function or signature. Inputs and results are in the order of their ports. A `runner` keeps the plan for
+    /// further calls.
     pub fn run(
         &self,
         entry: &str,
         input_ports: &[Port],
         output_ports: &[Port],
         inputs: &[Tensor],
+        runner: Option<&mut Runner>,
     ) -> Result<Vec<Tensor>> {
+        let run = |inputs: &[Tensor], program: &dyn Fn() -> Result<Program>| match runner {
+            Some(runner) => runner.run(inputs, program),
+            None => program()?.run(inputs),
+        };
         match self {
             Self::Module { module, index, weights } => {
-                let program = Program::of_function(module, index, index.find(&module.functions, entry).map_err(ours)?)?;
-                let weights = by_key(program.ports()?.0.get(inputs.len()..).unwrap_or_default(), weights)?;
-                program.run(&[inputs, &weights].concat())
+                let function = index.find(&module.functions, entry).map_err(ours)?;
+                let weights = by_key(function_ports(function).0.get(inputs.len()..).unwrap_or_default(), weights)?;
+                run(&[inputs, &weights].concat(), &|| Program::of_function(module, index, function))
             }
             Self::SavedModel(model) => {
                 let computation =
                     model.select(&Selection { signature: Some(entry.to_owned()), ..Selection::default() })?;
                 let inputs = by_key(&computation.inputs, &keyed(input_ports, inputs))?;
-                let results = computation.prepare(&inputs, &mut vec![])?.run(&inputs)?;
+                let results = run(&inputs, &|| computation.prepare(&inputs, &mut vec![]))?;
                 by_key(output_ports, &keyed(&computation.outputs, &results))
             }
         }

@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
+use super::quantize::QuantizeFlags;
 use crate::api::files::{extension, is_stdout};
 use crate::api::{self, ExportOptions, OpsetVersion, VerifyOptions};
 use crate::cli::custom_ops::CustomOpFlags;
@@ -47,6 +48,7 @@ enum Compiler {
   tfconvert model/ -o model.mlir --verify --feed in.npz --expect out.npz
   tfconvert model/ -o model.mlir --weights weights.safetensors
   tfconvert model/ -o step.mlir --grad variables --weights weights.safetensors
+  tfconvert model/ -o int8.mlirbc --quantize static --calibrate samples/ --verify
   tfconvert text_model/ --split -o parts/ --verify
   tfconvert jax_export/ --to savedmodel -o older/ --target-version 1.0.0
 
@@ -99,6 +101,8 @@ pub struct Args {
     #[arg(long)]
     pub sync: bool,
     #[command(flatten)]
+    quantize: QuantizeFlags,
+    #[command(flatten)]
     values: ValueFlags,
     #[command(flatten)]
     pub selection: SelectionFlags,
@@ -112,7 +116,8 @@ impl Args {
     }
 
     pub fn writes_to_stdout(&self) -> bool {
-        is_stdout(self.destination()) || self.weights.as_deref().is_some_and(is_stdout)
+        let others = [&self.weights, &self.quantize.save_ranges, &self.quantize.report];
+        is_stdout(self.destination()) || others.into_iter().flatten().any(|path| is_stdout(path))
     }
 
     pub fn export_options(&self) -> ExportOptions {
@@ -127,6 +132,9 @@ impl Args {
         options.convert.all_signatures = self.all_signatures;
         options.convert.custom_ops = self.custom_ops.options();
         options.convert.gradients = self.grad.gradients();
+        options.convert.quantize = self.quantize.options();
+        options.save_ranges = self.quantize.save_ranges.clone();
+        options.quantization_report = self.quantize.report.clone();
         options.target_version = self.target_version;
         options.strip_locations = self.strip_locations;
         options.elide_constants = self.elide_constants;
@@ -141,6 +149,7 @@ impl Args {
         options.recordings = self.values.recordings.all().to_vec();
         options.seed = self.values.seed;
         options.tolerance = self.values.tolerance();
+        options.max_error = self.quantize.max_error.unwrap_or(options.max_error);
         options
     }
 
@@ -186,6 +195,10 @@ impl Args {
             ("TensorFlow runs a SavedModel's module with XLA", "drop --for iree")
         } else if is_weights && self.grad.gradients().is_some() {
             ("weights alone have no gradient", "drop --grad")
+        } else if is_weights && self.quantize.options().is_some() {
+            ("quantized weights belong to a module", "write a .mlir or .mlirbc file, and give --weights")
+        } else if self.quantize.has_idle_percentile() {
+            ("--percentile is for the method of that name", "drop --calibration-method")
         } else if is_weights && self.verify {
             ("weights alone cannot be run", "drop --verify")
         } else if is_weights && self.selection.picks_a_computation() {

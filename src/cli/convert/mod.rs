@@ -1,6 +1,7 @@
 //! `tfconvert`.
 
 mod args;
+mod quantize;
 
 pub use args::Args;
 use args::Target;
@@ -43,10 +44,23 @@ fn export(args: &Args, model: &Model, format: Format) -> Result<Answer> {
     options.watcher = progress.watcher();
     let export = model.export(&args.selection.selection(), args.destination(), &options)?;
     terminal::notes(&export.notes);
+    if !export.quantization.is_empty() {
+        let gap = if export.verification.is_some() { "\n" } else { "" };
+        show(args, quantize::describe(&export.quantization) + gap)?;
+    }
     if let Some(verification) = &export.verification {
         report(args, verification, export.is_written)?;
     }
     Ok(export.is_written.into())
+}
+
+/// Keeps a report out of an output that goes to standard output.
+fn show(args: &Args, text: String) -> Result<()> {
+    if !args.writes_to_stdout() {
+        return terminal::print(text);
+    }
+    terminal::aside(text);
+    Ok(())
 }
 
 fn report(args: &Args, verification: &Verification, is_written: bool) -> Result<()> {
@@ -55,11 +69,7 @@ fn report(args: &Args, verification: &Verification, is_written: bool) -> Result<
     if !is_written {
         text += "nothing was written\n";
     }
-    if args.writes_to_stdout() {
-        terminal::aside(text);
-    } else {
-        terminal::print(text)?;
-    }
+    show(args, text)?;
     if verification.verdict() == Verdict::Inconclusive {
         let mut checks = verification.evidence.iter().filter_map(|evidence| evidence.gradient_check.as_ref());
         let (cause, hint) = if checks.any(|check| !check.holds()) {

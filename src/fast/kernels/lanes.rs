@@ -1,4 +1,4 @@
-//! Element-wise operations on blocks of 32-bit lanes. A boolean is a lane of 0 or 1,
+//! Element-wise operations on blocks of 32-bit lanes. A boolean is a lane of 0 or 1, a byte the `i32` of the same value,
 //! and a 16-bit float is the `f32` of the same value.
 
 use super::math;
@@ -25,6 +25,7 @@ pub enum Operation {
     CompareInts(Direction),
     IntToFloat,
     FloatToInt,
+    FloatToI8,
     LogicalNot,
     RoundToBf16,
     RoundToF16,
@@ -52,7 +53,7 @@ impl Operation {
 
     /// `operand` is the type of the last operand. `None` if there is no kernel.
     pub fn of(op: &Op, operand: DType, result: DType) -> Option<Self> {
-        use DType::{Bool, F32, I32, U8};
+        use DType::{Bool, F32, I8, I32, U8};
         use OpKind::*;
         let has_narrow_float = is_narrow_float(operand) || is_narrow_float(result);
         let lane = |dtype| if is_narrow_float(dtype) { F32 } else { dtype };
@@ -60,9 +61,10 @@ impl Operation {
             // The lanes have other bits, and an integer or a fused sum would be rounded twice.
             (BitcastConvert | Fma, ..) | (Convert, I32, _) if has_narrow_float => return None,
             (Select, F32 | I32 | Bool, _) => Self::Select,
-            (Convert, I32 | Bool | U8, F32) => Self::IntToFloat,
+            (Convert, I32 | Bool | I8 | U8, F32) => Self::IntToFloat,
             (Convert, F32, I32) => Self::FloatToInt,
-            (Convert, Bool | U8, I32) | (Convert, F32, F32) | (BitcastConvert, F32 | I32, F32 | I32) => Self::Copy,
+            (Convert, F32, I8) => Self::FloatToI8,
+            (Convert, Bool | I8 | U8, I32) | (Convert, F32, F32) | (BitcastConvert, F32 | I32, F32 | I32) => Self::Copy,
             (Compare, F32, _) if !matches!(Comparison::of(op).order, Order::Total | Order::Weak) => {
                 Self::CompareFloats(Comparison::of(op).direction)
             }
@@ -150,6 +152,7 @@ impl Operation {
             Self::CompareInts(direction) => compare!(i32, direction),
             Self::IntToFloat => each!(i32, |x| x as f32),
             Self::FloatToInt => each!(f32, |x| x as i32),
+            Self::FloatToI8 => each!(f32, |x| i32::from(x as i8)),
             Self::LogicalNot => each!(u32, |x| x ^ 1),
             Self::Bound(low, high) => each!(f32, |x| {
                 let raised = if x <= low { low } else { x };

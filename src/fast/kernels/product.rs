@@ -10,7 +10,7 @@ use super::sweep::{Area, Expression, Sweep, Target, Tile};
 use super::tile::{Panels, Run, TILE_ROWS, panel_width};
 use super::{Context, even_part, share, vector};
 use crate::fast::buffer::{Block, with_scratch};
-use crate::fast::simd::{Isa, Word, prefetch, transpose_four, words, words_mut};
+use crate::fast::simd::{Isa, Word, float, prefetch, transpose_four, words, words_mut};
 use crate::fast::view::{Axes, Slot, View};
 use crate::tensor::DType;
 
@@ -35,6 +35,25 @@ pub struct Factor {
     pub depth: Axes,
 }
 
+/// What a product adds up. Its factors are `f32`s in either case.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sums {
+    Floats,
+    /// The factors hold the values of `i8`s, and the results are `i32`s.
+    Integers,
+}
+
+impl Sums {
+    /// So many products of two `i8`s add up exactly in an `f32`.
+    pub const MOST_EXACT_DEPTH: usize = 1 << 10;
+
+    pub fn dtype(self) -> DType {
+        if self == Self::Integers { DType::I32 } else { DType::F32 }
+    }
+}
+
+const _: () = assert!(BLOCK_DEPTH <= Sums::MOST_EXACT_DEPTH);
+
 enum Method {
     /// The runs of a left-hand row, in blocks, each with the part of the depth that it covers.
     Tiles(Vec<(Range<usize>, Vec<Run>)>),
@@ -47,6 +66,7 @@ pub struct Product {
     lhs: Factor,
     rhs: Factor,
     method: Method,
+    sums: Sums,
     /// The rows and columns of one task.
     height: usize,
     width: usize,
@@ -86,16 +106,18 @@ impl Factor {
 }
 
 impl Product {
-    pub fn matrices(isa: Isa, lhs: Factor, rhs: Factor) -> Self {
+    pub fn matrices(isa: Isa, lhs: Factor, rhs: Factor, sums: Sums) -> Self {
         let batches = lhs.batch.count();
         let rows = lhs.free.count();
         let columns = rhs.free.count();
         let panel = panel_width(isa);
         let threads = rayon::current_num_threads();
         let is_contiguous = |axes: &Axes| axes.single_stride() == Some(1);
-        if rows == 1 && is_contiguous(&lhs.depth) && (is_contiguous(&rhs.free) || is_contiguous(&rhs.depth)) {
+        let is_vector =
+            rows == 1 && is_contiguous(&lhs.depth) && (is_contiguous(&rhs.free) || is_contiguous(&rhs.depth));
+        if is_vector && (sums == Sums::Floats || lhs.depth.count() <= Sums::MOST_EXACT_DEPTH) {
             let most = columns.div_ceil(threads.div_ceil(batches)).clamp(4 * panel, VECTOR_COLUMNS);
-            return Self::new(lhs, rhs, Method::Vector, 1, even_part(columns, most, panel), 1);
+            return Self { sums, ..Self::new(lhs, rhs, Method::Vector, 1, even_part(columns, most, panel), 1) };
         }
         let mut height = even_part(rows, BLOCK_ROWS, TILE_ROWS);
         let mut width = even_part(columns, BLOCK_COLUMNS, panel);
@@ -109,14 +131,15 @@ impl Product {
             }
         }
         let method = Method::Tiles(depth_blocks(&lhs.depth, lhs.run_length()));
-        Self::new(lhs, rhs, method, height, width, panel)
+        Self { sums, ..Self::new(lhs, rhs, method, height, width, panel) }
     }
 
     /// `windows` has a contiguous row of channels at each of its places, and `weights` has one for each tap.
-    pub fn depthwise(windows: Factor, weights: Factor) -> Self {
+    /// Integers have at most [`Sums::MOST_EXACT_DEPTH`] taps.
+    pub fn depthwise(windows: Factor, weights: Factor, sums: Sums) -> Self {
         let width = even_part(weights.free.count(), DEPTHWISE_TILE, 1);
         let taps = windows.depth.offsets(0).take(windows.depth.count()).collect();
-        Self::new(windows, weights, Method::Depthwise(taps), DEPTHWISE_TILE / width, width, 1)
+        Self { sums, ..Self::new(windows, weights, Method::Depthwise(taps), DEPTHWISE_TILE / width, width, 1) }
     }
 
     fn new(lhs: Factor, rhs: Factor, method: Method, height: usize, width: usize, panel: usize) -> Self {
@@ -125,7 +148,7 @@ impl Product {
         let epilogue =
             Expression::identity(View::dense(stand_in, DType::F32, &[columns])).sweep(columns, Some(stand_in));
         let epilogue = epilogue.expect("a dense row is evenly spaced");
-        Self { lhs, rhs, method, height, width, panel, epilogue, packed: OnceLock::new() }
+        Self { lhs, rhs, method, sums: Sums::Floats, height, width, panel, epilogue, packed: OnceLock::new() }
     }
 
     pub fn columns(&self) -> usize {
@@ -259,8 +282,13 @@ impl Product {
                 let rows = &rows();
                 let width = out.len() / area.rows.len();
                 for (depths, runs) in blocks {
-                    let mut multiply = |packed: &[Word]| {
-                        Panels { lhs, rows, runs, packed, accumulates: depths.start > 0 }.multiply(isa, out);
+                    let is_first = depths.start == 0;
+                    let mut multiply = |packed: &[Word]| match self.sums {
+                        Sums::Floats => Panels { lhs, rows, runs, packed, accumulates: !is_first }.multiply(isa, out),
+                        Sums::Integers => with_scratch(out.len(), |part| {
+                            Panels { lhs, rows, runs, packed, accumulates: false }.multiply(isa, part);
+                            add_as_integers(isa, part, is_first, out);
+                        }),
                     };
                     let start = batch * self.packed_matrix() + first * depth + depths.start * width;
                     match self.packed.get() {
@@ -271,7 +299,11 @@ impl Product {
                         }),
                     }
                 }
+                return;
             }
+        }
+        if self.sums == Sums::Integers {
+            out.iter_mut().for_each(|sum| *sum = (float(*sum) as i32).to_le_bytes());
         }
     }
 
@@ -315,6 +347,19 @@ impl Product {
             },
         );
     }
+}
+
+/// Adds whole `f32`s to `i32`s, or starts those.
+fn add_as_integers(isa: Isa, part: &[Word], is_first: bool, out: &mut [Word]) {
+    isa.run(
+        #[inline(always)]
+        |_| {
+            for (sum, &part) in out.iter_mut().zip(part) {
+                let before = if is_first { 0 } else { i32::from_le_bytes(*sum) };
+                *sum = before.wrapping_add(float(part) as i32).to_le_bytes();
+            }
+        },
+    );
 }
 
 /// Cuts the contiguous runs of a row into blocks of about [`BLOCK_DEPTH`] elements.

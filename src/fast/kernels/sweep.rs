@@ -268,6 +268,7 @@ impl Source {
         let stride = self.column_stride;
         match self.dtype {
             DType::Bool | DType::U8 => load(bytes, start, stride, lanes, |[byte]| [byte, 0, 0, 0]),
+            DType::I8 => load(bytes, start, stride, lanes, |byte| i32::from(i8::from_le_bytes(byte)).to_le_bytes()),
             DType::BF16 => {
                 load(bytes, start, stride, lanes, |half| (u32::from(u16::from_le_bytes(half)) << 16).to_le_bytes())
             }

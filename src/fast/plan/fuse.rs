@@ -115,8 +115,8 @@ impl Planner<'_> {
         if view.dtype == dtype {
             return Ok(view);
         }
-        let node =
-            Node { operation: Operation::rounding(dtype).unwrap_or(Operation::Copy), operands: vec![Term::Input(0)] };
+        let widening = if view.dtype.is_integer() { Operation::IntToFloat } else { Operation::Copy };
+        let node = Node { operation: Operation::rounding(dtype).unwrap_or(widening), operands: vec![Term::Input(0)] };
         self.map(Expression { program: Program::compile(vec![node], &[None]).0, inputs: vec![view], dtype })
     }
 

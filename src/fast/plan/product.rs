@@ -5,7 +5,7 @@ use super::scope::Item;
 use super::steps::Kernel;
 use crate::error::Result;
 use crate::fast::kernels::assemble::MovingBox;
-use crate::fast::kernels::product::{Factor, Product};
+use crate::fast::kernels::product::{Factor, Product, Sums};
 use crate::fast::view::View;
 use crate::ir::Op;
 use crate::ir::views::{DotDims, Side};
@@ -37,7 +37,7 @@ impl Matrices {
 }
 
 impl Planner<'_> {
-    pub(super) fn dot(&mut self, op: &Op, lhs: &View, rhs: &View, shape: &[usize]) -> Result<View> {
+    pub(super) fn dot(&mut self, op: &Op, lhs: &View, rhs: &View, shape: &[usize], sums: Sums) -> Result<View> {
         let dims = DotDims::of_any_dot(op, lhs.shape.len());
         let mut lhs = Matrices::arranged(lhs, &dims, Side::Lhs);
         let mut rhs = Matrices::arranged(rhs, &dims, Side::Rhs);
@@ -48,6 +48,7 @@ impl Planner<'_> {
             lhs = Matrices { batch_rank: 0, free_rank: lhs.batch_rank + lhs.free_rank, ..lhs };
         }
         if lhs.batch_rank == 0
+            && sums == Sums::Floats
             && let Some(projected) = self.project(&lhs, &rhs, shape)?
         {
             return Ok(projected);
@@ -60,15 +61,15 @@ impl Planner<'_> {
         if left.run_length() < LEAST_RUN.min(left.depth.count()) {
             lhs.view = self.copy(&lhs.view)?;
         }
-        self.product(lhs, rhs, shape)
+        self.product(lhs, rhs, shape, sums)
     }
 
-    pub(super) fn product(&mut self, lhs: Matrices, mut rhs: Matrices, shape: &[usize]) -> Result<View> {
+    pub(super) fn product(&mut self, lhs: Matrices, mut rhs: Matrices, shape: &[usize], sums: Sums) -> Result<View> {
         if !rhs.factor().suits_the_right() {
             rhs.view = self.copy(&rhs.view)?;
         }
-        let product = Product::matrices(self.isa, lhs.factor(), rhs.factor());
-        self.compute(Kernel::Product(Box::new(product)), &[lhs.view, rhs.view], DType::F32, shape)
+        let product = Product::matrices(self.isa, lhs.factor(), rhs.factor(), sums);
+        self.compute(Kernel::Product(Box::new(product)), &[lhs.view, rhs.view], sums.dtype(), shape)
     }
 
     /// In a loop, an item of a sequence times unchanging weights, as in a recurrent layer. It is taken from one product
@@ -85,7 +86,7 @@ impl Planner<'_> {
         }
         let view = View::dense(self.whole(&sequence)?.slot, DType::F32, &[&[length], &item.view.shape[..]].concat());
         let items = Matrices { view, batch_rank: 0, free_rank: 1 + item.free_rank };
-        let all = self.product(items, weights.clone(), &all_shape)?;
+        let all = self.product(items, weights.clone(), &all_shape, Sums::Floats)?;
         let slice = MovingBox::reading(all.clone(), vec![index.clone()], &[&[1], shape].concat());
         self.compute(Kernel::DynamicSlice(slice), &[all, index], DType::F32, shape).map(Some)
     }

@@ -4,6 +4,7 @@ use super::planner::Planner;
 use super::steps::{Kernel, Place};
 use crate::error::Result;
 use crate::fast::kernels::lanes::is_narrow_float;
+use crate::fast::kernels::product::Sums;
 use crate::fast::kernels::reduce::Reducer;
 use crate::fast::kernels::rows::RowSums;
 use crate::fast::kernels::sweep::Expression;
@@ -41,14 +42,15 @@ impl Planner<'_> {
             op.kind == OpKind::ReduceWindow && reducer == Some(Reducer::Sum) && result.dtype != DType::F32;
         let is_arithmetic =
             reducer.is_some() || matches!(op.kind, OpKind::Dot | OpKind::DotGeneral | OpKind::Convolution);
-        if !is_arithmetic
-            || op.is_scaled_or_sparse_dot()
-            || rounds_each_step
-            || !is_float(result.dtype)
-            || !operands.iter().all(|view| is_float(view.dtype))
-        {
-            return self.movement(op, operands, &shape);
-        }
+        let sums = match result.dtype {
+            _ if !is_arithmetic || op.is_scaled_or_sparse_dot() || rounds_each_step => None,
+            DType::I32 if reducer.is_none() && operands.iter().all(|view| view.dtype == DType::I8) => {
+                Some(Sums::Integers)
+            }
+            dtype if is_float(dtype) && operands.iter().all(|view| is_float(view.dtype)) => Some(Sums::Floats),
+            _ => None,
+        };
+        let Some(sums) = sums else { return self.movement(op, operands, &shape) };
         let first = self.convert(operands[0].clone(), DType::F32)?;
         let second = self.convert(operands[1].clone(), DType::F32)?;
         let wide = match (op.kind, reducer) {
@@ -56,8 +58,8 @@ impl Planner<'_> {
                 Some(self.reduce(Expression::identity(first), &AlongAxes::of(op).axes, reducer, second)?)
             }
             (_, Some(reducer)) => self.pooling(op, reducer, &first, &second, &shape)?,
-            (OpKind::Convolution, _) => self.convolution(op, &first, &second, &shape)?,
-            _ => Some(self.dot(op, &first, &second, &shape)?),
+            (OpKind::Convolution, _) => self.convolution(op, &first, &second, &shape, sums)?,
+            _ => Some(self.dot(op, &first, &second, &shape, sums)?),
         };
         wide.map(|wide| self.convert(wide, result.dtype)).transpose()
     }

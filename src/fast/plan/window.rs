@@ -4,7 +4,7 @@ use super::planner::Planner;
 use super::product::Matrices;
 use super::steps::Kernel;
 use crate::error::Result;
-use crate::fast::kernels::product::{Factor, Product};
+use crate::fast::kernels::product::{Factor, Product, Sums};
 use crate::fast::kernels::reduce::Reducer;
 use crate::fast::kernels::sweep::Expression;
 use crate::fast::kernels::unpool::Unpooling;
@@ -40,7 +40,14 @@ fn is_moderate(window: &[usize]) -> bool {
 }
 
 impl Planner<'_> {
-    pub(super) fn convolution(&mut self, op: &Op, lhs: &View, rhs: &View, shape: &[usize]) -> Result<Option<View>> {
+    pub(super) fn convolution(
+        &mut self,
+        op: &Op,
+        lhs: &View,
+        rhs: &View,
+        shape: &[usize],
+        sums: Sums,
+    ) -> Result<Option<View>> {
         let dims = ConvDims::of(op);
         let moves = WindowAxis::all_of(op);
         let output_axes = dims.output_order();
@@ -55,14 +62,15 @@ impl Planner<'_> {
             return Ok(None);
         }
 
-        if groups == 1 && input.shape[0] > 1 && input.strides[0] == 1 {
+        if sums == Sums::Floats && groups == 1 && input.shape[0] > 1 && input.strides[0] == 1 {
             let result = self.filter_gradient(&input, &kernel, &moves, &sizes)?;
             return Ok(Some(result.broadcast(shape, &output_axes)));
         }
 
         let per_group = sizes[last] / groups;
         let depth = kernel.shape[last];
-        let is_depthwise = groups > 1 && depth == 1;
+        let is_exact = sums == Sums::Floats || window.iter().product::<usize>() <= Sums::MOST_EXACT_DEPTH;
+        let is_depthwise = groups > 1 && depth == 1 && is_exact;
         if is_depthwise && per_group > 1 {
             let repeated = input.broadcast(&[&input.shape[..], &[per_group]].concat(), &Vec::from_iter(0..=last));
             input = self.reshape(&repeated, &[&input.shape[..last], &[sizes[last]]].concat())?;
@@ -78,7 +86,7 @@ impl Planner<'_> {
         let taps = scaled(window, &input.strides[1..], &moves, |axis| axis.window_dilation);
 
         let result = if is_depthwise {
-            self.depthwise(with_axes(&input, &[&batch, &places, &taps]), kernel, &sizes)?
+            self.depthwise(with_axes(&input, &[&batch, &places, &taps]), kernel, &sizes, sums)?
         } else {
             let windows = with_axes(&input, &[&[(groups, depth)], &batch, &places, &taps, &[(depth, 1)]]);
             let mut grouped = kernel.select(&[&[0][..], &Vec::from_iter(0..=last)].concat());
@@ -86,7 +94,8 @@ impl Planner<'_> {
             grouped.strides[0] = per_group * kernel.strides[0];
             let by_group = [&[groups], &sizes[..last], &[per_group]].concat();
             let windows = Matrices { view: windows, batch_rank: 1, free_rank: last };
-            let by_group = self.product(windows, Matrices { view: grouped, batch_rank: 1, free_rank: 1 }, &by_group)?;
+            let by_group =
+                self.product(windows, Matrices { view: grouped, batch_rank: 1, free_rank: 1 }, &by_group, sums)?;
             self.reshape(&by_group.select(&[Vec::from_iter(1..=last), vec![0, last + 1]].concat()), &sizes)?
         };
         Ok(Some(result.broadcast(shape, &output_axes)))
@@ -114,7 +123,8 @@ impl Planner<'_> {
         }
         let windows = Matrices { view: windows, batch_rank: 0, free_rank: last };
         let places_first = [&sizes[1..last], &[sizes[0], sizes[last]]].concat();
-        let result = self.product(windows, Matrices { view: kernel, batch_rank: 0, free_rank: 1 }, &places_first)?;
+        let result =
+            self.product(windows, Matrices { view: kernel, batch_rank: 0, free_rank: 1 }, &places_first, Sums::Floats)?;
         Ok(result.select(&Vec::from_iter([last - 1].into_iter().chain(0..last - 1).chain([last]))))
     }
 
@@ -151,15 +161,15 @@ impl Planner<'_> {
         self.compute(Kernel::Unpool(unpooling), &[input, source, initial], DType::F32, &shape).map(Some)
     }
 
-    fn depthwise(&mut self, windows: View, mut kernel: View, shape: &[usize]) -> Result<View> {
+    fn depthwise(&mut self, windows: View, mut kernel: View, shape: &[usize], sums: Sums) -> Result<View> {
         let weights = Factor::new(&kernel, 0, 1);
         let rank = kernel.shape.len();
         if !weights.suits_the_right() || kernel.strides[0] != 1 {
             let channels_last = self.copy(&kernel.select(&Vec::from_iter((1..rank).chain([0]))))?;
             kernel = channels_last.select(&Vec::from_iter([rank - 1].into_iter().chain(0..rank - 1)));
         }
-        let product = Product::depthwise(Factor::new(&windows, 0, rank - 1), Factor::new(&kernel, 0, 1));
-        self.compute(Kernel::Product(Box::new(product)), &[windows, kernel], DType::F32, shape)
+        let product = Product::depthwise(Factor::new(&windows, 0, rank - 1), Factor::new(&kernel, 0, 1), sums);
+        self.compute(Kernel::Product(Box::new(product)), &[windows, kernel], sums.dtype(), shape)
     }
 
     pub(super) fn pooling(

@@ -170,7 +170,7 @@ impl Case {
                 isa,
                 options: &options,
                 state: &mut state,
-                shared: crate::reference::RunState { draws: 0, strings: Default::default() },
+                shared: crate::reference::RunState::default(),
                 iterations: 0,
             };
             execution.run(&self.inputs).unwrap().remove(0)

@@ -6,7 +6,7 @@ use super::symbolic::MOST_TRACKED;
 use super::{Builder, Origin};
 use crate::ir::views::{ConvWindow, PoolWindow};
 use crate::ir::{Dim, Elements, Op, OpKind, Region, TensorType, Type, Value};
-use crate::tensor::Tensor;
+use crate::tensor::{DType, Tensor};
 
 /// Elements up to which a value that depends only on constants is computed while building.
 pub const MOST_KNOWN: usize = 1 << 14;
@@ -14,6 +14,9 @@ pub const MOST_KNOWN: usize = 1 << 14;
 const MOST_EXPANDED: usize = 16;
 /// Bytes of such values after which only those that may be sizes are computed, as all stay in memory.
 const MOST_FOLDED_BYTES: usize = 1 << 28;
+
+/// Elements from which 8-bit integers are taken for quantized weights, which would be four times as large as floats.
+const LEAST_QUANTIZED: usize = 256;
 
 /// The most elements of a window that is folded, and the most times that its padding enlarges the operand.
 const MOST_FOLDED_WINDOW: i64 = 1 << 10;
@@ -207,6 +210,10 @@ impl Builder {
             let scalars: Vec<Tensor> = operands.into_iter().map(|operand| operand.data).collect();
             let data = self.evaluate_alone(op, &scalars, ty.with_shape([]))?;
             return Some(vec![Elements { ty: ty.clone(), data }]);
+        }
+        let is_quantized = |operand: &Elements| operand.ty.dtype == DType::I8 && operand.count() >= LEAST_QUANTIZED;
+        if op.kind == OpKind::Convert && is_quantized(&operands[0]) && result_types[0].dtype.is_float() {
+            return None;
         }
         let most = if self.state.borrow().folded_bytes < MOST_FOLDED_BYTES { MOST_KNOWN } else { MOST_TRACKED };
         let mut all_types = result_types.iter().chain(operands.iter().map(|operand| &operand.ty));

@@ -1,7 +1,10 @@
 //! Rounding floats to a quantized grid, as in quantization-aware training.
 
+use std::ops::RangeInclusive;
+
 use super::common::*;
 use super::strict::{strict, times_mask};
+use crate::passes::quantize;
 use crate::tensor::FloatFormat;
 
 pub const RULES: &[Rule] = &[
@@ -13,6 +16,7 @@ pub const RULES: &[Rule] = &[
         // Of TensorFlow's three kernels, this one alone divides.
         let steps = if n.op.ends_with("Vars") { shifted / grid.step } else { shifted * grid.steps_per_unit };
         let y = ((steps - zero + 0.5).floor() * grid.step).replace_where(grid.is_unset, 0);
+        record_levels(n, y, grid.step, grid.zero_level, grid.levels.clone());
         let straight_through = |cotangents: &[_]| Ok(grid.gradients(x, cotangents[0])[..n.items.len()].to_vec());
         Ok(n.b.with_gradient(Intent::Convention, &[y], &n.inputs_from(0), straight_through)[0])
     }),
@@ -32,6 +36,8 @@ struct Grid<'a> {
     high: Expr<'a>,
     step: Expr<'a>,
     steps_per_unit: Expr<'a>,
+    levels: RangeInclusive<i64>,
+    zero_level: Expr<'a>,
     /// A range of `0..0` belongs to a variable that has not been trained yet.
     is_unset: Expr<'a>,
 }
@@ -57,6 +63,8 @@ impl<'a> Grid<'a> {
             high: *((most as f64 - zero) * step),
             step,
             steps_per_unit: *((most - least) as f64 / width),
+            levels: least..=most,
+            zero_level: *zero,
             is_unset: min.eq(0) & max.eq(0),
         })
     }
@@ -67,6 +75,34 @@ impl<'a> Grid<'a> {
         let [below, above] = [x.lt(self.low), x.gt(self.high)]
             .map(|is_beyond| times_mask(gradient, is_beyond).sum(&axes).replace_where(self.is_unset, 0));
         [times_mask(gradient, (x.ge(self.low) & x.le(self.high)) | self.is_unset), below, above]
+    }
+}
+
+/// Tells the quantizer that each element of `y` is `(level - zero_level) * step`, if that is known and fits eight bits.
+fn record_levels(n: Site, y: Expr, step: Expr, zero_level: Expr, levels: RangeInclusive<i64>) {
+    // Levels without a sign are moved to lie around zero.
+    let shift = if *levels.start() < 0 { 0 } else { (levels.end() + 1) / 2 };
+    let grid = |(step, zero_level): (f64, f64)| {
+        Some(quantize::Grid {
+            scale: Some(step as f32).filter(|scale| scale.is_normal() && *scale > 0.0)?,
+            zero_point: (zero_level as i64 - shift).try_into().ok()?,
+            least: (levels.start() - shift).try_into().ok()?,
+            most: (levels.end() - shift).try_into().ok()?,
+        })
+    };
+    let learnt = || {
+        let steps = step.as_constant()?;
+        let zero_levels = zero_level.as_constant()?.to_floats().into_iter().cycle();
+        let grids = steps.to_floats().into_iter().zip(zero_levels).map(grid).collect::<Option<Vec<_>>>()?;
+        // The steps broadcast against the last axes of `y`, and vary along the first of those.
+        let later_axes = &y.shape()[y.rank().checked_sub(step.rank().saturating_sub(1))?..];
+        let stride = Dim::product(later_axes).as_static()?.max(1) as usize;
+        (!grids.is_empty()).then(|| quantize::Learnt { value: y.value, known: y.as_constant(), grids, stride })
+    };
+    if n.context.options.form().is_to_be_quantized
+        && let Some(learnt) = learnt()
+    {
+        n.context.record_learnt(learnt);
     }
 }
 
@@ -111,6 +147,9 @@ fn round_trip<'a>(n: Site<'a>) -> Result<Expr<'a>> {
     let rounds_up = n.has("round_mode") && n.choice("round_mode", &[("HALF_TO_EVEN", false), ("HALF_UP", true)])?;
     let scaled = strict(inside) * scale;
     let y = if rounds_up { (scaled + 0.5).floor() } else { scaled.round_even() } * step;
+    if is_given {
+        record_levels(n, y, step, step.like(0), least..=most);
+    }
     if !n.op.ends_with("V4") {
         return Ok(y.with_gradient(Intent::Convention, x, |gradient| gradient));
     }
