@@ -23,7 +23,7 @@ _tfconvert() {
 
     case "${cmd}" in
         tfconvert)
-            opts="-o -h -V --to --split --output --target-version --strip-locations --elide-constants --weights --all-signatures --state --composites --for --no-dynamic-reshape --verify --sync --feed --expect --seed --rtol --atol --tags --signature --inputs --outputs --shape --platform --op-library --unknown-ops --result-types --help --version"
+            opts="-o -h -V --to --split --output --target-version --strip-locations --elide-constants --weights --all-signatures --state --grad --composites --for --no-dynamic-reshape --verify --sync --quantize --calibrate --calibration-method --percentile --save-ranges --ranges --samples --quantize-skip --quantized-types --report --max-error --feed --expect --seed --rtol --atol --tags --signature --inputs --outputs --shape --platform --op-library --unknown-ops --result-types --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -53,8 +53,52 @@ _tfconvert() {
                     COMPREPLY=($(compgen -W "first-call explicit" -- "${cur}"))
                     return 0
                     ;;
+                --grad)
+                    COMPREPLY=($(compgen -W "inputs variables all" -- "${cur}"))
+                    return 0
+                    ;;
                 --for)
                     COMPREPLY=($(compgen -W "xla iree" -- "${cur}"))
+                    return 0
+                    ;;
+                --quantize)
+                    COMPREPLY=($(compgen -W "weights dynamic static" -- "${cur}"))
+                    return 0
+                    ;;
+                --calibrate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --calibration-method)
+                    COMPREPLY=($(compgen -W "min-max average percentile mse" -- "${cur}"))
+                    return 0
+                    ;;
+                --percentile)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --save-ranges)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ranges)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --samples)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --quantize-skip)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --report)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-error)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --feed)

@@ -767,7 +767,7 @@ _tfinspect() {
             return 0
             ;;
         tfinspect__subcmd__run)
-            opts="-o -h --output --random --samples --batch-size --core-inputs --core-outputs --engine --threads --max-memory --profile --repeat --format --feed --expect --seed --rtol --atol --tags --signature --inputs --outputs --shape --platform --dump --bisect --trap-nan --stats --bins --op-library --unknown-ops --result-types --help"
+            opts="-o -h --output --random --samples --batch-size --core-inputs --core-outputs --grad --check-gradients --engine --threads --max-memory --profile --repeat --format --feed --expect --seed --rtol --atol --tags --signature --inputs --outputs --shape --platform --dump --bisect --trap-nan --stats --bins --op-library --unknown-ops --result-types --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -795,6 +795,10 @@ _tfinspect() {
                     ;;
                 --core-outputs)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --grad)
+                    COMPREPLY=($(compgen -W "inputs variables all" -- "${cur}"))
                     return 0
                     ;;
                 --engine)

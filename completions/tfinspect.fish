@@ -158,6 +158,9 @@ complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l samples -d '
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l batch-size -d 'For --samples: the examples that run at once [default: 1024]' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l core-inputs -d 'For a split folder: write what enters its core' -r -F
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l core-outputs -d 'For a split folder: write what leaves its core' -r -F
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l grad -d 'Also give gradient/KEY for each of these, from an input cotangent/KEY for each floating-point output' -r -f -a "inputs\t'The floating-point inputs'
+variables\t'The trainable variables, by their checkpoint keys'
+all\t'Both'"
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l engine -d 'What computes the outputs' -r -f -a "fast\t'Fused SIMD kernels on all cores, planned for the inputs\' shapes'
 reference\t'The interpreter that follows the specification op by op'"
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l threads -d 'The most threads to compute on [default: one for each core]' -r
@@ -186,6 +189,7 @@ complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l unknown-ops 
 custom-call\t'Keep each as a stablehlo.custom_call of the op\'s name'"
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l result-types -d 'The result types of such a node or op type, where the graph does not record them; repeatable' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l random -d 'Make up the inputs that are not fed'
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l check-gradients -d 'Compare the gradients with central differences in float64, and name the first node at fault'
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l profile -d 'Report the time that each node takes'
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l trap-nan -d 'Fail at the first node that makes a NaN or an infinity'
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -s h -l help -d 'Print help (see more with \'--help\')'

@@ -11,7 +11,8 @@ use crate::text::plural;
 use crate::verify::{Loss, Squares, Trial};
 
 pub struct Measurement {
-    pub samples: usize,
+    pub examples: usize,
+    pub is_on_calibration: bool,
     pub outputs: Vec<OutputLoss>,
     /// For each spot that ran, the error that it makes of the float model's own input to it.
     pub spots: Vec<Option<f64>>,
@@ -20,7 +21,7 @@ pub struct Measurement {
 /// Calls a model.
 type Call<'a> = &'a mut dyn FnMut(&[Tensor]) -> Result<Vec<Tensor>>;
 
-/// The number of the samples, and the loss of each output over them.
+/// The number of the examples, and the loss of each output over them.
 fn losses(samples: &Samples, float: Call, quantized: Call) -> Result<(usize, Vec<Loss>)> {
     let mut losses = vec![];
     let count = samples.for_each(&mut |inputs| {
@@ -53,7 +54,12 @@ pub fn measure(float: &Float, spots: &[Spot], samples: &Samples) -> Result<Measu
         })?;
     let outputs = original.ports()?.1.into_iter().zip(&losses).map(|(port, loss)| OutputLoss::new(port.key, loss));
     let spots = records.lock().iter().map(Squares::relative_error).collect();
-    Ok(Measurement { samples: count, outputs: outputs.collect(), spots })
+    Ok(Measurement {
+        examples: count,
+        is_on_calibration: samples.are_of_the_calibration,
+        outputs: outputs.collect(),
+        spots,
+    })
 }
 
 impl Quantized {
@@ -65,7 +71,10 @@ impl Quantized {
         let (count, losses) = losses(samples, float, written)?;
         let outputs = converted.original.ports()?.1;
         Ok(Some(Trial {
-            inputs: format!("on {}", plural(count, "sample")),
+            inputs: format!(
+                "on {}",
+                plural(count, if samples.are_of_the_calibration { "calibration example" } else { "example" })
+            ),
             recorded: None,
             comparisons: outputs.iter().zip(losses).map(|(port, loss)| loss.comparison(&port.key, max_error)).collect(),
             uncompared: vec![],

@@ -99,7 +99,7 @@ impl<'a> Float<'a> {
         let rewritten = self.function.quantized(&choices.spots, style)?;
 
         let mut report = Quantization::unmeasured(&self, options.mode, &rewritten.module, choices.layers, ranges);
-        let samples = own_samples.or(calibration);
+        let samples = own_samples.or(calibration.map(Samples::of_the_calibration));
         if let Some(samples) = &samples {
             report.add(measure::measure(&self, &choices.spots, samples)?);
         }

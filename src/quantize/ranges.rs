@@ -21,11 +21,11 @@ const VERSION: u32 = 1;
 pub struct Ranges {
     #[serde(flatten)]
     header: Header,
-    /// This and `samples` are for people to read.
+    /// This and `examples` are for people to read.
     #[serde(default)]
     method: String,
     #[serde(default)]
-    samples: usize,
+    examples: usize,
     layers: BTreeMap<String, Entry>,
     /// The file that they were read from.
     #[serde(skip)]
@@ -57,7 +57,7 @@ fn digest_of(layer: &Layer) -> String {
 impl Ranges {
     pub fn new<'a>(
         method: CalibrationMethod,
-        samples: usize,
+        examples: usize,
         ranges: impl Iterator<Item = (&'a Layer, Option<Range>)>,
     ) -> Self {
         let entry = |(layer, range): (&Layer, Option<Range>)| {
@@ -71,7 +71,7 @@ impl Ranges {
             CalibrationMethod::Mse => "mse".into(),
         };
         let header = Header { format: FORMAT.into(), version: VERSION };
-        Self { header, method, samples, layers: ranges.map(entry).collect(), path: PathBuf::new() }
+        Self { header, method, examples, layers: ranges.map(entry).collect(), path: PathBuf::new() }
     }
 
     pub fn read(path: &Path) -> Result<Self> {

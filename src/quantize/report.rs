@@ -26,7 +26,9 @@ pub struct Quantization {
     /// And after, with their scales.
     pub quantized_bytes: u64,
     /// How many the outputs and the layers were measured on.
-    pub samples: usize,
+    pub examples: usize,
+    /// Whether those are the examples that the ranges came from. Others may lose more.
+    pub is_on_calibration: bool,
     /// Empty without samples.
     pub outputs: Vec<OutputLoss>,
     /// Those that lose most come first.
@@ -101,7 +103,8 @@ impl Quantization {
             mode,
             float_bytes: constant_bytes(&float.function.module),
             quantized_bytes: constant_bytes(quantized),
-            samples: 0,
+            examples: 0,
+            is_on_calibration: false,
             outputs: vec![],
             layers,
             ranges,
@@ -109,7 +112,8 @@ impl Quantization {
     }
 
     pub(super) fn add(&mut self, measurement: Measurement) {
-        self.samples = measurement.samples;
+        self.examples = measurement.examples;
+        self.is_on_calibration = measurement.is_on_calibration;
         self.outputs = measurement.outputs;
         self.layers.iter_mut().zip(measurement.spots).for_each(|(layer, error)| layer.error = error);
     }

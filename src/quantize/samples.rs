@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::Float;
 use crate::error::Result;
+use crate::lower::Extent;
 use crate::model::Port;
 use crate::progress::{Progress, Watcher};
 use crate::run::{files_at, for_each_sample};
@@ -12,6 +13,8 @@ use crate::tensor::files::Values;
 use crate::verify::{read_inputs, with_defaults};
 
 pub struct Samples {
+    /// Whether the ranges came from these, which flatters them.
+    pub are_of_the_calibration: bool,
     sources: Vec<Source>,
     inputs: Vec<Port>,
     signature: Option<String>,
@@ -69,19 +72,31 @@ impl Samples {
         };
         let state = float.converted.state.iter().zip(first_state..).map(variable).collect();
         let signature = signature.map(str::to_owned);
-        Ok((!values.is_empty()).then(|| Self { sources, inputs, signature, state, watcher: watcher.clone() }))
+        Ok((!values.is_empty()).then(|| Self {
+            are_of_the_calibration: false,
+            sources,
+            inputs,
+            signature,
+            state,
+            watcher: watcher.clone(),
+        }))
     }
 
-    /// Visits them in order, as calls of one session, and gives their number. An error names its sample.
+    pub fn of_the_calibration(self) -> Self {
+        Self { are_of_the_calibration: true, ..self }
+    }
+
+    /// Visits them in order, as calls of one session, and gives the number of their examples. An error names its sample.
     pub fn for_each(&self, visit: Visit) -> Result<usize> {
         let mut count = 0;
         let mut state = self.state.clone();
         let mut call = |fed: Vec<Option<Tensor>>| {
-            let outputs = visit(&self.complete(fed, &state)?)?;
+            let inputs = self.complete(fed, &state)?;
+            let outputs = visit(&inputs)?;
             for variable in &mut state {
                 variable.output.into_iter().for_each(|output| variable.value = outputs[output].clone());
             }
-            count += 1;
+            count += self.examples_in(&inputs);
             self.watcher.tell(Progress::Sampling { examples: count });
             Ok::<_, crate::Error>(())
         };
@@ -94,9 +109,15 @@ impl Samples {
             }
         }
         if count == 0 {
-            return Err(error!(Usage, "the files of samples are empty").hint("give at least one example"));
+            return Err(error!(Usage, "the samples hold no example").hint("give files that are not empty"));
         }
         Ok(count)
+    }
+
+    /// A first axis of any size is a batch.
+    fn examples_in(&self, inputs: &[Tensor]) -> usize {
+        let is_batched = |port: &Port| matches!(port.shape.as_deref(), Some([Extent::Dynamic | Extent::Named(_), ..]));
+        self.inputs.iter().position(is_batched).map_or(1, |position| inputs[position].shape()[0])
     }
 
     fn complete(&self, mut fed: Vec<Option<Tensor>>, state: &[StateVariable]) -> Result<Vec<Tensor>> {

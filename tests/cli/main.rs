@@ -23,6 +23,7 @@ mod limits;
 mod loading;
 mod ops;
 mod programs;
+mod quantize;
 mod run;
 mod safety;
 mod samples;

@@ -35,6 +35,7 @@ transcripts! {
     opening,
     ops,
     overwriting,
+    quantize,
     run,
     serving,
     signatures,

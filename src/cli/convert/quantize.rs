@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::api::report::{LayerLoss, Quantization};
-use crate::api::text::{bytes, count, plural};
+use crate::api::text::{bytes, count, escaped, plural};
 use crate::api::{CalibrationMethod, QuantizeMode, QuantizeOptions, Tolerance, Values};
 use crate::cli::table::table;
 
@@ -105,12 +105,11 @@ fn percent_or_dash(share: Option<f64>) -> String {
     share.map_or("-".into(), percent)
 }
 
-/// The lines may hold names from the model.
 pub fn describe(reports: &[Quantization]) -> String {
     let mut text = String::new();
     for report in reports {
         if let Some(name) = report.signature.as_ref().filter(|_| reports.len() > 1) {
-            text += &format!("signature {}\n", crate::api::text::escaped(name));
+            text += &format!("signature {}\n", escaped(name));
         }
         text += &(sizes(report) + &outputs(report) + &layers(report));
     }
@@ -118,13 +117,13 @@ pub fn describe(reports: &[Quantization]) -> String {
 }
 
 fn sizes(report: &Quantization) -> String {
-    let Quantization { mode, float_bytes, quantized_bytes, layers, .. } = report;
+    let Quantization { float_bytes, quantized_bytes, layers, .. } = report;
     let in_mode = |wanted| layers.iter().filter(|layer| layer.mode == wanted).count();
     let modes = [QuantizeMode::Static, QuantizeMode::Dynamic, QuantizeMode::Weights].map(Some);
     let kinds = modes.into_iter().chain([None]).filter(|&own| in_mode(own) > 0);
     let kinds: Vec<String> = kinds.map(|own| format!("{} {}", in_mode(own), mode_name(own))).collect();
     if kinds.is_empty() {
-        return format!("no layer to quantize ({mode})\n");
+        return "no layer to quantize\n".into();
     }
     let share = 100.0 * *quantized_bytes as f64 / *float_bytes as f64;
     format!(
@@ -145,12 +144,13 @@ fn mode_name(mode: Option<QuantizeMode>) -> String {
 }
 
 fn outputs(report: &Quantization) -> String {
-    if report.samples == 0 {
+    if report.examples == 0 {
         return "the outputs were not measured: give --samples for that\n".into();
     }
     let rows = report.outputs.iter();
     let rows = rows.map(|own| [own.key.clone(), percent_or_dash(own.error), percent_or_dash(own.top1_agreement)]);
-    let heading = format!("\nbeside the float model, over {}:\n", plural(report.samples, "sample"));
+    let examples = plural(report.examples, if report.is_on_calibration { "calibration example" } else { "example" });
+    let heading = format!("\nbeside the float model, over {examples}:\n");
     heading + &table(["output", "error", "top-1 agreement"], rows)
 }
 

@@ -136,3 +136,36 @@ fn depthwise_convolutions_agree() {
     }
     convolution(&mut random, Random::fractions, [500, 1, 1]).check_threads();
 }
+
+/// The same function from `i8` to `i32`. Half are near -128 throughout, so that their sums pass what an `f32` holds exactly.
+fn on_integers(case: &Case, random: &mut Random) -> Case {
+    let result = case.module.functions[0].result_types[0].to_string();
+    let text = case.text.replace("f32", "i8");
+    let narrow = result.replace("f32", "i8");
+    let wide = result.replace("f32", "i32");
+    let text = text
+        .replace(&format!("-> {narrow}"), &format!("-> {wide}"))
+        .replace(&format!("%y : {narrow}"), &format!("%y : {wide}"));
+    let most = random.pick(&[-120, 127]);
+    let mut levels = |input: &Tensor| {
+        Tensor::from_ints(
+            DType::I8,
+            input.shape(),
+            &Vec::from_iter((0..input.len()).map(|_| random.between(-128, most))),
+        )
+    };
+    Case::parse(text, case.inputs.iter().map(&mut levels).collect())
+}
+
+#[test]
+fn products_of_eight_bit_integers_are_exact() {
+    let mut random = Random(16);
+    for _ in 0..40 {
+        let batch = random.pick(&[&[][..], &[2]]);
+        let [rows, depth, columns] = [[1, 7, 7], [3, 1024, 2500], [1, 5, 33]].map(|sizes| [random.pick(&sizes)]);
+        let product = dot(&mut random, Random::whole_numbers, [batch, &rows, &depth, &columns]);
+        on_integers(&product, &mut random).with_a_weight().check(0, true);
+        let features = random.pick(&[[1, 3, 5], [2, 20, 3], [9, 1, 1], [4, 1, 2]]);
+        on_integers(&convolution(&mut random, Random::whole_numbers, features), &mut random).check(0, true);
+    }
+}
