@@ -51,20 +51,29 @@ pub fn with_threads<T: Send>(threads: Option<NonZero<usize>>, work: impl FnOnce(
     })
 }
 
+/// For work that only reads a model. Two such threads fit under a limit on memory that has no room for two large stacks.
+pub fn on_reading_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    on_stack_of(READING_STACK_BYTES, work)
+}
+
 fn on_new_thread<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    on_stack_of(STACK_BYTES, work)
+}
+
+fn on_stack_of<T: Send>(stack_bytes: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     let mut outcome = None;
-    run_to_its_end(Box::new(|| outcome = Some(work())))?;
+    run_to_its_end(stack_bytes, Box::new(|| outcome = Some(work())))?;
     outcome.unwrap_or_else(|| bail!(Internal, "a thread ended without a result"))
 }
 
 /// Not generic, so that starting a thread is compiled once.
-fn run_to_its_end(work: Box<dyn FnOnce() + Send + '_>) -> Result<()> {
+fn run_to_its_end(stack_bytes: usize, work: Box<dyn FnOnce() + Send + '_>) -> Result<()> {
     thread::scope(|scope| {
-        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || {
-            HAS_LARGE_STACK.set(true);
+        let worker = thread::Builder::new().stack_size(stack_bytes).spawn_scoped(scope, move || {
+            HAS_LARGE_STACK.set(stack_bytes == STACK_BYTES);
             work();
         });
-        let worker = worker.map_err(|cause| Error::no_thread(cause, STACK_BYTES))?;
+        let worker = worker.map_err(|cause| Error::no_thread(cause, stack_bytes))?;
         worker.join().map_err(|panic| std::panic::resume_unwind(panic))
     })
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{DiffOptions, Model, report};
 use crate::diff::{self, Opened};
 use crate::error::{Note, Result, with_notes};
-use crate::threads::on_large_stack;
+use crate::threads::{on_large_stack, on_reading_stack};
 
 /// One side of a comparison: a model, or a snapshot of one.
 pub struct DiffSide {
@@ -17,7 +17,7 @@ impl DiffSide {
     /// Opens whichever of the two the path holds. `platform` is as for [`Model::open_for`].
     pub fn open(path: impl AsRef<Path>, platform: Option<&str>) -> Result<Self> {
         let path = path.as_ref();
-        let (opened, notes) = on_large_stack(|| with_notes(|notes| Opened::open(path, platform, notes)))?;
+        let (opened, notes) = on_reading_stack(|| with_notes(|notes| Opened::open(path, platform, notes)))?;
         Ok(Self { opened, notes })
     }
 

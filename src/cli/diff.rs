@@ -1,7 +1,9 @@
 //! `tfinspect diff`.
 
 use std::num::NonZero;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::thread::{self, ScopedJoinHandle};
 
 use comfy_table::Color;
 
@@ -86,7 +88,12 @@ impl Args {
     /// The older side and the newer, which are opened at the same time.
     fn open(&self) -> Result<(DiffSide, DiffSide)> {
         let open = |path| DiffSide::open(path, self.selection.platform.as_deref());
-        let (older, newer) = rayon::join(|| open(&self.a), || open(&self.b));
+        // Opening may wait for rayon's workers, so it must not run on them.
+        let (older, newer) = thread::scope(|scope| {
+            let other = thread::Builder::new().spawn_scoped(scope, || open(&self.b));
+            let joined = |other: ScopedJoinHandle<_>| other.join().unwrap_or_else(|panic| resume_unwind(panic));
+            (open(&self.a), other.map_or_else(|_| open(&self.b), joined))
+        });
         let announce = |side: &DiffSide| terminal::notes(side.notes());
         Ok((older.inspect(announce)?, newer.inspect(announce)?))
     }

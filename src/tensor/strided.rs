@@ -117,6 +117,7 @@ impl BoxCopy {
 }
 
 fn copy<const WIDTH: usize>(axes: &[Axis], source: &[[u8; WIDTH]], from: isize, target: &mut [[u8; WIDTH]], to: isize) {
+    const STRIP_COLUMNS: usize = 16;
     match *axes {
         [] | [Axis { size: 0, .. }] => {}
         [Axis { size, from: 1, to: 1 }] => {
@@ -126,6 +127,13 @@ fn copy<const WIDTH: usize>(axes: &[Axis], source: &[[u8; WIDTH]], from: isize, 
         [axis] => {
             for step in 0..axis.size as isize {
                 target[(to + step * axis.to) as usize] = source[(from + step * axis.from) as usize];
+            }
+        }
+        // A transposition, in strips so narrow that the cache lines read for one row are still there for the next.
+        [rows @ Axis { from: 1, .. }, columns @ Axis { to: 1, .. }] if columns.size > STRIP_COLUMNS => {
+            for first in (0..columns.size).step_by(STRIP_COLUMNS) {
+                let strip = Axis { size: STRIP_COLUMNS.min(columns.size - first), ..columns };
+                copy(&[rows, strip], source, from + first as isize * columns.from, target, to + first as isize);
             }
         }
         [axis, ref inner @ ..] => {

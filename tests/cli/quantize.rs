@@ -113,7 +113,7 @@ fn learnt_ranges_are_used_as_they_are_and_need_no_samples() {
 #[test]
 fn calibration_carries_explicit_state_from_sample_to_sample() {
     let sandbox = sandbox();
-    let twice = "--calibrate recorded/running-x.npy --calibrate recorded/running-x.npy --save-ranges r.json";
+    let twice = "--calibrate x=recorded/running-x.npy --calibrate x=recorded/running-x.npy --save-ranges r.json";
     // The inputs run from -55 to 200, and each call adds 100 to what is added to them.
     for (state, range) in [("first-call", [45.0, 300.0]), ("explicit", [45.0, 400.0])] {
         sandbox.exits(
