@@ -25,7 +25,7 @@ pub struct Samples {
 enum Source {
     /// Read again for each pass, so that memory does not grow with the samples.
     File(PathBuf),
-    /// Tensors, or a sample from a pipe, which can be read only once.
+    /// Tensors, or a sample from a pipe or a `KEY=FILE`, which may be readable only once.
     Kept { place: String, fed: Vec<Option<Tensor>> },
 }
 
@@ -49,8 +49,8 @@ impl Samples {
         let mut sources = vec![];
         for (position, values) in values.iter().enumerate() {
             match values {
-                Values::File(pipe) if pipe.exists() && !pipe.is_dir() && !pipe.is_file() => {
-                    for_each_sample(pipe, &inputs, signature, &mut |sample| {
+                Values::File(other) if !other.is_dir() && !other.is_file() => {
+                    for_each_sample(other, &inputs, signature, &mut |sample| {
                         sources.push(Source::Kept { place: sample.place.to_string(), fed: sample.fed });
                         Ok(())
                     })?

@@ -1,5 +1,7 @@
 //! The products, convolutions and lookups of a function that have weights worth quantizing.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 
 use super::constants::{Constants, Source};
@@ -202,10 +204,10 @@ impl Finder<'_> {
             return Ok(None);
         }
 
-        if !self.values.contains_key(&value) {
-            self.values.insert(value, constants.evaluate(value)?);
-        }
-        let values = self.values[&value].clone();
+        let values = match self.values.entry(value) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(place) => place.insert(constants.evaluate(value)?).clone(),
+        };
         let learnt = learnt::of_weights(self.learnt, constants, value, &values).cloned();
         let name = constants.name(value).map(str::to_owned);
         Ok(Some(Weights { name, values, operand_axes: axes, channels, learnt }))
