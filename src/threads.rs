@@ -32,7 +32,7 @@ pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Resul
 pub fn with_reading_stacks<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     let threads = rayon::current_num_threads();
     // A worker of another pool that waited here would take on further jobs, each of which may start a pool too.
-    on_new_thread(|| {
+    on_reading_stack(|| {
         let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(READING_STACK_BYTES).build();
         pool.map_err(|cause| Error::no_thread(cause, READING_STACK_BYTES))?.install(work)
     })
