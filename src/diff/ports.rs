@@ -80,6 +80,9 @@ fn of_ports(
         } else if is_fed_otherwise || before.components.len() != after.components.len() {
             let [before, after] = [before, after].map(|spec| spec.components.join(", "));
             changes.push(breaking(Kind::Retyped, key, format!("{side} components [{before}] → [{after}]")));
+        } else if before.tensor.is_some() != after.tensor.is_some() {
+            let [before, after] = [before, after].map(|spec| spec.tensor.as_deref().unwrap_or("no tensor"));
+            changes.push(breaking(Kind::Rewired, key, format!("{side} {before} → {after}")));
         } else if before.shape != after.shape {
             changes.push(Change {
                 breaking: breaks(&before.shape, &after.shape),

@@ -64,6 +64,12 @@ fn a_placeholder_that_takes_less_than_its_signature_says() {
 }
 
 #[test]
+fn an_output_that_names_no_tensor() {
+    let model = saved_model(&[vector_input(), node("y", "Neg", &["x"], &[])], "");
+    assert_seen("saved_model.pbtxt", |name| model.replace("name: 'y:0'", name), ["name: 'y:0'", ""], "y:0 → no tensor");
+}
+
+#[test]
 fn what_only_pythons_loader_runs() {
     let model = |value: &str| {
         let nodes = [
