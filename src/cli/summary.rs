@@ -58,6 +58,7 @@ fn for_people(report: &Summary) -> String {
         "saved_model" => "SavedModel",
         "meta_graph" => "MetaGraph",
         "graph_def" => "GraphDef",
+        "tf_dialect" => "MLIR in TensorFlow's dialects",
         "stablehlo" => "StableHLO module",
         other => other,
     };

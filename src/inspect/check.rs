@@ -154,7 +154,7 @@ impl Check {
         self.ops += graph.nodes.len();
         for node in &graph.nodes {
             let faults = node_faults(model, graph, node).into_iter();
-            self.problems.extend(faults.map(|fault| format!("{place}`{}` ({}) {fault}", node.name, node.op)));
+            self.problems.extend(faults.map(|fault| format!("{place}{} ({}) {fault}", node.mentioned(), node.op)));
             if node.op == CALL_MODULE {
                 self.modules += 1;
                 match embedded(node) {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::ir::{Op, OpKind};
+use crate::tf::conduct::{Conduct, ONLY_READS, OpTypes, RUNS_FUNCTIONS, is_among};
 use crate::tf::{self, Node};
 
 /// How an op reaches outside the model.
@@ -56,9 +57,6 @@ impl Effect {
     }
 }
 
-/// Op types separated by spaces. A `*` at either end stands for any text.
-type OpTypes = &'static str;
-
 const SAVES: OpTypes = "Save SaveV2 SaveSlices MergeV2Checkpoints";
 const RESTORES: OpTypes = "Restore RestoreV2 RestoreSlice";
 
@@ -88,14 +86,6 @@ const OUTSIDE: [(Effect, OpTypes); 9] = [
     (Effect::Transfers, "Infeed* Outfeed* XlaSend* XlaRecv* XlaHostCompute _XlaSend* _XlaRecv* _XlaHostCompute*"),
 ];
 
-const RUNS_FUNCTIONS: OpTypes = "If While Case _If _While XlaIf XlaWhile StatefulPartitionedCall XlaCallModule";
-
-/// Ops marked stateful that change nothing which another op could read.
-const ONLY_READS: OpTypes = "ReadVariableOp _ReadVariablesOp ResourceGather* VarHandleOp Variable VariableV2 \
-    VariableShape VarIsInitializedOp DisableCopyOnRead HashTable* MutableHashTable* MutableDenseHashTable* \
-    LookupTableFind* LookupTableSize* LookupTableExport* Random* TruncatedNormal ParameterizedTruncatedNormal \
-    Multinomial StatelessRandomGetAlg GuaranteeConst DeepCopy Empty DeviceIndex XlaDequantize CudnnRNN*";
-
 /// Ops marked stateful whose state is in the memory of the model.
 const INNER_STATE: OpTypes = "Assert CheckNumerics* Assign* Resource* DestroyResourceOp TemporaryVariable Anonymous* \
     LookupTable* InitializeTable* TensorArray* Stack* Stateful* Rng* *CandidateSampler *BoostedTrees* *Queue* \
@@ -103,25 +93,11 @@ const INNER_STATE: OpTypes = "Assert CheckNumerics* Assign* Resource* DestroyRes
     Barrier Map* OrderedMap* Stage* Unstage *TensorsMap SampleDistortedBoundingBox* NonDeterministicInts Timestamp \
     _Arg _Retval _ParallelConcatStart";
 
-/// Ops that write through a reference without being marked stateful.
-const WRITES_REFERENCES: OpTypes = "Assign* Apply* SparseApply* ScatterAdd ScatterSub ScatterMul ScatterDiv \
-    ScatterMin ScatterMax ScatterUpdate ScatterNdAdd ScatterNdSub ScatterNdMin ScatterNdMax ScatterNdUpdate \
-    StridedSliceAssign CountUpTo";
-
 /// Custom calls that only compute, check or annotate.
 const PURE_CUSTOM_CALLS: OpTypes = "shape_assertion Sharding SPMDFullToShardShape SPMDShardToFullShape xla.sdy.* \
     LayoutConstraint annotate_device_placement mhlo.erf mhlo.tan mhlo.topk ApproxTopK TopK stablehlo.dynamic_* \
     lapack_* blas_* cusolver_* cublas_* cu_threefry2x32* ducc_fft dynamic_ducc_fft Eigh Qr LuDecomposition \
     ProductOfElementaryHouseholderReflectors check.* tf.call_tf_function";
-
-pub fn is_among(op: &str, types: OpTypes) -> bool {
-    types.split_ascii_whitespace().any(|pattern| match (pattern.starts_with('*'), pattern.ends_with('*')) {
-        (true, true) => op.contains(pattern.trim_matches('*')),
-        (true, false) => op.ends_with(&pattern[1..]),
-        (false, true) => op.starts_with(pattern.trim_end_matches('*')),
-        (false, false) => op == pattern,
-    })
-}
 
 pub fn is_save(op: &str) -> bool {
     is_among(op, SAVES)
@@ -131,36 +107,9 @@ pub fn is_restore(op: &str) -> bool {
     is_among(op, RESTORES)
 }
 
-/// How an op takes part in the order of a graph's steps.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Conduct {
-    Pure,
-    /// Its result may depend on what ran before it.
-    Reads,
-    /// It may fail or print, and changes no state.
-    Checks,
-    Writes,
-}
-
-pub fn conduct(node: &Node) -> Conduct {
-    let op = node.op.as_str();
-    match &node.def {
-        None => Conduct::Writes,
-        Some(def) if !def.is_stateful => {
-            let gives_nothing = def.output_arg.is_empty() && op != "NoOp";
-            let may_write = op.starts_with(['A', 'S', 'C']) && is_among(op, WRITES_REFERENCES);
-            let may_reach_out = matches!(op, "PyFuncStateless" | "ReadFile");
-            if gives_nothing || may_write || may_reach_out { Conduct::Writes } else { Conduct::Pure }
-        }
-        Some(_) if is_among(op, ONLY_READS) || is_among(op, RUNS_FUNCTIONS) => Conduct::Reads,
-        Some(_) if is_among(op, "Assert CheckNumerics* Print PrintV2") => Conduct::Checks,
-        Some(_) => Conduct::Writes,
-    }
-}
-
 /// Whether a node of a function may run although no result depends on it.
 pub fn may_act(node: &Node) -> bool {
-    match conduct(node) {
+    match node.conduct() {
         Conduct::Pure => false,
         Conduct::Reads => is_among(&node.op, RUNS_FUNCTIONS),
         Conduct::Checks | Conduct::Writes => true,

@@ -5,10 +5,10 @@
 use rustc_hash::FxHashSet;
 use serde_json::{Map, Value};
 
-use super::effects::is_among;
 use crate::error::{Error, Result};
 use crate::tensor::files::parse_json;
 use crate::tf::MetaGraph;
+use crate::tf::conduct::is_among;
 use crate::tf::keras::{self, METADATA_FILE, Record};
 
 /// One name may stand in any number of findings, so a longer one is cut.

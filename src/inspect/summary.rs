@@ -23,7 +23,7 @@ const MOST_CONVERTED: usize = 32;
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Summary {
-    /// `saved_model`, `meta_graph`, `graph_def`, `checkpoint` or `stablehlo`.
+    /// `saved_model`, `meta_graph`, `graph_def`, `tf_dialect`, `checkpoint` or `stablehlo`.
     pub kind: &'static str,
     /// Of the program that wrote it.
     pub tensorflow_version: Option<String>,
@@ -120,6 +120,7 @@ pub fn kind(model: &Model) -> &'static str {
     match &model.contents {
         Contents::Checkpoint(_) => "checkpoint",
         Contents::StableHlo(_) => "stablehlo",
+        Contents::TensorFlow(graphs) if graphs[0].dialect.is_some() => "tf_dialect",
         Contents::TensorFlow(graphs) => match graphs[0].message {
             Message::SavedModel => "saved_model",
             Message::MetaGraph => "meta_graph",

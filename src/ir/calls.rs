@@ -17,6 +17,15 @@ fn add_names<'a>(attr: &'a Attr, names: &mut Vec<&'a str>) {
     }
 }
 
+impl Op {
+    /// Every text among the op's attributes that may be the name of a function.
+    pub fn names(&self) -> Vec<&str> {
+        let mut names = vec![];
+        self.attrs.iter().for_each(|(_, attr)| add_names(attr, &mut names));
+        names
+    }
+}
+
 impl Module {
     /// This module with only `entry` and the functions that it may run. `index` is of this module.
     pub fn needed_by(&self, entry: &Function, index: &FunctionIndex) -> Module {
@@ -25,7 +34,7 @@ impl Module {
         let mut functions = vec![];
         while let Some(function) = pending.pop() {
             let mut names = vec![];
-            function.body.walk(&mut |op| op.attrs.iter().for_each(|(_, attr)| add_names(attr, &mut names)));
+            function.body.walk(&mut |op| names.extend(op.names()));
             names.retain(|name| seen.insert(name));
             pending.extend(names.into_iter().filter_map(|name| index.find(&self.functions, name).ok()));
             functions.push(function.clone());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Attrs, OpKind, Type};
+use super::{Attr, Attrs, OpKind, Type};
 use crate::error::Result;
 use crate::tensor::StringTable;
 
@@ -31,6 +31,11 @@ pub enum Loc {
 }
 
 impl Loc {
+    /// A line of the text that the module was read from.
+    pub fn line(line: u32) -> Self {
+        Loc::File(Arc::default(), line, 0)
+    }
+
     pub fn name(&self) -> Option<&str> {
         if let Loc::Name(name) = self { Some(name) } else { None }
     }
@@ -136,6 +141,14 @@ impl Function {
         let mut found = false;
         self.body.walk(&mut |op| found |= op.results.iter().any(is_dynamic));
         found
+    }
+
+    /// The names under which TensorFlow exported the function.
+    pub fn exported_names(&self) -> Vec<&str> {
+        match self.attrs.get("tf_saved_model.exported_names") {
+            Some(Attr::Array(names)) => names.iter().filter_map(Attr::as_str).collect(),
+            _ => vec![],
+        }
     }
 
     pub fn is_public(&self) -> bool {

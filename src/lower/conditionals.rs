@@ -136,7 +136,7 @@ impl Choice {
             .b
             .status()
             .and(merged)
-            .map_err(|error| error.context(format_args!("Merge node `{}`", first.name)))?;
+            .map_err(|error| error.context(format_args!("Merge node {}", first.mentioned())))?;
         for (&node, outputs) in self.merges.iter().zip(merged.chunks(MERGE_PORTS.len())) {
             activation.set(node, outputs);
         }

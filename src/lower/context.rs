@@ -197,6 +197,7 @@ impl<'a> Context<'a> {
         Obstacle {
             op: node.op.clone(),
             node: activation.path.name_of(node),
+            place: node.place().map(str::to_owned),
             calls: activation.path.functions.clone(),
             cause,
             sound_inputs: node.inputs.iter().copied().filter(is_sound).map(|edge| activation.name_of(edge)).collect(),

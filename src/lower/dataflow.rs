@@ -101,7 +101,8 @@ impl Dataflow {
         for node in nodes {
             // No rule sees these ops when their branch or loop is rebuilt.
             if matches!(role(&graph.nodes[node]), "Enter" | "Merge" | "Switch" | "NextIteration" | "Exit") {
-                let of_node = |error: crate::Error| error.context(format_args!("node `{}`", graph.nodes[node].name));
+                let of_node =
+                    |error: crate::Error| error.context(format_args!("node {}", graph.nodes[node].mentioned()));
                 AttributesRead::default().require_all(&graph.nodes[node]).map_err(of_node)?;
             }
             match role(&graph.nodes[node]) {
@@ -110,7 +111,7 @@ impl Dataflow {
                 }
                 "Merge" if input_from(graph, node, "NextIteration").is_some() => {
                     let name = frame_of_merge(node)
-                        .ok_or_else(|| error!(Invalid, "`{}` has no Enter", graph.nodes[node].name))?;
+                        .ok_or_else(|| error!(Invalid, "{} has no Enter", graph.nodes[node].mentioned()))?;
                     self.frames.entry(name.to_owned()).or_default().merges.push(node);
                 }
                 "Exit" => exits.push(node),

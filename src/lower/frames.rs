@@ -51,7 +51,7 @@ pub fn exit(walk: &dyn Walk, activation: &mut Activation, exit: usize) -> Result
     let frame =
         activation.dataflow.frame_of_exit.get(&exit).and_then(|name| activation.dataflow.frames.get(name)).cloned();
     let Some((condition, frame)) = frame.and_then(|frame| Some((frame.condition?, frame))) else {
-        bail!(Invalid, "the Exit node `{}` does not end a well-formed loop", graph.nodes[exit].name);
+        bail!(Invalid, "the Exit node {} does not end a well-formed loop", graph.nodes[exit].mentioned());
     };
     if let Some(step) = activation.unfinished(frame.enters.iter().copied()) {
         return Ok(step);

@@ -23,6 +23,8 @@ pub enum Cause {
 pub struct Obstacle {
     pub op: String,
     pub node: Arc<str>,
+    /// Such as `line 12`, if the model is MLIR text.
+    pub place: Option<String>,
     /// The functions that were called on the way to the node.
     pub calls: Vec<String>,
     pub cause: Cause,
@@ -65,7 +67,7 @@ impl Obstacles {
 
     /// A value that no node of the walk computes, and that cannot be had: an input or a variable.
     pub fn add_root(&self, op: &str, node: Arc<str>, cause: Cause) -> Blocked {
-        let obstacle = Obstacle { op: op.to_owned(), node, calls: vec![], cause, sound_inputs: vec![] };
+        let obstacle = Obstacle { op: op.to_owned(), node, place: None, calls: vec![], cause, sound_inputs: vec![] };
         self.add(Entry { obstacle: Some(Rc::new(obstacle)), ..Entry::default() })
     }
 
@@ -170,7 +172,8 @@ impl Obstacles {
 impl Obstacle {
     fn place(&self) -> String {
         let through = if self.calls.is_empty() { String::new() } else { format!(" in {}", self.calls.join(" > ")) };
-        format!("node `{}`{through}", self.node)
+        let line = self.place.as_ref().map(|place| format!(" on {place}")).unwrap_or_default();
+        format!("node `{}`{line}{through}", self.node)
     }
 }
 

@@ -148,7 +148,7 @@ impl Walk for Walker<'_> {
             } else if let Step::After(missing) = self.step(activation, node)? {
                 activation.waiting[node] = true;
                 if let Some(&again) = missing.iter().find(|&&other| activation.waiting[other]) {
-                    bail!(Invalid, "the graph has a cycle through `{}`", activation.graph.nodes[again].name);
+                    bail!(Invalid, "the graph has a cycle through {}", activation.graph.nodes[again].mentioned());
                 }
                 stack.extend(missing.into_iter().rev());
             }

@@ -1,4 +1,4 @@
-//! StableHLO as text and as portable bytecode.
+//! StableHLO as text and as portable bytecode, and the syntax of TensorFlow's dialects.
 
 mod bytecode;
 mod dot_configs;
@@ -16,6 +16,7 @@ mod version;
 use bytes::Bytes;
 
 pub use bytecode::{is_bytecode, producer, write_bytecode};
+pub use parse::tensorflow;
 pub use print::{PrintOptions, Style, print};
 pub use version::Version;
 

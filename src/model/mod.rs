@@ -70,6 +70,9 @@ impl Model {
             }
             Source::Graph(file) => Contents::TensorFlow(tf::read(&file)?.into()),
             Source::Checkpoint(files) => Contents::Checkpoint(Bundle::open(&files)?.into()),
+            Source::Module(file) if tf::dialect::is_in(&file) => {
+                Contents::TensorFlow([tf::dialect::read(&file)?].into())
+            }
             Source::Module(file) => {
                 let module = crate::mlir::read(&file.data).map_err(|error| error.in_file(&file.path))?;
                 if module.functions.iter().any(Function::has_host_parts) {

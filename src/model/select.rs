@@ -162,8 +162,9 @@ pub fn with_tags<'a, T>(graphs: &'a [T], tags_of: fn(&T) -> &[String], tags: Opt
 
 pub fn signature<'a>(graph: &'a MetaGraph, name: Option<&str>) -> Result<&'a Signature> {
     let only = graph.signatures.values().next().filter(|_| name.is_none() && graph.signatures.len() == 1);
+    let of_function = graph.dialect.as_ref().and_then(|dialect| graph.signatures.get(dialect.signature(name)?));
     let name = name.unwrap_or("serving_default");
-    only.or(graph.signatures.get(name)).ok_or_else(|| {
+    only.or(graph.signatures.get(name)).or(of_function).ok_or_else(|| {
         let options = choices(name, graph.signatures.keys().map(String::as_str));
         error!(Usage, "there is no signature `{name}`").hint(wording!["name one with ", Term::Signature, "; ", options])
     })
@@ -176,8 +177,9 @@ pub fn function<'a>(module: &'a Module, name: Option<&str>) -> Result<&'a Functi
         _ => None,
     };
     let served = module.function("serving_default").filter(|_| name.is_none());
+    let exported = public.iter().copied().find(|f| f.exported_names().contains(&name.unwrap_or("serving_default")));
     let name = name.unwrap_or("main").trim_start_matches('@');
-    module.function(name).or(only).or(served).ok_or_else(|| {
+    module.function(name).or(only).or(served).or(exported).ok_or_else(|| {
         let options = choices(name, module.functions.iter().map(|function| &*function.name));
         error!(Usage, "there is no function `{name}`").hint(wording!["name one with ", Term::Signature, "; ", options])
     })

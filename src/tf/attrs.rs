@@ -80,6 +80,17 @@ impl Node {
         self.def.as_deref().is_some_and(|def| def.describes_arguments_by(name))
     }
 
+    /// Such as `line 12`, if the node was read from MLIR text.
+    pub fn place(&self) -> Option<&str> {
+        self.string(super::dialect::PLACE).ok()
+    }
+
+    /// How a message refers to the node: by its name, and by its place if it has one.
+    pub fn mentioned(&self) -> String {
+        let name = &self.name;
+        self.place().map_or_else(|| format!("`{name}`"), |place| format!("`{name}` on {place}"))
+    }
+
     /// Whether the attribute is set or has a default.
     pub fn has(&self, name: &str) -> bool {
         self.attr(name).is_some()

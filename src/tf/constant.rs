@@ -6,7 +6,7 @@ use prost::encoding::{decode_varint, encode_varint};
 use super::data_type::{DataType, shape_proto, static_shape};
 use super::proto::TensorProto;
 use crate::error::Result;
-use crate::ir::{Elements, TensorType};
+use crate::ir::{Dim, Elements, TensorType};
 use crate::tensor::strided::{Canvas, Layout};
 use crate::tensor::{DType, StringList, Tensor, checked_size, element_count};
 
@@ -75,6 +75,32 @@ pub fn to_proto(tensor: &Tensor, data_type: DataType) -> TensorProto {
     }
 }
 
+/// The inverse of [`elements`].
+pub fn from_elements(elements: &Elements) -> Result<TensorProto> {
+    use bytemuck::pod_collect_to_vec as values;
+    let dtype = elements.data.dtype();
+    let mut proto = to_proto(&elements.data, DataType::of(dtype)?);
+    if !elements.is_splat() || elements.ty.rank() == 0 {
+        return Ok(proto);
+    }
+    proto.tensor_shape = Some(shape_proto(elements.ty.shape.iter().filter_map(Dim::as_static)));
+    let value = std::mem::take(&mut proto.tensor_content);
+    match dtype {
+        DType::F32 => proto.float_val = values(&value),
+        DType::F64 => proto.double_val = values(&value),
+        DType::C64 => proto.scomplex_val = values(&value),
+        DType::C128 => proto.dcomplex_val = values(&value),
+        DType::I64 => proto.int64_val = values(&value),
+        DType::U32 => proto.uint32_val = values(&value),
+        DType::U64 => proto.uint64_val = values(&value),
+        DType::Bool => proto.bool_val = vec![value[0] != 0],
+        DType::F16 | DType::BF16 => proto.half_val = vec![u16::from_le_bytes([value[0], value[1]]).into()],
+        _ if dtype.is_float() => proto.float8_val = value,
+        _ => proto.int_val = vec![elements.data.to_ints()[0] as i32],
+    }
+    Ok(proto)
+}
+
 /// As [`to_proto`], with strings packed as they are in a serialized sparse tensor.
 pub fn to_packed_proto(tensor: &Tensor, data_type: DataType) -> TensorProto {
     let mut proto = to_proto(tensor, data_type);
@@ -116,6 +142,15 @@ pub fn string_at(proto: &TensorProto, index: usize) -> Bytes {
 mod tests {
     use super::super::proto::{Dim, TensorShapeProto};
     use super::*;
+
+    #[test]
+    fn a_splat_of_any_type_is_written_short_and_read_back() {
+        for &dtype in DType::ALL.iter().filter(|&&dtype| DataType::of(dtype).is_ok()) {
+            let splat =
+                Elements { ty: TensorType::fixed(dtype, &[1 << 40]), data: Tensor::from_ints(dtype, [], &[-1]) };
+            assert_eq!(elements(&from_elements(&splat).unwrap()).unwrap(), splat, "{dtype}");
+        }
+    }
 
     fn vector(size: i64, int_val: Vec<i32>) -> Result<Elements> {
         let tensor_shape = Some(TensorShapeProto { dim: vec![Dim { size, name: String::new() }], unknown_rank: false });

@@ -71,6 +71,13 @@ impl DataType {
         number.map(|number| Self(number as i32)).ok_or_else(|| error!(Unsupported, "TensorFlow has no {dtype} type"))
     }
 
+    /// The type that has this name in Python, whatever its underscores.
+    pub fn named(name: &str) -> Option<Self> {
+        let letters = |name: &str| name.replace('_', "");
+        let number = TYPES.iter().position(|(own, _)| letters(own) == letters(name))?;
+        Some(Self(number as i32)).filter(|&data_type| data_type != Self::INVALID)
+    }
+
     pub fn number(self) -> i32 {
         self.0
     }

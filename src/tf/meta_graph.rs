@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use bytes::Bytes;
 
+use super::dialect::Dialect;
 use super::library::Library;
 use super::proto::{self, FunctionDefLibrary, GraphDef, MetaGraphDef};
 use super::variables::{self, Restored, Restores, Variable};
@@ -29,9 +30,11 @@ pub struct MetaGraph {
     pub folder: Folder,
     /// What that file holds.
     pub message: Message,
-    /// The whole of that message, in the binary format.
+    /// The whole of that message, in the binary format. Empty for MLIR text.
     pub encoded_file: Bytes,
     pub proto: MetaGraphDef,
+    /// If the file is MLIR text, what that says beside the graph.
+    pub dialect: Option<Dialect>,
     pub(super) checkpoint_files: CheckpointFiles,
     body: OnceLock<Result<Body>>,
     checkpoint: OnceLock<Result<Bundle>>,
@@ -72,6 +75,7 @@ impl MetaGraph {
             message: source.message,
             encoded_file,
             proto,
+            dialect: None,
             checkpoint_files: source.checkpoint.clone(),
             body: OnceLock::new(),
             checkpoint: OnceLock::new(),
@@ -119,7 +123,7 @@ impl MetaGraph {
 
     /// Whether the graph is so old that a placeholder's empty shape may mean an unknown one.
     pub fn empty_shape_may_be_unknown(&self) -> Result<bool> {
-        Ok(self.producer()? <= 21)
+        Ok(self.producer()? <= 21 && self.dialect.is_none())
     }
 
     pub fn function(&self, name: &str) -> Result<&Graph> {

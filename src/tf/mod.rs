@@ -1,11 +1,13 @@
-//! TensorFlow's formats: SavedModel, MetaGraph, GraphDef, the function library and the tensor bundle.
+//! TensorFlow's formats: SavedModel, MetaGraph, GraphDef, the function library, the tensor bundle and MLIR text.
 
 mod assets;
 mod attrs;
 mod bundle;
 mod code_hash;
+pub mod conduct;
 mod constant;
 mod data_type;
+pub mod dialect;
 mod example;
 mod features;
 mod fingerprint;

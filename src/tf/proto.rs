@@ -1,5 +1,7 @@
 //! The messages of `proto/`. `build.rs` lists the fields that stay encoded until they are needed.
 
+use std::sync::LazyLock;
+
 use bytes::Bytes;
 use prost_reflect::{DescriptorPool, MessageDescriptor};
 
@@ -17,12 +19,16 @@ const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors
 
 /// The schema of a file's message, from which those of its parts are reached.
 pub fn descriptor(message: Message) -> Result<MessageDescriptor> {
-    let name = match message {
+    descriptor_named(match message {
         Message::SavedModel => "tensorflow.SavedModel",
         Message::MetaGraph => "tensorflow.MetaGraphDef",
         Message::Graph => "tensorflow.GraphDef",
-    };
-    let descriptor = DescriptorPool::decode(DESCRIPTORS).ok().and_then(|pool| pool.get_message_by_name(name));
+    })
+}
+
+pub fn descriptor_named(name: &str) -> Result<MessageDescriptor> {
+    static POOL: LazyLock<Option<DescriptorPool>> = LazyLock::new(|| DescriptorPool::decode(DESCRIPTORS).ok());
+    let descriptor = POOL.as_ref().and_then(|pool| pool.get_message_by_name(name));
     descriptor.ok_or_else(|| error!(Internal, "the schema of {name} is missing"))
 }
 

@@ -2,15 +2,19 @@
 
 use bytes::Bytes;
 use prost::Message as _;
-use prost_reflect::DynamicMessage;
+use prost_reflect::{DynamicMessage, MessageDescriptor};
 
 use crate::error::Result;
 use crate::limits::MAX_NESTING;
 use crate::source::Message;
 
 pub fn to_binary(text: &str, message: Message) -> Result<Bytes> {
+    encoded(text, super::proto::descriptor(message)?)
+}
+
+/// Like [`to_binary`], for a message that is no whole file.
+pub fn encoded(text: &str, descriptor: MessageDescriptor) -> Result<Bytes> {
     check_nesting(text)?;
-    let descriptor = super::proto::descriptor(message)?;
     let name = descriptor.name().to_owned();
     match DynamicMessage::parse_text_format(descriptor, text) {
         Ok(message) => Ok(message.encode_to_vec().into()),

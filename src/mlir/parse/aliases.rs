@@ -73,6 +73,13 @@ impl<'a> Parser<'a> {
     }
 
     fn innermost_location(&mut self) -> Result<Loc> {
+        let first = self.first_location()?;
+        // TensorFlow fuses an op's type, as in `"MatMul:"`, with its node's name.
+        let is_op_type = self.reads_tensorflow && first.name().is_some_and(|name| name.ends_with(':'));
+        if is_op_type && self.eat(",") { self.first_location() } else { Ok(first) }
+    }
+
+    fn first_location(&mut self) -> Result<Loc> {
         loop {
             match self.peek_word() {
                 "callsite" => self.word().and_then(|_| self.expect("("))?,

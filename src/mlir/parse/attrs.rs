@@ -11,6 +11,11 @@ use crate::tensor::{DType, FloatFormat};
 impl Parser<'_> {
     pub fn attr(&mut self) -> Result<Attr> {
         self.nested(|p| match (p.peek(), p.peek_word()) {
+            _ if p.reads_tensorflow
+                && let Some(constant) = p.tensorflow_constant()? =>
+            {
+                Ok(constant)
+            }
             (b'"', _) => Ok(Attr::Str(p.string()?.into())),
             (b'[', _) => p.list("[]", Self::attr).map(Attr::Array),
             (b'{', _) => p.dict().map(Attr::Dict),

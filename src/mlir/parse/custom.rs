@@ -10,7 +10,7 @@ use crate::mlir::groups::{ALGORITHM, CONV_WINDOW, DOT, REDUCERS};
 use crate::tensor::{DType, Tensor};
 
 /// The types of an op's operands and results.
-type Signature = (Vec<Type>, Vec<Type>);
+pub type Signature = (Vec<Type>, Vec<Type>);
 
 pub fn unknown_form(name: &str) -> Error {
     let error = error!(Unsupported, "the readable form of {name} is not known");
@@ -303,6 +303,9 @@ impl Parser<'_> {
         if let Some(mnemonic) = name.strip_prefix("sdy.").filter(|mnemonic| *mnemonic != "return") {
             let syntax = self.shardy_op(mnemonic, op)?;
             return self.foreign_signature(op, syntax);
+        }
+        if self.reads_tensorflow {
+            return self.tensorflow_op(&name, op);
         }
         while self.peek() == b'%' {
             op.operands.push(self.operand()?);

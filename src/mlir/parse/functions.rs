@@ -3,7 +3,7 @@
 use super::Parser;
 use super::ops::Arg;
 use crate::error::Result;
-use crate::ir::{Attr, Attrs, Function, Module, Type};
+use crate::ir::{Attr, Attrs, Function, Loc, Module, Type};
 use crate::mlir::groups::take_function_attrs;
 
 /// Where the lines are at which MLIR's tools split a file into modules.
@@ -32,6 +32,7 @@ impl<'a> Parser<'a> {
 
     /// A function, another op, or a module, whose contents join `module`.
     fn item(&mut self, module: &mut Module) -> Result<()> {
+        let line = self.line();
         if self.eat_word("module") || self.eat_word("builtin.module") {
             let name = if self.peek() == b'@' { Some(self.symbol()?) } else { None };
             let attrs = if self.eat_word("attributes") { self.dict()? } else { Attrs::new() };
@@ -48,16 +49,24 @@ impl<'a> Parser<'a> {
             module.name = attrs.remove("sym_name").and_then(|name| name.as_str().map(Into::into));
             module.attrs = attrs;
             self.modules.leave_module(module.name.clone());
-        } else if self.eat_word("func.func") {
-            module.functions.push(self.function()?);
-            self.modules.add_function();
+        } else if self.eat_word("func.func") || (self.reads_tensorflow && self.eat_word("func")) {
+            let function = self.function()?;
+            self.add_function(module, function, line);
         } else if self.eat("\"func.func\"") {
-            module.functions.push(self.generic_function()?);
-            self.modules.add_function();
+            let function = self.generic_function()?;
+            self.add_function(module, function, line);
         } else {
             module.globals.push(self.global()?);
         }
         self.location().map(drop)
+    }
+
+    fn add_function(&mut self, module: &mut Module, mut function: Function, line: u32) {
+        if self.reads_tensorflow {
+            function.loc = Loc::line(line);
+        }
+        module.functions.push(function);
+        self.modules.add_function();
     }
 
     fn module_body(&mut self, module: &mut Module) -> Result<()> {

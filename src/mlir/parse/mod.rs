@@ -8,6 +8,7 @@ mod functions;
 mod ops;
 mod scan;
 mod shardy;
+pub mod tensorflow;
 mod types;
 
 use std::borrow::Cow;
@@ -40,11 +41,12 @@ struct Parser<'a> {
     types: Vec<Type>,
     /// For each open region, the first value and the number of values under each name.
     scopes: Vec<FxHashMap<&'a str, (Value, usize)>>,
+    /// Whether the syntax of TensorFlow's dialects is allowed.
+    reads_tensorflow: bool,
 }
 
 impl<'a> Parser<'a> {
-    /// Runs `parse` over the whole text, and gives any error its line.
-    fn run<T>(text: &'a str, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn new(text: &'a str) -> Self {
         let mut parser = Self {
             text,
             pos: 0,
@@ -58,8 +60,15 @@ impl<'a> Parser<'a> {
             locations: FxHashMap::default(),
             types: Vec::new(),
             scopes: Vec::new(),
+            reads_tensorflow: false,
         };
         parser.advance(0);
+        parser
+    }
+
+    /// Runs `parse` over the whole text, and gives any error its line.
+    fn run<T>(text: &'a str, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let mut parser = Self::new(text);
         let parsed = parse(&mut parser);
         let whole =
             parsed.and_then(|value| if parser.rest().is_empty() { Ok(value) } else { parser.expected("the end") });

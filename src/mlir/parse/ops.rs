@@ -1,6 +1,6 @@
 //! Regions, values and the generic form of ops.
 
-use super::Parser;
+use super::{Parser, tensorflow};
 use crate::error::Result;
 use crate::ir::{Attrs, Loc, Op, OpKind, Region, Type, Value};
 use crate::mlir::groups;
@@ -89,8 +89,17 @@ impl<'a> Parser<'a> {
             region.args.push(value);
         }
         region.results = loop {
+            // The regions of `tf_executor` may leave out a terminator that has no operands.
+            if self.peek() == b'}' && self.reads_tensorflow && !is_function {
+                break Vec::new();
+            }
             ensure!(self.peek() != b'}', "this region does not end with a return");
+            let start = self.pos;
             let op = self.op()?;
+            if self.reads_tensorflow && (is_terminator(op.name()) || tensorflow::is_terminator(op.name())) {
+                tensorflow::require_bare_terminator(&op).map_err(|error| self.locate(error, start))?;
+                break op.operands;
+            }
             if is_terminator(op.name()) {
                 let suits = is_function || op.name() != "func.return";
                 ensure!(suits, "a region inside an op must end with stablehlo.return");
@@ -99,7 +108,8 @@ impl<'a> Parser<'a> {
             region.ops.push(op);
         };
         if self.peek() == b'^' {
-            bail!(Unsupported, "a region with several blocks is not StableHLO");
+            let what = if self.reads_tensorflow { "no TensorFlow graph" } else { "not StableHLO" };
+            bail!(Unsupported, "a region with several blocks is {what}");
         }
         self.expect("}")?;
         self.scopes.pop();
@@ -120,7 +130,7 @@ impl<'a> Parser<'a> {
         Ok(op)
     }
 
-    fn op(&mut self) -> Result<Op> {
+    pub fn op(&mut self) -> Result<Op> {
         let start = self.pos;
         let line = self.line();
         let mut names = Vec::new();
@@ -132,8 +142,12 @@ impl<'a> Parser<'a> {
         let name = self.name()?;
         let mut op = empty_op(&name).map_err(|error| self.locate(error, start))?;
         let (operands, results) = if is_generic { self.generic(&mut op)? } else { self.custom(&mut op)? };
+        let mut location = self.location()?;
+        if self.reads_tensorflow {
+            tensorflow::keep_node_name(&mut op, location.take());
+        }
         // Without a location of its own, an op remembers its line for the verifier's messages.
-        op.loc = self.location()?.unwrap_or_else(|| Loc::File(Default::default(), line, 0));
+        op.loc = location.unwrap_or_else(|| Loc::line(line));
         self.finish(&mut op, &names, operands, results).map_err(|error| self.locate(error, start))?;
         Ok(op)
     }

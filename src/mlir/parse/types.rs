@@ -18,6 +18,8 @@ impl Parser<'_> {
             (b'(', _) => p.function_type().map(|(args, results)| Type::Function(args, results)),
             (b'!', _) => p.dialect_type(),
             (_, "tensor" | "memref") => p.shaped_type(),
+            // Older text has the sizes of an op's lists of operands as a dense vector.
+            (_, "vector") if p.reads_tensorflow => p.shaped_type(),
             (_, "tuple") => p.word().and_then(|_| p.list("<>", Self::ty)).map(Type::Tuple),
             (_, "none" | "vector") => p.word().and_then(|name| p.with_parameters(name)).map(Type::Opaque),
             _ => p.dtype().map(Type::Scalar),
@@ -54,6 +56,7 @@ impl Parser<'_> {
         }
         match dtype_named(self.peek_word()) {
             Some(dtype) => self.word().map(|_| dtype),
+            None if self.reads_tensorflow => self.expected("a type that TensorFlow has"),
             None => self.expected("a StableHLO type"),
         }
     }
@@ -63,6 +66,11 @@ impl Parser<'_> {
             "!stablehlo.token" => Ok(Type::Token),
             "!stablehlo.future" => self.list("<>", Self::ty).map(Type::Future),
             name if name.starts_with("!stablehlo.") => bail!(Invalid, "{name} is not a StableHLO type"),
+            name if self.reads_tensorflow
+                && let Some(("!tf_type" | "!tf", mnemonic)) = name.split_once('.') =>
+            {
+                self.tensorflow_type(mnemonic)
+            }
             name if name.contains('.') || self.peek() == b'<' => self.with_parameters(name).map(Type::Opaque),
             alias => self.through_alias(alias, Self::ty),
         }
@@ -80,6 +88,12 @@ impl Parser<'_> {
             shape.push(self.size()?.map_or(Dim::Unknown, Dim::Static));
             self.expect("x")?;
         }
+        if self.reads_tensorflow
+            && !is_buffer
+            && let Some(ty) = self.tensor_of_dialect_type((!is_unranked).then_some(&shape))?
+        {
+            return Ok(ty);
+        }
         let mut tensor = TensorType { shape, ..self.element_type()? };
         if !is_buffer && self.eat(",") {
             tensor.bounds = self.bounds()?;
@@ -93,7 +107,7 @@ impl Parser<'_> {
     }
 
     /// A decimal size, or `None` for `?`.
-    fn size(&mut self) -> Result<Option<i64>> {
+    pub fn size(&mut self) -> Result<Option<i64>> {
         if self.eat("?") {
             return Ok(None);
         }

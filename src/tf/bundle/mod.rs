@@ -9,7 +9,7 @@ mod tests;
 mod write;
 
 pub use table::masked;
-pub use write::index as checkpoint_index;
+pub use write::{in_memory, index as checkpoint_index};
 #[cfg(test)]
 pub use {table::entries as read_index_table, write::table as write_index_table};
 
@@ -32,7 +32,7 @@ use crate::tensor::{Tensor, element_count};
 
 /// The version of the format that is read and written.
 const FORMAT_VERSION: i32 = 1;
-const OBJECT_GRAPH_KEY: &str = "_CHECKPOINTABLE_OBJECT_GRAPH";
+pub const OBJECT_GRAPH_KEY: &str = "_CHECKPOINTABLE_OBJECT_GRAPH";
 
 /// What the index says of one tensor.
 pub struct Entry {

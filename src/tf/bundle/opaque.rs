@@ -4,8 +4,9 @@
 
 use bytes::Bytes;
 use crc32c::crc32c_append;
-use prost::encoding::decode_varint;
+use prost::encoding::{decode_varint, encode_varint};
 
+use super::masked;
 use crate::tf::proto::Endianness;
 
 const CHECKSUM_BYTES: usize = 4;
@@ -34,6 +35,21 @@ pub fn strings(data: &Bytes, count: usize, order: Endianness) -> Decoded {
     rest.split_off(..CHECKSUM_BYTES)?;
     let strings = lengths.into_iter().map(|length| Some(data.slice_ref(rest.split_off(..length)?)));
     Some((strings.collect::<Option<_>>()?, crc))
+}
+
+/// The inverse of [`strings`], in little-endian order.
+pub fn encode_strings(strings: &[&[u8]]) -> (Bytes, u32) {
+    let mut data = Vec::new();
+    let mut crc = 0;
+    for string in strings {
+        encode_varint(string.len() as u64, &mut data);
+        crc = append_length(crc, string.len() as u64, 4, Endianness::Little);
+    }
+    let after_lengths = data.len();
+    data.extend(masked(crc).to_le_bytes());
+    data.extend(strings.concat());
+    let crc = crc32c_append(crc, &data[after_lengths..]);
+    (data.into(), crc)
 }
 
 /// For each element its length, its encoded `VariantTensorDataProto` and a checksum.

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use super::{Builder, Instance, Work};
 use crate::error::Result;
-use crate::inspect::effects::{Conduct, conduct, may_act};
+use crate::inspect::effects::may_act;
 use crate::inspect::modules::{CALL_MODULE, embedded};
 use crate::inspect::outline::{Link, RETURN, Role, Step, faults, stablehlo, text};
 use crate::inspect::reach::function_attrs;
 use crate::limits::MAX_CALL_DEPTH;
 use crate::lower::names::{CallPath, callee};
+use crate::tf::conduct::Conduct;
 use crate::tf::proto::TensorProto;
 use crate::tf::proto::attr_value::Value;
 use crate::tf::{self, Edge, Node};
@@ -216,7 +217,7 @@ impl<'m> Builder<'m> {
         if model.has_function(&node.op) {
             step.op = "Call".into();
         }
-        let conduct = conduct(node);
+        let conduct = node.conduct();
         step.after.extend(instance.gate.filter(|_| conduct != Conduct::Pure));
         Ok(match conduct {
             Conduct::Pure if matches!(&*node.op, "Switch" | "RefSwitch" | "_SwitchN" | "Merge") => Role::Guards,

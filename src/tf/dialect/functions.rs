@@ -1,0 +1,241 @@
+//! The text's functions, as a library.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use prost::Message;
+use rustc_hash::FxHashMap;
+
+use super::attrs::{self, NodeAttrs};
+use super::body::{Body, Scope, count_uses, require_element_types};
+use super::nodes::{Names, Nodes};
+use super::resources::Resources;
+use super::stablehlo::StablehloPart;
+use super::types::ValueType;
+use crate::error::{Error, Result};
+use crate::ir::{Function, FunctionIndex, Loc, Module};
+use crate::limits::MAX_COPIED_BYTES;
+use crate::mlir;
+use crate::tf::conduct::Conduct;
+use crate::tf::proto::{self, ArgDef, FunctionDef, FunctionDefLibrary, GradientDef, GraphDef, OpDef};
+use crate::tf::registry;
+
+/// A function is translated inside its first caller, to learn its conduct, unless this many callers are already open.
+const MOST_OPEN_FUNCTIONS: usize = 32;
+
+/// A parsed file.
+pub struct Text {
+    source: Bytes,
+    pub module: Module,
+    /// The position of each function, by its name.
+    positions: FxHashMap<Arc<str>, usize>,
+    pub stablehlo: StablehloPart,
+}
+
+impl Text {
+    pub fn parse(file: &crate::source::File) -> Result<Self> {
+        let module = mlir::tensorflow::module(file.text()?)?;
+        let stablehlo = StablehloPart::of(&module);
+        let mut text = Self { source: file.data.clone(), module, positions: FxHashMap::default(), stablehlo };
+        for (position, function) in text.module.functions.iter().enumerate() {
+            if text.positions.insert(function.name.clone(), position).is_some() {
+                return Err(text.locate_in(error!(Invalid, "it is defined twice"), function));
+            }
+        }
+        Ok(text)
+    }
+
+    pub fn function(&self, name: &str) -> Result<&Function> {
+        let position = self.positions.get(name).ok_or_else(|| error!(Invalid, "there is no function @{name}"))?;
+        Ok(&self.module.functions[*position])
+    }
+
+    pub fn place(&self, loc: &Loc) -> String {
+        format!("line {}", line_of(loc))
+    }
+
+    /// Points at the line of `what`, unless the error already has a more exact place.
+    pub fn locate(&self, error: Error, what: &str, loc: &Loc) -> Error {
+        if error.place().is_some() {
+            return error;
+        }
+        let source = str::from_utf8(&self.source).unwrap_or_default();
+        let start: usize = source.split_inclusive('\n').take(line_of(loc).saturating_sub(1)).map(str::len).sum();
+        error.context(what).in_text(source, source.len() - source[start..].trim_start().len())
+    }
+
+    pub fn locate_in(&self, error: Error, function: &Function) -> Error {
+        self.locate(error, &format!("@{}", function.name), &function.loc)
+    }
+}
+
+fn line_of(loc: &Loc) -> usize {
+    if let Loc::File(_, line, _) = loc { *line as usize } else { 0 }
+}
+
+/// A function of the library.
+#[derive(Clone)]
+pub struct Callee {
+    pub name: String,
+    pub conduct: Conduct,
+}
+
+/// What all the functions of one translation share.
+pub struct Functions<'t> {
+    pub text: &'t Text,
+    pub resources: Resources,
+    pub stablehlo_index: FunctionIndex,
+    /// By their names in the text.
+    callees: FxHashMap<Arc<str>, Callee>,
+    /// Those that are named, but not translated yet.
+    postponed: Vec<(&'t Function, String)>,
+    open: usize,
+    names: Names,
+    library: FunctionDefLibrary,
+    op_definitions: BTreeMap<String, Arc<OpDef>>,
+    /// How much more may be written that the text has only once, or in a short form.
+    bytes_left: usize,
+}
+
+impl<'t> Functions<'t> {
+    pub fn new(text: &'t Text) -> Self {
+        // A node's op may also be a function, so no function may have the name of an op that is used.
+        let mut names = Names::default();
+        let mut used = std::collections::BTreeSet::new();
+        for function in &text.module.functions {
+            function.body.walk(&mut |op| _ = used.insert(op.name().strip_prefix("tf.").unwrap_or(op.name())));
+        }
+        used.into_iter().for_each(|op| _ = names.take(op));
+        Self {
+            text,
+            resources: Resources::default(),
+            stablehlo_index: FunctionIndex::default(),
+            callees: FxHashMap::default(),
+            postponed: vec![],
+            open: 0,
+            names,
+            library: FunctionDefLibrary::default(),
+            op_definitions: BTreeMap::new(),
+            bytes_left: MAX_COPIED_BYTES.saturating_add(text.source.len()),
+        }
+    }
+
+    pub fn spend(&mut self, bytes: usize) -> Result<()> {
+        let over = || error!(Limit, "the text expands past the limit of {} MiB", MAX_COPIED_BYTES >> 20);
+        self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or_else(over)?;
+        Ok(())
+    }
+
+    /// An op that TensorFlow lacks takes and gives whatever the text says, and may do anything.
+    pub fn op_definition(&mut self, op: &str) -> Arc<OpDef> {
+        let any =
+            |name: &str| vec![ArgDef { name: name.into(), type_list_attr: format!("_{name}"), ..Default::default() }];
+        let unknown = || OpDef {
+            name: op.to_owned(),
+            input_arg: any("operands"),
+            output_arg: any("results"),
+            is_stateful: true,
+            ..Default::default()
+        };
+        let definition = || registry::lookup(op).unwrap_or_else(unknown).into();
+        self.op_definitions.entry(op.to_owned()).or_insert_with(definition).clone()
+    }
+
+    fn new_name(&mut self, wanted: &str) -> String {
+        let stem = if registry::is_registered(wanted) { &format!("{wanted}_function") } else { wanted };
+        self.names.take(stem)
+    }
+
+    /// Each region of an op takes what any of them captures.
+    pub fn name_for_region(&mut self, function: &str, part: &str, captures: usize) -> Result<String> {
+        self.spend(function.len() + captures * size_of::<ArgDef>())?;
+        Ok(self.new_name(&format!("{function}_{part}")))
+    }
+
+    pub fn add(&mut self, function: FunctionDef) {
+        self.library.function.push(function.encode_to_vec().into());
+    }
+
+    /// The function that has this name in the text.
+    pub fn callee(&mut self, symbol: &str) -> Result<Callee> {
+        if let Some(known) = self.callees.get(symbol) {
+            return Ok(known.clone());
+        }
+        let function = self.text.function(symbol)?;
+        if function.is_declaration {
+            bail!(Unsupported, "@{symbol} has no body in this file");
+        }
+        // Until more is known, as it never is of a function that calls itself, it may do anything.
+        let mut callee = Callee { name: self.new_name(symbol), conduct: Conduct::Writes };
+        self.callees.insert(function.name.clone(), callee.clone());
+        if self.open < MOST_OPEN_FUNCTIONS {
+            callee = self.translate(function, callee.name)?;
+            self.callees.insert(function.name.clone(), callee.clone());
+        } else {
+            self.postponed.push((function, callee.name.clone()));
+        }
+        Ok(callee)
+    }
+
+    fn translate(&mut self, function: &Function, name: String) -> Result<Callee> {
+        self.open += 1;
+        let translated = self.with_body(function, |body| {
+            let results = body.operands(&function.body.results)?;
+            let declared = function.result_types.iter().map(ValueType::of).collect::<Result<Vec<_>>>()?;
+            require_element_types(&results, &declared)?;
+            if let Some(gradient) = function.attrs.str("tf.gradient") {
+                let gradient_func = body.functions.callee(gradient)?.name;
+                body.functions.library.gradient.push(GradientDef { function_name: name.clone(), gradient_func });
+            }
+            let own_name = |name: String| name.strip_prefix("tf.").map(str::to_owned).unwrap_or(name);
+            let attrs: NodeAttrs =
+                attrs::values(&function.attrs)?.into_iter().map(|(name, value)| (own_name(name), value)).collect();
+            body.finish(name, &results, attrs)
+        });
+        self.open -= 1;
+        translated
+    }
+
+    /// Makes the nodes of the function's ops, and hands them to `finish`.
+    pub fn with_body<T>(&mut self, function: &Function, finish: impl FnOnce(Body) -> Result<T>) -> Result<T> {
+        let text = self.text;
+        let mut uses = FxHashMap::default();
+        count_uses(&function.body.ops, &mut uses);
+        function.body.results.iter().for_each(|&value| *uses.entry(value).or_default() += 1);
+        let mut body = Body::new(self, Scope { function, uses: &uses });
+        let added = body.add_arguments(&function.body.args).and_then(|()| body.sequence(&function.body.ops));
+        added.and_then(|()| finish(body)).map_err(|error| text.locate_in(error, function))
+    }
+
+    /// Translates the functions that are still only named.
+    pub fn complete(&mut self) -> Result<()> {
+        while let Some((function, name)) = self.postponed.pop() {
+            self.translate(function, name)?;
+        }
+        Ok(())
+    }
+
+    /// The graph of these nodes and this library, with the definitions of the ops that TensorFlow lacks.
+    pub fn into_meta_graph(mut self, mut top_level: Nodes) -> Result<proto::MetaGraphDef> {
+        self.complete()?;
+        self.resources.add_twins(&mut top_level);
+        let producer = self.text.module.attrs.dict("tf.versions").and_then(|versions| versions.int("producer"));
+        let graph = GraphDef {
+            node: top_level.as_top_level(),
+            library: Some(self.library),
+            versions: producer.map(|producer| proto::VersionDef { producer: producer as i32, ..Default::default() }),
+            ..Default::default()
+        };
+        let unknown = self.op_definitions.values().filter(|def| !registry::is_registered(&def.name));
+        let ops = proto::OpList { op: unknown.map(|def| def.encode_to_vec().into()).collect() };
+        Ok(proto::MetaGraphDef {
+            graph_def: graph.encode_to_vec().into(),
+            meta_info_def: Some(proto::MetaInfoDef {
+                stripped_op_list: ops.encode_to_vec().into(),
+                ..Default::default()
+            }),
+            ..Default::default()
+        })
+    }
+}
