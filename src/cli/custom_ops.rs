@@ -15,7 +15,7 @@ enum UnknownOps {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Custom ops")]
 pub struct CustomOpFlags {
-    /// A StableHLO module whose functions define the TensorFlow ops of the same names
+    /// An MLIR file whose functions define the ops of the same names, in StableHLO's or TensorFlow's ops
     #[arg(long, value_name = "DEFS.mlir")]
     op_library: Option<PathBuf>,
     /// What to do with ops that have no StableHLO form

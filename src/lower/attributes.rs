@@ -36,13 +36,5 @@ impl AttributesRead {
 }
 
 fn must_be_read(node: &Node, name: &str) -> bool {
-    // These are for TensorFlow's runtime and optimisers: placement, recorded shapes, compilation.
-    let is_annotation = name.starts_with('_');
-    // Graph editors leave this on any op, and the inputs carry their types anyway.
-    let is_stray_input_type = name == "T";
-    !(is_annotation
-        || is_stray_input_type
-        || node.has_default_value(name)
-        || node.describes_arguments(name)
-        || is_dismissed(&node.op, name))
+    node.may_depend_on(name) && !is_dismissed(&node.op, name)
 }

@@ -12,7 +12,7 @@ use super::custom_gradients::CustomGradients;
 use super::item::Item;
 use super::names::CallPath;
 use super::obstacles::{Blocked, Cause, Entry, Obstacle, Obstacles};
-use super::options::Options;
+use super::options::{Form, Options, Purpose};
 use super::variables::Variables;
 use crate::error::Result;
 use crate::ir::Value;
@@ -33,6 +33,8 @@ pub struct Context<'a> {
     pub strings: Rc<RefCell<StringTable>>,
     pub input_values: Cell<InputValues>,
     pub custom_gradients: CustomGradients<'a>,
+    /// The ops whose definitions the walk is inside.
+    pub defining: Vec<String>,
     asset_nodes: OnceCell<Result<FxHashMap<usize, String>>>,
     findings: RefCell<Findings>,
 }
@@ -73,13 +75,32 @@ pub trait Walk {
 
     /// [`Walk::call_on_tensors`], into the function that `b` builds, which shares no value with this one.
     fn call_apart(&self, b: &Builder, function: &str, path: CallPath, args: &[Value]) -> Result<Vec<Value>>;
+
+    /// [`Walk::call_on_tensors`], of the function of `library` that defines `op`.
+    fn call_definition(
+        &self,
+        op: &str,
+        library: &MetaGraph,
+        function: &str,
+        path: CallPath,
+        args: &[Value],
+    ) -> Result<Vec<Value>>;
 }
 
 impl<'a> Context<'a> {
     pub fn new(model: &'a MetaGraph, options: Options<'a>, b: &'a Builder, linked: &'a Linked) -> Self {
+        let strings = options.first_strings.get().map(StringTable::continuing).unwrap_or_default();
+        Self::with_strings(model, options, b, linked, Rc::new(RefCell::new(strings)))
+    }
+
+    fn with_strings(
+        model: &'a MetaGraph,
+        options: Options<'a>,
+        b: &'a Builder,
+        linked: &'a Linked,
+        strings: Rc<RefCell<StringTable>>,
+    ) -> Self {
         let obstacles = Rc::new(Obstacles::new(options.runs_here()));
-        let strings =
-            Rc::new(RefCell::new(options.first_strings.get().map(StringTable::continuing).unwrap_or_default()));
         let variables = Variables::new(model, b, obstacles.clone(), strings.clone(), options);
         Self {
             model,
@@ -91,9 +112,29 @@ impl<'a> Context<'a> {
             strings,
             input_values: Cell::new(InputValues::Unknown),
             custom_gradients: CustomGradients::new(model),
+            defining: vec![],
             asset_nodes: OnceCell::new(),
             findings: RefCell::default(),
         }
+    }
+
+    /// Runs `work` on the graph that defines `op`. That has no weights of the model's, and adds to the same function.
+    pub fn inside_definition<T>(&self, op: &str, library: &MetaGraph, work: impl FnOnce(&Context) -> T) -> T {
+        let purpose = match self.options.purpose {
+            Purpose::Write(form) => Purpose::Write(Form { weights_apart: false, ..form }),
+            other => other,
+        };
+        let options = Options { purpose, ..self.options };
+        let mut inner = Context::with_strings(library, options, self.b, self.linked, self.strings.clone());
+        inner.defining = [&self.defining[..], &[op.to_owned()]].concat();
+        inner.input_values.set(self.input_values.get());
+        let outcome = work(&inner);
+        self.input_values.set(inner.input_values.get());
+        let Findings { dropped_effects, has_dropped_checks, .. } = inner.take_findings();
+        let mut findings = self.findings.borrow_mut();
+        findings.dropped_effects.extend(dropped_effects);
+        findings.has_dropped_checks |= has_dropped_checks;
+        outcome
     }
 
     /// The type that stands for one of TensorFlow's in this module, if any does.

@@ -39,7 +39,7 @@ mod walk;
 
 pub use import::{Imported, import};
 pub use interface::{Extent, Input, Interface, Output};
-pub use options::{Extensions, Form, Options, Probes, Purpose, StateVariable, Taps};
+pub use options::{Extensions, Form, OpLibrary, Options, Probes, Purpose, StateVariable, Taps};
 pub use state::{LoadedTable, loaded_tables, state_variables};
 pub use trainable::{Trainable, trainable_variables};
 

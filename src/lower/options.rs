@@ -7,6 +7,7 @@ use super::trainable::Trainable;
 use crate::ir::{Module, TensorType};
 use crate::passes::Consumer;
 use crate::tensor::{StringTable, Tensor};
+use crate::tf::dialect;
 
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
@@ -60,12 +61,18 @@ pub struct Form {
 /// What the user adds for ops that have no built-in lowering.
 #[derive(Clone, Default)]
 pub struct Extensions {
-    /// A verified module whose functions define the ops of the same names.
-    pub op_library: Option<Arc<Module>>,
+    pub op_library: Option<Arc<OpLibrary>>,
     /// Keep each other such op as a custom call.
     pub unknown_as_custom_calls: bool,
     /// The result types of those, by node name or op type, where the graph does not record them.
     pub result_types: Vec<(String, Vec<TensorType>)>,
+}
+
+/// Functions that define ops.
+pub enum OpLibrary {
+    /// Verified. Each function defines the op of its name.
+    StableHlo(Arc<Module>),
+    TensorFlow(Box<dialect::OpLibrary>),
 }
 
 /// A variable that the module's caller keeps.

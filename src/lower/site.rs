@@ -18,7 +18,7 @@ use crate::ir::{Dim, Elements, Value};
 use crate::limits::MAX_RANK;
 use crate::tensor::{DType, Tensor};
 use crate::tf::proto::TensorProto;
-use crate::tf::{DataType, Edge, Node, Shape};
+use crate::tf::{DataType, Edge, MetaGraph, Node, Shape};
 
 /// Dereferences to the node. Methods that take a number read that input, and those that take a name, that attribute.
 #[derive(Clone, Copy)]
@@ -204,6 +204,12 @@ impl<'a> Site<'a> {
     /// [`Site::call_on_tensors`], into the function that `b` builds.
     pub fn call_apart(self, b: &Builder, function: &str, args: &[Value]) -> Result<Vec<Value>> {
         self.walk.call_apart(b, function, self.path_into(function), args)
+    }
+
+    /// [`Site::call_on_tensors`], of the function of `library` that defines this node's op.
+    pub fn call_definition(self, library: &MetaGraph, function: &str, args: &[Expr<'a>]) -> Result<Vec<Expr<'a>>> {
+        let path = CallPath { chain: None, ..self.path_into(function) };
+        Ok(self.b.exprs(&self.walk.call_definition(&self.op, library, function, path, &values(args))?))
     }
 
     fn path_into(self, function: &str) -> CallPath {

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::ir::Value;
 use crate::ir::builder::Builder;
 use crate::limits::MAX_CALL_DEPTH;
-use crate::tf::{Edge, Graph};
+use crate::tf::{Edge, Graph, MetaGraph};
 
 /// Passing on this many inputs and outputs takes about as long as emitting an op.
 const ITEMS_PER_OP: usize = 4;
@@ -189,5 +189,16 @@ impl Walk for Walker<'_> {
         let purpose = Purpose::Write(Form { weights_apart: false, ..options.form() });
         let context = Context::new(model, Options { purpose, ..options }, b, linked);
         Walker::new(&context).call_on_tensors(name, path, args)
+    }
+
+    fn call_definition(
+        &self,
+        op: &str,
+        library: &MetaGraph,
+        name: &str,
+        path: CallPath,
+        args: &[Value],
+    ) -> Result<Vec<Value>> {
+        self.context.inside_definition(op, library, |context| Walker::new(context).call_on_tensors(name, path, args))
     }
 }

@@ -1,20 +1,22 @@
 //! What to do with ops that have no built-in lowering.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
 use super::{Contents, Model, ShapeRequest};
 use crate::error::{Error, Result};
-use crate::ir::{self, Dim, Module, TensorType};
-use crate::lower::{Extensions, Extent};
+use crate::ir::{self, Dim, TensorType};
+use crate::lower::{Extensions, Extent, OpLibrary};
+use crate::source::{self, Source};
 use crate::tensor::DType;
+use crate::tf::dialect;
 
 /// What to do with ops that have no built-in lowering. By default the model is refused, and they are all named.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct CustomOps {
-    /// A StableHLO module whose functions define the TensorFlow ops of the same names.
+    /// An MLIR file whose functions define the ops of the same names, in StableHLO's or TensorFlow's ops.
     pub library: Option<PathBuf>,
     /// Keep each other such op as a `stablehlo.custom_call` of its name.
     pub keep_as_custom_calls: bool,
@@ -32,19 +34,27 @@ pub struct ResultTypes {
 impl CustomOps {
     pub(crate) fn load(&self) -> Result<Extensions> {
         Ok(Extensions {
-            op_library: self.library.as_deref().map(read_library).transpose()?,
+            op_library: self.library.as_deref().map(read_library).transpose()?.map(Arc::new),
             unknown_as_custom_calls: self.keep_as_custom_calls,
             result_types: self.result_types.iter().map(|given| (given.name.clone(), given.types.clone())).collect(),
         })
     }
 }
 
-fn read_library(path: &std::path::Path) -> Result<Arc<Module>> {
-    let Contents::StableHlo(module) = Model::open(path, None, &mut vec![])?.contents else {
-        return Err(error!(Usage, "an op library is a StableHLO module").in_file(path));
+fn read_library(path: &Path) -> Result<OpLibrary> {
+    let source = source::open(path, &mut vec![])?;
+    if let Source::Module(file) = &source
+        && dialect::is_in(file)
+    {
+        return Ok(OpLibrary::TensorFlow(dialect::OpLibrary::read(file)?.into()));
+    }
+    let Contents::StableHlo(module) = Model::from_source(path, source, None, &mut vec![])?.contents else {
+        return Err(
+            error!(Usage, "an op library is MLIR, with functions of StableHLO's or TensorFlow's ops").in_file(path)
+        );
     };
     ir::verify::module(&module).map_err(|error| error.in_file(path))?;
-    Ok(module)
+    Ok(OpLibrary::StableHlo(module))
 }
 
 fn malformed() -> Error {

@@ -80,6 +80,15 @@ impl Node {
         self.def.as_deref().is_some_and(|def| def.describes_arguments_by(name))
     }
 
+    /// Whether the attribute may change what the node computes, beyond what its inputs and its op's defaults say.
+    pub fn may_depend_on(&self, name: &str) -> bool {
+        // These are for TensorFlow's runtime and optimisers: placement, recorded shapes, compilation.
+        let is_annotation = name.starts_with('_');
+        // Graph editors leave this on any op, and the inputs carry their types anyway.
+        let is_stray_input_type = name == "T";
+        !(is_annotation || is_stray_input_type || self.has_default_value(name) || self.describes_arguments(name))
+    }
+
     /// Such as `line 12`, if the node was read from MLIR text.
     pub fn place(&self) -> Option<&str> {
         self.string(super::dialect::PLACE).ok()

@@ -5,17 +5,20 @@ use crate::error::Term;
 use crate::ir::builder::values;
 use crate::ir::views::CustomTarget;
 use crate::ir::{Attr, Attrs, Op, OpKind, TensorType, Type};
-use crate::lower::options::Extensions;
+use crate::lower::context::Context;
+use crate::lower::options::{Extensions, OpLibrary};
 use crate::passes::Inliner;
-use crate::tf::Node;
 use crate::tf::proto::attr_value::Value as AttrValue;
+use crate::tf::{DataType, Node, dialect};
 
-const FROM_LIBRARY: Rule = many("", |n| {
-    let library =
-        n.context.options.extensions.op_library.as_deref().ok_or_else(|| error!(Internal, "there is no op library"))?;
-    let mut inliner = Inliner::new(n.b, library, n.context.linked);
-    inliner.scope = Some(n.name());
-    Ok(n.b.exprs(&inliner.call(&n.op, &values(&n.inputs_from(0)))?))
+const FROM_LIBRARY: Rule = many("", |n| match n.context.options.extensions.op_library.as_deref() {
+    Some(OpLibrary::StableHlo(module)) => {
+        let mut inliner = Inliner::new(n.b, module, n.context.linked);
+        inliner.scope = Some(n.name());
+        Ok(n.b.exprs(&inliner.call(&n.op, &values(&n.inputs_from(0)))?))
+    }
+    Some(OpLibrary::TensorFlow(library)) => composed(n, library),
+    None => bail!(Internal, "there is no op library"),
 })
 .with_any_attributes();
 
@@ -31,8 +34,29 @@ const AS_CUSTOM_CALL: Rule = many("", |n| {
 })
 .with_any_attributes();
 
-pub fn from_library(extensions: &Extensions, node: &Node) -> Option<&'static Rule> {
-    extensions.op_library.as_ref()?.function(&node.op).map(|_| &FROM_LIBRARY)
+pub fn from_library(context: &Context, node: &Node) -> Option<&'static Rule> {
+    let is_defined = match context.options.extensions.op_library.as_deref()? {
+        OpLibrary::StableHlo(module) => module.function(&node.op).is_some(),
+        // Inside its own definition, an op is what it would be without the library.
+        OpLibrary::TensorFlow(library) => library.defines(&node.op) && !context.defining.contains(&node.op),
+    };
+    is_defined.then_some(&FROM_LIBRARY)
+}
+
+fn composed<'a>(n: Site<'a>, library: &dialect::OpLibrary) -> Result<Vec<Expr<'a>>> {
+    let inputs = n.inputs_from(0);
+    n.b.status()?;
+    let types = inputs.iter().map(|input| DataType::of(input.dtype())).collect::<Result<Vec<_>>>()?;
+    let instance = library.instantiate(&n, &types)?;
+    n.b.charge_bytes(instance.graph.proto.graph_def.len());
+    for (position, (input, declared)) in inputs.iter().zip(&instance.input_shapes).enumerate() {
+        let Some(declared) = declared else { continue };
+        let own = input.shape();
+        let size = |(axis, size): (usize, &Option<i64>)| size.map(Dim::Static).or(own.get(axis).cloned());
+        let wanted: Vec<Dim> = declared.iter().enumerate().map(|entry| size(entry).unwrap_or(Dim::Unknown)).collect();
+        n.require_shape(&own, &wanted, &format!("input {position} does not have the shape that its definition takes"))?;
+    }
+    n.call_definition(&instance.graph, &instance.function, &inputs)
 }
 
 pub fn as_custom_call(extensions: &Extensions, node: &Node) -> Option<&'static Rule> {
@@ -46,7 +70,7 @@ fn result_types(n: Site) -> Result<Vec<TensorType>> {
     let given = |key: &str| all_given.iter().find(|(name, _)| name == key).map(|(_, types)| types.clone());
     let recorded = || {
         let shapes = n.shapes("_output_shapes").ok()?;
-        let ty = |(port, data_type): (usize, crate::tf::DataType)| {
+        let ty = |(port, data_type): (usize, DataType)| {
             let shape = shapes.get(port)?.as_ref()?.iter().map(|size| size.map_or(Dim::Unknown, Dim::Static));
             Some(TensorType::new(data_type.storage()?, shape.collect::<Vec<_>>()))
         };
@@ -69,7 +93,7 @@ pub fn node_attrs(node: &Node) -> Attrs {
             Some(AttrValue::F(value)) => float(value),
             Some(AttrValue::B(value)) => Attr::Bool(*value),
             Some(AttrValue::S(text)) => Attr::Str(text.clone()),
-            Some(AttrValue::Type(number)) => Attr::from(crate::tf::DataType::new(*number).name()),
+            Some(AttrValue::Type(number)) => Attr::from(DataType::new(*number).name()),
             Some(AttrValue::Tensor(_)) if let Ok(elements) = node.tensor(name) => Attr::Dense(elements),
             Some(AttrValue::Shape(_)) if let Ok(Some(shape)) = node.shape(name) => {
                 Attr::Array(shape.into_iter().map(|size| Attr::from(size.unwrap_or(-1))).collect())
@@ -77,7 +101,7 @@ pub fn node_attrs(node: &Node) -> Attrs {
             Some(AttrValue::Func(function)) => Attr::from(&*function.name),
             Some(AttrValue::List(list)) => {
                 let numbers = list.i.iter().map(|&value| Attr::from(value)).chain(list.f.iter().map(float));
-                let types = list.r#type.iter().map(|&number| Attr::from(crate::tf::DataType::new(number).name()));
+                let types = list.r#type.iter().map(|&number| Attr::from(DataType::new(number).name()));
                 let others = list.b.iter().map(|&value| Attr::Bool(value)).chain(list.s.iter().cloned().map(Attr::Str));
                 Attr::Array(numbers.chain(types).chain(others).collect())
             }

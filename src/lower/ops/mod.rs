@@ -136,7 +136,7 @@ pub fn rule_for(context: &Context, node: &Node) -> Option<&'static Rule> {
     if context.model.has_function(&node.op) {
         return Some(&control::DIRECT_CALL);
     }
-    extensions::from_library(context.options.extensions, node)
+    extensions::from_library(context, node)
         .or_else(|| {
             on_host(&node.op)
                 .filter(|rule| context.options.runs_here() && (!rule.is_only_for_strings || has_string_type(node)))

@@ -146,6 +146,10 @@ impl<'a> Parser<'a> {
         function.is_declaration = self.peek() != b'{' || self.rest().starts_with("{-#");
         if function.is_declaration {
             function.body.args = args.into_iter().map(|(_, ty)| self.new_value(ty)).collect();
+        } else if args.first().is_some_and(|(name, _)| name.is_empty()) {
+            // The block's label names the arguments.
+            function.body = self.region(Vec::new(), true)?;
+            self.check_operands(&function.body.args, &args.into_iter().map(|(_, ty)| ty).collect::<Vec<_>>())?;
         } else {
             function.body = self.region(args, true)?;
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
+use super::bindings::{Bindings, as_tensor};
 use super::types::{ValueType, partial_shape_proto};
 use crate::error::Result;
 use crate::ir::{Attr, Attrs};
@@ -52,16 +53,16 @@ pub fn as_proto(attrs: NodeAttrs) -> BTreeMap<String, AttrValue> {
     attrs.into_iter().map(|(name, value)| (name, AttrValue { value: Some(value) })).collect()
 }
 
-pub fn values(attrs: &Attrs) -> Result<NodeAttrs> {
+pub fn values(attrs: &Attrs, bindings: &Bindings) -> Result<NodeAttrs> {
     let named = |(name, attr): (&str, &Attr)| {
-        let converted = value(attr).map_err(|error| error.context(format_args!("the attribute `{name}`")))?;
+        let converted = value(attr, bindings).map_err(|error| error.context(format_args!("the attribute `{name}`")))?;
         Ok((name.to_owned(), converted))
     };
     attrs.iter().map(named).collect()
 }
 
 /// What TensorFlow has no value for is kept as its text, so that it is still compared, and refused where it is read.
-pub fn value(attr: &Attr) -> Result<Value> {
+fn value(attr: &Attr, bindings: &Bindings) -> Result<Value> {
     let known = match attr {
         Attr::Unit => Some(Value::B(true)),
         Attr::Bool(flag) => Some(Value::B(*flag)),
@@ -71,22 +72,22 @@ pub fn value(attr: &Attr) -> Result<Value> {
         Attr::Ints(numbers) => list(numbers.iter().copied().map(Value::I)),
         Attr::Bools(flags) => list(flags.iter().copied().map(Value::B)),
         Attr::Dense(elements) => Some(Value::Tensor(constant::from_elements(elements)?.into())),
-        Attr::Array(items) => list(items.iter().map(value).collect::<Result<Vec<_>>>()?),
-        Attr::Type(ty) => ValueType::of(ty).ok().map(|ty| Value::Type(ty.data_type.number())),
+        Attr::Array(items) => list(items.iter().map(|item| value(item, bindings)).collect::<Result<Vec<_>>>()?),
+        Attr::Type(ty) => ValueType::of(ty, bindings).ok().map(|ty| Value::Type(ty.data_type.number())),
         Attr::Symbol(name) => Some(function(name)),
-        Attr::Opaque(text) => DialectAttr::of(text)?.map(dialect_value).transpose()?.flatten(),
-        Attr::Dict(_) | Attr::Enum(..) | Attr::Record(..) => None,
+        Attr::Opaque(text) if let Some(attr) = DialectAttr::of(text)? => dialect_value(attr, bindings)?,
+        Attr::Opaque(_) | Attr::Dict(_) | Attr::Enum(..) | Attr::Record(..) => None,
     };
     Ok(known.unwrap_or_else(|| string(&Style::default().attr(attr).to_string())))
 }
 
-fn dialect_value(attr: DialectAttr) -> Result<Option<Value>> {
+fn dialect_value(attr: DialectAttr, bindings: &Bindings) -> Result<Option<Value>> {
     Ok(match attr {
         DialectAttr::Shape(shape) => Some(Value::Shape(partial_shape_proto(&shape))),
         DialectAttr::Function(name, attrs) => {
-            Some(Value::Func(NameAttrList { name: name.to_string(), attr: as_proto(values(&attrs)?) }))
+            Some(Value::Func(NameAttrList { name: name.to_string(), attr: as_proto(values(&attrs, bindings)?) }))
         }
-        DialectAttr::Placeholder(name) => Some(Value::Placeholder(name)),
+        DialectAttr::Placeholder(name) => Some(bindings.attr(&name)?),
         DialectAttr::MangledTensor(mangled) => {
             let message = str::from_utf8(&mangled).ok().and_then(|text| text.strip_prefix("tftensor$"));
             let message = message.ok_or_else(|| error!(Invalid, "the bytes of this constant are no TensorProto"))?;
@@ -117,8 +118,8 @@ fn parsed<M: prost::Message + Default>(message: &str, name: &str) -> Result<M> {
 }
 
 /// The value of a constant, which must fit the type that is declared for it.
-pub fn tensor_of_type(attr: &Attr, declared: &ValueType) -> Result<TensorProto> {
-    let tensor = tensor(attr)?;
+pub fn tensor_of_type(attr: &Attr, declared: &ValueType, bindings: &Bindings) -> Result<TensorProto> {
+    let tensor = tensor(attr, declared.data_type, bindings)?;
     let own = DataType::new(tensor.dtype);
     let wanted = declared.data_type;
     // Plain integers may stand for quantized ones.
@@ -133,13 +134,17 @@ pub fn tensor_of_type(attr: &Attr, declared: &ValueType) -> Result<TensorProto> 
     Ok(TensorProto { dtype: wanted.number(), ..tensor })
 }
 
-/// A tensor, or for `arith` a bare number.
-fn tensor(attr: &Attr) -> Result<TensorProto> {
+/// A tensor, for `arith` a bare number, or in an op's definition an attribute of the node.
+fn tensor(attr: &Attr, wanted: DataType, bindings: &Bindings) -> Result<TensorProto> {
     let scalar = match *attr {
         Attr::Bool(flag) => Tensor::from_ints(DType::Bool, [], &[flag.into()]),
         Attr::Int(number, dtype) => Tensor::from_ints(dtype, [], &[number]),
         Attr::Float(bits, dtype) => Tensor::from_floats(dtype, [], &[f64::from_bits(bits)]),
-        _ if let Value::Tensor(tensor) = value(attr)? => return Ok(*tensor),
+        Attr::Opaque(ref text) if let Some(DialectAttr::Placeholder(name)) = DialectAttr::of(text)? => {
+            let constant = as_tensor(bindings.attr(&name)?, wanted);
+            return constant.map_err(|error| error.context(format_args!("the attribute `{name}`")));
+        }
+        _ if let Value::Tensor(tensor) = value(attr, bindings)? => return Ok(*tensor),
         _ => bail!(Unsupported, "its value is no dense tensor"),
     };
     constant::from_elements(&scalar.into())

@@ -7,6 +7,7 @@ use super::attrs::{self, NodeAttrs};
 use super::functions::{Callee, Functions};
 use super::nodes::{self, Draft, Nodes, Operand};
 use super::order::Order;
+use super::text::op_type;
 use super::types::ValueType;
 use crate::error::Result;
 use crate::ir::{Function, Op, OpKind, Region, Value};
@@ -67,7 +68,7 @@ impl<'a, 't> Body<'a, 't> {
     }
 
     pub fn types_of(&self, values: &[Value]) -> Result<Vec<ValueType>> {
-        values.iter().map(|&value| ValueType::of(self.scope.function.ty(value))).collect()
+        self.functions.types_of(values.iter().map(|&value| self.scope.function.ty(value)))
     }
 
     pub fn meaning(&self, value: Value) -> Result<&Meaning> {
@@ -163,7 +164,7 @@ impl<'a, 't> Body<'a, 't> {
                 self.node(op, "Identity", NodeAttrs::new())
             }
             _ if self.arith_op(op)? => Ok(()),
-            name => self.node(op, name.strip_prefix("tf.").unwrap_or(name), attrs::values(&op.attrs)?),
+            _ => self.node(op, op_type(op), attrs::values(&op.attrs, self.functions.bindings)?),
         }
     }
 
@@ -176,7 +177,7 @@ impl<'a, 't> Body<'a, 't> {
     fn constant(&mut self, op: &Op) -> Result<()> {
         let [ty] = &self.types_of(&op.results)?[..] else { bail!(Invalid, "it must have one result") };
         let written = op.attrs.get("value").ok_or_else(|| error!(Invalid, "it has no `value`"))?;
-        let tensor = attrs::tensor_of_type(written, ty)?;
+        let tensor = attrs::tensor_of_type(written, ty, self.functions.bindings)?;
         self.node(op, "Const", [("value".into(), AttrValue::Tensor(tensor.into()))].into())
     }
 

@@ -150,7 +150,7 @@ impl Body<'_, '_> {
             tensors = nodes::outputs(self.nodes.count(), types.clone());
         }
         let def = self.functions.op_definition(node_op);
-        let attrs: NodeAttrs = node_attrs(&def, attrs::values(&op.attrs)?);
+        let attrs: NodeAttrs = node_attrs(&def, attrs::values(&op.attrs, self.functions.bindings)?);
         let mut draft = Draft { controls, ..Draft::new(def, &tensors, &types, attrs)? };
         if is_source {
             draft.inputs.clear();

@@ -3,76 +3,25 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::attrs::{self, NodeAttrs};
+use super::bindings::Bindings;
 use super::body::{Body, Scope, count_uses, require_element_types};
 use super::nodes::{Names, Nodes};
 use super::resources::Resources;
-use super::stablehlo::StablehloPart;
+use super::text::Text;
 use super::types::ValueType;
-use crate::error::{Error, Result};
-use crate::ir::{Function, FunctionIndex, Loc, Module};
+use crate::error::Result;
+use crate::ir::{Function, FunctionIndex, Type};
 use crate::limits::MAX_COPIED_BYTES;
-use crate::mlir;
 use crate::tf::conduct::Conduct;
 use crate::tf::proto::{self, ArgDef, FunctionDef, FunctionDefLibrary, GradientDef, GraphDef, OpDef};
 use crate::tf::registry;
 
 /// A function is translated inside its first caller, to learn its conduct, unless this many callers are already open.
 const MOST_OPEN_FUNCTIONS: usize = 32;
-
-/// A parsed file.
-pub struct Text {
-    source: Bytes,
-    pub module: Module,
-    /// The position of each function, by its name.
-    positions: FxHashMap<Arc<str>, usize>,
-    pub stablehlo: StablehloPart,
-}
-
-impl Text {
-    pub fn parse(file: &crate::source::File) -> Result<Self> {
-        let module = mlir::tensorflow::module(file.text()?)?;
-        let stablehlo = StablehloPart::of(&module);
-        let mut text = Self { source: file.data.clone(), module, positions: FxHashMap::default(), stablehlo };
-        for (position, function) in text.module.functions.iter().enumerate() {
-            if text.positions.insert(function.name.clone(), position).is_some() {
-                return Err(text.locate_in(error!(Invalid, "it is defined twice"), function));
-            }
-        }
-        Ok(text)
-    }
-
-    pub fn function(&self, name: &str) -> Result<&Function> {
-        let position = self.positions.get(name).ok_or_else(|| error!(Invalid, "there is no function @{name}"))?;
-        Ok(&self.module.functions[*position])
-    }
-
-    pub fn place(&self, loc: &Loc) -> String {
-        format!("line {}", line_of(loc))
-    }
-
-    /// Points at the line of `what`, unless the error already has a more exact place.
-    pub fn locate(&self, error: Error, what: &str, loc: &Loc) -> Error {
-        if error.place().is_some() {
-            return error;
-        }
-        let source = str::from_utf8(&self.source).unwrap_or_default();
-        let start: usize = source.split_inclusive('\n').take(line_of(loc).saturating_sub(1)).map(str::len).sum();
-        error.context(what).in_text(source, source.len() - source[start..].trim_start().len())
-    }
-
-    pub fn locate_in(&self, error: Error, function: &Function) -> Error {
-        self.locate(error, &format!("@{}", function.name), &function.loc)
-    }
-}
-
-fn line_of(loc: &Loc) -> usize {
-    if let Loc::File(_, line, _) = loc { *line as usize } else { 0 }
-}
 
 /// A function of the library.
 #[derive(Clone)]
@@ -84,6 +33,7 @@ pub struct Callee {
 /// What all the functions of one translation share.
 pub struct Functions<'t> {
     pub text: &'t Text,
+    pub bindings: &'t Bindings,
     pub resources: Resources,
     pub stablehlo_index: FunctionIndex,
     /// By their names in the text.
@@ -99,25 +49,19 @@ pub struct Functions<'t> {
 }
 
 impl<'t> Functions<'t> {
-    pub fn new(text: &'t Text) -> Self {
-        // A node's op may also be a function, so no function may have the name of an op that is used.
-        let mut names = Names::default();
-        let mut used = std::collections::BTreeSet::new();
-        for function in &text.module.functions {
-            function.body.walk(&mut |op| _ = used.insert(op.name().strip_prefix("tf.").unwrap_or(op.name())));
-        }
-        used.into_iter().for_each(|op| _ = names.take(op));
+    pub fn new(text: &'t Text, bindings: &'t Bindings) -> Self {
         Self {
             text,
+            bindings,
             resources: Resources::default(),
             stablehlo_index: FunctionIndex::default(),
             callees: FxHashMap::default(),
             postponed: vec![],
             open: 0,
-            names,
+            names: Names::default(),
             library: FunctionDefLibrary::default(),
             op_definitions: BTreeMap::new(),
-            bytes_left: MAX_COPIED_BYTES.saturating_add(text.source.len()),
+            bytes_left: MAX_COPIED_BYTES.saturating_add(text.file.data.len()),
         }
     }
 
@@ -142,9 +86,18 @@ impl<'t> Functions<'t> {
         self.op_definitions.entry(op.to_owned()).or_insert_with(definition).clone()
     }
 
+    /// A node's op may also be a function, so no function may have the name of an op.
     fn new_name(&mut self, wanted: &str) -> String {
-        let stem = if registry::is_registered(wanted) { &format!("{wanted}_function") } else { wanted };
-        self.names.take(stem)
+        loop {
+            let name = self.names.take(wanted);
+            if !registry::is_registered(&name) && !self.text.has_op_type(&name) {
+                return name;
+            }
+        }
+    }
+
+    pub fn types_of<'a>(&self, types: impl IntoIterator<Item = &'a Type>) -> Result<Vec<ValueType>> {
+        types.into_iter().map(|ty| ValueType::of(ty, self.bindings)).collect()
     }
 
     /// Each region of an op takes what any of them captures.
@@ -182,15 +135,17 @@ impl<'t> Functions<'t> {
         self.open += 1;
         let translated = self.with_body(function, |body| {
             let results = body.operands(&function.body.results)?;
-            let declared = function.result_types.iter().map(ValueType::of).collect::<Result<Vec<_>>>()?;
+            let declared = body.functions.types_of(&function.result_types)?;
             require_element_types(&results, &declared)?;
             if let Some(gradient) = function.attrs.str("tf.gradient") {
                 let gradient_func = body.functions.callee(gradient)?.name;
                 body.functions.library.gradient.push(GradientDef { function_name: name.clone(), gradient_func });
             }
             let own_name = |name: String| name.strip_prefix("tf.").map(str::to_owned).unwrap_or(name);
-            let attrs: NodeAttrs =
-                attrs::values(&function.attrs)?.into_iter().map(|(name, value)| (own_name(name), value)).collect();
+            let attrs: NodeAttrs = attrs::values(&function.attrs, &Bindings::default())?
+                .into_iter()
+                .map(|(name, value)| (own_name(name), value))
+                .collect();
             body.finish(name, &results, attrs)
         });
         self.open -= 1;

@@ -5,6 +5,7 @@
 
 // The parts of one node.
 mod attrs;
+mod bindings;
 mod derived;
 mod types;
 
@@ -20,7 +21,9 @@ mod stablehlo;
 // The whole text.
 mod functions;
 mod keys;
+mod op_library;
 mod resources;
+mod text;
 mod top_level;
 
 use std::collections::BTreeMap;
@@ -34,7 +37,10 @@ use crate::mlir;
 use crate::source::{File, Folder, GraphFile, Message};
 use crate::tensor::Tensor;
 use crate::tf::DataType;
-use functions::{Functions, Text};
+use bindings::Bindings;
+use functions::Functions;
+pub use op_library::OpLibrary;
+use text::Text;
 
 /// The attribute in which a node has its place in the text, such as `line 12`.
 pub const PLACE: &str = "_place";
@@ -72,7 +78,7 @@ pub fn is_in(file: &File) -> bool {
 pub fn read(file: &File) -> Result<MetaGraph> {
     let translate = || {
         let text = Text::parse(file)?;
-        top_level::translate(Functions::new(&text))
+        top_level::translate(Functions::new(&text, &Bindings::default()))
     };
     Ok(translate().map_err(|error| error.in_file(&file.path))?.into_meta_graph(file))
 }

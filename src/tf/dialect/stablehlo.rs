@@ -75,7 +75,7 @@ impl Body<'_, '_> {
         let inputs = body.args.iter().map(|&value| self.stored_operand(value)).collect::<Result<Vec<_>>>()?;
         let stored_type = |&value: &Value| match self.scope.function.ty(value) {
             Type::Tensor(tensor) => ValueType::stored(tensor),
-            other => ValueType::of(other),
+            other => ValueType::of(other, self.functions.bindings),
         };
         let types = results.iter().map(stored_type).collect::<Result<Vec<_>>>()?;
         let mut has_effects = false;

@@ -106,7 +106,7 @@ impl<'t> TopLevel<'t> {
     /// A variable, which the checkpoint gives its value.
     fn add_global_tensor(&mut self, op: &Op, symbol: &str) -> Result<Operand> {
         let Some(Attr::Type(declared)) = op.attrs.get("type") else { bail!(Invalid, "it has no `type`") };
-        let declared = ValueType::of(declared)?;
+        let declared = ValueType::of(declared, self.functions.bindings)?;
         let handle = ValueType { contents: Some(declared.clone().into()), ..ValueType::scalar(DataType::RESOURCE) };
         let handle = self.add(symbol, "VarHandleOp", &[], handle, self.place(&op.loc))?;
         let key = self.nodes.drafts[self.nodes.count() - 1].name.clone();
@@ -114,7 +114,7 @@ impl<'t> TopLevel<'t> {
             self.trainable.push(proto::VariableDef { variable_name: format!("{key}:0"), ..Default::default() });
         }
         if let Some(written) = op.attrs.get("value") {
-            let value = attrs::tensor_of_type(written, &declared)?;
+            let value = attrs::tensor_of_type(written, &declared, self.functions.bindings)?;
             if let Some(dtype) = declared.data_type.element_type().filter(|_| value.tensor_content.is_empty()) {
                 self.functions.spend(checked_size(dtype, &static_shape(value.tensor_shape.as_ref())?)?)?;
             }
@@ -193,8 +193,7 @@ impl<'t> TopLevel<'t> {
         let mut signature = SignatureDef::default();
         let mut input_keys = keys::input_keys(function).into_iter();
         let mut inputs = vec![];
-        for (position, ty) in function.arg_types().enumerate() {
-            let ty = ValueType::of(ty)?;
+        for (position, ty) in self.functions.types_of(function.arg_types())?.into_iter().enumerate() {
             if let Some(symbol) = function.arg_attrs.get(position).and_then(|attrs| attrs.get(BOUND_INPUT)) {
                 inputs.push(self.bound_input(symbol.as_str().unwrap_or_default(), ty)?);
             } else if let Some(key) = input_keys.next() {
@@ -204,7 +203,7 @@ impl<'t> TopLevel<'t> {
                 inputs.push(input);
             }
         }
-        let types = function.result_types.iter().map(ValueType::of).collect::<Result<Vec<_>>>()?;
+        let types = self.functions.types_of(&function.result_types)?;
         let mut attrs = self.place(&function.loc);
         attrs.insert("f".into(), attrs::function(&callee.name));
         let node = self.nodes.add(Draft::of("StatefulPartitionedCall", &inputs, &types, attrs)?);

@@ -1,5 +1,6 @@
 //! The types of the text, as TensorFlow's element types and shapes.
 
+use super::bindings::Bindings;
 use crate::error::Result;
 use crate::ir::{Dim, TensorType, Type};
 use crate::mlir::tensorflow::DialectType;
@@ -28,7 +29,7 @@ impl ValueType {
     }
 
     /// A bare element type, which `arith` also computes with, is a scalar.
-    pub fn of(ty: &Type) -> Result<Self> {
+    pub fn of(ty: &Type, bindings: &Bindings) -> Result<Self> {
         let lacking = || error!(Unsupported, "TensorFlow has no type like {ty}");
         match ty {
             Type::Tensor(tensor) if tensor.quantization.is_none() => Self::stored(tensor),
@@ -36,13 +37,16 @@ impl ValueType {
             Type::Scalar(dtype) => Ok(Self::scalar(DataType::of(*dtype)?)),
             Type::Opaque(text) => {
                 let DialectType { shape, name, contents } = DialectType::of(text).ok_or_else(lacking)?;
+                if let Some(variable) = type_variable(ty) {
+                    return Ok(Self::new(bindings.data_type(variable)?, shape));
+                }
                 let name = name.strip_prefix("tf_type.").ok_or_else(lacking)?;
                 let referred = name.strip_suffix("ref");
                 Ok(Self {
                     data_type: data_type_named(referred.unwrap_or(name)).ok_or_else(lacking)?,
                     shape,
                     is_reference: referred.is_some(),
-                    contents: contents.and_then(|contents| Self::of(&contents).ok()).map(Box::new),
+                    contents: contents.and_then(|contents| Self::of(&contents, bindings).ok()).map(Box::new),
                 })
             }
             _ => Err(lacking()),
@@ -62,6 +66,12 @@ impl ValueType {
     pub fn shape_proto(&self) -> TensorShapeProto {
         partial_shape_proto(&self.shape)
     }
+}
+
+/// The `T` of `tensor<*x!any.T>`.
+pub fn type_variable(ty: &Type) -> Option<&str> {
+    let Type::Opaque(text) = ty else { return None };
+    DialectType::of(text)?.name.strip_prefix("any.")
 }
 
 pub fn partial_shape_proto(shape: &Shape) -> TensorShapeProto {

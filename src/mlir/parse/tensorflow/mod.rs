@@ -27,6 +27,8 @@ pub fn is_dialect(text: &str) -> bool {
         match name {
             "tf_executor.graph" | "tf_saved_model.global_tensor" | "tf_saved_model.asset" => return true,
             "tf.versions" | "tf.entry_function" | "tf_saved_model.semantics" => has_tensorflow_mark = true,
+            // These are the marks of an op library.
+            "tfinspect.op" | "tfinspect.when" => return true,
             _ if name.starts_with("!any.") => return true,
             _ if name.starts_with("tf.") && parser.is_at_operands() => return true,
             _ if name.starts_with("stablehlo.") || name.starts_with("chlo.") => has_stablehlo = true,
@@ -93,6 +95,7 @@ impl<'a> Parser<'a> {
             _ if name == "return" || is_terminator(name) => return self.terminator(op),
             Some(("tf_executor", mnemonic)) => self.executor_op(mnemonic, op)?,
             Some(("arith", _) | ("tensor", "cast")) => self.arith_op(name, op)?,
+            Some(("builtin", "unrealized_conversion_cast")) => self.conversion_cast(op)?,
             _ => return Err(unknown_form(name)),
         };
         // These forms state the types of only some operands.
@@ -105,6 +108,18 @@ impl<'a> Parser<'a> {
         let types = if self.eat(":") { self.types()? } else { Vec::new() };
         self.dict_into(&mut op.attrs)?;
         Ok((types, Vec::new()))
+    }
+
+    /// `operands : types to types`. Gives the results' types.
+    fn conversion_cast(&mut self, op: &mut Op) -> Result<Vec<Type>> {
+        self.operands_into(op)?;
+        if self.eat(":") {
+            let written = self.types()?;
+            self.check_operands(&op.operands, &written)?;
+        }
+        self.expect_word("to")?;
+        let results = self.types()?;
+        self.dict_into(&mut op.attrs).map(|()| results)
     }
 
     /// Takes operands between commas, if any come next.
