@@ -110,7 +110,7 @@ impl Check {
         }
         let mut files: Vec<String> = self.record(model.asset_nodes())?.into_values().collect();
         files.sort();
-        for file in files.iter().filter(|_| model.message == Message::SavedModel) {
+        for file in files.iter().filter(|_| model.message == Message::SavedModel || model.dialect.is_some()) {
             self.record(model.folder.child("assets").read(file));
         }
         self.serving(model, top);

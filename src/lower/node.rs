@@ -1,9 +1,11 @@
 //! Lowers one node whose inputs are ready, or records why it cannot be.
 
+use rustc_hash::FxHashSet;
+
 use super::activation::Activation;
 use super::attributes::AttributesRead;
 use super::context::{Context, Walk};
-use super::item::Item;
+use super::item::{Item, VariableId};
 use super::obstacles::{Blocked, Cause};
 use super::ops::{self, Body, Rule};
 use super::options::Purpose;
@@ -43,6 +45,9 @@ pub fn lower(walk: &dyn Walk, activation: &Activation, index: usize) -> Result<V
     }
     let outputs = context.block(activation, index, cause, blocked_inputs);
     block_written_variables(context, node, rule, &given, &outputs[0]);
+    for id in named_by_its_functions(context, node) {
+        context.variables.write(id, outputs[0].clone());
+    }
     Ok(outputs)
 }
 
@@ -72,6 +77,23 @@ fn block_written_variables(context: &Context, node: &Node, rule: Option<&Rule>, 
             context.variables.write(id, blocked.clone());
         }
     }
+}
+
+/// The variables and tables that a node's functions reach through shared names, and so without taking them.
+fn named_by_its_functions(context: &Context, node: &Node) -> Vec<VariableId> {
+    let mut pending: Vec<&str> = node.functions().collect();
+    let mut seen = FxHashSet::default();
+    let mut names = FxHashSet::default();
+    while let Some(name) = pending.pop() {
+        let Some(function) = seen.insert(name).then(|| context.model.function(name).ok()).flatten() else { continue };
+        context.charge_for_scanning(function);
+        pending.extend(function.nodes.iter().flat_map(Node::functions));
+        names.extend(function.nodes.iter().filter_map(Node::shared_name));
+    }
+    let Some(top_level) = context.model.graph().ok().filter(|_| !names.is_empty()) else { return vec![] };
+    context.charge_for_scanning(top_level);
+    let is_named = |&index: &usize| top_level.nodes[index].shared_name().is_some_and(|name| names.contains(&name));
+    (0..top_level.nodes.len()).filter(is_named).collect()
 }
 
 /// A guess from the op's name, which errs towards yes.

@@ -194,6 +194,16 @@ impl Node {
         self.typed(name, "a function", |value| if let Value::Func(func) = value { Some(&*func.name) } else { None })
     }
 
+    /// The names of the functions among its attributes.
+    pub fn functions(&self) -> impl Iterator<Item = &str> {
+        let named = self.attrs.iter().flat_map(|(_, attr)| match &attr.value {
+            Some(Value::Func(function)) => std::slice::from_ref(function),
+            Some(Value::List(list)) => &list.func[..],
+            _ => &[],
+        });
+        named.map(|function| &*function.name)
+    }
+
     pub fn funcs(&self, name: &str) -> Result<Vec<&str>> {
         Ok(self.list(name, "a list of functions", |list| &list.func)?.iter().map(|func| &*func.name).collect())
     }

@@ -8,10 +8,11 @@ use super::functions::{Callee, Functions};
 use super::nodes::{self, Draft, Nodes, Operand};
 use super::order::Order;
 use super::text::op_type;
-use super::types::ValueType;
+use super::types::{ValueType, require_element_types};
 use crate::error::Result;
 use crate::ir::{Function, Op, OpKind, Region, Value};
 use crate::mlir::tensorflow::NODE_NAME;
+use crate::tf::CALL_OPS;
 use crate::tf::conduct::{self, Conduct, RUNS_FUNCTIONS};
 use crate::tf::proto::attr_value::Value as AttrValue;
 use crate::tf::proto::{FunctionDef, OpDef};
@@ -96,7 +97,7 @@ impl<'a, 't> Body<'a, 't> {
 
     /// Lets `values` stand for what a region gives.
     pub fn forward(&mut self, values: &[Value], given: Vec<Operand>) -> Result<()> {
-        require_element_types(&given, &self.types_of(values)?)?;
+        require_element_types("result", given.iter().map(|operand| &operand.ty), &self.types_of(values)?)?;
         self.bind(values, given);
         Ok(())
     }
@@ -201,6 +202,11 @@ impl<'a, 't> Body<'a, 't> {
         } else {
             conduct::of_op_type(node_op, Some(&def))
         };
+        if CALL_OPS.contains(&node_op)
+            && let Some(AttrValue::Func(callee)) = attrs.get("f")
+        {
+            self.require_signature(&callee.name, &inputs, &results)?;
+        }
         conduct = conduct.max(self.resolve_functions(&mut attrs)?);
         if inputs.iter().any(|input| input.ty.is_reference) {
             conduct = conduct.max(Conduct::Reads);
@@ -208,6 +214,15 @@ impl<'a, 't> Body<'a, 't> {
         let node = self.add(op, Draft::new(def, &inputs, &results, attrs)?, conduct);
         self.bind(&op.results, nodes::outputs(node, results));
         Ok(())
+    }
+
+    fn require_signature(&self, callee: &str, inputs: &[Operand], results: &[ValueType]) -> Result<()> {
+        let function = self.functions.text.function(callee)?;
+        let takes = self.functions.types_of(function.arg_types())?;
+        let gives = self.functions.types_of(&function.result_types)?;
+        require_element_types("operand", inputs.iter().map(|input| &input.ty), &takes)
+            .and_then(|()| require_element_types("result", results, &gives))
+            .map_err(|error| error.context(format_args!("the call of @{callee}")))
     }
 
     /// Gives the functions among `attrs` their names in the library. Returns what they do with state.
@@ -240,15 +255,6 @@ impl<'a, 't> Body<'a, 't> {
         self.functions.add(FunctionDef { attr: attrs::as_proto(attrs), ..function });
         Ok(Callee { name, conduct: self.order.conduct })
     }
-}
-
-pub fn require_element_types(given: &[Operand], declared: &[ValueType]) -> Result<()> {
-    ensure!(given.len() == declared.len(), "it gives {} values, but declares {}", given.len(), declared.len());
-    for (position, (given, declared)) in given.iter().zip(declared).enumerate() {
-        let [given, declared] = [given.ty.data_type, declared.data_type];
-        ensure!(given == declared, "result {position} is {given}, but is declared {declared}");
-    }
-    Ok(())
 }
 
 /// The name of the node that the op was made from. Older text has it as an attribute, and not as a location.

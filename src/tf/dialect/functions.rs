@@ -8,11 +8,11 @@ use rustc_hash::FxHashMap;
 
 use super::attrs::{self, NodeAttrs};
 use super::bindings::Bindings;
-use super::body::{Body, Scope, count_uses, require_element_types};
+use super::body::{Body, Scope, count_uses};
 use super::nodes::{Names, Nodes};
 use super::resources::Resources;
 use super::text::Text;
-use super::types::ValueType;
+use super::types::{ValueType, require_element_types};
 use crate::error::Result;
 use crate::ir::{Function, FunctionIndex, Type};
 use crate::limits::MAX_COPIED_BYTES;
@@ -136,7 +136,7 @@ impl<'t> Functions<'t> {
         let translated = self.with_body(function, |body| {
             let results = body.operands(&function.body.results)?;
             let declared = body.functions.types_of(&function.result_types)?;
-            require_element_types(&results, &declared)?;
+            require_element_types("result", results.iter().map(|result| &result.ty), &declared)?;
             if let Some(gradient) = function.attrs.str("tf.gradient") {
                 let gradient_func = body.functions.callee(gradient)?.name;
                 body.functions.library.gradient.push(GradientDef { function_name: name.clone(), gradient_func });

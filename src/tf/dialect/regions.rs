@@ -1,10 +1,10 @@
 //! Ops with regions. A branch or a loop becomes a node whose functions take what the regions capture.
 
 use super::attrs::{self, NodeAttrs};
-use super::body::{Body, require_element_types};
+use super::body::Body;
 use super::functions::Callee;
 use super::nodes::{self, Draft, Operand};
-use super::types::ValueType;
+use super::types::{ValueType, require_element_types};
 use crate::error::Result;
 use crate::ir::{Op, Region, Value};
 use crate::tf::Edge;
@@ -55,10 +55,9 @@ impl Body<'_, '_> {
     pub(super) fn while_loop(&mut self, op: &Op) -> Result<()> {
         let [condition, body] = &op.regions[..] else { bail!(Invalid, "it must have two regions") };
         let captures = op.captures();
-        let first_values = self.operands(&op.operands)?;
+        let first_values = self.types_of(&op.operands)?;
         for region in &op.regions {
-            require_element_types(&first_values, &self.types_of(&region.args)?)
-                .map_err(|_| error!(Invalid, "the arguments of its regions must have the types of its operands"))?;
+            require_element_types("operand", &first_values, &self.types_of(&region.args)?)?;
         }
         let condition = self.outline(op, condition, &captures, Part::Condition)?;
         let body = self.outline(op, body, &captures, Part::LoopBody)?;
@@ -97,7 +96,7 @@ impl Body<'_, '_> {
         if part == Part::Condition {
             keep_only_the_predicate(&mut results, region.args.len())?;
         } else {
-            require_element_types(&results, &inner.types_of(&op.results)?)?;
+            require_element_types("result", results.iter().map(|result| &result.ty), &inner.types_of(&op.results)?)?;
         }
         if part == Part::LoopBody {
             results.extend(inner.operands(captures)?);

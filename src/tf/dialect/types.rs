@@ -4,6 +4,7 @@ use super::bindings::Bindings;
 use crate::error::Result;
 use crate::ir::{Dim, TensorType, Type};
 use crate::mlir::tensorflow::DialectType;
+use crate::text::plural;
 use crate::tf::data_type::shape_proto;
 use crate::tf::proto::TensorShapeProto;
 use crate::tf::{DataType, Shape};
@@ -66,6 +67,20 @@ impl ValueType {
     pub fn shape_proto(&self) -> TensorShapeProto {
         partial_shape_proto(&self.shape)
     }
+}
+
+/// `noun` says what the values are.
+pub fn require_element_types<'a>(
+    noun: &str,
+    given: impl IntoIterator<Item = &'a ValueType>,
+    declared: &[ValueType],
+) -> Result<()> {
+    let given: Vec<DataType> = given.into_iter().map(|ty| ty.data_type).collect();
+    ensure!(given.len() == declared.len(), "expected {}, found {}", plural(declared.len(), noun), given.len());
+    for (position, (given, declared)) in given.into_iter().zip(declared).enumerate() {
+        ensure!(given == declared.data_type, "{noun} {position} is {given}, but is declared {}", declared.data_type);
+    }
+    Ok(())
 }
 
 /// The `T` of `tensor<*x!any.T>`.
