@@ -1,6 +1,9 @@
 //! Mutation that keeps a protobuf well formed, so that the fuzzer's time goes to what lies behind the decoder.
 
+mod mlir;
+
 use fastrand::Rng;
+pub use mlir::mutate_mlir;
 use prost::encoding::{decode_varint, encode_varint};
 
 /// Sizes, axes and strides at which arithmetic breaks.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::error::{ErrorKind, Result};
-use crate::model::{Contents, Model, Selection};
+use crate::lower::OpLibrary;
+use crate::model::{Computation, Contents, Model, Selection};
 use crate::source::{self, Archive, CheckpointFiles, File, Folder};
 use crate::tensor::DType;
 use crate::tensor::files::{self, Slot};
@@ -49,8 +50,7 @@ fn write_and_read_back(module: &ir::Module) {
     }
 }
 
-fn convert_and_run(model: &Model) -> Result<()> {
-    let computation = model.select(&Selection::default())?;
+fn convert_and_run(computation: &Computation) -> Result<()> {
     allow_refusal(computation.convert().map(|converted| write_and_read_back(&converted.program.module)));
     let inputs = verify::complete_inputs(
         &computation.inputs,
@@ -72,7 +72,7 @@ pub fn module(data: &[u8]) {
         let model = Model::new("input", Contents::StableHlo(mlir::read(&file(data).data)?.into()));
         allow_refusal(inspect::variables::weights(&model, None));
         write_and_read_back(&crate::convert::transcribe(&model, None, false)?.converted.program.module);
-        convert_and_run(&model)
+        convert_and_run(&model.select(&Selection::default())?)
     });
 }
 
@@ -113,7 +113,29 @@ pub fn feed(data: &[u8]) {
 
 /// A GraphDef, MetaGraph or SavedModel: imported, converted and run.
 pub fn graph(data: &[u8]) {
-    attempt(|| convert_and_run(&model(data)?));
+    attempt(|| convert_and_run(&model(data)?.select(&Selection::default())?));
+}
+
+/// Text in TensorFlow's dialects: reported on, converted and run. What follows a line `// library` is its op library.
+pub fn dialect(data: &[u8]) {
+    const MOST_SIGNATURES: usize = 4;
+    let Ok(text) = str::from_utf8(data) else { return };
+    let (text, library) = text.split_once("// library\n").unzip();
+    let text = text.map_or(data, str::as_bytes);
+    reports(text);
+    attempt(|| {
+        let graph = tf::dialect::read(&file(text))?;
+        let library = library.map(|library| tf::dialect::OpLibrary::read(&file(library.as_bytes()))).transpose()?;
+        let library = library.map(|library| Arc::new(OpLibrary::TensorFlow(library.into())));
+        let names: Vec<String> = graph.signatures.keys().take(MOST_SIGNATURES).cloned().collect();
+        let model = Model::new("input", Contents::TensorFlow([graph].into()));
+        for signature in names {
+            let mut computation = model.select(&Selection { signature: Some(signature), ..Selection::default() })?;
+            computation.extensions.op_library = library.clone();
+            allow_refusal(convert_and_run(&computation));
+        }
+        Ok(())
+    });
 }
 
 /// Any model of one file: every report on it. It must not differ from its own snapshot.

@@ -27,9 +27,19 @@ pub fn is_clutter(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|name| name.starts_with("._") || name == ".DS_Store")
 }
 
-/// Every file under `assets` and `assets.extra`, sorted by path.
+/// Every file under `assets` and `assets.extra`, sorted by path. MLIR text has just those that it names.
 pub fn assets(model: &MetaGraph) -> Result<Vec<Asset>> {
     let mut found = Vec::new();
+    for named in model.proto.asset_file_def.iter().filter(|_| model.dialect.is_some()) {
+        // `check` reports one that is missing.
+        if let Ok(File { data, .. }) = model.folder.child("assets").read(&named.filename) {
+            found.push(Asset {
+                path: MetaGraph::asset_path(&named.filename),
+                bytes: data.len() as u64,
+                hash: digest(&data),
+            });
+        }
+    }
     for root in ["assets", "assets.extra"].into_iter().filter(|_| model.message == Message::SavedModel) {
         model.folder.child(root).visit_files(|name, File { data, .. }| {
             if !is_clutter(name) {
@@ -38,6 +48,7 @@ pub fn assets(model: &MetaGraph) -> Result<Vec<Asset>> {
         })?;
     }
     found.sort_by(|a, b| a.path.cmp(&b.path));
+    found.dedup_by(|a, b| a.path == b.path);
     Ok(found)
 }
 

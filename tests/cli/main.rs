@@ -10,6 +10,7 @@ mod blind_spots;
 mod convert;
 mod damage;
 mod debug;
+mod dialect;
 mod diff;
 mod draws;
 mod files;
