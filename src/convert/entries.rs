@@ -40,7 +40,7 @@ pub fn entries(
         if options.all_signatures { model.select_all(selection)? } else { vec![model.select(selection)?] };
     let extensions = options.custom_ops.load()?;
     for source in &mut sources {
-        source.extensions = extensions.clone();
+        source.use_extensions(extensions.clone());
         if let Some(gradients) = options.gradients {
             source.differentiate(gradients)?;
         }

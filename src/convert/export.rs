@@ -222,7 +222,7 @@ impl Exporter<'_> {
         let mut output = self.start_folder(destination, "a split model", &SPLIT_FILES)?;
         watcher.tell(Progress::Importing);
         let mut source = self.model.select(self.selection)?;
-        source.extensions = convert.custom_ops.load()?;
+        source.use_extensions(convert.custom_ops.load()?);
         source.form = Form { consumer: convert.consumer(), composites: convert.composites, ..Form::default() };
         let (split, converted) = source.split()?;
         notes.extend(converted.notes.clone());

@@ -234,12 +234,21 @@ fn feed_inputs(context: &Context, interface: &Interface) -> Result<Vec<Feed>> {
                 context
                     .linked
                     .note(format!("the input `{key}` is not numeric and no output needs it, so it is left out"));
-                Item::Blocked(context.obstacles.add_root(&node.op, node.name.clone(), Cause::NotNumeric(None)))
+                let cause = match recorded_type(node, place.port) {
+                    Some(DataType::RESOURCE) if context.model.dialect.is_some() => Cause::Failed(unbound_resource(key)),
+                    _ => Cause::NotNumeric(None),
+                };
+                Item::Blocked(context.obstacles.add_root(&node.op, node.name.clone(), cause))
             }
         };
         feeds.push(Feed { place, item });
     }
     Ok(feeds)
+}
+
+fn unbound_resource(key: &str) -> Error {
+    let error = error!(Unsupported, "the input `{key}` is a variable or a table, whose value the text does not have");
+    error.hint("bind it to a tf_saved_model.global_tensor, or freeze the variables before writing the text")
 }
 
 fn argument<'b, 'i>(

@@ -4,13 +4,16 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::{Contents, Model, ShapeRequest};
+use rustc_hash::FxHashMap;
+
+use super::{Computation, Contents, Model, Port, ShapeRequest};
 use crate::error::{Error, Result};
 use crate::ir::{self, Dim, TensorType};
-use crate::lower::{Extensions, Extent, OpLibrary};
+use crate::limits::MAX_NESTING;
+use crate::lower::{Extensions, Extent, OpLibrary, names};
 use crate::source::{self, Source};
 use crate::tensor::DType;
-use crate::tf::dialect;
+use crate::tf::{DataType, Edge, Graph, Node, dialect};
 
 /// What to do with ops that have no built-in lowering. By default the model is refused, and they are all named.
 #[derive(Clone, Debug, Default)]
@@ -38,6 +41,59 @@ impl CustomOps {
             unknown_as_custom_calls: self.keep_as_custom_calls,
             result_types: self.result_types.iter().map(|given| (given.name.clone(), given.types.clone())).collect(),
         })
+    }
+}
+
+impl Computation {
+    /// Takes the user's definitions, and from them the type of each output that only an unknown op gives.
+    pub fn use_extensions(&mut self, extensions: Extensions) {
+        if let (Some(model), Some(library)) = (self.graph(), &extensions.op_library) {
+            let defined_type = |port: &Port| {
+                let found = names::find(model, &port.tensor, &self.anchors).ok()?;
+                let mut types = DefinedTypes { graph: found.graph, library, of_node: FxHashMap::default() };
+                types.of(found.place.edge(), 0)
+            };
+            let unknown = self.outputs.iter().enumerate().filter(|(_, port)| port.dtype.is_none());
+            let found: Vec<_> = unknown.filter_map(|(position, port)| Some((position, defined_type(port)?))).collect();
+            for (position, data_type) in found {
+                self.outputs[position].dtype = data_type.element_type();
+                self.outputs[position].type_name = data_type.name();
+            }
+        }
+        self.extensions = extensions;
+    }
+}
+
+/// The types of a graph's tensors, where some ops are known only to a library. The import reports what is wrong.
+struct DefinedTypes<'a> {
+    graph: &'a Graph,
+    library: &'a OpLibrary,
+    of_node: FxHashMap<usize, Option<Vec<DataType>>>,
+}
+
+impl DefinedTypes<'_> {
+    fn of(&mut self, edge: Edge, depth: usize) -> Option<DataType> {
+        let Edge::Node { node, port } = edge else { return None };
+        if !self.of_node.contains_key(&node) && depth < MAX_NESTING {
+            self.of_node.insert(node, None);
+            let node_types = self.outputs(&self.graph.nodes[node], depth);
+            self.of_node.insert(node, node_types);
+        }
+        self.of_node.get(&node)?.as_ref()?.get(port).copied()
+    }
+
+    fn outputs(&mut self, node: &Node, depth: usize) -> Option<Vec<DataType>> {
+        match self.library {
+            _ if node.def.is_some() => node.output_types().ok(),
+            OpLibrary::StableHlo(module) => {
+                let results = &module.function(&node.op)?.result_types;
+                results.iter().map(|ty| DataType::of(ty.as_tensor()?.dtype).ok()).collect()
+            }
+            OpLibrary::TensorFlow(library) => {
+                let inputs = node.inputs.iter().map(|&edge| self.of(edge, depth + 1)).collect::<Option<Vec<_>>>()?;
+                Some(library.instantiate(node, &inputs).ok()?.result_types)
+            }
+        }
     }
 }
 

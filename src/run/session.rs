@@ -129,7 +129,7 @@ impl Session {
     pub(crate) fn new(mut computation: Computation, options: &SessionOptions) -> Result<Self> {
         let without_gradients = SessionOptions { gradients: None, keep_variables: false, ..options.clone() };
         let primal = options.gradients.map(|_| Self::new(computation.clone(), &without_gradients)).transpose()?;
-        computation.extensions = options.custom_ops.load()?;
+        computation.use_extensions(options.custom_ops.load()?);
         if !options.taps.is_empty() {
             computation.probes.taps = Some(matching(&options.taps));
         }

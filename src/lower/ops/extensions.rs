@@ -11,14 +11,21 @@ use crate::passes::Inliner;
 use crate::tf::proto::attr_value::Value as AttrValue;
 use crate::tf::{DataType, Node, dialect};
 
-const FROM_LIBRARY: Rule = many("", |n| match n.context.options.extensions.op_library.as_deref() {
-    Some(OpLibrary::StableHlo(module)) => {
-        let mut inliner = Inliner::new(n.b, module, n.context.linked);
-        inliner.scope = Some(n.name());
-        Ok(n.b.exprs(&inliner.call(&n.op, &values(&n.inputs_from(0)))?))
+const FROM_LIBRARY: Rule = many("", |n| {
+    let outputs = match n.context.options.extensions.op_library.as_deref() {
+        Some(OpLibrary::StableHlo(module)) => {
+            let mut inliner = Inliner::new(n.b, module, n.context.linked);
+            inliner.scope = Some(n.name());
+            n.b.exprs(&inliner.call(&n.op, &values(&n.inputs_from(0)))?)
+        }
+        Some(OpLibrary::TensorFlow(library)) => composed(n, library)?,
+        None => bail!(Internal, "there is no op library"),
+    };
+    if outputs.len() > 1 && n.def.is_none() && !n.is_top_level() {
+        let error = error!(Unsupported, "a function takes its outputs by their names, which the model does not record");
+        return Err(error.hint("save the graph as a SavedModel, which describes its custom ops"));
     }
-    Some(OpLibrary::TensorFlow(library)) => composed(n, library),
-    None => bail!(Internal, "there is no op library"),
+    Ok(outputs)
 })
 .with_any_attributes();
 

@@ -134,9 +134,13 @@ impl<'a, 't> Body<'a, 't> {
         let mut rest = ops;
         while let [op, others @ ..] = rest {
             let (run, after) = rest.split_at(rest.iter().take_while(|op| text.stablehlo.holds(op)).count());
-            let added = if run.is_empty() { self.op(op) } else { self.stablehlo_ops(run) };
-            added.map_err(|error| text.locate(error, op.name(), &op.loc))?;
-            rest = if run.is_empty() { others } else { after };
+            if run.is_empty() {
+                self.op(op).map_err(|error| text.locate(error, op.name(), &op.loc))?;
+                rest = others;
+            } else {
+                self.stablehlo_ops(run).map_err(|error| text.locate(error, "the StableHLO from here on", &op.loc))?;
+                rest = after;
+            }
         }
         Ok(())
     }

@@ -52,6 +52,7 @@ pub struct Instance {
     pub function: String,
     /// What the definition asks of the node's inputs.
     pub input_shapes: Vec<Shape>,
+    pub result_types: Vec<DataType>,
 }
 
 impl OpLibrary {
@@ -102,10 +103,10 @@ impl OpLibrary {
         if !functions.resources.is_empty() {
             bail!(Unsupported, "an op's definition cannot have variables or tables");
         }
+        let input_shapes = functions.types_of(function.arg_types())?.into_iter().map(|ty| ty.shape).collect();
+        let result_types = functions.types_of(&function.result_types)?.iter().map(|ty| ty.data_type).collect();
         let translated = Translated { proto: functions.into_meta_graph(Nodes::default())?, ..Translated::default() };
-        let shape_of = |ty| Ok(ValueType::of(ty, bindings)?.shape);
-        let input_shapes = function.arg_types().map(shape_of).collect::<Result<_>>()?;
-        Ok(Instance { graph: translated.into_meta_graph(&self.text.file), function: name, input_shapes })
+        Ok(Instance { graph: translated.into_meta_graph(&self.text.file), function: name, input_shapes, result_types })
     }
 
     /// What is unsupported is listed among the model's obstacles, by its message alone.

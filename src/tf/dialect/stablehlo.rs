@@ -96,14 +96,15 @@ impl Body<'_, '_> {
     /// The text of a module whose entry has this body.
     fn encoded_module(&mut self, mut body: Region) -> Result<Vec<u8>> {
         let around = self.scope.function;
-        let mut entry = Function { name: ENTRY.into(), ..Function::default() };
+        let mut entry = Function { name: around.name.clone(), ..Function::default() };
         entry.result_types = body.results.iter().map(|&value| around.ty(value).clone()).collect();
         let mut own = FxHashMap::default();
         body.rename(&mut |value| *own.entry(value).or_insert_with(|| entry.new_value(around.ty(value).clone())));
         entry.body = body;
 
-        let module = self.functions.text.stablehlo.functions.needed_by(&entry, &self.functions.stablehlo_index);
+        let mut module = self.functions.text.stablehlo.functions.needed_by(&entry, &self.functions.stablehlo_index);
         verify::module(&module)?;
+        module.functions[0].name = ENTRY.into();
         let mut text = vec![];
         mlir::print(&module, &PrintOptions { strip_locations: true, ..Default::default() }, &mut text)?;
         self.functions.spend(text.len())?;
