@@ -7,7 +7,7 @@ use crate::error::{Note, Result, with_notes};
 use crate::model;
 use crate::threads::on_large_stack;
 
-/// A SavedModel, GraphDef, checkpoint or StableHLO module. Its files stay mapped and must not change.
+/// A SavedModel, GraphDef, checkpoint, StableHLO module or TF-dialect MLIR file. Its files stay mapped and must not change.
 ///
 /// A clone shares them.
 #[derive(Clone)]

@@ -11,7 +11,7 @@ pub const EXIT_STATUSES: &str = "Exit status: 0 yes or done, 1 a negative answer
 
 #[derive(clap::Args)]
 pub struct ModelPath {
-    /// A SavedModel (folder or archive), GraphDef, .meta file, StableHLO module or split folder; `-` reads standard input
+    /// A SavedModel (folder or archive), GraphDef, .meta file, StableHLO module, TF-dialect MLIR or split folder; `-` reads standard input
     #[arg(value_name = "MODEL")]
     pub path: PathBuf,
 }

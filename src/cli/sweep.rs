@@ -27,7 +27,7 @@ pub trait Report: Serialize {
 
 #[derive(clap::Args)]
 pub struct ModelPaths {
-    /// One or more of: a SavedModel (folder or archive), GraphDef, .meta file, StableHLO module or split folder; `-` reads standard input
+    /// One or more of: a SavedModel (folder or archive), GraphDef, .meta file, StableHLO module, TF-dialect MLIR or split folder; `-` reads standard input
     #[arg(value_name = "MODEL", required = true)]
     paths: Vec<PathBuf>,
 }

@@ -225,10 +225,14 @@ impl<'a> Checks<'a> for Site<'a> {
     /// One of TensorFlow's checks. It is always run, but written only if sizes alone decide it.
     fn check(self, holds: Expr<'a>, what: &str) {
         let known = holds.as_constant();
+        let message = || match self.place() {
+            Some(place) => format!("{} on {place}: {what}", self.op),
+            None => format!("{}: {what}", self.op),
+        };
         if self.context.options.runs_here() {
-            self.b.assert(holds, &format!("{}: {what}", self.op));
+            self.b.assert(holds, &message());
         } else if known.is_none() && holds.follows_from_sizes() {
-            self.b.require(holds, &format!("{}: {what}", self.op));
+            self.b.require(holds, &message());
         } else if known.is_none_or(|known| known.to_ints().contains(&0)) {
             self.context.record_dropped_check();
         }

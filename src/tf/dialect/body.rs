@@ -186,12 +186,15 @@ impl<'a, 't> Body<'a, 't> {
         self.node(op, "Const", [("value".into(), AttrValue::Tensor(tensor.into()))].into())
     }
 
-    /// `attribute` names the function.
+    /// `attribute` names the function. Of the others, only the annotations mean anything to a call.
     fn call(&mut self, op: &Op, attribute: &str) -> Result<()> {
         let callee = op.attrs.str(attribute).ok_or_else(|| error!(Invalid, "`{attribute}` must name a function"))?;
         let is_pure = self.functions.callee(callee)?.conduct == Conduct::Pure;
         let node_op = if is_pure { "PartitionedCall" } else { "StatefulPartitionedCall" };
-        self.node(op, node_op, [("f".into(), attrs::function(callee))].into())
+        let mut attrs = attrs::values(&op.attrs, self.functions.bindings)?;
+        attrs.retain(|name, _| name.starts_with('_') && name != attribute);
+        attrs.insert("f".into(), attrs::function(callee));
+        self.node(op, node_op, attrs)
     }
 
     /// Adds one node, which has the op's operands and results.

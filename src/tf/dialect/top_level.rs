@@ -190,6 +190,7 @@ impl<'t> TopLevel<'t> {
     /// Calls the function on what its arguments are bound to, and on a placeholder for each other one.
     fn add_call(&mut self, function: &Function, signature_name: &str) -> Result<Call> {
         let callee = self.functions.callee(&function.name)?;
+        self.functions.spend((function.body.args.len() + function.result_types.len()) * size_of::<Draft>())?;
         let mut signature = SignatureDef::default();
         let mut input_keys = keys::input_keys(function).into_iter();
         let mut inputs = vec![];

@@ -11,6 +11,9 @@ pub const CONTROL_TYPE: &str = "!tf_executor.control";
 /// Of the value that ties the two ends of a `NextIteration` together.
 pub const TOKEN_TYPE: &str = "!tf_executor.token";
 
+/// A type is taken apart at each use of a value, so it must be short.
+const LONGEST_TYPE: usize = 4096;
+
 /// A dialect's own element type, or a tensor of one.
 pub struct DialectType<'a> {
     /// `None` for an unknown rank. That of a bare element type is empty.
@@ -67,6 +70,9 @@ impl Parser<'_> {
     }
 
     fn opaque_type(&mut self, text: String) -> Result<Type> {
+        if text.len() > LONGEST_TYPE {
+            bail!(Limit, "this type is longer than the limit of {LONGEST_TYPE} characters");
+        }
         self.budget.spend(text.len() / 16)?;
         Ok(Type::Opaque(text.into()))
     }
