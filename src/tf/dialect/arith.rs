@@ -4,6 +4,7 @@ use super::body::Body;
 use super::nodes::Operand;
 use crate::error::Result;
 use crate::ir::Op;
+use crate::mlir::tensorflow::predicate_of;
 use crate::tensor::DType;
 use crate::tf::DataType;
 
@@ -106,8 +107,8 @@ fn float_comparison(predicate: &str) -> Option<Formula> {
 /// `None` where no op of TensorFlow's has the same result.
 fn formula(op: &Op, operand: DType, result: DType) -> Option<(Reading, Formula)> {
     let (reading, formula) = match op.name().strip_prefix("arith.")? {
-        "cmpi" => integer_comparison(crate::mlir::tensorflow::predicate_of(op)?)?,
-        "cmpf" => (Reading::Float, float_comparison(crate::mlir::tensorflow::predicate_of(op)?)?),
+        "cmpi" => integer_comparison(predicate_of(op)?)?,
+        "cmpf" => (Reading::Float, float_comparison(predicate_of(op)?)?),
         name => arithmetic(name, operand).map(|(reading, node_op)| (reading, Formula::Op(node_op)))?,
     };
     let fits = match reading {

@@ -23,6 +23,9 @@ use crate::tf::registry;
 /// A function is translated inside its first caller, to learn its conduct, unless this many callers are already open.
 const MOST_OPEN_FUNCTIONS: usize = 32;
 
+/// The attribute through which a function names the one that is its gradient.
+pub const GRADIENT: &str = "tf.gradient";
+
 /// A function of the library.
 #[derive(Clone)]
 pub struct Callee {
@@ -137,16 +140,11 @@ impl<'t> Functions<'t> {
             let results = body.operands(&function.body.results)?;
             let declared = body.functions.types_of(&function.result_types)?;
             require_element_types("result", results.iter().map(|result| &result.ty), &declared)?;
-            if let Some(gradient) = function.attrs.str("tf.gradient") {
+            if let Some(gradient) = function.attrs.str(GRADIENT) {
                 let gradient_func = body.functions.callee(gradient)?.name;
                 body.functions.library.gradient.push(GradientDef { function_name: name.clone(), gradient_func });
             }
-            let own_name = |name: String| name.strip_prefix("tf.").map(str::to_owned).unwrap_or(name);
-            let attrs: NodeAttrs = attrs::values(&function.attrs, &Bindings::default())?
-                .into_iter()
-                .map(|(name, value)| (own_name(name), value))
-                .collect();
-            body.finish(name, &results, attrs)
+            body.finish(name, &results, function_attrs(function)?)
         });
         self.open -= 1;
         translated
@@ -193,4 +191,11 @@ impl<'t> Functions<'t> {
             ..Default::default()
         })
     }
+}
+
+/// A `FunctionDef` has them without the dialect's prefix.
+fn function_attrs(function: &Function) -> Result<NodeAttrs> {
+    let written = attrs::values(&function.attrs, &Bindings::default())?;
+    let renamed = |(name, value): (String, _)| (name.strip_prefix("tf.").unwrap_or(&name).to_owned(), value);
+    Ok(written.into_iter().map(renamed).collect())
 }

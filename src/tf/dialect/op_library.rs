@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Translated;
 use super::attrs::{self, NodeAttrs};
 use super::bindings::Bindings;
-use super::functions::Functions;
+use super::functions::{Functions, GRADIENT};
 use super::nodes::Nodes;
 use super::text::Text;
 use super::types::{ValueType, type_variable};
@@ -132,6 +132,10 @@ fn add_definition(function: &Function, definitions: &mut BTreeMap<String, Defini
     }
     if !function.is_public() {
         return Ok(());
+    }
+    if function.attrs.get(GRADIENT).is_some() {
+        let error = error!(Unsupported, "`{GRADIENT}` counts only where a function is called");
+        return Err(error.hint("move the ops and that attribute to a private function, and call it"));
     }
     let values = |name| match function.attrs.get(name) {
         None => Ok(NodeAttrs::new()),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use prost::Message;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::attrs::{self, NodeAttrs};
 use super::functions::Functions;
@@ -151,7 +151,7 @@ impl<'t> TopLevel<'t> {
 
     /// The public functions, other than the initializers. If there is none, the private ones.
     fn entries(&self) -> Vec<&'t Function> {
-        let initializers: rustc_hash::FxHashSet<&str> = self.initializers.iter().map(|f| &*f.name).collect();
+        let initializers: FxHashSet<&str> = self.initializers.iter().map(|f| &*f.name).collect();
         let all = self.functions.text.module.functions.iter();
         let candidates = all.filter(|function| !function.is_declaration && !initializers.contains(&*function.name));
         let (public, private): (Vec<_>, Vec<_>) = candidates.partition(|function| function.is_public());
