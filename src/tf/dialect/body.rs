@@ -17,8 +17,9 @@ use crate::tf::conduct::{self, Conduct, RUNS_FUNCTIONS};
 use crate::tf::proto::attr_value::Value as AttrValue;
 use crate::tf::proto::{FunctionDef, OpDef};
 
-/// Attributes that place or name an op, or that only the text's own checks need.
-const OF_THE_TEXT: [&str; 6] = ["device", "name", "is_stateless", "shape_invariant", "arg_attrs", "res_attrs"];
+/// Attributes that place or name an op, or that only TensorFlow's verifier and its quantizer's passes read.
+const OF_THE_TEXT: [&str; 7] =
+    ["device", "name", "is_stateless", "shape_invariant", "arg_attrs", "res_attrs", "attr_map"];
 
 /// What a value of the text stands for.
 #[derive(Clone)]
