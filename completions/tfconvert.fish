@@ -39,7 +39,7 @@ complete -c tfconvert -l inputs -d 'Feed these tensors, or these of the signatur
 complete -c tfconvert -l outputs -d 'Fetch these tensors, or these of the signature\'s keys, instead of all its outputs' -r
 complete -c tfconvert -l shape -d 'Fix an input\'s shape; `?` stays dynamic, a name ties dimensions together, `KEY=` is a scalar, and `*` in KEY matches several' -r
 complete -c tfconvert -l platform -d 'The platform to take from a module that was exported for several [default: cpu]' -r
-complete -c tfconvert -l op-library -d 'A StableHLO module whose functions define the TensorFlow ops of the same names' -r -F
+complete -c tfconvert -l op-library -d 'An MLIR file whose functions define the ops of the same names, in StableHLO\'s or TensorFlow\'s ops' -r -F
 complete -c tfconvert -l unknown-ops -d 'What to do with ops that have no StableHLO form' -r -f -a "refuse\t'Refuse the model, and name them all'
 custom-call\t'Keep each as a stablehlo.custom_call of the op\'s name'"
 complete -c tfconvert -l result-types -d 'The result types of such a node or op type, where the graph does not record them; repeatable' -r

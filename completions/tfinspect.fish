@@ -184,7 +184,7 @@ complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l dump -d 'Als
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l bisect -d 'Name the first node whose value differs from these recorded intermediates' -r -F
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l stats -d 'Report each tensor\'s range and histogram; a pattern narrows them down' -r
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l bins -d 'For --stats: the bins of each histogram' -r
-complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l op-library -d 'A StableHLO module whose functions define the TensorFlow ops of the same names' -r -F
+complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l op-library -d 'An MLIR file whose functions define the ops of the same names, in StableHLO\'s or TensorFlow\'s ops' -r -F
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l unknown-ops -d 'What to do with ops that have no StableHLO form' -r -f -a "refuse\t'Refuse the model, and name them all'
 custom-call\t'Keep each as a stablehlo.custom_call of the op\'s name'"
 complete -c tfinspect -n "__fish_tfinspect_using_subcommand run" -l result-types -d 'The result types of such a node or op type, where the graph does not record them; repeatable' -r
