@@ -81,9 +81,11 @@ impl OpLibrary {
             self.definitions.get(&node.op).ok_or_else(|| error!(Internal, "{} is not defined", node.op))?;
         let mut values = definition.defaults.clone();
         let declared = node.def.iter().flat_map(|def| &def.attr).map(|attr| &attr.name);
-        values.extend(
-            node.attrs.keys().chain(declared).filter_map(|name| Some((name.clone(), node.attr(name)?.clone()))),
-        );
+        for name in node.attrs.keys().chain(declared) {
+            if let Some(value) = node.attr(name) {
+                values.insert(name.clone(), value.clone());
+            }
+        }
         let variant = definition.variant_for(&values)?;
         let function = self.text.function(&variant.function)?;
         let instantiate = || {
@@ -166,19 +168,16 @@ fn add_definition(function: &Function, definitions: &mut BTreeMap<String, Defini
 impl Definition {
     fn variant_for(&self, values: &NodeAttrs) -> Result<&Variant> {
         let holds = |variant: &&Variant| variant.when.iter().all(|(name, value)| values.get(name) == Some(value));
-        self.variants.iter().find(holds).ok_or_else(|| {
-            let tested = self.variants.iter().flat_map(|variant| variant.when.keys());
-            let own: BTreeMap<_, _> = tested.map(|name| (name, values.get(name))).collect();
-            let cases = self
-                .variants
-                .iter()
-                .map(|variant| condition(variant.when.iter().map(|(name, value)| (name, Some(value)))));
-            let error = error!(Unsupported, "the op library has no body for {}", condition(own));
-            error.hint(format!(
-                "add one with `{WHEN}`; it has those for {}",
-                cases.collect::<Vec<_>>().join(", and for ")
-            ))
-        })
+        self.variants.iter().find(holds).ok_or_else(|| self.lacks_body_for(values))
+    }
+
+    fn lacks_body_for(&self, values: &NodeAttrs) -> Error {
+        let tested = self.variants.iter().flat_map(|variant| variant.when.keys());
+        let own: BTreeMap<_, _> = tested.map(|name| (name, values.get(name))).collect();
+        let case = |variant: &Variant| condition(variant.when.iter().map(|(name, value)| (name, Some(value))));
+        let cases = self.variants.iter().map(case).collect::<Vec<_>>().join(", and for ");
+        let error = error!(Unsupported, "the op library has no body for {}", condition(own));
+        error.hint(format!("add one with `{WHEN}`; it has those for {cases}"))
     }
 
     /// An attribute that the body passes over may be one that changes what the op does.

@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::attrs::{self, NodeAttrs};
 use super::body::{Body, count_uses};
+use super::functions::GRADIENT;
 use super::nodes::{self, Draft};
 use super::types::ValueType;
 use crate::error::Result;
@@ -30,7 +31,9 @@ fn is_plain(function: &Function) -> bool {
     let has_plain_types = !function.types.iter().any(|ty| matches!(ty, Type::Opaque(_) | Type::Unranked(_)));
     let mut has_plain_ops = true;
     function.body.walk(&mut |op| has_plain_ops &= op.kind != OpKind::Foreign);
-    has_plain_types && has_plain_ops && !function.is_declaration && &*function.name != ENTRY
+    // A module would lose a gradient of the function's own, and has another use for the entry's name.
+    let can_move = function.attrs.get(GRADIENT).is_none() && &*function.name != ENTRY;
+    has_plain_types && has_plain_ops && can_move && !function.is_declaration
 }
 
 impl StablehloPart {
