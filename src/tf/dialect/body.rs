@@ -133,6 +133,7 @@ impl<'a, 't> Body<'a, 't> {
     pub fn sequence(&mut self, ops: &[Op]) -> Result<()> {
         let text = self.functions.text;
         let mut rest = ops;
+        self.functions.open_blocks += 1;
         while let [op, others @ ..] = rest {
             let (run, after) = rest.split_at(rest.iter().take_while(|op| text.stablehlo.holds(op)).count());
             if run.is_empty() {
@@ -143,6 +144,7 @@ impl<'a, 't> Body<'a, 't> {
                 rest = after;
             }
         }
+        self.functions.open_blocks -= 1;
         Ok(())
     }
 

@@ -20,8 +20,8 @@ use crate::tf::conduct::Conduct;
 use crate::tf::proto::{self, ArgDef, FunctionDef, FunctionDefLibrary, GradientDef, GraphDef, OpDef};
 use crate::tf::registry;
 
-/// A function is translated inside its first caller, to learn its conduct, unless this many callers are already open.
-const MOST_OPEN_FUNCTIONS: usize = 32;
+/// A function is translated inside its first caller, to learn its conduct, unless this many blocks are already open.
+const MOST_OPEN_BLOCKS: usize = 64;
 
 /// The attribute through which a function names the one that is its gradient.
 pub const GRADIENT: &str = "tf.gradient";
@@ -39,11 +39,12 @@ pub struct Functions<'t> {
     pub bindings: &'t Bindings,
     pub resources: Resources,
     pub stablehlo_index: FunctionIndex,
+    /// The bodies and regions that are being translated, one inside another.
+    pub open_blocks: usize,
     /// By their names in the text.
     callees: FxHashMap<Arc<str>, Callee>,
     /// Those that are named, but not translated yet.
     postponed: Vec<(&'t Function, String)>,
-    open: usize,
     names: Names,
     library: FunctionDefLibrary,
     op_definitions: BTreeMap<String, Arc<OpDef>>,
@@ -60,7 +61,7 @@ impl<'t> Functions<'t> {
             stablehlo_index: FunctionIndex::default(),
             callees: FxHashMap::default(),
             postponed: vec![],
-            open: 0,
+            open_blocks: 0,
             names: Names::default(),
             library: FunctionDefLibrary::default(),
             op_definitions: BTreeMap::new(),
@@ -125,7 +126,7 @@ impl<'t> Functions<'t> {
         // Until more is known, as it never is of a function that calls itself, it may do anything.
         let mut callee = Callee { name: self.new_name(symbol), conduct: Conduct::Writes };
         self.callees.insert(function.name.clone(), callee.clone());
-        if self.open < MOST_OPEN_FUNCTIONS {
+        if self.open_blocks < MOST_OPEN_BLOCKS {
             callee = self.translate(function, callee.name)?;
             self.callees.insert(function.name.clone(), callee.clone());
         } else {
@@ -135,8 +136,7 @@ impl<'t> Functions<'t> {
     }
 
     fn translate(&mut self, function: &Function, name: String) -> Result<Callee> {
-        self.open += 1;
-        let translated = self.with_body(function, |body| {
+        self.with_body(function, |body| {
             let results = body.operands(&function.body.results)?;
             let declared = body.functions.types_of(&function.result_types)?;
             require_element_types("result", results.iter().map(|result| &result.ty), &declared)?;
@@ -145,9 +145,7 @@ impl<'t> Functions<'t> {
                 body.functions.library.gradient.push(GradientDef { function_name: name.clone(), gradient_func });
             }
             body.finish(name, &results, function_attrs(function)?)
-        });
-        self.open -= 1;
-        translated
+        })
     }
 
     /// Makes the nodes of the function's ops, and hands them to `finish`.
@@ -156,9 +154,12 @@ impl<'t> Functions<'t> {
         let mut uses = FxHashMap::default();
         count_uses(&function.body.ops, &mut uses);
         function.body.results.iter().for_each(|&value| *uses.entry(value).or_default() += 1);
+        self.open_blocks += 1;
         let mut body = Body::new(self, Scope { function, uses: &uses });
         let added = body.add_arguments(&function.body.args).and_then(|()| body.sequence(&function.body.ops));
-        added.and_then(|()| finish(body)).map_err(|error| text.locate_in(error, function))
+        let finished = added.and_then(|()| finish(body));
+        self.open_blocks -= 1;
+        finished.map_err(|error| text.locate_in(error, function))
     }
 
     /// Translates the functions that are still only named.
