@@ -121,6 +121,12 @@ impl MetaGraph {
         Ok(self.body()?.producer)
     }
 
+    /// Whether the file names a release of TensorFlow before this major and minor version.
+    pub fn was_saved_before(&self, release: (u32, u32)) -> bool {
+        let mut numbers = self.tensorflow_version.split('.').map_while(|number| number.parse().ok());
+        numbers.next().zip(numbers.next()).is_some_and(|own| own < release)
+    }
+
     /// Whether the graph is so old that a placeholder's empty shape may mean an unknown one.
     pub fn empty_shape_may_be_unknown(&self) -> Result<bool> {
         Ok(self.producer()? <= 21 && self.dialect.is_none())

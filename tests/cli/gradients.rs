@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::RECORDED;
 use crate::harness::Sandbox;
+use crate::harness::graphs::{constant, node, vector_input};
 
 #[test]
 fn gradients_are_tensorflows_where_those_are_no_plain_derivatives() {
@@ -75,5 +76,21 @@ fn descent_on_the_converted_gradient_gives_tensorflows_losses() {
                 floats(&weights[key]).iter().zip(floats(gradient)).map(|(value, slope)| value - 0.2 * slope).collect();
             weights.insert(key.to_owned(), Tensor::from_slice(gradient.shape(), &moved).unwrap());
         }
+    }
+}
+
+#[test]
+fn the_gradient_of_xlogy_at_zero_is_that_of_the_release_that_saved_it() {
+    let nodes =
+        [vector_input(), constant("four", "FLOAT", &[], "float_val: 4"), node("y", "Xlogy", &["x", "four"], &[])];
+    let logarithm = 4f64.ln();
+    for (version, at_zero) in [("2.9.1", 0.0), ("2.21.0", 0.0), ("2.22.0-rc1", logarithm), ("", logarithm)] {
+        let sandbox = Sandbox::empty();
+        let info = format!("meta_info_def {{ tensorflow_version: '{version}' }}");
+        sandbox.write("saved_model.pbtxt", format!("meta_graphs {{ {info} graph_def {{ {} }} }}", nodes.concat()));
+        sandbox.write("feed.json", r#"{"x:0": [0, 2], "cotangent/y:0": [1, 1]}"#);
+        sandbox.write("expect.json", format!(r#"{{"gradient/x:0": [{at_zero}, {logarithm}]}}"#));
+        let flags = "--grad inputs --feed feed.json --expect expect.json --check-gradients";
+        sandbox.exits(0, &format!("tfinspect run saved_model.pbtxt {flags}"));
     }
 }

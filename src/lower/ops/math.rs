@@ -31,8 +31,8 @@ pub const RULES: &[Rule] = &[
     one("DivNoNan", |n| Ok((n.input(0) / n.input(1)).replace_where(n.input(1).eq(0), 0))),
     one("MulNoNan", multiply_unless_zero),
     one("Xdivy", |n| Ok((n.input(0) / n.input(1)).replace_where(n.input(0).eq(0), 0))),
-    one("Xlogy", |n| Ok(times_logarithm(n.input(0), n.input(1).log()))),
-    one("Xlog1py", |n| Ok(times_logarithm(n.input(0), n.input(1).log1p()))),
+    one("Xlogy", |n| Ok(times_logarithm(n, n.input(1).log()))),
+    one("Xlog1py", |n| Ok(times_logarithm(n, n.input(1).log1p()))),
     one("NextAfter", |n| Ok(chlo(OpKind::ChloNextAfter, &n.b.broadcast_together(n.inputs::<2>())))),
     one("AddN AccumulateNV2", |n| Ok(n.inputs_from(1).into_iter().fold(n.input(0), |sum, x| sum + x))),
     one("ClipByValue", |n| Ok(n.input(0).min(n.input(2)).max(n.input(1)))),
@@ -153,11 +153,13 @@ fn select_rows(n: Site) -> Result<Expr> {
     Ok(choice.select(x, y))
 }
 
-/// 0 wherever `x` is, though the gradient of `x` is the logarithm there too.
-fn times_logarithm<'a>(x: Expr<'a>, logarithm: Expr<'a>) -> Expr<'a> {
-    let [x, logarithm] = x.b.broadcast_together([x, logarithm]);
+/// 0 wherever the first input is. Its gradient there is the logarithm, but was 0 before TensorFlow 2.22, and an entropy
+/// that was trained then relies on that to stay finite.
+fn times_logarithm<'a>(n: Site<'a>, logarithm: Expr<'a>) -> Expr<'a> {
+    let [x, logarithm] = n.b.broadcast_together([n.input(0), logarithm]);
     let at_zero = |gradient: Expr<'a>| x.eq(0).select(gradient * logarithm.conj(), 0);
-    (x * logarithm).replace_where(x.eq(0), 0).with_further_gradient(Intent::Exact, x, at_zero)
+    let source = if n.context.model.was_saved_before((2, 22)) { x.without_gradient(Intent::Convention) } else { x };
+    (x * logarithm).replace_where(x.eq(0), 0).with_further_gradient(Intent::Exact, source, at_zero)
 }
 
 fn multiply_unless_zero(n: Site) -> Result<Expr> {
