@@ -17,7 +17,7 @@ use crate::model::{Contents, Model, SPLIT_FILES, Selection, write_split};
 use crate::passes::Consumer;
 use crate::progress::{Progress, Watcher};
 use crate::quantize::{Quantization, QuantizeOptions};
-use crate::source::{FolderOutput, Output, extension, is_stdout};
+use crate::source::{FolderOutput, Output, extension, is_stdout, outputs_collide};
 use crate::tensor::files::{self, Values};
 use crate::verify::{Verdict, Verification, Written};
 
@@ -170,7 +170,7 @@ impl Exporter<'_> {
         let ExportOptions { convert, watcher, .. } = self.options;
         let mut output = self.start(destination)?;
         let mut weights_output = self.options.weights.as_deref().map(|path| self.start(path)).transpose()?;
-        if weights_output.as_ref().is_some_and(|weights| weights.collides_with(&output)) {
+        if self.options.weights.as_deref().is_some_and(|weights| outputs_collide(weights, destination)) {
             let error = error!(Usage, "the module and the weights need a file each");
             return Err(error.hint(wording!["give ", Term::WeightsFile, " another path"]));
         }

@@ -1,12 +1,11 @@
 //! The files that a quantization writes beside its module.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf, absolute};
+use std::path::Path;
 
 use super::ExportOptions;
 use crate::error::{Result, Term};
 use crate::quantize::Quantization;
-use crate::source::Output;
+use crate::source::{Output, outputs_collide};
 
 /// They are started before the work, so that a bad path costs no calibration.
 pub struct SideFiles {
@@ -25,14 +24,17 @@ impl SideFiles {
         if quantization_report.is_some() && convert.quantize.is_none() {
             return Err(error!(Usage, "there is no quantization to report on").hint(wording!["give ", Term::Quantize]));
         }
-        let mut taken: BTreeSet<PathBuf> =
-            weights.as_deref().into_iter().chain([destination]).filter_map(|path| absolute(path).ok()).collect();
-        let mut start_own = |path: &Path| match taken.insert(absolute(path)?) {
-            true => start(path),
-            false => Err(error!(Usage, "two outputs have this path").hint("give each a file of its own").in_file(path)),
-        };
-        let ranges = save_ranges.as_deref().map(&mut start_own).transpose()?;
-        Ok(Self { ranges, report: quantization_report.as_deref().map(start_own).transpose()? })
+        let mut taken: Vec<&Path> = weights.as_deref().into_iter().chain([destination]).collect();
+        for path in [save_ranges, quantization_report].into_iter().flatten() {
+            if taken.iter().any(|other| outputs_collide(path, other)) {
+                return Err(error!(Usage, "two outputs have this path")
+                    .hint("give each a file of its own")
+                    .in_file(path));
+            }
+            taken.push(path);
+        }
+        let ranges = save_ranges.as_deref().map(&start).transpose()?;
+        Ok(Self { ranges, report: quantization_report.as_deref().map(&start).transpose()? })
     }
 
     pub fn commit(mut self, reports: &[Quantization]) -> Result<()> {

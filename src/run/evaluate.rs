@@ -194,12 +194,14 @@ impl OutputFile {
             (&options.core_outputs, Some(CORE_OUTPUT)),
         ];
         let mut all: Vec<Self> = vec![];
+        let mut taken: Vec<&Path> = vec![];
         for (path, core_prefix) in wanted {
             let Some(path) = path else { continue };
             let output = Output::create(path, &options.inputs(computation))?;
-            if all.iter().any(|other| other.output.collides_with(&output)) {
+            if taken.iter().any(|other| source::outputs_collide(other, path)) {
                 return Err(error!(Usage, "two outputs would be one file").in_file(path).hint("give each its own"));
             }
+            taken.push(path);
             all.push(Self { output, format: files::Format::of(path), core_prefix });
         }
         Ok(all)

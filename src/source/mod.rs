@@ -22,7 +22,7 @@ pub use file::File;
 pub use folder::Folder;
 pub use folder_output::FolderOutput;
 pub use foreign::refuse_placeholder;
-pub use output::{Output, extension, is_stdout, write_whole};
+pub use output::{Output, extension, is_stdout, outputs_collide, write_whole};
 pub use sniff::Message;
 
 use crate::error::{FETCH_AGAIN, Note, Result};

@@ -93,12 +93,6 @@ impl Output {
         Ok(Self { destination: Some(destination), file, temporary_name, compress, syncs: false })
     }
 
-    /// Whether both would end up as one file.
-    pub fn collides_with(&self, other: &Self) -> bool {
-        let place = |output: &Self| located(output.destination.as_ref()?);
-        self.destination == other.destination || place(self).is_some_and(|own| Some(own) == place(other))
-    }
-
     fn path(&self) -> &Path {
         self.destination.as_deref().unwrap_or(Path::new("standard output"))
     }
@@ -232,6 +226,13 @@ fn link_target(path: &Path) -> PathBuf {
 /// Whether an output of this name, such as `-` or `/dev/stdout`, goes to standard output.
 pub fn is_stdout(path: &Path) -> bool {
     path == Path::new("-") || descriptor(&link_target(path)) == Some(1)
+}
+
+/// Whether outputs at these two paths would end up as one file.
+pub fn outputs_collide(one: &Path, other: &Path) -> bool {
+    let [one, other] = [one, other].map(|path| (!is_stdout(path)).then(|| link_target(path)));
+    let place = |destination: &Option<PathBuf>| located(destination.as_ref()?);
+    one == other || place(&one).is_some_and(|own| Some(own) == place(&other))
 }
 
 /// A device, a pipe or a file that the caller holds open, which has to be written to and not replaced.
