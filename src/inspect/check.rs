@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::modules::{CALL_MODULE, embedded};
-use super::reach::{Cut, function_attrs, ops_of};
+use super::reach::{Cut, ops_of};
 use super::variables::checkpoint_of;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ir::{self, Module};
@@ -182,7 +182,7 @@ fn node_faults(model: &MetaGraph, graph: &Graph, node: &Node) -> Vec<String> {
     if let Some(count) = node.input_count().ok().filter(|&count| count != node.inputs.len()) {
         faults.push(format!("has {} inputs, not {count}", node.inputs.len()));
     }
-    let named = function_attrs(node).into_iter().filter(|(attr, _)| !attr.starts_with('_'));
+    let named = node.function_attrs().into_iter().filter(|(attr, _)| !attr.starts_with('_'));
     let absent = named.map(|(_, function)| &function.name).filter(|f| !model.has_function(f) && !tf::is_registered(f));
     faults.extend(absent.map(|function| format!("calls the missing function `{function}`")));
     // A custom op is described in a SavedModel's list of ops, and a function in the library.

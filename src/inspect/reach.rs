@@ -7,8 +7,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::error::Result;
 use crate::ir::{Attr, Function, Module, Op};
 use crate::model::{self, Port, Selection};
-use crate::tf::proto::NameAttrList;
-use crate::tf::proto::attr_value::Value;
 use crate::tf::{Edge, Graph, MetaGraph, Node, Signature, TensorSpec};
 
 /// The fed and fetched tensors of the top-level graph, by key. A composite value's parts are `key/0`, `key/1`…
@@ -94,27 +92,9 @@ fn ancestors(graph: &Graph, mut pending: Vec<usize>, fed: &FxHashSet<Edge>) -> V
     needed
 }
 
-/// The functions in a node's attributes, each with the attribute's name.
-pub fn function_attrs(node: &Node) -> Vec<(&str, &NameAttrList)> {
-    let mut found = Vec::new();
-    let mut pending: Vec<_> = node.attrs.iter().rev().collect();
-    while let Some((name, attr)) = pending.pop() {
-        let functions = match &attr.value {
-            Some(Value::Func(function)) => std::slice::from_ref(function),
-            Some(Value::List(list)) => &list.func,
-            _ => continue,
-        };
-        for function in functions.iter().filter(|function| !function.name.is_empty()) {
-            found.push((name.as_str(), function));
-            pending.extend(&function.attr);
-        }
-    }
-    found
-}
-
 /// The functions of the library that a node may run.
 pub fn callees<'m>(model: &MetaGraph, node: &'m Node) -> Vec<&'m str> {
-    let named = function_attrs(node).into_iter().map(|(_, function)| function.name.as_str());
+    let named = node.functions();
     named.chain([node.op.as_str()]).filter(|name| model.has_function(name)).collect()
 }
 

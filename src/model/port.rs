@@ -40,6 +40,11 @@ impl Port {
             .ok_or_else(|| error!(Unsupported, "`{}` has the type {}, which StableHLO lacks", self.key, self.type_name))
     }
 
+    /// Whether its first axis may have any size, as that of a batch may.
+    pub fn is_batched(&self) -> bool {
+        matches!(self.shape.as_deref(), Some([Extent::Dynamic | Extent::Named(_), ..]))
+    }
+
     pub fn slot(&self) -> Result<Slot> {
         let fixed = |extent: &Extent| if let Extent::Fixed(size) = extent { Some(*size as usize) } else { None };
         let sizes = self.shape.iter().flatten().map(fixed).collect();

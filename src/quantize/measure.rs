@@ -1,7 +1,7 @@
 //! Running the quantized model beside the float one.
 
 use super::calibration::Records;
-use super::samples::Samples;
+use super::samples::{Call, Samples};
 use super::{Float, OutputLoss, Quantized};
 use crate::error::Result;
 use crate::model::{Converted, Program, Runner};
@@ -17,9 +17,6 @@ pub struct Measurement {
     /// For each spot that ran, the error that it makes of the float model's own input to it.
     pub spots: Vec<Option<f64>>,
 }
-
-/// Calls a model.
-type Call<'a> = &'a mut dyn FnMut(&[Tensor]) -> Result<Vec<Tensor>>;
 
 /// The number of the examples, and the loss of each output over them.
 fn losses(samples: &Samples, float: Call, quantized: Call) -> Result<(usize, Vec<Loss>)> {

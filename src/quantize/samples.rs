@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use super::Float;
 use crate::error::Result;
-use crate::lower::Extent;
 use crate::model::Port;
 use crate::progress::{Progress, Watcher};
 use crate::run::{files_at, for_each_sample};
@@ -38,12 +37,15 @@ struct StateVariable {
     value: Tensor,
 }
 
-/// Takes a sample's inputs, and gives the float model's outputs.
-type Visit<'a> = &'a mut dyn FnMut(&[Tensor]) -> Result<Vec<Tensor>>;
+/// Takes a sample's inputs, and gives a model's outputs.
+pub type Call<'a> = &'a mut dyn FnMut(&[Tensor]) -> Result<Vec<Tensor>>;
 
 impl Samples {
     /// `None` if there are no `values`.
     pub fn open(values: &[Values], float: &Float, watcher: &Watcher) -> Result<Option<Self>> {
+        if values.is_empty() {
+            return Ok(None);
+        }
         let inputs = float.converted.inputs.clone();
         let signature = float.computation.signature();
         let mut sources = vec![];
@@ -72,14 +74,7 @@ impl Samples {
         };
         let state = float.converted.state.iter().zip(first_state..).map(variable).collect();
         let signature = signature.map(str::to_owned);
-        Ok((!values.is_empty()).then(|| Self {
-            are_of_the_calibration: false,
-            sources,
-            inputs,
-            signature,
-            state,
-            watcher: watcher.clone(),
-        }))
+        Ok(Some(Self { are_of_the_calibration: false, sources, inputs, signature, state, watcher: watcher.clone() }))
     }
 
     pub fn of_the_calibration(self) -> Self {
@@ -87,7 +82,7 @@ impl Samples {
     }
 
     /// Visits them in order, as calls of one session, and gives the number of their examples. An error names its sample.
-    pub fn for_each(&self, visit: Visit) -> Result<usize> {
+    pub fn for_each(&self, visit: Call) -> Result<usize> {
         let mut count = 0;
         let mut state = self.state.clone();
         let mut call = |fed: Vec<Option<Tensor>>| {
@@ -114,10 +109,8 @@ impl Samples {
         Ok(count)
     }
 
-    /// A first axis of any size is a batch.
     fn examples_in(&self, inputs: &[Tensor]) -> usize {
-        let is_batched = |port: &Port| matches!(port.shape.as_deref(), Some([Extent::Dynamic | Extent::Named(_), ..]));
-        self.inputs.iter().position(is_batched).map_or(1, |position| inputs[position].shape()[0])
+        self.inputs.iter().position(Port::is_batched).map_or(1, |position| inputs[position].shape()[0])
     }
 
     fn complete(&self, mut fed: Vec<Option<Tensor>>, state: &[StateVariable]) -> Result<Vec<Tensor>> {

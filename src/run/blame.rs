@@ -2,12 +2,11 @@
 
 use super::Session;
 use crate::error::{Error, ErrorKind};
-use crate::lower::Extent;
 use crate::model::Port;
 use crate::tensor::{DType, Tensor};
 
 pub fn takes_any_batch(port: &Port) -> bool {
-    matches!(port.shape.as_deref(), None | Some([Extent::Dynamic | Extent::Named(_), ..]))
+    port.shape.is_none() || port.is_batched()
 }
 
 /// What a run's error starts with: the op and the node.

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::data_type::{DataType, Shape, shape};
 use super::proto::attr_value::Value;
-use super::proto::{AttrDef, AttrList, AttrValue, OpDef, TensorProto};
+use super::proto::{AttrDef, AttrList, AttrValue, NameAttrList, OpDef, TensorProto};
 use super::{Node, constant};
 use crate::error::Result;
 use crate::ir::Elements;
@@ -194,14 +194,27 @@ impl Node {
         self.typed(name, "a function", |value| if let Value::Func(func) = value { Some(&*func.name) } else { None })
     }
 
-    /// The names of the functions among its attributes.
+    /// The functions in its attributes, each with the attribute's name.
+    pub fn function_attrs(&self) -> Vec<(&str, &NameAttrList)> {
+        let mut found = Vec::new();
+        let mut pending: Vec<_> = self.attrs.iter().rev().collect();
+        while let Some((name, attr)) = pending.pop() {
+            let functions = match &attr.value {
+                Some(Value::Func(function)) => std::slice::from_ref(function),
+                Some(Value::List(list)) => &list.func,
+                _ => continue,
+            };
+            for function in functions.iter().filter(|function| !function.name.is_empty()) {
+                found.push((name.as_str(), function));
+                pending.extend(&function.attr);
+            }
+        }
+        found
+    }
+
+    /// The names of those functions.
     pub fn functions(&self) -> impl Iterator<Item = &str> {
-        let named = self.attrs.iter().flat_map(|(_, attr)| match &attr.value {
-            Some(Value::Func(function)) => std::slice::from_ref(function),
-            Some(Value::List(list)) => &list.func[..],
-            _ => &[],
-        });
-        named.map(|function| &*function.name)
+        self.function_attrs().into_iter().map(|(_, function)| function.name.as_str())
     }
 
     pub fn funcs(&self, name: &str) -> Result<Vec<&str>> {

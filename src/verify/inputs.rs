@@ -55,9 +55,8 @@ pub fn complete_inputs(
     sizes: Sizes,
 ) -> Result<Vec<Tensor>> {
     // The first dimension is usually the batch, which seeded inputs have to share with fed ones.
-    let is_batched = |port: &Port| matches!(port.shape.as_deref(), Some([Extent::Dynamic | Extent::Named(_), ..]));
     let fed_batch =
-        inputs.iter().zip(fed).find_map(|(port, value)| value.as_ref()?.shape().first().filter(|_| is_batched(port)));
+        inputs.iter().zip(fed).find_map(|(port, value)| value.as_ref()?.shape().first().filter(|_| port.is_batched()));
     let sizes = Sizes { batch: fed_batch.copied().unwrap_or(sizes.batch), ..sizes };
     let value = |(port, fed): (&Port, &Option<Tensor>)| match (fed, seed) {
         (Some(value), _) => Ok(value.clone()),

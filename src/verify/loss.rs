@@ -78,10 +78,9 @@ impl Share {
     }
 }
 
-/// The first place of the greatest number; `None` if there is a NaN.
-fn argmax(row: &[f64]) -> Option<usize> {
-    let best = (0..row.len()).rev().max_by(|&a, &b| row[a].total_cmp(&row[b]));
-    best.filter(|_| !row.iter().any(|value| value.is_nan()))
+/// The first place of the greatest number.
+pub fn argmax(row: &[f64]) -> usize {
+    (0..row.len()).fold(0, |best, at| if row[at] > row[best] { at } else { best })
 }
 
 impl Loss {
@@ -113,10 +112,13 @@ impl Loss {
 
     fn add_floats(&mut self, got: &[f64], wanted: &[f64]) {
         got.iter().zip(wanted).for_each(|(&got, &wanted)| self.floats.add(got, wanted));
+        let has_nan = |row: &[f64]| row.iter().any(|value| value.is_nan());
         // A vector may as well be one number for each example.
         if let [_, .., classes @ (2..)] = self.shapes[0][..] {
             for (got, wanted) in got.chunks(classes).zip(wanted.chunks(classes)) {
-                argmax(wanted).into_iter().for_each(|best| self.top1.add(argmax(got) == Some(best)));
+                if !has_nan(wanted) {
+                    self.top1.add(!has_nan(got) && argmax(got) == argmax(wanted));
+                }
             }
         }
     }

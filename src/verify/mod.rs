@@ -24,7 +24,7 @@ pub use evidence::{Evidence, Trial, Verdict, Verification};
 pub use gradients::{GradientCheck, check_gradients};
 pub use indices::IndexRanges;
 pub use inputs::{Sizes, complete_inputs, read_inputs, with_defaults};
-pub use loss::{Loss, RelativeError, Squares};
+pub use loss::{Loss, RelativeError, Squares, argmax};
 pub use options::{Recording, VerifyOptions};
 pub use recipes::Recipes;
 pub use written::Written;

@@ -9,7 +9,7 @@ use crate::diff::values::between_texts;
 use crate::inspect::outline::element_text;
 use crate::inspect::stats::Number;
 use crate::tensor::{DType, Tensor};
-use crate::verify::{Tolerance, Vacuity};
+use crate::verify::{Tolerance, Vacuity, argmax};
 
 const WORST_EXAMPLES: usize = 5;
 
@@ -190,7 +190,6 @@ fn argmaxes(tensor: &Tensor, classes: usize) -> Vec<usize> {
     if tensor.dtype() == DType::String {
         return vec![];
     }
-    let argmax = |row: &[f64]| (0..row.len()).fold(0, |best, at| if row[at] > row[best] { at } else { best });
     tensor.to_floats().chunks(classes.max(1)).map(argmax).collect()
 }
 

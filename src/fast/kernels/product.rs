@@ -117,7 +117,7 @@ impl Product {
             rows == 1 && is_contiguous(&lhs.depth) && (is_contiguous(&rhs.free) || is_contiguous(&rhs.depth));
         if is_vector && (sums == Sums::Floats || lhs.depth.count() <= Sums::MOST_EXACT_DEPTH) {
             let most = columns.div_ceil(threads.div_ceil(batches)).clamp(4 * panel, VECTOR_COLUMNS);
-            return Self { sums, ..Self::new(lhs, rhs, Method::Vector, 1, even_part(columns, most, panel), 1) };
+            return Self::new(lhs, rhs, sums, Method::Vector, 1, even_part(columns, most, panel), 1);
         }
         let mut height = even_part(rows, BLOCK_ROWS, TILE_ROWS);
         let mut width = even_part(columns, BLOCK_COLUMNS, panel);
@@ -131,7 +131,7 @@ impl Product {
             }
         }
         let method = Method::Tiles(depth_blocks(&lhs.depth, lhs.run_length()));
-        Self { sums, ..Self::new(lhs, rhs, method, height, width, panel) }
+        Self::new(lhs, rhs, sums, method, height, width, panel)
     }
 
     /// `windows` has a contiguous row of channels at each of its places, and `weights` has one for each tap.
@@ -139,16 +139,16 @@ impl Product {
     pub fn depthwise(windows: Factor, weights: Factor, sums: Sums) -> Self {
         let width = even_part(weights.free.count(), DEPTHWISE_TILE, 1);
         let taps = windows.depth.offsets(0).take(windows.depth.count()).collect();
-        Self { sums, ..Self::new(windows, weights, Method::Depthwise(taps), DEPTHWISE_TILE / width, width, 1) }
+        Self::new(windows, weights, sums, Method::Depthwise(taps), DEPTHWISE_TILE / width, width, 1)
     }
 
-    fn new(lhs: Factor, rhs: Factor, method: Method, height: usize, width: usize, panel: usize) -> Self {
+    fn new(lhs: Factor, rhs: Factor, sums: Sums, method: Method, height: usize, width: usize, panel: usize) -> Self {
         let stand_in = lhs.slot;
         let columns = rhs.free.count();
         let epilogue =
             Expression::identity(View::dense(stand_in, DType::F32, &[columns])).sweep(columns, Some(stand_in));
         let epilogue = epilogue.expect("a dense row is evenly spaced");
-        Self { lhs, rhs, method, sums: Sums::Floats, height, width, panel, epilogue, packed: OnceLock::new() }
+        Self { lhs, rhs, method, sums, height, width, panel, epilogue, packed: OnceLock::new() }
     }
 
     pub fn columns(&self) -> usize {

@@ -1,9 +1,7 @@
 //! The gradient of an embedding: rows are added to a table that holds one number, each where its index says.
 
-use rayon::prelude::*;
-
-use super::Context;
 use super::assemble::integer;
+use super::{Context, share};
 use crate::fast::simd::{Word, float};
 use crate::fast::view::View;
 
@@ -22,7 +20,7 @@ pub struct RowSums {
 impl RowSums {
     pub fn run(&self, context: Context, table: &mut [Word]) {
         let initial = context.slots.words(self.initial.slot)[self.initial.offset];
-        table.par_chunks_mut(FILLED_AT_ONCE).for_each(|part| part.fill(initial));
+        share(table.len() / 2, table.chunks_mut(FILLED_AT_ONCE), |part| part.fill(initial));
 
         let rows = &context.slots.words(self.rows.slot)[self.rows.offset..][..self.rows.count()];
         let width = rows.len() / self.indices.count();

@@ -32,7 +32,7 @@ use crate::tensor::{Tensor, element_count};
 
 /// The version of the format that is read and written.
 const FORMAT_VERSION: i32 = 1;
-pub const OBJECT_GRAPH_KEY: &str = "_CHECKPOINTABLE_OBJECT_GRAPH";
+const OBJECT_GRAPH_KEY: &str = "_CHECKPOINTABLE_OBJECT_GRAPH";
 
 /// What the index says of one tensor.
 pub struct Entry {

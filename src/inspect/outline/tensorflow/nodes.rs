@@ -7,7 +7,6 @@ use crate::error::Result;
 use crate::inspect::effects::may_act;
 use crate::inspect::modules::{CALL_MODULE, embedded};
 use crate::inspect::outline::{Link, RETURN, Role, Step, faults, stablehlo, text};
-use crate::inspect::reach::function_attrs;
 use crate::limits::MAX_CALL_DEPTH;
 use crate::lower::names::{CallPath, callee};
 use crate::tf::conduct::Conduct;
@@ -128,7 +127,7 @@ impl<'m> Builder<'m> {
         let is_plain = if name == node.op {
             node.attrs.keys().all(is_internal)
         } else {
-            function_attrs(node).first()?.1.attr.keys().all(is_internal)
+            node.function_attrs().first()?.1.attr.keys().all(is_internal)
         };
         is_plain.then_some(name)
     }
@@ -200,7 +199,7 @@ impl<'m> Builder<'m> {
                 }
             }
         }
-        let named = function_attrs(node).into_iter().filter(|(attr, _)| !attr.starts_with('_'));
+        let named = node.function_attrs().into_iter().filter(|(attr, _)| !attr.starts_with('_'));
         let bodies = named.map(|(attr, function)| (attr, function.name.as_str())).chain([("body", node.op.as_str())]);
         for (attr, name) in bodies.filter(|(_, name)| model.has_function(name)) {
             let graph = model.function(name)?;
