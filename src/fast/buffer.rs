@@ -68,6 +68,11 @@ pub enum Data {
     /// An input, a constant, or a result of the reference interpreter.
     Tensor(Tensor),
     Block(Arc<Block>),
+    /// One element, in the first bytes.
+    Number {
+        bytes: [u8; 8],
+        length: usize,
+    },
 }
 
 struct Lent(Arc<Block>);
@@ -83,6 +88,7 @@ impl Data {
         match self {
             Self::Tensor(tensor) => tensor.as_bytes(),
             Self::Block(block) => block.bytes(),
+            Self::Number { bytes, length } => &bytes[..*length],
         }
     }
 
@@ -91,6 +97,7 @@ impl Data {
         let bytes = match self {
             Self::Tensor(tensor) => tensor.data().clone(),
             Self::Block(block) => Bytes::from_owner(Lent(block)),
+            Self::Number { bytes, .. } => Bytes::from_owner(bytes),
         };
         let start = offset * dtype.size();
         let length = shape.iter().product::<usize>() * dtype.size();

@@ -4,9 +4,10 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::buffer::Slots;
 use super::execute::{Execution, State};
-use super::plan::{self, Plan};
+use super::plan::{self, Goal, Plan};
 use super::profile::{self, NodeTime};
 use super::simd::Isa;
+use super::team::Running;
 use super::{Engine, Options, memory};
 use crate::error::{ErrorKind, Result};
 use crate::ir::views::CalledComputations;
@@ -74,10 +75,13 @@ impl Executable {
     }
 
     fn plan(&self, flat: &Function) -> Result<Option<Plan>> {
-        match self.options.engine {
-            Engine::Fast => unless_refused(plan::plan(flat, Isa::widest())),
-            Engine::Reference => Ok(None),
+        if self.options.engine == Engine::Reference {
+            return Ok(None);
         }
+        let plan = |goal| unless_refused(plan::plan(flat, Isa::widest(), goal));
+        let is_too_large = |plan: &Plan| self.options.max_memory.is_some_and(|limit| plan.peak_bytes() > limit);
+        let fastest = plan(Goal::Speed)?;
+        if fastest.as_ref().is_some_and(is_too_large) { plan(Goal::Memory) } else { Ok(fastest) }
     }
 
     fn check_memory(&self, plan: Option<&Plan>, module: &Module) -> Result<()> {
@@ -95,6 +99,7 @@ impl Executable {
         if !takes(function, inputs) {
             bail!(Internal, "the inputs are not those that @{} was planned for", function.name);
         }
+        let _running = Running::start();
         let idle = planned.idle().pop();
         let mut state = idle.unwrap_or_else(|| State::new(&planned.plan, &self.options, planned.set_up.get()));
         let execution = Execution {

@@ -8,13 +8,14 @@ use rustc_hash::FxHashMap;
 use super::Options;
 use super::buffer::{Block, Data, Pool, Slots};
 use super::kernels::Context;
+use super::kernels::append::appended;
 use super::kernels::assemble::integer;
 use super::kernels::product::Product;
 use super::plan::{Kernel, Loop, Place, Plan, Sequence, Step};
 use super::simd::{Isa, words_mut};
 use super::view::Slot;
 use crate::error::Result;
-use crate::ir::{Module, Op, TensorType, Type};
+use crate::ir::{Module, Op, OpKind, TensorType, Type};
 use crate::limits::MAX_LOOP_ITERATIONS;
 use crate::progress::Progress;
 use crate::reference;
@@ -126,7 +127,7 @@ impl Execution<'_> {
         match (place, self.state.slots.get(place.slot()).clone()) {
             (Place::View(view), data) => data.into_tensor(view.dtype, view.offset, &view.shape),
             (Place::Dynamic(_), Data::Tensor(tensor)) => Ok(tensor),
-            (Place::Dynamic(_), Data::Block(_)) => bail!(Internal, "a dynamic value has no shape"),
+            (Place::Dynamic(_), _) => bail!(Internal, "a dynamic value has no shape"),
         }
     }
 
@@ -153,6 +154,19 @@ impl Execution<'_> {
                 self.pack_if_repeated(step, product);
                 self.write(step, |context, out| product.run(context, words_mut(out)))
             }
+            Kernel::Scalar(scalar) => {
+                self.state.slots.0[step.writes[0].0] = Some(scalar.run(self.context()));
+                Ok(())
+            }
+            Kernel::WideReduce(reduction) => self.write(step, |context, out| reduction.run(context, out)),
+            Kernel::Regroup(regrouping) => self.write(step, |context, out| regrouping.run(context, words_mut(out))),
+            Kernel::Stencil(stencil) => self.write(step, |context, out| stencil.run(context, words_mut(out))),
+            Kernel::Winograd(winograd) => self.write(step, |context, out| winograd.run(context, words_mut(out))),
+            Kernel::WinogradFilters(filters) => self.write(step, |context, out| filters.run(context, words_mut(out))),
+            Kernel::Normalise(rows) => self.write(step, |context, out| rows.run(context, words_mut(out))),
+            Kernel::Gather(gathering) => self.write(step, |context, out| gathering.run(context, out)),
+            Kernel::Sort(sort) => self.write_all(step, |context, outs| sort.run(context, outs)),
+            Kernel::Choose(choice) => self.write_all(step, |context, outs| choice.run(context, outs)),
             Kernel::Unpool(unpooling) => self.write(step, |context, out| unpooling.run(context, words_mut(out))),
             Kernel::RowSums(sums) => self.write(step, |context, out| sums.run(context, words_mut(out))),
             Kernel::Assemble(assembly) => self.write(step, |context, out| assembly.run(context, out)),
@@ -163,6 +177,7 @@ impl Execution<'_> {
                 self.define(&step.writes, [Data::Block(Arc::new(block))]);
                 Ok(())
             }
+            Kernel::Reference { op, operands, .. } if op.kind == OpKind::Assert && self.is_true(&operands[0]) => Ok(()),
             Kernel::Reference { op, operands, results } => self.reference(step, op, operands, results),
             Kernel::Conform(source, ty) => {
                 self.tensor(source).and_then(|value| self.accept(step, vec![value], std::slice::from_ref(ty)))
@@ -186,12 +201,27 @@ impl Execution<'_> {
     }
 
     fn write(&mut self, step: &Step, kernel: impl FnOnce(Context, &mut [u8])) -> Result<()> {
-        let slot = step.writes[0];
-        let returned = self.state.handed_out.remove(&slot).and_then(Arc::into_inner);
-        let mut block = returned.map_or_else(|| self.state.pool.take(self.plan.slots[slot.0].bytes), Ok)?;
+        let mut block = self.block_for(step.writes[0])?;
         kernel(self.context(), block.bytes_mut());
         self.define(&step.writes, [Data::Block(Arc::new(block))]);
         Ok(())
+    }
+
+    fn write_all(&mut self, step: &Step, kernel: impl FnOnce(Context, Vec<&mut [u8]>)) -> Result<()> {
+        let mut blocks = step.writes.iter().map(|&slot| self.block_for(slot)).collect::<Result<Vec<_>>>()?;
+        kernel(self.context(), blocks.iter_mut().map(Block::bytes_mut).collect());
+        self.define(&step.writes, blocks.into_iter().map(|block| Data::Block(Arc::new(block))));
+        Ok(())
+    }
+
+    fn block_for(&mut self, slot: Slot) -> Result<Block> {
+        let returned = self.state.handed_out.remove(&slot).and_then(Arc::into_inner);
+        returned.map_or_else(|| self.state.pool.take(self.plan.slots[slot.0].bytes), Ok)
+    }
+
+    /// Whether the value is one boolean, and that is true.
+    fn is_true(&self, place: &Place) -> bool {
+        matches!(place, Place::View(flag) if flag.count() == 1 && self.state.slots.bytes(flag.slot)[flag.offset] == 1)
     }
 
     /// Weights are packed for good only when they are used again, so that a single run never pays for it.
@@ -222,12 +252,15 @@ impl Execution<'_> {
     }
 
     fn reference(&mut self, step: &Step, op: &Op, operands: &[Place], types: &[TensorType]) -> Result<()> {
-        let operands = operands.iter().map(|place| self.tensor(place)).collect::<Result<_>>()?;
+        let mut operands = operands.iter().map(|place| self.tensor(place)).collect::<Result<_>>()?;
         // An operand that nothing else holds can be updated in place. Blocks stay, to be recycled afterwards.
         for slot in &step.frees {
             self.state.slots.0[slot.0].take_if(|data| matches!(data, Data::Tensor(_)));
         }
-        let results = reference::evaluate_in(self.module, op, self.types, operands, &mut self.shared)?;
+        let results = match appended(op, &mut operands)? {
+            Some(longer) => vec![longer],
+            None => reference::evaluate_in(self.module, op, self.types, operands, &mut self.shared)?,
+        };
         self.accept(step, results, types)
     }
 

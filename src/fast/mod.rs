@@ -10,6 +10,7 @@ mod memory;
 mod plan;
 mod profile;
 mod simd;
+mod team;
 #[cfg(test)]
 mod tests;
 mod view;

@@ -22,9 +22,11 @@ use crate::error::Result;
 use crate::ir::{Module, Op, TensorType, Type};
 use crate::tensor::{StringTable, Tensor};
 use grid::Grid;
+pub use kernels::sort::merge_sort;
 pub use machine::endless_loop;
 use machine::{Datum, Frame, Machine};
 pub use padding::{Padding, Placement};
+pub use scalar::{Cell, Codec, Rule, total_order_key};
 
 /// Is shown the point and the operands of each [`Op::observation`] that runs.
 pub type Observer = Arc<dyn Fn(usize, &[Tensor]) + Send + Sync>;

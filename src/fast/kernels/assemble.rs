@@ -2,6 +2,7 @@
 
 use super::{Context, share};
 use crate::fast::view::{View, dense_strides};
+use crate::reference::Codec;
 use crate::tensor::strided::BoxCopy;
 
 /// Small enough that a band is still in the cache when its pieces overwrite the padding.
@@ -30,7 +31,7 @@ impl Piece {
     }
 }
 
-fn signed(strides: &[usize]) -> Vec<isize> {
+pub fn signed(strides: &[usize]) -> Vec<isize> {
     strides.iter().map(|&stride| stride as isize).collect()
 }
 
@@ -118,8 +119,5 @@ impl MovingBox {
 
 /// The value of an integer or boolean scalar.
 pub fn integer(context: Context, scalar: &View) -> i128 {
-    let width = scalar.dtype.size();
-    let bytes = &context.slots.bytes(scalar.slot)[scalar.offset * width..][..width];
-    let is_negative = scalar.dtype.is_signed() && bytes[width - 1] >= 0x80;
-    bytes.iter().rev().fold(-i128::from(is_negative), |value, &byte| value << 8 | i128::from(byte))
+    Codec::of(scalar.dtype).load(context.slots.bytes(scalar.slot), scalar.offset).0
 }

@@ -1,7 +1,9 @@
 //! Element-wise operations on blocks of 32-bit lanes. A boolean is a lane of 0 or 1, a byte the `i32` of the same value,
 //! and a 16-bit float is the `f32` of the same value.
 
+use super::curve::Curve;
 use super::math;
+use super::wide::Wide;
 use crate::fast::simd::{Isa, Word};
 use crate::ir::views::{Comparison, Direction, Order};
 use crate::ir::{Op, OpKind};
@@ -11,7 +13,7 @@ pub const MOST_OPERANDS: usize = 4;
 
 pub const MOST_COEFFICIENTS: usize = 16;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub enum Operation {
     Copy,
     Select,
@@ -19,6 +21,9 @@ pub enum Operation {
     Float(OpKind),
     /// The op of this kind on `i32`, or a bitwise one on booleans.
     Int(OpKind),
+    Curve(Curve),
+    /// On lanes of two words. A program has these alone, or none of them.
+    Wide(Wide),
     /// A function that has no vector form, computed as the reference interpreter does.
     Scalar(fn(f64) -> f64),
     CompareFloats(Direction),
@@ -45,6 +50,34 @@ pub fn is_narrow_float(dtype: DType) -> bool {
     matches!(dtype, DType::BF16 | DType::F16)
 }
 
+/// Sets each lane of `out` to a value of the operands' lanes, which are read as `$ty`.
+macro_rules! each_lane {
+    ($operands:ident, $out:ident, $ty:ident, |$($name:ident),+| $value:expr) => {{
+        let [$($name,)+ ..] = $operands;
+        $(let $name = &$name[..$out.len()];)+
+        for (index, lane) in $out.iter_mut().enumerate() {
+            $(let $name = $ty::from_le_bytes($name[index]);)+
+            *lane = $value.to_le_bytes();
+        }
+    }};
+}
+pub(super) use each_lane;
+
+/// For a function that has an `each!` of its own operands.
+macro_rules! compare_lanes {
+    ($ty:ident => $flag:ident, $direction:expr) => {
+        match $direction {
+            Direction::Eq => each!($ty, |x, y| $flag::from(x == y)),
+            Direction::Ne => each!($ty, |x, y| $flag::from(x != y)),
+            Direction::Lt => each!($ty, |x, y| $flag::from(x < y)),
+            Direction::Le => each!($ty, |x, y| $flag::from(x <= y)),
+            Direction::Gt => each!($ty, |x, y| $flag::from(x > y)),
+            Direction::Ge => each!($ty, |x, y| $flag::from(x >= y)),
+        }
+    };
+}
+pub(super) use compare_lanes;
+
 impl Operation {
     /// What must follow an operation whose result has this type.
     pub fn rounding(dtype: DType) -> Option<Self> {
@@ -55,6 +88,9 @@ impl Operation {
     pub fn of(op: &Op, operand: DType, result: DType) -> Option<Self> {
         use DType::{Bool, F32, I8, I32, U8};
         use OpKind::*;
+        if operand.size() == 8 || result.size() == 8 {
+            return Wide::of(op, operand, result).map(Self::Wide);
+        }
         let has_narrow_float = is_narrow_float(operand) || is_narrow_float(result);
         let lane = |dtype| if is_narrow_float(dtype) { F32 } else { dtype };
         Some(match (op.kind, lane(operand), lane(result)) {
@@ -73,8 +109,13 @@ impl Operation {
             (And | Or | Xor, Bool | I32, _) => Self::Int(op.kind),
             (Add | Subtract | Multiply | Maximum | Minimum | Negate | Clamp, I32, _) => Self::Int(op.kind),
             (Add | Subtract | Multiply | Divide | Maximum | Minimum | Negate | Clamp | Abs | Sign, F32, _)
-            | (Floor | Ceil | RoundNearestEven | RoundNearestAfz | Sqrt | Rsqrt | Power | IsFinite, F32, _)
-            | (Exponential | ExponentialMinusOne | Logistic | Tanh | Fma, F32, _) => Self::Float(op.kind),
+            | (Floor | Ceil | RoundNearestEven | RoundNearestAfz | Sqrt | Rsqrt | Power | IsFinite | Fma, F32, _) => {
+                Self::Float(op.kind)
+            }
+            (Exponential, F32, _) => Self::Curve(Curve::Exp),
+            (ExponentialMinusOne, F32, _) => Self::Curve(Curve::ExpMinusOne),
+            (Logistic, F32, _) => Self::Curve(Curve::Logistic),
+            (Tanh, F32, _) => Self::Curve(Curve::Tanh),
             (Exp2, F32, _) => Self::Scalar(f64::exp2),
             (Log2, F32, _) => Self::Scalar(f64::log2),
             (Log, F32, _) => Self::Scalar(f64::ln),
@@ -85,12 +126,18 @@ impl Operation {
         })
     }
 
+    pub fn is_wide(self) -> bool {
+        matches!(self, Self::Wide(_))
+    }
+
     /// Roughly the cycles that eight lanes take.
     pub fn cost(self) -> usize {
         use OpKind::*;
         match self {
             Self::Scalar(_) | Self::Float(Power) => 200,
-            Self::Float(Exponential | ExponentialMinusOne | Logistic | Tanh | Rsqrt) => 24,
+            Self::Wide(wide) => wide.cost(),
+            Self::Float(Rsqrt) => 24,
+            Self::Curve(_) => 10,
             Self::Polynomial(count, _) => count,
             _ => 2,
         }
@@ -108,51 +155,22 @@ impl Operation {
     fn apply_inline(&self, isa: Isa, operands: [&[Word]; MOST_OPERANDS], out: &mut [Word]) {
         use OpKind::*;
         macro_rules! each {
-            ($ty:ident, |$($name:ident),+| $value:expr) => {{
-                let [$($name,)+ ..] = operands;
-                $(let $name = &$name[..out.len()];)+
-                for (index, lane) in out.iter_mut().enumerate() {
-                    $(let $name = $ty::from_le_bytes($name[index]);)+
-                    *lane = $value.to_le_bytes();
-                }
-            }};
-        }
-        macro_rules! compare {
-            ($ty:ident, $direction:expr) => {
-                match $direction {
-                    Direction::Eq => each!($ty, |x, y| u32::from(x == y)),
-                    Direction::Ne => each!($ty, |x, y| u32::from(x != y)),
-                    Direction::Lt => each!($ty, |x, y| u32::from(x < y)),
-                    Direction::Le => each!($ty, |x, y| u32::from(x <= y)),
-                    Direction::Gt => each!($ty, |x, y| u32::from(x > y)),
-                    Direction::Ge => each!($ty, |x, y| u32::from(x >= y)),
-                }
-            };
-        }
-        macro_rules! grouped {
-            ($function:path) => {
-                in_groups::<16>(
-                    operands[0],
-                    out,
-                    #[inline(always)]
-                    |mut lanes| {
-                        for lane in &mut lanes {
-                            *lane = $function(isa, *lane);
-                        }
-                        lanes
-                    },
-                )
-            };
+            ($($lanes:tt)+) => { each_lane!(operands, out, $($lanes)+) };
         }
         match *self {
             Self::Copy => out.copy_from_slice(&operands[0][..out.len()]),
+            Self::Curve(curve) => {
+                out.iter_mut().zip(operands[0]).for_each(|(lane, x)| *lane = *x);
+                curve.apply(isa, out);
+            }
+            Self::Wide(ref wide) => wide.apply(operands, out),
             Self::Select => each!(u32, |choice, yes, no| if choice != 0 { yes } else { no }),
             Self::Scalar(function) => each!(f32, |x| function(x.into()) as f32),
-            Self::CompareFloats(direction) => compare!(f32, direction),
-            Self::CompareInts(direction) => compare!(i32, direction),
+            Self::CompareFloats(direction) => compare_lanes!(f32 => u32, direction),
+            Self::CompareInts(direction) => compare_lanes!(i32 => u32, direction),
             Self::IntToFloat => each!(i32, |x| x as f32),
             Self::FloatToInt => each!(f32, |x| x as i32),
-            Self::FloatToI8 => each!(f32, |x| i32::from(x as i8)),
+            Self::FloatToI8 => each!(f32, |x| math::truncate_to_i8(x)),
             Self::LogicalNot => each!(u32, |x| x ^ 1),
             Self::Bound(low, high) => each!(f32, |x| {
                 let raised = if x <= low { low } else { x };
@@ -189,10 +207,6 @@ impl Operation {
             Self::Float(Rsqrt) => each!(f32, |x| (1.0 / f64::from(x).sqrt()) as f32),
             Self::Float(Power) => each!(f32, |x, y| f64::from(x).powf(y.into()) as f32),
             Self::Float(IsFinite) => each!(f32, |x| u32::from(x.is_finite())),
-            Self::Float(Exponential) => grouped!(math::exp),
-            Self::Float(ExponentialMinusOne) => grouped!(math::exp_m1),
-            Self::Float(Logistic) => grouped!(math::logistic),
-            Self::Float(Tanh) => grouped!(math::tanh),
             Self::Int(Add) => each!(i32, |x, y| x.wrapping_add(y)),
             Self::Int(Subtract) => each!(i32, |x, y| x.wrapping_sub(y)),
             Self::Int(Multiply) => each!(i32, |x, y| x.wrapping_mul(y)),

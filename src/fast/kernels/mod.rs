@@ -1,28 +1,36 @@
 //! The kernels. Each writes one dense buffer, and computes every element of it in an order that
 //! depends only on the shapes, never on how the work is shared between threads.
 
+pub mod append;
 pub mod assemble;
-mod depthwise;
+pub mod curve;
+pub mod epilogue;
+pub mod formula;
+pub mod gather;
 pub mod lanes;
-mod math;
+pub mod math;
+pub mod normalise;
+pub mod order;
+mod patch;
 pub mod product;
 pub mod program;
 pub mod reduce;
 pub mod rows;
+pub mod scalar;
+pub mod stencil;
 pub mod sweep;
-mod tile;
 pub mod unpool;
-mod vector;
+pub mod wide;
+pub mod winograd;
 
-use rayon::prelude::*;
+use std::sync::{Mutex, PoisonError};
 
 use super::buffer::Slots;
 use super::simd::Isa;
+use super::team;
 
-/// Roughly the processor cycles below which handing work to another thread costs more than it saves.
-const LEAST_SHARED_WORK: usize = 20_000;
 /// Bounds the memory that describes tasks.
-const MOST_PENDING_TASKS: usize = 1024;
+const MOST_PENDING_TASKS: usize = 4096;
 
 /// What a kernel reads.
 #[derive(Clone, Copy)]
@@ -31,14 +39,20 @@ pub struct Context<'a> {
     pub slots: &'a Slots,
 }
 
-/// Runs the tasks, on all threads if together they take about `cycles` and that is worth it.
-fn share<T: Send>(cycles: usize, tasks: impl Iterator<Item = T>, run: impl Fn(T) + Sync + Send) {
-    if cycles < LEAST_SHARED_WORK || rayon::current_num_threads() == 1 {
+/// Runs the tasks, on several threads if together they take about `cycles` and that is worth it.
+fn share<T: Send>(cycles: usize, mut tasks: impl Iterator<Item = T>, run: impl Fn(T) + Sync) {
+    if team::is_too_little(cycles) {
         return tasks.for_each(run);
     }
-    let mut tasks = tasks.peekable();
-    while tasks.peek().is_some() {
-        tasks.by_ref().take(MOST_PENDING_TASKS).collect::<Vec<_>>().into_par_iter().with_max_len(1).for_each(&run);
+    loop {
+        let pending: Vec<_> = tasks.by_ref().take(MOST_PENDING_TASKS).map(|task| Mutex::new(Some(task))).collect();
+        team::for_each(pending.len(), cycles, &|index| {
+            let task = pending[index].lock().unwrap_or_else(PoisonError::into_inner).take();
+            task.into_iter().for_each(&run);
+        });
+        if pending.len() < MOST_PENDING_TASKS {
+            return;
+        }
     }
 }
 

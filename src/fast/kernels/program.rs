@@ -1,5 +1,6 @@
 //! A graph of element-wise operations, compiled to instructions over a few block-sized registers.
 
+use super::curve::Curve;
 use super::lanes::{MOST_COEFFICIENTS, Operation};
 use crate::ir::OpKind;
 
@@ -15,13 +16,13 @@ pub enum Term {
     Computed(usize),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Node {
     pub operation: Operation,
     pub operands: Vec<Term>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Program {
     /// Each with the register that it writes, which is none of its operands. The last gives the result.
     pub instructions: Vec<(Node, usize)>,
@@ -69,6 +70,27 @@ impl Program {
             program.instructions.push((node, register_of[index]));
         }
         (program, inputs)
+    }
+
+    /// The graph again, with the program's inputs.
+    pub fn nodes(&self) -> Vec<Node> {
+        let mut writers = vec![0; self.registers];
+        let as_node = |(index, (instruction, register)): (usize, &(Node, usize))| {
+            let mut node = instruction.clone();
+            for term in &mut node.operands {
+                if let Term::Computed(read) = term {
+                    *read = writers[*read];
+                }
+            }
+            writers[*register] = index;
+            node
+        };
+        self.instructions.iter().enumerate().map(as_node).collect()
+    }
+
+    /// Whether its lanes have two words.
+    pub fn is_wide(&self) -> bool {
+        self.instructions.first().is_some_and(|(node, _)| node.operation.is_wide())
     }
 
     /// Roughly the cycles that `count` elements take.
@@ -134,6 +156,9 @@ fn combined<'a>(
             Some((Operation::Bound(low, f32::INFINITY), x)) => made(Operation::Bound(low, upper(b)?), x),
             _ => made(Operation::Bound(f32::NEG_INFINITY, upper(b)?), &[a]),
         },
+        Float(Multiply) if let Some((Operation::Curve(Curve::Logistic), &[x])) = inner(a) => {
+            made(Operation::Curve(Curve::Swish), &[b]).filter(|_| x == b)
+        }
         Float(Add) if let Some((Float(Multiply), &[x, y])) = inner(a) => match (inner(x), inner(y)) {
             (Some((Float(Subtract), &[value, mean])), _) => made(Operation::Normalise, &[value, mean, y, b]),
             (_, Some((Float(Subtract), &[value, mean]))) => made(Operation::Normalise, &[value, mean, x, b]),

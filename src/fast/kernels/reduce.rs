@@ -1,6 +1,7 @@
 //! Sums, maxima and minima of an element-wise expression, which is never written out. Pooling is one too.
 
-use super::sweep::{Area, BLOCK, Expression, Sweep, Tile};
+use super::patch::Area;
+use super::sweep::{BLOCK, Expression, Sweep};
 use super::{Context, even_part, math, share};
 use crate::fast::simd::{Word, float};
 use crate::fast::view::View;
@@ -71,13 +72,13 @@ impl Reduction {
         let mut left = length;
         let mut done = 0;
         self.sweep.with_evaluator(context, |evaluator| {
-            for block in area.blocks() {
-                let mut values = evaluator.values(&block, Tile::default());
+            for block in area.blocks(BLOCK) {
+                let mut values = evaluator.values(&block);
                 // Folding a row at a time keeps the order of additions apart from where blocks end.
                 while let Some(row) = values.split_off(..block.columns.len()) {
-                    total = context.isa.run(
+                    context.isa.run(
                         #[inline(always)]
-                        |_| self.reducer.fold(total, row),
+                        |_| total = self.reducer.fold(total, row),
                     );
                     left -= row.len();
                     if left == 0 {
@@ -101,8 +102,8 @@ impl Reduction {
                 let sums = &mut sums[..if self.reducer == Reducer::Sum { width } else { 0 }];
                 sums.fill(initial.into());
                 out.fill(initial.to_le_bytes());
-                for block in area.blocks() {
-                    let values = evaluator.values(&block, Tile::default());
+                for block in area.blocks(BLOCK) {
+                    let values = evaluator.values(&block);
                     context.isa.run(
                         #[inline(always)]
                         |_| self.reducer.accumulate(values, sums, out),

@@ -5,14 +5,16 @@ use std::ops::Range;
 use half::f16;
 
 use super::lanes::MOST_OPERANDS;
+use super::patch::{Area, Patch};
 use super::program::{Program, Term};
+use super::wide::Lane;
 use super::{Context, share};
 use crate::fast::buffer::with_scratch;
-use crate::fast::simd::{Word, float, words, words_mut};
+use crate::fast::simd::{Isa, Word, float, words, words_mut};
 use crate::fast::view::{Axes, Slot, View};
 use crate::tensor::DType;
 
-/// The most elements that one instruction works on.
+/// The most words that one instruction works on.
 pub const BLOCK: usize = 512;
 /// Registers are a cache line further apart than their size, so that they spread over the cache's sets.
 const REGISTER: usize = BLOCK + 16;
@@ -28,7 +30,7 @@ pub struct Expression {
 
 /// An input, seen as a matrix.
 struct Source {
-    /// `None` for the tile that a product has just computed.
+    /// `None` for the results that an epilogue works on.
     slot: Option<Slot>,
     dtype: DType,
     offset: usize,
@@ -40,27 +42,9 @@ struct Source {
 pub struct Sweep {
     program: Program,
     sources: Vec<Source>,
+    /// One, or two in a wide program.
+    lane_words: usize,
     pub columns: usize,
-}
-
-/// Part of a matrix.
-#[derive(Clone)]
-pub struct Area {
-    pub rows: Range<usize>,
-    pub columns: Range<usize>,
-}
-
-/// Where an area's results go.
-pub enum Target<'a> {
-    Contiguous(&'a mut [Word]),
-    Rows(Vec<&'a mut [Word]>),
-}
-
-/// Computed values of an area, from some row and column of it on.
-#[derive(Clone, Copy, Default)]
-pub struct Tile<'a> {
-    pub values: &'a [Word],
-    pub stride: usize,
 }
 
 impl Expression {
@@ -73,30 +57,32 @@ impl Expression {
         self.inputs.iter().map(|input| input.axes().innermost().0).min().unwrap_or(1)
     }
 
-    /// `None` if some input's rows of this length are not evenly spaced. `tile` is the slot that tiles stand for.
-    pub fn sweep(&self, columns: usize, tile: Option<Slot>) -> Option<Sweep> {
+    pub fn sweep_by_longest_rows(&self) -> Sweep {
+        let sweep = self.sweep(self.longest_row(), None);
+        sweep.expect("the innermost loops of inputs of one shape are made of the same axes")
+    }
+
+    /// `None` if some input's rows of this length are not evenly spaced. `own` is the slot of an epilogue's results.
+    pub fn sweep(&self, columns: usize, own: Option<Slot>) -> Option<Sweep> {
         let source = |input: &View| {
             let (rows, column_stride) = input.axes().split(columns)?;
-            let slot = Some(input.slot).filter(|&slot| Some(slot) != tile);
+            let slot = Some(input.slot).filter(|&slot| Some(slot) != own);
             Some(Source { slot, dtype: input.dtype, offset: input.offset, rows, column_stride })
         };
         let sources = self.inputs.iter().map(source).collect::<Option<_>>()?;
-        Some(Sweep { program: self.program.clone(), sources, columns })
+        let lane_words = if self.program.is_wide() { 2 } else { 1 };
+        Some(Sweep { program: self.program.clone(), sources, lane_words, columns })
     }
 }
 
 impl Area {
-    pub fn count(&self) -> usize {
-        self.rows.len() * self.columns.len()
-    }
-
-    /// Areas of at most [`BLOCK`] elements that cover this one in row-major order.
-    pub fn blocks(&self) -> impl Iterator<Item = Area> + use<> {
+    /// Areas of at most so many elements that cover this one in row-major order.
+    pub fn blocks(&self, most: usize) -> impl Iterator<Item = Area> + use<> {
         let Self { rows, columns } = self.clone();
-        let height = (BLOCK / self.columns.len()).max(1);
+        let height = (most / self.columns.len()).max(1);
         let cut = |range: Range<usize>, size| range.clone().step_by(size).map(move |at| at..range.end.min(at + size));
         cut(rows, height)
-            .flat_map(move |rows| cut(columns.clone(), BLOCK).map(move |columns| Area { rows: rows.clone(), columns }))
+            .flat_map(move |rows| cut(columns.clone(), most).map(move |columns| Area { rows: rows.clone(), columns }))
     }
 }
 
@@ -133,12 +119,15 @@ impl Sweep {
         });
         share(cost, tasks, |(area, mut out)| {
             self.with_evaluator(context, |evaluator| {
-                if width == size_of::<Word>() {
-                    return evaluator.fill(&area, Tile::default(), Target::Contiguous(words_mut(out)));
-                }
-                for block in area.blocks() {
+                for block in area.blocks(BLOCK / self.lane_words) {
                     let bytes = out.split_off_mut(..block.count() * width).unwrap_or_default();
-                    store(dtype, evaluator.values(&block, Tile::default()), bytes);
+                    match self.lane_words {
+                        words if width == words * size_of::<Word>() => {
+                            evaluator.compute(&block, Some(words_mut(bytes)))
+                        }
+                        1 => store(context.isa, dtype, evaluator.values(&block), bytes),
+                        _ => store_wide(dtype, evaluator.values(&block).as_flattened().as_chunks().0, bytes),
+                    }
                 }
             });
         });
@@ -148,7 +137,7 @@ impl Sweep {
 /// Where one input's elements for the current block are.
 struct Feed<'a> {
     bytes: &'a [u8],
-    /// Their offset, if they can be read where they lie. Else they are in the input's staging register.
+    /// Their offset in words, if they can be read where they lie. Else they are in the input's staging register.
     in_place: Option<usize>,
     /// What that register holds, so that a broadcast is written out once.
     staged: Option<Staged>,
@@ -170,45 +159,42 @@ pub struct Evaluator<'a> {
 }
 
 impl Evaluator<'_> {
-    /// Computes an area of any size, of which `tile` has the product.
-    pub fn fill(&mut self, area: &Area, tile: Tile, mut target: Target) {
-        for block in area.blocks() {
-            let row = block.rows.start - area.rows.start;
-            let column = block.columns.start - area.columns.start;
-            let tile = Tile { values: tile.values.get(row * tile.stride + column..).unwrap_or_default(), ..tile };
-            match &mut target {
-                Target::Contiguous(out) => {
-                    self.compute(&block, tile, Some(&mut out[row * area.columns.len() + column..][..block.count()]));
-                }
-                Target::Rows(rows) => {
-                    for (values, out) in self.values(&block, tile).chunks(block.columns.len()).zip(&mut rows[row..]) {
-                        out[column..][..values.len()].copy_from_slice(values);
-                    }
+    /// Replaces a kernel's results by the expression's values of them.
+    pub(super) fn update(&mut self, patch: &mut Patch) {
+        for block in patch.area().blocks(BLOCK) {
+            let mut part = patch.part(block.clone());
+            for (source, mut register) in self.sweep.sources.iter().zip(self.staging.chunks_mut(REGISTER)) {
+                for run in part.runs().take_while(|_| source.slot.is_none()) {
+                    register.split_off_mut(..run.len()).unwrap_or_default().copy_from_slice(run);
                 }
             }
+            let mut values = self.values(&block);
+            part.runs().for_each(|run| run.copy_from_slice(values.split_off(..run.len()).unwrap_or_default()));
         }
     }
 
     /// The results for a block, in row-major order.
-    pub fn values<'b>(&'b mut self, block: &Area, tile: Tile<'b>) -> &'b [Word] {
-        self.compute(block, tile, None);
-        match self.sweep.program.instructions.last() {
-            Some((_, register)) => &self.registers[register * REGISTER..][..block.count()],
-            None => &input(self.sweep, &self.feeds, self.staging, tile, 0)[..block.count()],
-        }
+    pub fn values(&mut self, block: &Area) -> &[Word] {
+        self.compute(block, None);
+        let words = match self.sweep.program.instructions.last() {
+            Some((_, register)) => &self.registers[register * REGISTER..],
+            None => self.feeds[0].words(self.staging),
+        };
+        &words[..block.count() * self.sweep.lane_words]
     }
 
-    fn compute(&mut self, block: &Area, tile: Tile, mut out: Option<&mut [Word]>) {
+    fn compute(&mut self, block: &Area, mut out: Option<&mut [Word]>) {
+        let Sweep { program, sources, lane_words, .. } = self.sweep;
+        let count = block.count() * lane_words;
         let feeds = self.feeds.iter_mut().zip(self.staging.chunks_mut(REGISTER));
-        for (source, (feed, register)) in self.sweep.sources.iter().zip(feeds) {
-            source.stage(feed, block, tile, &mut register[..block.count()]);
+        for (source, (feed, register)) in sources.iter().zip(feeds).filter(|(source, _)| source.slot.is_some()) {
+            source.stage(feed, block, *lane_words, &mut register[..count]);
         }
-        let input = |index| input(self.sweep, &self.feeds, self.staging, tile, index);
-        let instructions = &self.sweep.program.instructions;
-        if let (Some(out), []) = (&mut out, &instructions[..]) {
-            out.copy_from_slice(&input(0)[..block.count()]);
+        let input = |index: usize| self.feeds[index].words(&self.staging[index * REGISTER..]);
+        if let (Some(out), []) = (&mut out, &program.instructions[..]) {
+            out.copy_from_slice(&input(0)[..count]);
         }
-        for (position, (node, register)) in instructions.iter().enumerate() {
+        for (position, (node, register)) in program.instructions.iter().enumerate() {
             let (below, rest) = self.registers.split_at_mut(register * REGISTER);
             let (own, above) = rest.split_at_mut(REGISTER);
             let mut operands: [&[Word]; MOST_OPERANDS] = Default::default();
@@ -219,47 +205,41 @@ impl Evaluator<'_> {
                     Term::Computed(other) => &above[(other - register - 1) * REGISTER..],
                 };
             }
-            let result = out.take_if(|_| position + 1 == instructions.len()).unwrap_or(&mut own[..block.count()]);
+            let result = out.take_if(|_| position + 1 == program.instructions.len()).unwrap_or(&mut own[..count]);
             node.operation.apply(self.context.isa, operands, result);
         }
     }
 }
 
-#[inline]
-fn input<'a>(sweep: &Sweep, feeds: &[Feed<'a>], staging: &'a [Word], tile: Tile<'a>, index: usize) -> &'a [Word] {
-    match (feeds[index].in_place, sweep.sources[index].slot) {
-        (Some(_), None) => tile.values,
-        (Some(offset), Some(_)) => &words(feeds[index].bytes)[offset..],
-        (None, _) => &staging[index * REGISTER..],
+impl<'a> Feed<'a> {
+    #[inline]
+    fn words(&self, register: &'a [Word]) -> &'a [Word] {
+        self.in_place.map_or(register, |offset| &words(self.bytes)[offset..])
     }
 }
 
 impl Source {
     #[inline]
-    fn stage(&self, feed: &mut Feed, block: &Area, tile: Tile, register: &mut [Word]) {
+    fn stage(&self, feed: &mut Feed, block: &Area, lane_words: usize, register: &mut [Word]) {
         let height = block.rows.len();
         let width = block.columns.len();
-        if self.slot.is_none() {
-            feed.in_place = (height == 1 || tile.stride == width).then_some(0);
-            if feed.in_place.is_none() {
-                let rows = register.chunks_exact_mut(width).zip(tile.values.chunks(tile.stride));
-                rows.for_each(|(lanes, row)| lanes.copy_from_slice(&row[..width]));
-            }
-            return;
-        }
         let corner = self.offset + block.columns.start * self.column_stride;
         let (row, evenly_spaced) = self.rows.run(block.rows.start);
         let is_even = height <= evenly_spaced;
         let is_contiguous =
             (width == 1 || self.column_stride == 1) && (height == 1 || is_even && self.rows.inner_stride() == width);
-        feed.in_place = (is_contiguous && self.dtype.size() == size_of::<Word>()).then_some(corner + row);
+        let fills_lanes = self.dtype.size() == lane_words * size_of::<Word>();
+        feed.in_place = (is_contiguous && fills_lanes).then_some((corner + row) * lane_words);
         let wanted = is_even.then_some(Staged { offset: corner + row, height, width });
         if feed.in_place.is_some() || wanted.is_some() && feed.staged == wanted {
             return;
         }
         feed.staged = wanted;
-        for (lanes, row) in register.chunks_exact_mut(width).zip(self.rows.offsets(block.rows.start)) {
-            self.read_row(feed.bytes, corner + row, lanes);
+        for (lanes, row) in register.chunks_exact_mut(width * lane_words).zip(self.rows.offsets(block.rows.start)) {
+            match lane_words {
+                1 => self.read_row(feed.bytes, corner + row, lanes),
+                _ => self.read_wide_row(feed.bytes, corner + row, lanes.as_flattened_mut().as_chunks_mut().0),
+            }
         }
     }
 
@@ -278,16 +258,26 @@ impl Source {
             _ => load(bytes, start, stride, lanes, |word| word),
         }
     }
+
+    fn read_wide_row(&self, bytes: &[u8], start: usize, lanes: &mut [Lane]) {
+        let stride = self.column_stride;
+        match self.dtype {
+            DType::Bool => load(bytes, start, stride, lanes, |[byte]| i64::from(byte).to_le_bytes()),
+            DType::I32 => load(bytes, start, stride, lanes, |word| i64::from(i32::from_le_bytes(word)).to_le_bytes()),
+            DType::F32 => load(bytes, start, stride, lanes, |word| f64::from(float(word)).to_le_bytes()),
+            _ => load(bytes, start, stride, lanes, |lane| lane),
+        }
+    }
 }
 
 /// Fills lanes from elements of `WIDTH` bytes that are `stride` apart.
 #[inline]
-fn load<const WIDTH: usize>(
+fn load<const WIDTH: usize, L: Copy>(
     bytes: &[u8],
     start: usize,
     stride: usize,
-    lanes: &mut [Word],
-    widen: impl Fn([u8; WIDTH]) -> Word,
+    lanes: &mut [L],
+    widen: impl Fn([u8; WIDTH]) -> L,
 ) {
     let elements = &bytes.as_chunks().0[start..][..=(lanes.len() - 1) * stride];
     match stride {
@@ -298,11 +288,23 @@ fn load<const WIDTH: usize>(
 }
 
 /// Writes lanes as elements of a narrower type, which has their values exactly.
-fn store(dtype: DType, lanes: &[Word], out: &mut [u8]) {
+fn store(isa: Isa, dtype: DType, lanes: &[Word], out: &mut [u8]) {
     let halves = out.as_chunks_mut::<2>().0.iter_mut().zip(lanes);
     match dtype {
         DType::BF16 => halves.for_each(|(out, &lane)| *out = ((u32::from_le_bytes(lane) >> 16) as u16).to_le_bytes()),
         DType::F16 => halves.for_each(|(out, &lane)| *out = f16::from_f32_const(float(lane)).to_le_bytes()),
+        _ => isa.run(
+            #[inline(always)]
+            |_| out.iter_mut().zip(lanes).for_each(|(out, &lane)| *out = u32::from_le_bytes(lane) as u8),
+        ),
+    }
+}
+
+fn store_wide(dtype: DType, lanes: &[Lane], out: &mut [u8]) {
+    let words = words_mut(out).iter_mut().zip(lanes);
+    match dtype {
+        DType::F32 => words.for_each(|(out, &lane)| *out = (f64::from_le_bytes(lane) as f32).to_le_bytes()),
+        DType::I32 => words.for_each(|(out, &lane)| *out = (i64::from_le_bytes(lane) as i32).to_le_bytes()),
         _ => out.iter_mut().zip(lanes).for_each(|(out, lane)| *out = lane[0]),
     }
 }

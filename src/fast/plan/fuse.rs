@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::layers::Layer;
 use super::planner::Planner;
 use super::steps::Kernel;
 use crate::error::Result;
@@ -13,7 +14,8 @@ use crate::fast::view::View;
 use crate::ir::axes::pick;
 use crate::ir::views::AlongAxes;
 use crate::ir::{Op, OpKind, Region, Value};
-use crate::tensor::DType;
+use crate::reference::Rule;
+use crate::tensor::{Class, DType};
 
 /// Keeps a kernel's registers within the caches.
 const MOST_FUSED_OPS: usize = 128;
@@ -23,20 +25,32 @@ pub struct Groups<'f> {
     region: &'f Region,
     /// For each op of a group, the index of the last one.
     roots: Vec<Option<usize>>,
+    /// For each op, whether only layers that have their own kernels need it.
+    is_replaced: Vec<bool>,
     /// For each such last op, the group's element-wise ops from last to first.
     members: FxHashMap<usize, Vec<(usize, Operation)>>,
 }
 
 impl<'f> Groups<'f> {
     pub fn of(planner: &Planner<'f>, region: &'f Region) -> Self {
-        let mut groups = Self { region, roots: vec![None; region.ops.len()], members: FxHashMap::default() };
+        let count = region.ops.len();
+        let mut groups =
+            Self { region, roots: vec![None; count], is_replaced: vec![false; count], members: FxHashMap::default() };
         // The one group that uses each value at its own shape, or `None` if anything else uses it.
         let mut user: FxHashMap<Value, Option<usize>> = region.results.iter().map(|&value| (value, None)).collect();
         for (index, op) in region.ops.iter().enumerate().rev() {
+            if planner.layers.is_inner(op) && !user.contains_key(&op.results[0]) {
+                groups.is_replaced[index] = true;
+                continue;
+            }
             let mut shape = None;
             if let Some(operation) = planner.operation(op) {
+                let has_room = |members: &[(usize, Operation)]| {
+                    let is_wide = members.first().is_some_and(|(_, last)| last.is_wide());
+                    members.len() < MOST_FUSED_OPS && is_wide == operation.is_wide()
+                };
                 let joined = user.get(&op.results[0]).copied().flatten();
-                let root = joined.filter(|root| groups.members[root].len() < MOST_FUSED_OPS).unwrap_or(index);
+                let root = joined.filter(|root| has_room(&groups.members[root])).unwrap_or(index);
                 groups.members.entry(root).or_default().push((index, operation));
                 groups.roots[index] = Some(root);
                 shape = planner.plain_shape(op.results[0]);
@@ -50,7 +64,7 @@ impl<'f> Groups<'f> {
                 shape = planner.plain_shape(op.operands[0]);
                 user.insert(op.operands[1], None);
             }
-            for &operand in &op.operands {
+            for &operand in planner.layers.operands(op) {
                 let root = groups.roots[index].filter(|_| planner.plain_shape(operand) == shape);
                 user.entry(operand).and_modify(|only| *only = only.filter(|_| *only == root)).or_insert(root);
             }
@@ -60,7 +74,7 @@ impl<'f> Groups<'f> {
     }
 
     pub fn is_absorbed(&self, index: usize) -> bool {
-        self.roots[index].is_some_and(|root| root != index)
+        self.is_replaced[index] || self.roots[index].is_some_and(|root| root != index)
     }
 
     /// The element-wise ops, in order, of the group that ends at this op.
@@ -76,8 +90,21 @@ impl Planner<'_> {
     }
 
     fn operation(&self, op: &Op) -> Option<Operation> {
-        Operation::of(op, self.dtype(*op.operands.last()?)?, self.dtype(*op.results.first()?)?)
-            .filter(|_| self.is_plain(op))
+        match self.layers.ending_at(op) {
+            Some(Layer::Gelu(curve)) => Some(Operation::Curve(*curve)),
+            Some(_) => None,
+            None => Operation::of(op, self.dtype(*op.operands.last()?)?, self.dtype(*op.results.first()?)?)
+                .filter(|_| self.is_plain(op) && self.scalar_rule(op).is_none()),
+        }
+    }
+
+    /// What a plain op does, if it is element-wise on a scalar, or on one integer in any shape.
+    pub(super) fn scalar_rule(&self, op: &Op) -> Option<Rule> {
+        let (operand, result) = (self.ty(*op.operands.last()?).ok()?, self.ty(*op.results.first()?).ok()?);
+        let is_number = |dtype: DType| dtype != DType::String && dtype.class() != Class::Complex && dtype.size() <= 8;
+        let is_single = result.rank() == 0 || !operand.dtype.is_float() && result.shape.iter().all(|size| size.is(1));
+        let is_scalar = op.is_elementwise() && is_single && is_number(operand.dtype) && is_number(result.dtype);
+        is_scalar.then(|| Rule::of(op, operand.dtype, result.dtype))?
     }
 
     /// What the body of a plain `reduce` or `reduce_window` does, if it is one op on the operand's type.
@@ -110,19 +137,22 @@ impl Planner<'_> {
         self.map(expression)
     }
 
-    /// The same numbers as `f32`, or an `f32` rounded to a 16-bit float.
+    /// The same numbers as `f32`, or an `f32` rounded to a 16-bit float or cut to an `i32`.
     pub(super) fn convert(&mut self, view: View, dtype: DType) -> Result<View> {
         if view.dtype == dtype {
             return Ok(view);
         }
-        let widening = if view.dtype.is_integer() { Operation::IntToFloat } else { Operation::Copy };
-        let node = Node { operation: Operation::rounding(dtype).unwrap_or(widening), operands: vec![Term::Input(0)] };
+        let operation = match dtype {
+            DType::I32 => Operation::FloatToInt,
+            _ if view.dtype.is_integer() => Operation::IntToFloat,
+            _ => Operation::rounding(dtype).unwrap_or(Operation::Copy),
+        };
+        let node = Node { operation, operands: vec![Term::Input(0)] };
         self.map(Expression { program: Program::compile(vec![node], &[None]).0, inputs: vec![view], dtype })
     }
 
     fn map(&mut self, expression: Expression) -> Result<View> {
-        let sweep = expression.sweep(expression.longest_row(), None);
-        let sweep = sweep.ok_or_else(|| error!(Internal, "an expression's rows are not evenly spaced"))?;
+        let sweep = expression.sweep_by_longest_rows();
         let reads = expression.inputs.clone();
         let dtype = expression.dtype;
         self.compute(Kernel::Map(expression, sweep), &reads, dtype, &reads[0].shape)
@@ -135,14 +165,15 @@ impl Planner<'_> {
         let mut inputs = Vec::new();
         let mut nodes = Vec::new();
         for &(op, operation) in members {
-            for &operand in &op.operands {
+            let operands = self.layers.operands(op);
+            for &operand in operands {
                 if let std::collections::hash_map::Entry::Vacant(term) = terms.entry(operand) {
                     let view = self.view(operand)?;
                     term.insert(Term::Input(inputs.len()));
                     inputs.push(if view.shape.is_empty() { view.broadcast(&shape, &[]) } else { view });
                 }
             }
-            nodes.push(Node { operation, operands: op.operands.iter().map(|operand| terms[operand]).collect() });
+            nodes.push(Node { operation, operands: operands.iter().map(|operand| terms[operand]).collect() });
             if let Some(operation) = Operation::rounding(self.ty(op.results[0])?.dtype) {
                 nodes.push(Node { operation, operands: vec![Term::Computed(nodes.len() - 1)] });
             }

@@ -1,6 +1,6 @@
 //! The ops that only move elements: views where strides can express them, else copies.
 
-use super::planner::Planner;
+use super::planner::{Padded, Planner};
 use super::scope::Item;
 use super::steps::{Kernel, Place};
 use crate::error::Result;
@@ -9,7 +9,7 @@ use crate::fast::view::View;
 use crate::ir::views::{AlongAxis, BroadcastDims, PadAmounts, Permutation, SliceBounds};
 use crate::ir::{Op, OpKind, Value};
 use crate::reference::{Padding, Placement};
-use crate::tensor::DType;
+use crate::tensor::{DType, Tensor};
 
 impl Planner<'_> {
     pub(super) fn movement(&mut self, op: &Op, mut operands: Vec<View>, shape: &[usize]) -> Result<Option<View>> {
@@ -34,7 +34,13 @@ impl Planner<'_> {
                 }
                 self.assemble(pieces, first.dtype, shape)?
             }
-            OpKind::Pad => self.pad(&first, &operands[1], &Padding::of_pad(&PadAmounts::of(op)))?,
+            OpKind::Pad => {
+                let padding = Padding::of_pad(&PadAmounts::of(op));
+                let result = self.pad(&first, &operands[1], &padding)?;
+                let padded = self.known_number(&operands[1]).map(|fill| Padded { source: first, fill, padding });
+                self.pads.extend(padded.map(|padded| (result.clone(), padded)));
+                result
+            }
             OpKind::DynamicSlice => {
                 let slice = MovingBox::reading(first.clone(), operands[1..].to_vec(), shape);
                 let slice = self.compute(Kernel::DynamicSlice(slice), &operands, first.dtype, shape)?;
@@ -74,7 +80,7 @@ impl Planner<'_> {
         values.iter().map(contiguous).collect()
     }
 
-    fn assemble(&mut self, pieces: Vec<Piece>, dtype: DType, shape: &[usize]) -> Result<View> {
+    pub(super) fn assemble(&mut self, pieces: Vec<Piece>, dtype: DType, shape: &[usize]) -> Result<View> {
         let reads: Vec<View> = pieces.iter().map(|piece| piece.source.clone()).collect();
         self.compute(Kernel::Assemble(Assembly { shape: shape.to_vec(), pieces }), &reads, dtype, shape)
     }
@@ -97,6 +103,15 @@ impl Planner<'_> {
             Some(reshaped) => Ok(reshaped),
             None => Ok(View::dense(self.copy(view)?.slot, view.dtype, shape)),
         }
+    }
+
+    pub(super) fn zero(&mut self, dtype: DType) -> Result<View> {
+        Ok(self.constant(Tensor::new(dtype, [], vec![0; dtype.size()])?))
+    }
+
+    pub(super) fn pad_with_zeros(&mut self, view: &View, padding: &[Padding]) -> Result<View> {
+        let zero = self.zero(view.dtype)?;
+        self.pad(view, &zero, padding)
     }
 
     pub(super) fn pad(&mut self, view: &View, fill: &View, padding: &[Padding]) -> Result<View> {

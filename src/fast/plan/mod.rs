@@ -1,9 +1,12 @@
 //! Plans a function: the kernels that compute it, in order, with the buffers that each reads, writes and frees.
 //!
-//! Each file uses only those before it:
-//! `steps`, `schedule`, `scope`, `planner`, `layout`, `fuse`, `product`, `window`, `single`, `walk`.
+//! Each file uses only those before it: `steps`, `schedule`, `scope`, `layers`, `planner`, `layout`, `fuse`, `product`,
+//! `window`, `convolution`, `indexing`, `single`, `walk`.
 
+mod convolution;
 mod fuse;
+mod indexing;
+mod layers;
 mod layout;
 mod planner;
 mod product;
@@ -14,5 +17,6 @@ mod steps;
 mod walk;
 mod window;
 
+pub use planner::Goal;
 pub use steps::*;
 pub use walk::plan;

@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::layers::Layers;
 use super::scope::LoopScope;
 use super::steps::{Kernel, Place, Plan, Sequence, SlotInfo, Step};
 use crate::error::Result;
@@ -9,12 +10,33 @@ use crate::error::Result;
 use crate::fast::simd::{Isa, float, words};
 use crate::fast::view::{Slot, View};
 
-use crate::ir::{Function, Loc, Op, OpKind, TensorType, Value};
+use crate::ir::{Function, Loc, Op, OpKind, TensorType, Uses, Value};
+use crate::reference::Padding;
 use crate::tensor::{DType, Tensor, checked_size};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    Speed,
+    /// No weights are kept in a larger form.
+    Memory,
+}
+
+/// The operands of a `pad` with a known number.
+#[derive(Clone)]
+pub struct Padded {
+    pub source: View,
+    pub fill: f32,
+    pub padding: Vec<Padding>,
+}
 
 pub struct Planner<'f> {
     pub function: &'f Function,
+    pub uses: &'f Uses<'f>,
+    pub layers: &'f Layers,
     pub isa: Isa,
+    pub goal: Goal,
+    /// By their results, so that a window can read the source.
+    pub pads: FxHashMap<View, Padded>,
     pub slots: Vec<SlotInfo>,
     pub places: FxHashMap<Value, Place>,
     /// Those of the region that is being planned.
@@ -31,10 +53,14 @@ pub struct Planner<'f> {
 }
 
 impl<'f> Planner<'f> {
-    pub fn new(function: &'f Function, isa: Isa) -> Self {
+    pub fn new(uses: &'f Uses<'f>, layers: &'f Layers, isa: Isa, goal: Goal) -> Self {
         Self {
-            function,
+            function: uses.function,
+            uses,
+            layers,
             isa,
+            goal,
+            pads: FxHashMap::default(),
             slots: Vec::new(),
             places: FxHashMap::default(),
             steps: Vec::new(),
@@ -65,8 +91,11 @@ impl<'f> Planner<'f> {
     }
 
     pub fn is_plain(&self, op: &Op) -> bool {
-        op.results.len() == 1
-            && op.condition().is_none()
+        op.results.len() == 1 && self.has_plain_values(op)
+    }
+
+    pub fn has_plain_values(&self, op: &Op) -> bool {
+        op.condition().is_none()
             && op.operands.iter().chain(&op.results).all(|&value| self.plain_shape(value).is_some())
     }
 
@@ -79,6 +108,10 @@ impl<'f> Planner<'f> {
             Place::View(view) => Ok(view),
             Place::Dynamic(_) => bail!(Unsupported, "a value's shape is known only at run time"),
         }
+    }
+
+    pub fn views(&self, values: &[Value]) -> Result<Vec<View>> {
+        values.iter().map(|&value| self.view(value)).collect()
     }
 
     fn new_slot(&mut self, bytes: usize, is_constant: bool) -> Slot {

@@ -1,14 +1,15 @@
-//! Matrix products on `f32`, arranged as strided views for one kernel.
+//! Matrix products on `f32` and `i8`, arranged as strided views for one kernel.
 
 use super::planner::Planner;
 use super::scope::Item;
 use super::steps::Kernel;
 use crate::error::Result;
 use crate::fast::kernels::assemble::MovingBox;
-use crate::fast::kernels::product::{Factor, Product, Sums};
+use crate::fast::kernels::product::{Factor, Product, Regrouping, Sums};
 use crate::fast::view::View;
 use crate::ir::Op;
 use crate::ir::views::{DotDims, Side};
+use crate::reference::Padding;
 use crate::tensor::{DType, checked_size};
 
 /// A left-hand side whose contiguous runs are shorter than this is copied first.
@@ -57,6 +58,14 @@ impl Planner<'_> {
             // A column of results has the layout of a row of them.
             std::mem::swap(&mut lhs, &mut rhs);
         }
+        if sums == Sums::Integers {
+            for side in [&mut lhs, &mut rhs] {
+                let (outer, depth) = side.view.shape.split_at(side.batch_rank + side.free_rank);
+                let flat = self.reshape(&side.view, &[outer, &[depth.iter().product()]].concat())?;
+                side.view = self.in_whole_groups(&flat)?;
+            }
+            lhs.view = self.grouped(&lhs.view)?;
+        }
         let left = lhs.factor();
         if left.run_length() < LEAST_RUN.min(left.depth.count()) {
             lhs.view = self.copy(&lhs.view)?;
@@ -64,11 +73,28 @@ impl Planner<'_> {
         self.product(lhs, rhs, shape, sums)
     }
 
+    /// The `i8`s, with zeros that make their last axis fill whole words.
+    pub(super) fn in_whole_groups(&mut self, view: &View) -> Result<View> {
+        let last = view.shape.len() - 1;
+        let mut padding = vec![Padding::default(); last + 1];
+        let filled = view.shape[last].next_multiple_of(self.isa.geometry().grouping.per_word());
+        padding[last].high = (filled - view.shape[last]) as i64;
+        self.pad_with_zeros(view, &padding)
+    }
+
+    /// Such `i8`s as the words that a product takes on its left.
+    pub(super) fn grouped(&mut self, view: &View) -> Result<View> {
+        let (source, grouping) = (self.whole(view)?, self.isa.geometry().grouping);
+        let mut shape = view.shape.clone();
+        shape[view.shape.len() - 1] /= grouping.per_word();
+        self.compute(Kernel::Regroup(Regrouping { source: source.slot, grouping }), &[source], DType::I32, &shape)
+    }
+
     pub(super) fn product(&mut self, lhs: Matrices, mut rhs: Matrices, shape: &[usize], sums: Sums) -> Result<View> {
         if !rhs.factor().suits_the_right() {
             rhs.view = self.copy(&rhs.view)?;
         }
-        let product = Product::matrices(self.isa, lhs.factor(), rhs.factor(), sums);
+        let product = Product::new(self.isa, lhs.factor(), rhs.factor(), sums);
         self.compute(Kernel::Product(Box::new(product)), &[lhs.view, rhs.view], sums.dtype(), shape)
     }
 

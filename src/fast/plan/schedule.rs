@@ -3,20 +3,33 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::steps::{Kernel, Plan, Sequence, SlotInfo, Step};
-use crate::fast::simd::Word;
+use crate::fast::kernels::epilogue::Taken;
 use crate::fast::view::Slot;
 
 impl Sequence {
     pub(super) fn new(args: Vec<Slot>, steps: Vec<Step>, results: Vec<Slot>, slots: &[SlotInfo]) -> Self {
-        let mut steps = with_epilogues(steps, &results, slots);
-        let mut unclaimed: FxHashSet<Slot> =
-            args.iter().chain(steps.iter().flat_map(|step| &step.writes)).copied().collect();
-        let mut frees: Vec<Slot> = results.iter().copied().filter(|slot| unclaimed.remove(slot)).collect();
-        for step in steps.iter_mut().rev() {
-            step.frees = step.reads.iter().chain(&step.writes).copied().filter(|slot| unclaimed.remove(slot)).collect();
+        let steps = with_epilogues(steps, &results, slots);
+        let own = args.iter().chain(steps.iter().flat_map(|step| &step.writes)).copied().collect();
+        let mut sequence = Self { args, steps, results, frees: Vec::new() };
+        sequence.free_at_last_use(own);
+        sequence
+    }
+
+    /// A branch is also handed what it is the last to use, so that it can update a list in place.
+    fn free_at_last_use(&mut self, mut unclaimed: FxHashSet<Slot>) {
+        self.frees.extend(self.results.iter().filter(|slot| unclaimed.remove(slot)));
+        for step in self.steps.iter_mut().rev() {
+            let last_read: Vec<Slot> = step.reads.iter().copied().filter(|slot| unclaimed.remove(slot)).collect();
+            if let Kernel::Case(_, branches) = &mut step.kernel {
+                for branch in branches {
+                    branch.args.extend(&last_read);
+                    branch.free_at_last_use(last_read.iter().copied().collect());
+                }
+            }
+            step.frees.extend(last_read);
+            step.frees.extend(step.writes.iter().filter(|slot| unclaimed.remove(slot)));
         }
-        frees.extend(unclaimed);
-        Self { args, steps, results, frees }
+        self.frees.extend(unclaimed);
     }
 
     /// The slots that it reads but does not define.
@@ -31,9 +44,13 @@ impl Sequence {
     fn peak_bytes(&self, slots: &[SlotInfo]) -> usize {
         let bytes = |some: &[Slot]| total_bytes(some, slots);
         let mut live = bytes(&self.args);
-        let mut peak = 0;
+        let mut peak = live;
         for step in &self.steps {
             let inner = step.kernel.sequences().iter().map(|inner| inner.peak_bytes(slots)).max().unwrap_or(0);
+            let inner = match &step.kernel {
+                Kernel::Case(_, branches) => inner - bytes(&branches[0].args),
+                _ => inner,
+            };
             let reused = match &step.kernel {
                 Kernel::DynamicUpdate { target, may_overwrite: true, .. } if step.frees.contains(target) => {
                     bytes(&[*target])
@@ -59,36 +76,38 @@ impl Plan {
     }
 }
 
-/// Merges each product whose result only one element-wise step reads, in order, into that step.
+/// Moves what it can of each element-wise step into a product or convolution whose result only that step reads, in order.
 fn with_epilogues(steps: Vec<Step>, results: &[Slot], slots: &[SlotInfo]) -> Vec<Step> {
     let mut readers: FxHashMap<Slot, usize> = FxHashMap::default();
     for &slot in steps.iter().flat_map(|step| &step.reads).chain(results) {
         *readers.entry(slot).or_default() += 1;
     }
     let mut merged: Vec<Option<Step>> = Vec::new();
-    // Where in `merged` each product with a single reader is.
-    let mut products: FxHashMap<Slot, usize> = FxHashMap::default();
-    // A slice is left unread when its product has been moved out of the loop.
-    let is_needed =
-        |step: &Step| !matches!(step.kernel, Kernel::DynamicSlice(_)) || readers.contains_key(&step.writes[0]);
+    // Where in `merged` each step with an epilogue and a single reader is.
+    let mut hosts: FxHashMap<Slot, usize> = FxHashMap::default();
+    // A slice is left unread when its product has been moved out of the loop, and padding when a window has taken it over.
+    let is_needed = |step: &Step| {
+        !matches!(step.kernel, Kernel::DynamicSlice(_) | Kernel::Assemble(_)) || readers.contains_key(&step.writes[0])
+    };
     for mut step in steps.into_iter().filter(is_needed) {
-        if matches!(step.kernel, Kernel::Product(_)) && readers.get(&step.writes[0]) == Some(&1) {
-            products.insert(step.writes[0], merged.len());
-        }
-        if let Kernel::Map(expression, _) = &step.kernel
-            && expression.dtype.size() == size_of::<Word>()
-            && let Some((position, slot)) =
-                step.reads.iter().filter_map(|slot| Some((*products.get(slot)?, slot.0))).max()
-            && let mut uses = expression.inputs.iter().filter(|input| input.slot == Slot(slot))
-            && uses.all(|input| input.is_contiguous() && input.bytes() == slots[slot].bytes)
-            && let Some(Step { kernel: Kernel::Product(product), .. }) = &mut merged[position]
-            && let Some(epilogue) = expression.sweep(product.columns(), Some(Slot(slot)))
+        if let Kernel::Map(expression, sweep) = &mut step.kernel
+            && let Some((position, own)) = step.reads.iter().filter_map(|slot| Some((*hosts.get(slot)?, slot.0))).max()
+            && let mut uses = expression.inputs.iter().filter(|input| input.slot == Slot(own))
+            && uses.all(|input| input.is_contiguous() && input.bytes() == slots[own].bytes)
+            && let Some(epilogue) = merged[position].as_mut().and_then(|host| host.kernel.epilogue())
+            && let taken @ (Taken::Part(_) | Taken::All) = epilogue.take_over(expression, Slot(own))
+            && let Some(mut host) = merged[position].take()
         {
-            product.set_epilogue(epilogue);
-            if let Some(mut product) = merged[position].take() {
-                product.reads.extend(step.reads.iter().filter(|read| **read != Slot(slot)));
-                step = Step { writes: step.writes, ..product };
+            host.reads.extend(step.reads.iter().filter(|read| **read != Slot(own)));
+            if let Taken::Part(left) = taken {
+                (*sweep, *expression) = (left.sweep_by_longest_rows(), left);
+                merged.push(Some(host));
+            } else {
+                step = Step { writes: step.writes, ..host };
             }
+        }
+        if step.kernel.epilogue().is_some() && readers.get(&step.writes[0]) == Some(&1) {
+            hosts.insert(step.writes[0], merged.len());
         }
         merged.push(Some(step));
     }

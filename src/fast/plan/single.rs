@@ -1,17 +1,23 @@
 //! An op that is not fused and is no loop or branch: a constant, one kernel, or a step of the reference interpreter.
 
+use super::layers::Layer;
 use super::planner::Planner;
 use super::steps::{Kernel, Place};
 use crate::error::Result;
 use crate::fast::kernels::lanes::is_narrow_float;
+use crate::fast::kernels::normalise::{Formula, Normalisation};
 use crate::fast::kernels::product::Sums;
 use crate::fast::kernels::reduce::Reducer;
-use crate::fast::kernels::rows::RowSums;
+use crate::fast::kernels::scalar::Scalar;
 use crate::fast::kernels::sweep::Expression;
+use crate::fast::kernels::wide::WideReduction;
 use crate::fast::view::View;
-use crate::ir::views::{AlongAxes, ScatterDims};
+use crate::ir::axes::pick;
+use crate::ir::patterns::{Norm, NormKind};
+use crate::ir::views::{AlongAxes, IotaAxis};
 use crate::ir::{Op, OpKind};
-use crate::tensor::{DType, checked_size};
+use crate::reference::Codec;
+use crate::tensor::{DType, Tensor, checked_size};
 
 impl Planner<'_> {
     pub(super) fn literal(&mut self, op: &Op) -> Result<Option<View>> {
@@ -27,15 +33,25 @@ impl Planner<'_> {
 
     /// The result of a plain op that is not element-wise; `None` if it is left to the reference interpreter.
     pub(super) fn kernel(&mut self, op: &Op) -> Result<Option<View>> {
-        let operands: Vec<View> = op.operands.iter().map(|&value| self.view(value)).collect::<Result<_>>()?;
+        let operands = self.views(&op.operands)?;
         let result = self.ty(op.results[0])?;
         let shape = result.static_shape().unwrap_or_default();
+        if let Some(rule) = self.scalar_rule(op) {
+            let read = operands.iter().map(|view| (view.clone(), Codec::of(view.dtype))).collect();
+            let scalar = Scalar { rule, operands: read, result: Codec::of(result.dtype) };
+            return self.compute(Kernel::Scalar(scalar), &operands, result.dtype, &shape).map(Some);
+        }
         match op.kind {
+            OpKind::Iota => return Ok(self.iota(op, result.dtype, &shape)),
+            OpKind::Gather => return self.gather(op, &operands, &shape).map(Some),
             OpKind::SelectAndScatter => return self.unpooling(op, &operands),
             OpKind::Scatter => return self.row_sums(op, &operands),
             _ => {}
         }
         let reducer = matches!(op.kind, OpKind::Reduce | OpKind::ReduceWindow).then(|| self.reducer(op)).flatten();
+        if let (OpKind::Reduce, Some(reducer), DType::F64 | DType::I64) = (op.kind, reducer, result.dtype) {
+            return self.wide_reduction(op, reducer, &operands, &shape).map(Some);
+        }
         let is_float = |dtype| dtype == DType::F32 || is_narrow_float(dtype);
         // A window of narrow floats is rounded at each addition, so it cannot be summed in a wider type.
         let rounds_each_step =
@@ -51,8 +67,9 @@ impl Planner<'_> {
             _ => None,
         };
         let Some(sums) = sums else { return self.movement(op, operands, &shape) };
-        let first = self.convert(operands[0].clone(), DType::F32)?;
-        let second = self.convert(operands[1].clone(), DType::F32)?;
+        let factors = if sums == Sums::Integers { DType::I8 } else { DType::F32 };
+        let first = self.convert(operands[0].clone(), factors)?;
+        let second = self.convert(operands[1].clone(), factors)?;
         let wide = match (op.kind, reducer) {
             (OpKind::Reduce, Some(reducer)) => {
                 Some(self.reduce(Expression::identity(first), &AlongAxes::of(op).axes, reducer, second)?)
@@ -64,27 +81,45 @@ impl Planner<'_> {
         wide.map(|wide| self.convert(wide, result.dtype)).transpose()
     }
 
-    /// A scatter that adds whole rows to a broadcast number. The reference engine updates any other operand in place.
-    fn row_sums(&mut self, op: &Op, operands: &[View]) -> Result<Option<View>> {
-        let ([table, indices, rows], [body]) = (operands, &op.regions[..]) else { return Ok(None) };
-        let dims = ScatterDims::of(op);
-        let row_shape = table.shape.get(1..).unwrap_or_default();
-        let row_axes = rows.shape.len().saturating_sub(row_shape.len())..rows.shape.len();
-        let is_plain = body.as_binary_op().is_some_and(|only| only.kind == OpKind::Add)
-            && body.args.iter().all(|&value| self.dtype(value) == Some(DType::F32))
-            && table.dtype == DType::F32
-            && table.shape.iter().zip(&table.strides).all(|(&size, &stride)| size == 1 || stride == 0)
-            && dims.scatter_dims_to_operand_dims == [0]
-            && dims.inserted_window_dims == [0]
-            && dims.input_batching_dims.is_empty()
-            && dims.update_window_dims.iter().copied().eq(row_axes)
-            && rows.shape.ends_with(row_shape);
-        if !is_plain {
-            return Ok(None);
-        }
-        let sums = RowSums { initial: table.clone(), indices: self.whole(indices)?, rows: self.whole(rows)? };
-        let reads = [sums.initial.clone(), sums.indices.clone(), sums.rows.clone()];
-        self.compute(Kernel::RowSums(sums), &reads, DType::F32, &table.shape).map(Some)
+    /// A softmax or a norm.
+    pub(super) fn normalisation(&mut self, op: &Op, layer: &Layer) -> Result<View> {
+        let inputs = self.views(self.layers.operands(op))?;
+        let reads = inputs.iter().map(|input| self.whole(input)).collect::<Result<Vec<_>>>()?;
+        let mut parameters = reads[1..].iter().map(|view| view.slot);
+        let (row_length, formula) = match *layer {
+            Layer::Softmax(length) => (length, Formula::Softmax),
+            Layer::Norm(length, Norm { kind, epsilon, scale, offset, .. }) => {
+                let [scale, offset] = [scale, offset].map(|value| value.and_then(|_| parameters.next()));
+                (length, Formula::Norm { is_centred: kind == NormKind::Layer, epsilon, scale, offset })
+            }
+            Layer::Gelu(_) => bail!(Internal, "a GELU was not fused"),
+        };
+        let shape = self.plain_shape(op.results[0]).unwrap_or_default();
+        let kernel = Kernel::Normalise(Normalisation { input: reads[0].slot, row_length, formula });
+        self.compute(kernel, &reads, DType::F32, &shape)
+    }
+
+    /// The counting along one axis is a constant, which the other axes repeat.
+    fn iota(&mut self, op: &Op, dtype: DType, shape: &[usize]) -> Option<View> {
+        /// A longer one is left to the run, where it counts as memory.
+        const LONGEST: usize = 1 << 20;
+        let axis = IotaAxis::of(op).axis;
+        let is_modest = matches!(dtype, DType::I32 | DType::I64) && shape[axis] <= LONGEST;
+        let counting =
+            is_modest.then(|| Tensor::from_ints(dtype, [shape[axis]], &Vec::from_iter(0..shape[axis] as i64)))?;
+        Some(self.constant(counting).broadcast(shape, &[axis]))
+    }
+
+    fn wide_reduction(&mut self, op: &Op, reducer: Reducer, operands: &[View], shape: &[usize]) -> Result<View> {
+        let (input, initial) = (&operands[0], operands[1].clone());
+        let (reduced, kept): (Vec<usize>, Vec<usize>) =
+            (0..input.shape.len()).partition(|axis| AlongAxes::of(op).axes.contains(axis));
+        let (outer, inner) = kept.split_at(kept.partition_point(|axis| reduced.last().is_none_or(|last| axis < last)));
+        let [length, inner_count] = [&reduced, inner].map(|axes| pick(&input.shape, axes).iter().product());
+        let input = self.whole(&input.select(&[outer, &reduced, inner].concat()))?;
+        let reads = [input.clone(), initial.clone()];
+        let reduction = WideReduction { input, initial, length, inner: inner_count, reducer };
+        self.compute(Kernel::WideReduce(reduction), &reads, reads[0].dtype, shape)
     }
 
     pub(super) fn reference(&mut self, op: &Op) -> Result<()> {

@@ -3,11 +3,19 @@
 use rustc_hash::FxHashSet;
 
 use crate::fast::kernels::assemble::{Assembly, MovingBox};
-use crate::fast::kernels::product::Product;
+use crate::fast::kernels::epilogue::Epilogue;
+use crate::fast::kernels::gather::Gathering;
+use crate::fast::kernels::normalise::Normalisation;
+use crate::fast::kernels::order::{Choice, Sort};
+use crate::fast::kernels::product::{Product, Regrouping};
 use crate::fast::kernels::reduce::Reduction;
 use crate::fast::kernels::rows::RowSums;
+use crate::fast::kernels::scalar::Scalar;
+use crate::fast::kernels::stencil::Stencil;
 use crate::fast::kernels::sweep::{Expression, Sweep};
 use crate::fast::kernels::unpool::Unpooling;
+use crate::fast::kernels::wide::WideReduction;
+use crate::fast::kernels::winograd::{Filters, Winograd};
 use crate::fast::view::{Slot, View};
 use crate::ir::{Loc, Op, TensorType};
 use crate::tensor::Tensor;
@@ -61,8 +69,18 @@ pub struct Step {
 
 pub enum Kernel {
     Map(Expression, Sweep),
+    Scalar(Scalar),
     Reduce(Reduction),
+    WideReduce(WideReduction),
     Product(Box<Product>),
+    Regroup(Regrouping),
+    Stencil(Box<Stencil>),
+    Winograd(Box<Winograd>),
+    WinogradFilters(Filters),
+    Normalise(Normalisation),
+    Gather(Box<Gathering>),
+    Sort(Box<Sort>),
+    Choose(Box<Choice>),
     Unpool(Unpooling),
     RowSums(RowSums),
     Assemble(Assembly),
@@ -108,8 +126,17 @@ impl Kernel {
     pub fn name(&self) -> String {
         let name = match self {
             Self::Map(..) => "element-wise",
-            Self::Reduce(_) => "reduction",
+            Self::Scalar(_) => "scalar",
+            Self::Reduce(_) | Self::WideReduce(_) => "reduction",
             Self::Product(product) => product.name(),
+            Self::Stencil(stencil) => stencil.name(),
+            Self::Winograd(_) => "Winograd convolution",
+            Self::WinogradFilters(_) => "Winograd filters",
+            Self::Normalise(rows) => rows.name(),
+            Self::Gather(_) => "gather",
+            Self::Sort(_) => "sort",
+            Self::Choose(_) => "arg-max",
+            Self::Regroup(_) => "copy",
             Self::Unpool(_) => "unpooling",
             Self::RowSums(_) => "sums of rows",
             Self::Assemble(_) | Self::DynamicSlice(_) | Self::DynamicUpdate { .. } | Self::Conform(..) => "copy",
@@ -117,6 +144,15 @@ impl Kernel {
             Self::While(_) | Self::Case(..) => "control flow",
         };
         name.to_owned()
+    }
+
+    pub fn epilogue(&mut self) -> Option<&mut Epilogue> {
+        match self {
+            Self::Product(product) => Some(&mut product.epilogue),
+            Self::Stencil(stencil) => Some(&mut stencil.epilogue),
+            Self::Winograd(winograd) => Some(&mut winograd.epilogue),
+            _ => None,
+        }
     }
 
     pub fn sequences(&self) -> Vec<&Sequence> {

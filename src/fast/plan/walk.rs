@@ -3,17 +3,20 @@
 use rustc_hash::FxHashSet;
 
 use super::fuse::Groups;
-use super::planner::Planner;
+use super::layers::Layers;
+use super::planner::{Goal, Planner};
 use super::scope::LoopScope;
 use super::steps::{Kernel, Loop, Place, Plan, Sequence};
 use crate::error::Result;
 use crate::fast::simd::Isa;
-use crate::fast::view::Slot;
-use crate::ir::{Function, Op, OpKind, Region, Value};
+use crate::fast::view::{Slot, View};
+use crate::ir::{Function, Op, OpKind, Region, Uses, Value};
 
 /// Plans a function that calls no other. It is an error if it has values other than ranked tensors.
-pub fn plan(function: &Function, isa: Isa) -> Result<Plan> {
-    let mut planner = Planner::new(function, isa);
+pub fn plan(function: &Function, isa: Isa, goal: Goal) -> Result<Plan> {
+    let uses = Uses::of(function);
+    let layers = Layers::of(&uses);
+    let mut planner = Planner::new(&uses, &layers, isa, goal);
     let args = planner.define_all(&function.body.args)?;
     planner.region(&function.body)?;
     let outputs = planner.contiguous_places(&function.body.results)?;
@@ -27,14 +30,20 @@ impl<'f> Planner<'f> {
         let outer = self.loc.clone();
         for (index, op) in region.ops.iter().enumerate().filter(|(index, _)| !groups.is_absorbed(*index)) {
             self.loc = op.loc.clone();
-            let view = match op.kind {
-                OpKind::Constant => self.literal(op)?,
-                _ if let Some(members) = groups.members(index) => Some(self.fused(op, &members)?),
-                _ if self.is_plain(op) && !op.is_control_flow() => self.kernel(op)?,
+            let one = |view: Option<View>| view.map(|view| vec![view]);
+            let views = match op.kind {
+                OpKind::Constant => one(self.literal(op)?),
+                _ if let Some(members) = groups.members(index) => one(Some(self.fused(op, &members)?)),
+                _ if let Some(layer) = self.layers.ending_at(op) => one(Some(self.normalisation(op, layer)?)),
+                OpKind::Sort if self.has_plain_values(op) => self.sort(op)?,
+                OpKind::Reduce if op.results.len() == 2 && self.has_plain_values(op) => self.choice(op)?,
+                _ if self.is_plain(op) && !op.is_control_flow() => one(self.kernel(op)?),
                 _ => None,
             };
-            match (view, op.kind) {
-                (Some(view), _) => drop(self.places.insert(op.results[0], Place::View(view))),
+            match (views, op.kind) {
+                (Some(views), _) => {
+                    self.places.extend(op.results.iter().copied().zip(views.into_iter().map(Place::View)))
+                }
                 (None, OpKind::While) => self.repeat(op)?,
                 (None, OpKind::If | OpKind::Case) => self.branch(op)?,
                 (None, _) => self.reference(op)?,

@@ -1,16 +1,14 @@
-//! Convolutions and pooling on `f32`, each arranged as strided views for one kernel.
+//! Windows that slide over `f32`s: pooling, and what it shares with convolutions.
 
-use super::planner::Planner;
-use super::product::Matrices;
+use super::planner::{Padded, Planner};
 use super::steps::Kernel;
 use crate::error::Result;
-use crate::fast::kernels::product::{Factor, Product, Sums};
 use crate::fast::kernels::reduce::Reducer;
+use crate::fast::kernels::stencil::{Combination, MOST_PADDED_TAPS, Stencil, Windows};
 use crate::fast::kernels::sweep::Expression;
 use crate::fast::kernels::unpool::Unpooling;
-use crate::fast::view::{Axes, View};
-use crate::ir::axes::pick;
-use crate::ir::views::{Comparison, ConvDims, Direction, Order, PoolWindow, WindowAxis};
+use crate::fast::view::{Axes, View, dense_strides};
+use crate::ir::views::{Comparison, Direction, Order, PoolWindow, WindowAxis};
 use crate::ir::{Op, OpKind};
 use crate::limits::MAX_WINDOW_TAPS;
 use crate::reference::Padding;
@@ -20,7 +18,7 @@ use crate::tensor::{DType, Tensor, element_count};
 const MOST_POOLING_PADDING: i64 = 16;
 
 /// The size and stride of axes along which each step is `factor` times one of `strides`.
-fn scaled(
+pub fn scaled(
     sizes: &[usize],
     strides: &[usize],
     window: &[WindowAxis],
@@ -30,102 +28,113 @@ fn scaled(
     (0..sizes.len()).map(|axis| (sizes[axis], stride(axis))).collect()
 }
 
-fn with_axes(view: &View, axes: &[&[(usize, usize)]]) -> View {
+pub fn with_axes(view: &View, axes: &[&[(usize, usize)]]) -> View {
     let (shape, strides) = axes.concat().into_iter().unzip();
     View { shape, strides, ..*view }
 }
 
-fn is_moderate(window: &[usize]) -> bool {
+pub fn is_moderate(window: &[usize]) -> bool {
     element_count(window).is_some_and(|taps| taps <= MAX_WINDOW_TAPS as usize)
 }
 
-impl Planner<'_> {
-    pub(super) fn convolution(
-        &mut self,
-        op: &Op,
-        lhs: &View,
-        rhs: &View,
-        shape: &[usize],
-        sums: Sums,
-    ) -> Result<Option<View>> {
-        let dims = ConvDims::of(op);
-        let moves = WindowAxis::all_of(op);
-        let output_axes = dims.output_order();
-        // [batch, spatial.., feature] for the input and the result, and [output, spatial.., input] for the kernel.
-        let mut input = lhs.select(&dims.input_order());
-        let kernel = rhs.select(&[&[dims.kernel_output], &dims.kernel_spatial[..], &[dims.kernel_input]].concat());
-        let sizes = pick(shape, &output_axes);
-        let groups = dims.feature_groups;
-        let last = shape.len() - 1;
-        let window = &kernel.shape[1..last];
-        if dims.batch_groups > 1 || moves.iter().any(|axis| axis.is_reversed) || !is_moderate(window) {
-            return Ok(None);
-        }
-
-        if sums == Sums::Floats && groups == 1 && input.shape[0] > 1 && input.strides[0] == 1 {
-            let result = self.filter_gradient(&input, &kernel, &moves, &sizes)?;
-            return Ok(Some(result.broadcast(shape, &output_axes)));
-        }
-
-        let per_group = sizes[last] / groups;
-        let depth = kernel.shape[last];
-        let is_exact = sums == Sums::Floats || window.iter().product::<usize>() <= Sums::MOST_EXACT_DEPTH;
-        let is_depthwise = groups > 1 && depth == 1 && is_exact;
-        if is_depthwise && per_group > 1 {
-            let repeated = input.broadcast(&[&input.shape[..], &[per_group]].concat(), &Vec::from_iter(0..=last));
-            input = self.reshape(&repeated, &[&input.shape[..last], &[sizes[last]]].concat())?;
-        }
-        let unpadded = [Padding::default()];
-        let zero = self.constant(Tensor::from_floats(DType::F32, [], &[0.0]));
-        input = self.pad(&input, &zero, &[&unpadded[..], &Padding::of_window(&moves), &unpadded].concat())?;
-        if input.shape[last] > 1 && input.strides[last] != 1 {
-            input = self.copy(&input)?;
-        }
-        let batch = [(sizes[0], input.strides[0])];
-        let places = scaled(&sizes[1..last], &input.strides[1..], &moves, |axis| axis.stride);
-        let taps = scaled(window, &input.strides[1..], &moves, |axis| axis.window_dilation);
-
-        let result = if is_depthwise {
-            self.depthwise(with_axes(&input, &[&batch, &places, &taps]), kernel, &sizes, sums)?
-        } else {
-            let windows = with_axes(&input, &[&[(groups, depth)], &batch, &places, &taps, &[(depth, 1)]]);
-            let mut grouped = kernel.select(&[&[0][..], &Vec::from_iter(0..=last)].concat());
-            grouped.shape[..2].copy_from_slice(&[groups, per_group]);
-            grouped.strides[0] = per_group * kernel.strides[0];
-            let by_group = [&[groups], &sizes[..last], &[per_group]].concat();
-            let windows = Matrices { view: windows, batch_rank: 1, free_rank: last };
-            let by_group =
-                self.product(windows, Matrices { view: grouped, batch_rank: 1, free_rank: 1 }, &by_group, sums)?;
-            self.reshape(&by_group.select(&[Vec::from_iter(1..=last), vec![0, last + 1]].concat()), &sizes)?
+/// For each place of the window, row-major, a bit for each of its taps that is inside an input of these sizes.
+fn taps_inside(sizes: &[usize], window: &[usize], moves: &[WindowAxis], places: &[usize]) -> Vec<u64> {
+    let (taps, tap_strides) = (window.iter().product::<usize>(), dense_strides(window));
+    let mut masks = vec![u64::MAX];
+    for (axis, moves) in moves.iter().enumerate() {
+        let at_place = |place: usize| {
+            let is_inside = |tap: &usize| {
+                let along = (tap / tap_strides[axis] % window[axis]) as i128 * i128::from(moves.window_dilation);
+                let index = place as i128 * i128::from(moves.stride) + along - i128::from(moves.low);
+                (0..sizes[axis] as i128).contains(&index)
+            };
+            (0..taps).filter(is_inside).fold(0u64, |mask, tap| mask | 1 << tap)
         };
-        Ok(Some(result.broadcast(shape, &output_axes)))
+        let along: Vec<u64> = (0..places[axis]).map(at_place).collect();
+        masks = masks.iter().flat_map(|outer| along.iter().map(move |inner| outer & inner)).collect();
+    }
+    masks
+}
+
+impl Planner<'_> {
+    pub(super) fn with_channels_together(&mut self, input: View) -> Result<View> {
+        let last = input.shape.len() - 1;
+        if input.shape[last] > 1 && input.strides[last] != 1 { self.copy(&input) } else { Ok(input) }
     }
 
-    /// A convolution whose batch is the contiguous axis. The gradient of a filter is one: its batch is an image's
-    /// channels, and its window is as large as the image, so a window's rows make the long runs.
-    fn filter_gradient(&mut self, input: &View, kernel: &View, moves: &[WindowAxis], sizes: &[usize]) -> Result<View> {
-        /// Windows with shorter runs than this are copied out.
-        const LEAST_RUN: usize = 4;
-        let last = sizes.len() - 1;
-        let features_second: Vec<usize> = [0, last].into_iter().chain(1..last).collect();
-        let (planes, kernel) = (input.select(&features_second), kernel.select(&features_second));
-        let zero = self.constant(Tensor::from_floats(DType::F32, [], &[0.0]));
-        let planes = self.pad(&planes, &zero, &[&[Padding::default(); 2][..], &Padding::of_window(moves)].concat())?;
-        let is_dilated = moves.last().is_some_and(|axis| axis.window_dilation > 1);
-        let planes = if is_dilated { planes } else { self.whole(&planes)? };
-
-        let [batch, features] = [0, 1].map(|axis| [(planes.shape[axis], planes.strides[axis])]);
-        let places = scaled(&sizes[1..last], &planes.strides[2..], moves, |axis| axis.stride);
-        let taps = scaled(&kernel.shape[2..], &planes.strides[2..], moves, |axis| axis.window_dilation);
-        let mut windows = with_axes(&planes, &[&places, &batch, &features, &taps]);
-        if Factor::new(&windows, 0, last).run_length() < LEAST_RUN {
-            windows = self.copy(&windows)?;
+    /// If a `pad` made the images, and the windows' own padding can do its work, then what it padded.
+    pub(super) fn before_padding(
+        &self,
+        images: View,
+        fill: &mut f32,
+        moves: &mut [WindowAxis],
+        may_fill: impl Fn(f32) -> bool,
+    ) -> View {
+        let Some(Padded { source, fill: own, padding }) = self.pads.get(&images) else { return images };
+        let [batch, spatial @ .., channels] = &padding[..] else { return images };
+        let own_padding = Padding::of_window(moves);
+        let only_widens =
+            spatial.iter().chain(&own_padding).all(|axis| axis.low.min(axis.high) >= 0 && axis.interior == 0);
+        let has_one_fill =
+            own.to_bits() == fill.to_bits() || own_padding.iter().all(|axis| *axis == Padding::default());
+        if [*batch, *channels] != [Padding::default(); 2] || !only_widens || !has_one_fill || !may_fill(*own) {
+            return images;
         }
-        let windows = Matrices { view: windows, batch_rank: 0, free_rank: last };
-        let places_first = [&sizes[1..last], &[sizes[0], sizes[last]]].concat();
-        let result =
-            self.product(windows, Matrices { view: kernel, batch_rank: 0, free_rank: 1 }, &places_first, Sums::Floats)?;
-        Ok(result.select(&Vec::from_iter([last - 1].into_iter().chain(0..last - 1).chain([last]))))
+        *fill = *own;
+        for (moves, padding) in moves.iter_mut().zip(spatial) {
+            (moves.low, moves.high) = (moves.low.saturating_add(padding.low), moves.high.saturating_add(padding.high));
+        }
+        source.clone()
+    }
+
+    /// The windows over `[batch, spatial.., channels]` that give a result of this shape.
+    pub(super) fn windows(
+        &mut self,
+        images: View,
+        mut fill: f32,
+        window: &[usize],
+        mut moves: Vec<WindowAxis>,
+        shape: &[usize],
+    ) -> Result<Windows> {
+        /// Offsets into padding that is no wider than this cannot overflow.
+        const MOST_UNWRITTEN: i64 = 1 << 12;
+        let mut input = self.before_padding(images, &mut fill, &mut moves, |_| true);
+        let padding = Padding::of_window(&moves);
+        let is_slight = |axis: &Padding| {
+            axis.interior == 0 && [axis.low, axis.high].iter().all(|edge| (0..MOST_UNWRITTEN).contains(edge))
+        };
+        if window.iter().product::<usize>() > MOST_PADDED_TAPS || !padding.iter().all(is_slight) {
+            let (fill, unpadded) =
+                (self.constant(Tensor::from_floats(DType::F32, [], &[fill.into()])), [Padding::default()]);
+            input = self.pad(&input, &fill, &[&unpadded[..], &padding, &unpadded].concat())?;
+            moves.iter_mut().for_each(|axis| *axis = WindowAxis { low: 0, high: 0, input_dilation: 1, ..*axis });
+        }
+        let input = self.with_channels_together(input)?;
+        let last = shape.len() - 1;
+        let before: usize =
+            moves.iter().zip(&input.strides[1..]).map(|(axis, stride)| axis.low as usize * stride).sum();
+        let places = scaled(&shape[1..last], &input.strides[1..], &moves, |axis| axis.stride);
+        let taps = Axes::merged(scaled(window, &input.strides[1..], &moves, |axis| axis.window_dilation));
+        let is_padded = moves.iter().any(|axis| axis.low > 0 || axis.high > 0);
+        Ok(Windows {
+            input: input.slot,
+            origin: input.offset.wrapping_sub(before),
+            starts: Axes::merged([(shape[0], input.strides[0])].into_iter().chain(places)),
+            taps: taps.offsets(0).take(taps.count()).collect(),
+            inside: if is_padded { taps_inside(&input.shape[1..], window, &moves, &shape[1..]) } else { Vec::new() },
+            fill,
+            channels: shape[last],
+        })
+    }
+
+    pub(super) fn stencil(&mut self, windows: Windows, combination: Combination, shape: &[usize]) -> Result<View> {
+        let mut reads = vec![windows.input];
+        if let Combination::WeightedSum(weights) = combination {
+            reads.push(weights);
+        }
+        let result = self.buffer(DType::F32, shape)?;
+        self.emit(Kernel::Stencil(Box::new(Stencil::new(windows, combination))), reads, vec![result.slot]);
+        Ok(result)
     }
 
     /// A `select_and_scatter` without padding that adds at each window's first maximum.
@@ -161,17 +170,6 @@ impl Planner<'_> {
         self.compute(Kernel::Unpool(unpooling), &[input, source, initial], DType::F32, &shape).map(Some)
     }
 
-    fn depthwise(&mut self, windows: View, mut kernel: View, shape: &[usize], sums: Sums) -> Result<View> {
-        let weights = Factor::new(&kernel, 0, 1);
-        let rank = kernel.shape.len();
-        if !weights.suits_the_right() || kernel.strides[0] != 1 {
-            let channels_last = self.copy(&kernel.select(&Vec::from_iter((1..rank).chain([0]))))?;
-            kernel = channels_last.select(&Vec::from_iter([rank - 1].into_iter().chain(0..rank - 1)));
-        }
-        let product = Product::depthwise(Factor::new(&windows, 0, rank - 1), Factor::new(&kernel, 0, 1), sums);
-        self.compute(Kernel::Product(Box::new(product)), &[windows, kernel], sums.dtype(), shape)
-    }
-
     pub(super) fn pooling(
         &mut self,
         op: &Op,
@@ -188,11 +186,38 @@ impl Planner<'_> {
         if !is_narrow || !is_moderate(&window) {
             return Ok(None);
         }
+        if let Some(result) = self.max_pooling(reducer, input, initial, &window, &moves, shape)? {
+            return Ok(Some(result));
+        }
         let padded = self.pad(input, initial, &padding)?;
         let places = scaled(shape, &padded.strides, &moves, |axis| axis.stride);
         let taps = scaled(&window, &padded.strides, &moves, |axis| axis.window_dilation);
         let (outer, inner) = places.split_at(shape.iter().rposition(|&size| size > 1).unwrap_or(rank));
         let windows = Expression::identity(with_axes(&padded, &[outer, &taps, inner]));
         self.reduce(windows, &Vec::from_iter(outer.len()..outer.len() + rank), reducer, initial.clone()).map(Some)
+    }
+
+    /// Pooling of images that have their channels last, and enough of them to fill a register.
+    fn max_pooling(
+        &mut self,
+        reducer: Reducer,
+        input: &View,
+        initial: &View,
+        window: &[usize],
+        moves: &[WindowAxis],
+        shape: &[usize],
+    ) -> Result<Option<View>> {
+        const LEAST_CHANNELS: usize = 8;
+        let (Reducer::Max, Some(initial), [_, .., channels]) = (reducer, self.known_number(initial), shape) else {
+            return Ok(None);
+        };
+        let last = shape.len() - 1;
+        let padding = Padding::of_window(moves);
+        let stays = |axis: usize| window[axis] == 1 && moves[axis].stride == 1 && padding[axis] == Padding::default();
+        if !stays(0) || !stays(last) || *channels < LEAST_CHANNELS || input.strides[last] != 1 {
+            return Ok(None);
+        }
+        let windows = self.windows(input.clone(), initial, &window[1..last], moves[1..last].to_vec(), shape)?;
+        self.stencil(windows, Combination::Maximum(initial), shape).map(Some)
     }
 }

@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::Options;
 use super::execute::{Execution, State};
-use super::plan::{Kernel, Plan, Sequence, plan};
+use super::plan::{Goal, Kernel, Plan, Sequence, plan};
 use super::simd::Isa;
 use crate::ir::axes::pick;
 use crate::ir::{Module, TensorType};
@@ -142,7 +142,7 @@ impl Case {
     }
 
     fn plan(&self, isa: Isa) -> Plan {
-        plan(&self.module.functions[0], isa).unwrap_or_else(|error| panic!("{error}\n{}", self.text))
+        plan(&self.module.functions[0], isa, Goal::Speed).unwrap_or_else(|error| panic!("{error}\n{}", self.text))
     }
 
     /// The names of the kernels of a run, with those inside control flow.

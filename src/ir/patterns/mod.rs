@@ -30,12 +30,18 @@ pub struct Match<P> {
 
 /// Every `P` in the function, from first to last. Of two that overlap, the one that ends later is taken.
 pub fn find<P: Pattern>(uses: &Uses) -> Vec<Match<P>> {
+    find_among(uses, &|_| true)
+}
+
+/// Like [`find`], for those whose result is wanted.
+pub fn find_among<P: Pattern>(uses: &Uses, is_wanted: &dyn Fn(Value) -> bool) -> Vec<Match<P>> {
     let mut found = vec![];
     let mut taken = FxHashSet::default();
     for op in uses.ops().iter().rev() {
         if let [result] = op.results[..]
             && P::LAST_OPS.contains(&op.kind)
             && !taken.contains(&result)
+            && is_wanted(result)
             && let Some(pattern) = Matcher::around(uses, result).and_then(|matcher| P::find(&matcher))
             && let Some(extent) = Extent::between(uses, &pattern.inputs(), result)
         {

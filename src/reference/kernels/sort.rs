@@ -48,7 +48,7 @@ pub fn sort_by(inputs: &[Tensor], dimension: i64, precedes: Precedes<'_>) -> Res
 }
 
 /// The standard library's sort may panic if the comparator is not an order, and a module's need not be.
-fn merge_sort(order: &mut [usize], spare: &mut [usize], precedes: Precedes<'_>) -> Result<()> {
+pub fn merge_sort(order: &mut [usize], spare: &mut [usize], precedes: Precedes<'_>) -> Result<()> {
     let length = order.len();
     let middle = order.len() / 2;
     if middle == 0 {

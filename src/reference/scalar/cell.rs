@@ -107,7 +107,7 @@ impl Codec {
     }
 
     #[inline(always)]
-    fn load(&self, data: &[u8], index: usize) -> Cell {
+    pub fn load(&self, data: &[u8], index: usize) -> Cell {
         self.decode(match self.size {
             1 => data[index].into(),
             2 => u16::from_le_bytes(data.as_chunks().0[index]).into(),
@@ -118,7 +118,7 @@ impl Codec {
     }
 
     #[inline(always)]
-    fn store(&self, data: &mut [u8], index: usize, cell: Cell) {
+    pub fn store(&self, data: &mut [u8], index: usize, cell: Cell) {
         let bits = self.encode(cell);
         match self.size {
             1 => data[index] = bits as u8,

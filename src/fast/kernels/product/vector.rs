@@ -1,6 +1,6 @@
 //! A vector times a matrix. Each weight is used once, so the speed is that of reading the matrix.
 
-use crate::fast::simd::{Isa, Word, float};
+use crate::fast::simd::{Isa, Vector, VectorKernel, Word, float};
 
 /// Rows of the matrix that are read side by side.
 const STREAMS: usize = 8;
@@ -35,6 +35,54 @@ fn add_rows<const ROWS: usize>(isa: Isa, factors: &[Word; ROWS], matrix: &[Word]
             sum = isa.mul_add(factor, float(row[column]), sum);
         }
         out[column] = (float(out[column]) + sum).to_le_bytes();
+    }
+}
+
+/// The same sums as [`scale_rows`], from packed panels.
+pub struct PackedRows<'a> {
+    pub vector: &'a [Word],
+    pub packed: &'a [Word],
+    pub out: &'a mut [Word],
+}
+
+impl VectorKernel for PackedRows<'_> {
+    #[inline(always)]
+    fn run<V: Vector>(self) {
+        let width = V::PER_TILE_ROW * V::LANES;
+        for (out, panel) in self.out.chunks_mut(width).zip(self.packed.chunks(width * self.vector.len())) {
+            match out.len().div_ceil(V::LANES) {
+                1 => scale_panel::<V, 1>(self.vector, panel, out),
+                2 => scale_panel::<V, 2>(self.vector, panel, out),
+                3 => scale_panel::<V, 3>(self.vector, panel, out),
+                _ => scale_panel::<V, 4>(self.vector, panel, out),
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn scale_panel<V: Vector, const WIDTH: usize>(vector: &[Word], panel: &[Word], out: &mut [Word]) {
+    #[inline(always)]
+    fn add_lines<V: Vector, const WIDTH: usize>(factors: &[Word], lines: &[Word], totals: &mut [V; WIDTH]) {
+        for (at, total) in totals.iter_mut().enumerate() {
+            let mut sum = V::of(0.0);
+            for (line, &factor) in factors.iter().enumerate() {
+                sum = V::splat(factor).mul_add(V::load(lines, (line * WIDTH + at) * V::LANES), sum);
+            }
+            *total = total.add(sum);
+        }
+    }
+    let line = WIDTH * V::LANES;
+    let mut totals = [V::of(0.0); WIDTH];
+    let (groups, rest) = vector.as_chunks::<STREAMS>();
+    for (factors, lines) in groups.iter().zip(panel.chunks_exact(STREAMS * line)) {
+        add_lines(factors, lines, &mut totals);
+    }
+    for (&factor, lines) in rest.iter().zip(panel[groups.len() * STREAMS * line..].chunks_exact(line)) {
+        add_lines(&[factor], lines, &mut totals);
+    }
+    for (at, total) in totals.into_iter().enumerate() {
+        total.store_first(&mut out[at * V::LANES..]);
     }
 }
 

@@ -1,0 +1,343 @@
+//! 3×3 convolutions by Winograd's F(4×4, 3×3), which takes 36 products for a tile of results where the sums take 144.
+//!
+//! Tiles of the input and the filters are evaluated, as polynomials, at six points along each axis. One matrix product
+//! for each pair of points sums over the channels, and the results are interpolated from those.
+
+use std::ops::Range;
+
+use super::epilogue::{Chain, Epilogue};
+use super::patch::{Area, Cut, Grid, Order, Patch};
+use super::product::{Panels, Run, STRIP, Sums};
+use super::{Context, even_part, share};
+use crate::fast::buffer::with_scratch;
+use crate::fast::simd::{Geometry, Isa, Vector, VectorKernel, Word};
+use crate::fast::view::{Slot, View};
+
+/// The points are 0, ±A, ±B and infinity. These round less than the usual 1 and 2.
+const A: f32 = 0.625;
+const B: f32 = 1.5;
+const POINTS: usize = 6;
+pub const PAIRS: usize = POINTS * POINTS;
+/// The results along each side of a tile.
+pub const SIDE: usize = 4;
+pub const WINDOW: usize = 3;
+/// Channels come in whole registers of every instruction set.
+pub const CHANNEL_UNIT: usize = 16;
+/// The evaluated tiles that a task keeps at once: about so many words, so that they stay in the second-level cache.
+const TILE_WORDS: usize = 192 << 10;
+/// With fewer, the products would wait for their filters.
+const LEAST_TILES: usize = 24;
+const PRODUCTS_PER_CYCLE: usize = 8;
+
+/// Evaluates the filters, into the packed panels of one product after the other, strip by strip.
+pub struct Filters {
+    /// Dense, as `[3, 3, inputs, outputs]`.
+    pub kernel: Slot,
+    pub inputs: usize,
+    pub outputs: usize,
+}
+
+impl Filters {
+    pub fn run(&self, context: Context, out: &mut [Word]) {
+        share(out.len(), out.chunks_mut(PAIRS * self.inputs * STRIP).enumerate(), |(strip, out)| {
+            let kernel = &context.slots.words(self.kernel)[strip * STRIP..];
+            context.isa.run_vectors(FilterStrip { filters: self, kernel, out });
+        });
+    }
+}
+
+struct FilterStrip<'a> {
+    filters: &'a Filters,
+    kernel: &'a [Word],
+    out: &'a mut [Word],
+}
+
+impl VectorKernel for FilterStrip<'_> {
+    #[inline(always)]
+    fn run<V: Vector>(self) {
+        let Filters { inputs, outputs, .. } = *self.filters;
+        let (panel, per_pair) = (V::PER_TILE_ROW * V::LANES, self.out.len() / PAIRS);
+        let width = per_pair / inputs;
+        for input in 0..inputs {
+            for column in (0..width).step_by(V::LANES) {
+                let first = column / panel * panel;
+                let place = first * inputs + input * panel.min(width - first) + column - first;
+                let mut rows = [[V::of(0.0); POINTS]; WINDOW];
+                for (y, row) in rows.iter_mut().enumerate() {
+                    let mut taps = [V::of(0.0); WINDOW];
+                    for (x, tap) in taps.iter_mut().enumerate() {
+                        *tap = V::load(self.kernel, ((y * WINDOW + x) * inputs + input) * outputs + column);
+                    }
+                    *row = evaluate_filter(taps);
+                }
+                for x in 0..POINTS {
+                    for (y, value) in evaluate_filter([rows[0][x], rows[1][x], rows[2][x]]).into_iter().enumerate() {
+                        value.store(self.out, (y * POINTS + x) * per_pair + place);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The polynomial at each point, over the product of that point's distances from the others.
+#[inline(always)]
+fn evaluate_filter<V: Vector>([g0, g1, g2]: [V; WINDOW]) -> [V; POINTS] {
+    let (even_a, even_b) = (g2.mul_add(V::of(A * A), g0), g2.mul_add(V::of(B * B), g0));
+    let over_a = V::of(1.0 / (2.0 * A * A * (A * A - B * B)));
+    let over_b = V::of(1.0 / (2.0 * B * B * (B * B - A * A)));
+    [
+        g0.mul(V::of(1.0 / (A * A * B * B))),
+        g1.mul_add(V::of(A), even_a).mul(over_a),
+        g1.mul_add(V::of(-A), even_a).mul(over_a),
+        g1.mul_add(V::of(B), even_b).mul(over_b),
+        g1.mul_add(V::of(-B), even_b).mul(over_b),
+        g2,
+    ]
+}
+
+/// For each point, the inputs weighted by the coefficients of the polynomial that is zero at all the others.
+#[inline(always)]
+fn evaluate_input<V: Vector>([d0, d1, d2, d3, d4, d5]: [V; POINTS]) -> [V; POINTS] {
+    let (product, less_sum) = (V::of(A * A * B * B), V::of(-(A * A + B * B)));
+    let (even_a, odd_a) = (d2.mul_add(V::of(-B * B), d4), d1.mul_add(V::of(-B * B), d3));
+    let (even_b, odd_b) = (d2.mul_add(V::of(-A * A), d4), d1.mul_add(V::of(-A * A), d3));
+    [
+        d0.mul_add(product, d2.mul_add(less_sum, d4)),
+        odd_a.mul_add(V::of(A), even_a),
+        odd_a.mul_add(V::of(-A), even_a),
+        odd_b.mul_add(V::of(B), even_b),
+        odd_b.mul_add(V::of(-B), even_b),
+        d1.mul_add(product, d3.mul_add(less_sum, d5)),
+    ]
+}
+
+/// Result `i` is the sum of the products, each times its point to the power of `i`.
+#[inline(always)]
+fn interpolate<V: Vector>([m0, m1, m2, m3, m4, m5]: [V; POINTS]) -> [V; SIDE] {
+    let (even_a, odd_a, even_b, odd_b) = (m1.add(m2), m1.sub(m2), m3.add(m4), m3.sub(m4));
+    [
+        m0.add(even_a).add(even_b),
+        odd_b.mul_add(V::of(B), odd_a.mul(V::of(A))),
+        even_b.mul_add(V::of(B * B), even_a.mul(V::of(A * A))),
+        odd_b.mul_add(V::of(B * B * B), odd_a.mul_add(V::of(A * A * A), m5)),
+    ]
+}
+
+/// A convolution of images, as `[batch, height, width, channels]`.
+pub struct Images {
+    /// Its channels are contiguous.
+    pub input: View,
+    /// The zeros above it and to its left.
+    pub padding: [i64; 2],
+    pub result_shape: [usize; 4],
+    /// As [`Filters`] takes it, and as that gives it.
+    pub kernel: Slot,
+    pub filters: Slot,
+}
+
+pub struct Winograd {
+    images: Images,
+    geometry: Geometry,
+    grid: Grid,
+    /// How many a task keeps at once.
+    most_tiles: usize,
+    zeros: Vec<Word>,
+    pub epilogue: Epilogue,
+}
+
+/// Where a tile's first result is.
+#[derive(Clone, Copy)]
+struct Tile {
+    image: usize,
+    y: usize,
+    x: usize,
+}
+
+impl Winograd {
+    pub fn new(isa: Isa, images: Images) -> Self {
+        let [batch, height, width, outputs] = images.result_shape;
+        let inputs = images.input.shape[3];
+        let most_tiles = (TILE_WORDS / PAIRS / (inputs + STRIP)).max(LEAST_TILES);
+        let (per_band, per_image) = (width.div_ceil(SIDE), height.div_ceil(SIDE) * width.div_ceil(SIDE));
+        // A task has whole bands of tiles. Cutting the outputs evaluates the input again, so that is the last resort.
+        let (matrices, rows) = if per_image < most_tiles {
+            (1, Cut::new(batch * height * width, height * width, most_tiles / per_image * height * width))
+        } else {
+            (batch, Cut::new(height * width, SIDE * width, most_tiles / per_band * SIDE * width))
+        };
+        let columns = Cut::new(outputs, STRIP, outputs.next_multiple_of(STRIP));
+        let grid = Grid { matrices, rows, columns, order: Order::ByColumns }.balanced();
+        let (geometry, zeros) = (isa.geometry(), vec![[0; 4]; inputs]);
+        Self { images, geometry, grid, most_tiles, zeros, epilogue: Epilogue::empty(outputs) }
+    }
+
+    pub fn run(&self, context: Context, out: &mut [Word]) {
+        let [_, height, width, outputs] = self.images.result_shape;
+        let cost = out.len().saturating_mul(self.zeros.len() * PAIRS / (SIDE * SIDE)) / PRODUCTS_PER_CYCLE;
+        Patch::whole(out, outputs).share(&self.grid, cost, &|mut patch| {
+            let lines = patch.area().rows.start / width..patch.area().rows.end / width;
+            let band = |line| (0..width).step_by(SIDE).map(move |x| Tile { image: line / height, y: line % height, x });
+            let tiles: Vec<Tile> = lines.filter(|line| (line % height).is_multiple_of(SIDE)).flat_map(band).collect();
+            for tiles in tiles.chunks(even_part(tiles.len(), self.most_tiles, 1)) {
+                self.convolve(context, tiles, &mut patch);
+            }
+            self.epilogue.run(context, patch);
+        });
+    }
+
+    fn convolve(&self, context: Context, tiles: &[Tile], patch: &mut Patch) {
+        let (isa, inputs, all_columns) = (context.isa, self.zeros.len(), patch.area().columns.clone());
+        let source = Source { winograd: self, context, tiles };
+        // A cache line further apart than their size, so that they spread over the cache's sets.
+        let (input_plane, product_plane) = (tiles.len() * inputs + CHANNEL_UNIT, tiles.len() * STRIP + CHANNEL_UNIT);
+        with_scratch(PAIRS * (input_plane + product_plane), |scratch| {
+            let (evaluated, products) = scratch.split_at_mut(PAIRS * input_plane);
+            isa.run_vectors(Evaluation { source, out: evaluated });
+            let rows = &Vec::from_iter((0..tiles.len()).map(|tile| tile * inputs));
+            let (runs, chain) = (&[Run { offset: 0, length: inputs }], &Chain::default());
+            for first in all_columns.clone().step_by(STRIP) {
+                let columns = first..all_columns.end.min(first + STRIP);
+                let filters =
+                    context.slots.words(self.images.filters)[first * PAIRS * inputs..].chunks(inputs * columns.len());
+                let planes = evaluated.chunks(input_plane).zip(products.chunks_mut(product_plane));
+                for ((lhs, out), packed) in planes.zip(filters) {
+                    let panels = Panels { lhs, rows, runs, packed, sums: Sums::Floats, accumulates: false, chain };
+                    let out = Patch::whole(&mut out[..tiles.len() * columns.len()], columns.len());
+                    panels.multiply(isa, self.geometry, out);
+                }
+                let out = patch.part(Area { rows: patch.area().rows.clone(), columns: columns.clone() });
+                isa.run_vectors(Interpolation { source, products, columns, out });
+            }
+        });
+    }
+}
+
+/// Some tiles of the input.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    winograd: &'a Winograd,
+    context: Context<'a>,
+    tiles: &'a [Tile],
+}
+
+impl<'a> Source<'a> {
+    /// The channels at each place of a tile.
+    #[inline(always)]
+    fn places(self, tile: Tile) -> [[&'a [Word]; POINTS]; POINTS] {
+        let Winograd { images: Images { input, padding, .. }, zeros, .. } = self.winograd;
+        let image = &self.context.slots.words(input.slot)[input.offset + tile.image * input.strides[0]..];
+        let offset = |axis: usize, padded: usize| {
+            let index = usize::try_from(padded as i64 - padding[axis]).ok()?;
+            (index < input.shape[1 + axis]).then(|| index * input.strides[1 + axis])
+        };
+        let mut places = [[&zeros[..]; POINTS]; POINTS];
+        for (y, row) in (tile.y..).zip(&mut places) {
+            for (x, place) in (tile.x..).zip(row) {
+                if let (Some(down), Some(along)) = (offset(0, y), offset(1, x)) {
+                    *place = &image[down + along..][..zeros.len()];
+                }
+            }
+        }
+        places
+    }
+
+    /// One register of results for each place of a tile, by the plain sums.
+    #[inline(always)]
+    fn summed<V: Vector>(self, tile: Tile, column: usize) -> [[V; SIDE]; SIDE] {
+        let (places, outputs) = (self.places(tile), self.winograd.images.result_shape[3]);
+        let mut lines = self.context.slots.words(self.winograd.images.kernel).chunks(outputs);
+        let mut sums = [[V::of(0.0); SIDE]; SIDE];
+        for tap in 0..WINDOW * WINDOW {
+            for (input, line) in (0..self.winograd.zeros.len()).zip(&mut lines) {
+                let weights = V::load(line, column);
+                for (places, sums) in places[tap / WINDOW..].iter().zip(&mut sums) {
+                    for (place, sum) in places[tap % WINDOW..].iter().zip(sums) {
+                        *sum = V::splat(place[input]).mul_add(weights, *sum);
+                    }
+                }
+            }
+        }
+        sums
+    }
+}
+
+struct Evaluation<'a> {
+    source: Source<'a>,
+    /// For each pair of points, a row of channels for each tile.
+    out: &'a mut [Word],
+}
+
+impl VectorKernel for Evaluation<'_> {
+    #[inline(always)]
+    fn run<V: Vector>(self) {
+        let (inputs, plane) = (self.source.winograd.zeros.len(), self.out.len() / PAIRS);
+        for (index, &tile) in self.source.tiles.iter().enumerate() {
+            let places = self.source.places(tile);
+            for channel in (0..inputs).step_by(V::LANES) {
+                let mut columns = [[V::of(0.0); POINTS]; POINTS];
+                for (y, places) in places.iter().enumerate() {
+                    let mut row = [V::of(0.0); POINTS];
+                    for (value, place) in row.iter_mut().zip(places) {
+                        *value = V::load(place, channel);
+                    }
+                    for (column, value) in columns.iter_mut().zip(evaluate_input(row)) {
+                        column[y] = value;
+                    }
+                }
+                for (x, column) in columns.into_iter().enumerate() {
+                    for (y, value) in evaluate_input(column).into_iter().enumerate() {
+                        value.store(self.out, (y * POINTS + x) * plane + index * inputs + channel);
+                    }
+                }
+            }
+        }
+    }
+}
+
+struct Interpolation<'a, 'p> {
+    source: Source<'a>,
+    /// For each pair of points, a row of `columns` for each tile.
+    products: &'a [Word],
+    columns: Range<usize>,
+    out: Patch<'p>,
+}
+
+impl VectorKernel for Interpolation<'_, '_> {
+    #[inline(always)]
+    fn run<V: Vector>(mut self) {
+        let [_, height, width, _] = self.source.winograd.images.result_shape;
+        let plane = self.products.len() / PAIRS;
+        for (index, &tile) in self.source.tiles.iter().enumerate() {
+            for lane in (0..self.columns.len()).step_by(V::LANES) {
+                let mut rows = [[V::of(0.0); POINTS]; SIDE];
+                for x in 0..POINTS {
+                    let mut column = [V::of(0.0); POINTS];
+                    for (y, value) in column.iter_mut().enumerate() {
+                        *value = V::load(self.products, (y * POINTS + x) * plane + index * self.columns.len() + lane);
+                    }
+                    for (row, value) in rows.iter_mut().zip(interpolate(column)) {
+                        row[x] = value;
+                    }
+                }
+                let mut results = [[V::of(0.0); SIDE]; SIDE];
+                for (results, row) in results.iter_mut().zip(rows) {
+                    *results = interpolate(row);
+                }
+                // An infinity or a NaN spreads to results whose windows do not have it, and evaluating may overflow.
+                let mut total = V::of(0.0);
+                for [a, b, c, d] in results {
+                    total = total.add(a.add(b).add(c.add(d)));
+                }
+                if !total.sum().is_finite() {
+                    results = self.source.summed(tile, self.columns.start + lane);
+                }
+                for (y, results) in (tile.y..height).zip(results) {
+                    for (x, result) in (tile.x..width).zip(results) {
+                        result.store(self.out.row((tile.image * height + y) * width + x), lane);
+                    }
+                }
+            }
+        }
+    }
+}
