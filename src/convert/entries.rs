@@ -92,7 +92,7 @@ fn convert_all(
         }
         converted => Ok((converted?, None)),
     };
-    computations.iter().map(convert).collect()
+    model.checking_weights_ahead(|| computations.iter().map(convert).collect())
 }
 
 /// The reports of those that were quantized.

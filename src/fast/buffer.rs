@@ -1,6 +1,7 @@
 //! The memory of a run: aligned blocks, the pool that recycles them, and what each slot holds.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -66,8 +67,10 @@ impl Block {
 #[derive(Clone)]
 pub enum Data {
     /// An input, a constant, or a result of the reference interpreter.
-    Tensor(Tensor),
+    Tensor(Arc<Tensor>),
     Block(Arc<Block>),
+    /// Bytes that something else holds too.
+    Part(Box<Bytes>),
     /// One element, in the first bytes.
     Number {
         bytes: [u8; 8],
@@ -83,25 +86,40 @@ impl AsRef<[u8]> for Lent {
     }
 }
 
+impl From<Tensor> for Data {
+    fn from(tensor: Tensor) -> Self {
+        Self::Tensor(Arc::new(tensor))
+    }
+}
+
 impl Data {
     pub fn bytes(&self) -> &[u8] {
         match self {
             Self::Tensor(tensor) => tensor.as_bytes(),
             Self::Block(block) => block.bytes(),
+            Self::Part(bytes) => bytes,
             Self::Number { bytes, length } => &bytes[..*length],
         }
     }
 
-    /// A tensor of the elements from `offset` on, which shares their memory.
-    pub fn into_tensor(self, dtype: DType, offset: usize, shape: &[usize]) -> Result<Tensor> {
-        let bytes = match self {
+    fn shared(&self) -> Bytes {
+        match self {
             Self::Tensor(tensor) => tensor.data().clone(),
-            Self::Block(block) => Bytes::from_owner(Lent(block)),
-            Self::Number { bytes, .. } => Bytes::from_owner(bytes),
-        };
+            Self::Block(block) => Bytes::from_owner(Lent(block.clone())),
+            Self::Part(bytes) => Bytes::clone(bytes),
+            Self::Number { bytes, .. } => Bytes::from_owner(*bytes),
+        }
+    }
+
+    pub fn part(&self, bytes: Range<usize>) -> Self {
+        Self::Part(Box::new(self.shared().slice(bytes)))
+    }
+
+    /// A tensor of the elements from `offset` on, which shares their memory.
+    pub fn to_tensor(&self, dtype: DType, offset: usize, shape: &[usize]) -> Result<Tensor> {
         let start = offset * dtype.size();
         let length = shape.iter().product::<usize>() * dtype.size();
-        Tensor::new(dtype, shape, bytes.slice(start..start + length))
+        Tensor::new(dtype, shape, self.shared().slice(start..start + length))
     }
 }
 
@@ -110,6 +128,7 @@ impl Data {
 pub struct Slots(pub Vec<Option<Data>>);
 
 impl Slots {
+    #[inline]
     pub fn get(&self, slot: Slot) -> &Data {
         self.0[slot.0].as_ref().expect("a slot is read only between its definition and its last use")
     }
@@ -156,6 +175,7 @@ impl Pool {
         })
     }
 
+    #[inline]
     pub fn release(&mut self, data: Option<Data>) {
         if let Some(Data::Block(block)) = data
             && let Some(block) = Arc::into_inner(block)

@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::buffer::Slots;
 use super::execute::{Execution, State};
-use super::plan::{self, Goal, Plan};
+use super::plan::{self, Plan};
 use super::profile::{self, NodeTime};
 use super::simd::Isa;
 use super::team::Running;
@@ -75,13 +75,10 @@ impl Executable {
     }
 
     fn plan(&self, flat: &Function) -> Result<Option<Plan>> {
-        if self.options.engine == Engine::Reference {
-            return Ok(None);
+        match self.options.engine {
+            Engine::Fast => unless_refused(plan::plan(flat, Isa::widest())),
+            Engine::Reference => Ok(None),
         }
-        let plan = |goal| unless_refused(plan::plan(flat, Isa::widest(), goal));
-        let is_too_large = |plan: &Plan| self.options.max_memory.is_some_and(|limit| plan.peak_bytes() > limit);
-        let fastest = plan(Goal::Speed)?;
-        if fastest.as_ref().is_some_and(is_too_large) { plan(Goal::Memory) } else { Ok(fastest) }
     }
 
     fn check_memory(&self, plan: Option<&Plan>, module: &Module) -> Result<()> {

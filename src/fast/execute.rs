@@ -7,10 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::Options;
 use super::buffer::{Block, Data, Pool, Slots};
-use super::kernels::Context;
 use super::kernels::append::appended;
 use super::kernels::assemble::integer;
-use super::kernels::product::Product;
+use super::kernels::{Context, Packing};
 use super::plan::{Kernel, Loop, Place, Plan, Sequence, Step};
 use super::simd::{Isa, words_mut};
 use super::view::Slot;
@@ -49,7 +48,7 @@ impl State {
         let slots = set_up.cloned().unwrap_or_else(|| {
             let mut slots = Slots(vec![None; plan.slots.len()]);
             for (slot, tensor) in &plan.constants {
-                slots.0[slot.0] = Some(Data::Tensor(tensor.clone()));
+                slots.0[slot.0] = Some(tensor.clone().into());
             }
             slots
         });
@@ -90,7 +89,7 @@ impl Execution<'_> {
             self.state.is_set_up = true;
         }
         for (slot, input) in main.args.iter().zip(inputs) {
-            self.state.slots.0[slot.0] = Some(Data::Tensor(self.shared.strings.ids_of(input.clone())?));
+            self.state.slots.0[slot.0] = Some(self.shared.strings.ids_of(input.clone())?.into());
         }
         for (done, step) in main.steps.iter().enumerate() {
             self.options.watcher.tell(Progress::Running { done, steps: main.steps.len() });
@@ -124,9 +123,9 @@ impl Execution<'_> {
     }
 
     fn tensor(&self, place: &Place) -> Result<Tensor> {
-        match (place, self.state.slots.get(place.slot()).clone()) {
-            (Place::View(view), data) => data.into_tensor(view.dtype, view.offset, &view.shape),
-            (Place::Dynamic(_), Data::Tensor(tensor)) => Ok(tensor),
+        match (place, self.state.slots.get(place.slot())) {
+            (Place::View(view), data) => data.to_tensor(view.dtype, view.offset, &view.shape),
+            (Place::Dynamic(_), Data::Tensor(tensor)) => Ok(Tensor::clone(tensor)),
             (Place::Dynamic(_), _) => bail!(Internal, "a dynamic value has no shape"),
         }
     }
@@ -151,7 +150,7 @@ impl Execution<'_> {
             }
             Kernel::Reduce(reduction) => self.write(step, |context, out| reduction.run(context, words_mut(out))),
             Kernel::Product(product) => {
-                self.pack_if_repeated(step, product);
+                self.pack_if_repeated(step, product.as_ref());
                 self.write(step, |context, out| product.run(context, words_mut(out)))
             }
             Kernel::Scalar(scalar) => {
@@ -161,8 +160,18 @@ impl Execution<'_> {
             Kernel::WideReduce(reduction) => self.write(step, |context, out| reduction.run(context, out)),
             Kernel::Regroup(regrouping) => self.write(step, |context, out| regrouping.run(context, words_mut(out))),
             Kernel::Stencil(stencil) => self.write(step, |context, out| stencil.run(context, words_mut(out))),
-            Kernel::Winograd(winograd) => self.write(step, |context, out| winograd.run(context, words_mut(out))),
-            Kernel::WinogradFilters(filters) => self.write(step, |context, out| filters.run(context, words_mut(out))),
+            Kernel::Bottleneck(bottleneck) => {
+                bottleneck.products().for_each(|product| self.pack_if_repeated(step, product));
+                self.write(step, |context, out| bottleneck.run(context, words_mut(out)))
+            }
+            Kernel::Winograd(winograd) => {
+                self.pack_if_repeated(step, winograd.as_ref());
+                self.write(step, |context, out| winograd.run(context, words_mut(out)))
+            }
+            Kernel::Item(item) => {
+                self.define(&step.writes, [item.share(self.context(), self.plan.slots[step.writes[0].0].bytes)]);
+                Ok(())
+            }
             Kernel::Normalise(rows) => self.write(step, |context, out| rows.run(context, words_mut(out))),
             Kernel::Gather(gathering) => self.write(step, |context, out| gathering.run(context, out)),
             Kernel::Sort(sort) => self.write_all(step, |context, outs| sort.run(context, outs)),
@@ -225,14 +234,14 @@ impl Execution<'_> {
     }
 
     /// Weights are packed for good only when they are used again, so that a single run never pays for it.
-    fn pack_if_repeated(&mut self, step: &Step, product: &Product) {
+    fn pack_if_repeated(&mut self, step: &Step, kernel: &dyn Packing) {
         if self.state.tallies[step.id].has_ever_run
-            && self.plan.slots[product.rhs_slot().0].is_constant
-            && let Some(bytes) = product.bytes_to_pack().filter(|&bytes| bytes <= self.state.spare_bytes)
+            && self.plan.slots[kernel.weights().0].is_constant
+            && let Some(bytes) = kernel.bytes_to_pack().filter(|&bytes| bytes <= self.state.spare_bytes)
             && let Ok(block) = Block::new(bytes)
         {
             self.state.spare_bytes -= bytes;
-            product.keep_packed(self.context(), block);
+            kernel.keep_packed(self.context(), block);
         }
     }
 
@@ -270,7 +279,7 @@ impl Execution<'_> {
         for (value, ty) in values.iter().zip(types) {
             ensure!(ty.admits(value), "a value is {} at run time, where {ty} is declared", TensorType::of(value));
         }
-        self.define(&step.writes, values.into_iter().map(Data::Tensor));
+        self.define(&step.writes, values.into_iter().map(Data::from));
         if let Some(limit) = self.options.max_memory.filter(|_| !types.iter().all(TensorType::is_static)) {
             let computed = self.state.slots.0.iter().zip(&self.plan.slots).filter(|(_, info)| !info.is_constant);
             let held = computed.filter_map(|(data, _)| data.as_ref()).map(|data| data.bytes().len()).sum();

@@ -90,6 +90,21 @@ impl Model {
         Ok(Self { platform: platform.map(str::to_owned), ..Self::new(path, contents) })
     }
 
+    /// For work that is going to read the weights: meanwhile, a spare core checks them.
+    pub fn checking_weights_ahead<T>(&self, work: impl FnOnce() -> T) -> T {
+        match &self.contents {
+            // The graphs of one file share a checkpoint, but each keeps its own record of it.
+            Contents::TensorFlow(graphs)
+                if let [graph] = &graphs[..]
+                    && graph.has_checkpoint()
+                    && let Ok(checkpoint) = graph.checkpoint() =>
+            {
+                checkpoint.checking_ahead(work)
+            }
+            _ => work(),
+        }
+    }
+
     /// Refuses a split model that has strings or host calls, which no StableHLO module can hold.
     pub fn refuse_host_parts(&self) -> Result<()> {
         match &self.contents {

@@ -347,7 +347,7 @@ impl Session {
         }
         computation.state = state.into();
         let mut notes = Vec::new();
-        let program = computation.prepare(inputs, &mut notes)?;
+        let program = self.computation.model.checking_weights_ahead(|| computation.prepare(inputs, &mut notes))?;
         self.add_notes(notes);
 
         let further_results = program.ports()?.1.split_off(computation.outputs.len());

@@ -1,6 +1,7 @@
 //! Data movement for any element type: copies of views, padding, concatenation and dynamic slices.
 
 use super::{Context, share};
+use crate::fast::buffer::Data;
 use crate::fast::view::{View, dense_strides};
 use crate::reference::Codec;
 use crate::tensor::strided::BoxCopy;
@@ -77,7 +78,7 @@ impl Assembly {
 
 /// A box whose place in a larger tensor is known only at run time.
 pub struct MovingBox {
-    /// For each axis: its start, the most that this may be, and its stride.
+    /// For each axis that it can move along: its start, the most that this may be, and its stride.
     starts: Vec<(View, usize, usize)>,
     copy: BoxCopy,
     source: View,
@@ -98,7 +99,7 @@ impl MovingBox {
 
     fn bounded(starts: Vec<View>, outer: &View, shape: &[usize]) -> Vec<(View, usize, usize)> {
         let bound = |(axis, start): (usize, View)| (start, outer.shape[axis] - shape[axis], outer.strides[axis]);
-        starts.into_iter().enumerate().map(bound).collect()
+        starts.into_iter().enumerate().map(bound).filter(|&(_, most, _)| most > 0).collect()
     }
 
     fn offset(&self, context: Context) -> usize {
@@ -110,6 +111,12 @@ impl MovingBox {
 
     pub fn read(&self, context: Context, out: &mut [u8]) {
         self.copy.run(context.slots.bytes(self.source.slot), self.source.offset + self.offset(context), out, 0);
+    }
+
+    /// For a box that is contiguous and has `length` bytes: the same as [`Self::read`], without a copy.
+    pub fn share(&self, context: Context, length: usize) -> Data {
+        let start = (self.source.offset + self.offset(context)) * self.source.dtype.size();
+        context.slots.get(self.source.slot).part(start..start + length)
     }
 
     pub fn write(&self, context: Context, target: &mut [u8]) {

@@ -40,27 +40,30 @@ pub enum Curve {
 }
 
 impl Curve {
-    /// Replaces each number by the function's value.
-    pub fn apply(self, isa: Isa, numbers: &mut [Word]) {
-        let (groups, rest) = numbers.as_chunks_mut();
-        self.apply_to_groups(isa, groups);
+    /// Writes the function's value of each number of `input`, or else of those that `out` has.
+    pub fn apply(self, isa: Isa, input: Option<&[Word]>, out: &mut [Word]) {
+        let (groups, rest) = out.as_chunks_mut();
+        let input = input.map(<[Word]>::as_chunks);
+        self.apply_to_groups(isa, input.map_or(&[], |(groups, _)| groups), groups);
         if !rest.is_empty() {
             let mut padded = [[[0; 4]; GROUP]];
-            padded[0][..rest.len()].copy_from_slice(rest);
-            self.apply_to_groups(isa, &mut padded);
+            padded[0][..rest.len()].copy_from_slice(input.map_or(rest, |(_, rest)| rest));
+            self.apply_to_groups(isa, &[], &mut padded);
             rest.copy_from_slice(&padded[0][..rest.len()]);
         }
     }
 
-    fn apply_to_groups(self, isa: Isa, groups: &mut [[Word; GROUP]]) {
+    fn apply_to_groups(self, isa: Isa, input: &[[Word; GROUP]], groups: &mut [[Word; GROUP]]) {
         macro_rules! each {
             (|$x:ident| $value:expr) => {
-                for group in groups {
-                    // Opaque, so that the lanes are vectorised and not the groups.
-                    for lane in std::hint::black_box(group) {
-                        let $x = f32::from_le_bytes(*lane);
-                        *lane = $value.to_le_bytes();
+                for (index, group) in groups.iter_mut().enumerate() {
+                    let mut lanes: [f32; GROUP] = bytemuck::cast(*input.get(index).unwrap_or(group));
+                    for lane in &mut lanes {
+                        let $x = *lane;
+                        *lane = $value;
                     }
+                    // Opaque, so that the lanes are vectorised and not the groups.
+                    *std::hint::black_box(group) = bytemuck::cast(lanes);
                 }
             };
         }

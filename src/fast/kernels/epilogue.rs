@@ -21,6 +21,8 @@ pub struct Epilogue {
     chain: Vec<Link<Operand>>,
     curve: Option<Curve>,
     rest: Option<Sweep>,
+    /// Those of the expressions that it has been offered.
+    inputs: Vec<Slot>,
 }
 
 /// How much of an expression an epilogue has taken over.
@@ -97,7 +99,11 @@ impl<T> Link<T> {
 
 impl Epilogue {
     pub fn empty(columns: usize) -> Self {
-        Self { columns, chain: Vec::new(), curve: None, rest: None }
+        Self { columns, chain: Vec::new(), curve: None, rest: None, inputs: Vec::new() }
+    }
+
+    pub fn reads(&self, slot: Slot) -> bool {
+        self.inputs.contains(&slot)
     }
 
     /// Takes over what it can of an expression that reads all of the results, in order, from the slot `own`.
@@ -105,6 +111,7 @@ impl Epilogue {
         if self.rest.is_some() || expression.program.is_wide() {
             return Taken::Nothing;
         }
+        self.inputs.extend(expression.inputs.iter().map(|input| input.slot));
         let left = if self.curve.is_none() { self.lengthen(expression, own) } else { None };
         let rest = left.as_ref().unwrap_or(expression);
         if rest.dtype.size() == size_of::<Word>() {
@@ -218,7 +225,7 @@ impl Epilogue {
 
     pub(super) fn run_after_chain(&self, context: Context, mut patch: Patch) {
         if let Some(curve) = self.curve {
-            patch.runs().for_each(|run| curve.apply(context.isa, run));
+            patch.runs().for_each(|run| curve.apply(context.isa, None, run));
         }
         if let Some(rest) = &self.rest {
             rest.with_evaluator(context, |evaluator| evaluator.update(&mut patch));
@@ -248,7 +255,7 @@ impl Corner {
     pub unsafe fn read<V: Vector, const WIDTH: usize>(self, origin: *const Word, stride: usize, at: [usize; 2]) -> V {
         // SAFETY: the caller vouches for it.
         unsafe {
-            let from = origin.add((self.row + at[0]) * stride + self.column + at[1] * V::LANES);
+            let from = origin.wrapping_add((self.row + at[0]) * stride + self.column + at[1] * V::LANES);
             if at[1] + 1 == WIDTH { V::read_first(from, self.last_lanes) } else { V::read(from) }
         }
     }
@@ -315,7 +322,7 @@ impl Chain<'_> {
             }
             let (origin, stride) = (patch.origin(), patch.stride());
             for (row, sums) in sums.iter().enumerate() {
-                let start = origin.add((corner.row + row) * stride + corner.column);
+                let start = origin.wrapping_add((corner.row + row) * stride + corner.column);
                 for (at, sum) in sums.iter().enumerate() {
                     let to = start.add(at * V::LANES);
                     if at + 1 == WIDTH { sum.write_first(to, corner.last_lanes) } else { sum.write(to) }

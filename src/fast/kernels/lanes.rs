@@ -159,10 +159,7 @@ impl Operation {
         }
         match *self {
             Self::Copy => out.copy_from_slice(&operands[0][..out.len()]),
-            Self::Curve(curve) => {
-                out.iter_mut().zip(operands[0]).for_each(|(lane, x)| *lane = *x);
-                curve.apply(isa, out);
-            }
+            Self::Curve(curve) => curve.apply(isa, Some(&operands[0][..out.len()]), out),
             Self::Wide(ref wide) => wide.apply(operands, out),
             Self::Select => each!(u32, |choice, yes, no| if choice != 0 { yes } else { no }),
             Self::Scalar(function) => each!(f32, |x| function(x.into()) as f32),

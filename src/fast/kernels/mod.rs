@@ -3,6 +3,7 @@
 
 pub mod append;
 pub mod assemble;
+pub mod bottleneck;
 pub mod curve;
 pub mod epilogue;
 pub mod formula;
@@ -25,9 +26,10 @@ pub mod winograd;
 
 use std::sync::{Mutex, PoisonError};
 
-use super::buffer::Slots;
-use super::simd::Isa;
+use super::buffer::{Block, Slots};
+use super::simd::{Isa, Word};
 use super::team;
+use super::view::Slot;
 
 /// Bounds the memory that describes tasks.
 const MOST_PENDING_TASKS: usize = 4096;
@@ -37,6 +39,22 @@ const MOST_PENDING_TASKS: usize = 4096;
 pub struct Context<'a> {
     pub isa: Isa,
     pub slots: &'a Slots,
+}
+
+/// A kernel that lays its weights out anew in each run, unless it has been told to keep them so.
+pub trait Packing {
+    fn weights(&self) -> Slot;
+    /// What [`Packing::keep_packed`] needs; `None` if it has been called, or would not help.
+    fn bytes_to_pack(&self) -> Option<usize>;
+    /// The weights must never change after this.
+    fn keep_packed(&self, context: Context, block: Block);
+}
+
+/// The words of a buffer from the `start` on, as far as a task needs them.
+#[derive(Clone, Copy)]
+pub struct Band<'a> {
+    words: &'a [Word],
+    start: usize,
 }
 
 /// Runs the tasks, on several threads if together they take about `cycles` and that is worth it.

@@ -75,7 +75,7 @@ impl VectorKernel for Rows<'_> {
                     V::load_first(&row[part.clone()]).sub(greatest).store_first(&mut out[part]);
                 });
             }
-            Curve::Exp.apply(self.context.isa, self.out);
+            Curve::Exp.apply(self.context.isa, None, self.out);
             for row in self.out.chunks_exact_mut(length) {
                 let factor = V::of(moments::<V>(row, 0.0)[0].recip() as f32);
                 each_part!(length, |part| {

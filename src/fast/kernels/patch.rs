@@ -40,8 +40,13 @@ unsafe impl Sync for Patch<'_> {}
 
 impl<'a> Patch<'a> {
     pub fn whole(words: &'a mut [Word], columns: usize) -> Self {
-        let area = Area { rows: 0..words.len() / columns, columns: 0..columns };
-        Self { origin: words.as_mut_ptr(), stride: columns, area, borrow: PhantomData }
+        Self::of_rows(words, 0, columns)
+    }
+
+    /// Words that hold only some rows of the matrix, from the `first` on.
+    pub fn of_rows(words: &'a mut [Word], first: usize, columns: usize) -> Self {
+        let area = Area { rows: first..first + words.len() / columns, columns: 0..columns };
+        Self { origin: words.as_mut_ptr().wrapping_sub(first * columns), stride: columns, area, borrow: PhantomData }
     }
 
     pub fn area(&self) -> &Area {
@@ -52,7 +57,7 @@ impl<'a> Patch<'a> {
         self.stride
     }
 
-    /// The whole matrix's first word. Only those of the area may be touched.
+    /// Where the whole matrix's first word would be. Only those of the area may be touched.
     pub fn origin(&mut self) -> *mut Word {
         self.origin
     }
@@ -83,7 +88,9 @@ impl<'a> Patch<'a> {
     #[inline(always)]
     unsafe fn words<'w>(&self, row: usize, count: usize) -> &'w mut [Word] {
         // SAFETY: the caller vouches for it.
-        unsafe { std::slice::from_raw_parts_mut(self.origin.add(row * self.stride + self.area.columns.start), count) }
+        unsafe {
+            std::slice::from_raw_parts_mut(self.origin.wrapping_add(row * self.stride + self.area.columns.start), count)
+        }
     }
 
     /// Runs a task on each cell of the grid. Together they take about `cycles`.

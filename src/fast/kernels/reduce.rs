@@ -7,6 +7,9 @@ use crate::fast::simd::{Word, float};
 use crate::fast::view::View;
 
 const TASK_ELEMENTS: usize = 16 * BLOCK;
+/// A sum down a few long columns is cut into parts, for threads to share.
+const MOST_PARTS: usize = 8;
+const LEAST_PART_ROWS: usize = 16;
 /// Independent accumulators along a row.
 const LANES: usize = 16;
 
@@ -48,6 +51,10 @@ impl Reduction {
         }
         let cost = self.sweep.cost(out.len() * self.rows);
         let width = even_part(columns, BLOCK, 1);
+        let parts = (self.rows * columns / TASK_ELEMENTS).min(self.rows / LEAST_PART_ROWS).min(MOST_PARTS);
+        if self.reducer == Reducer::Sum && out.len() / width < MOST_PARTS && parts > 1 {
+            return self.sum_in_parts(context, parts, cost, out);
+        }
         if width == columns {
             return share(cost, out.chunks_mut(groups_per_task * columns).enumerate(), |(task, out)| {
                 self.down_columns(context, task * groups_per_task, 0, out);
@@ -90,6 +97,30 @@ impl Reduction {
                 }
             }
         });
+    }
+
+    fn sum_in_parts(&self, context: Context, parts: usize, cost: usize, out: &mut [Word]) {
+        let columns = self.sweep.columns;
+        let mut partial = vec![-0.0; out.len() * parts];
+        share(cost, partial.chunks_mut(columns).enumerate(), |(part, sums)| {
+            let area = Area { rows: part * self.rows / parts..(part + 1) * self.rows / parts, columns: 0..columns };
+            self.sweep.with_evaluator(context, |evaluator| {
+                for block in area.blocks(BLOCK) {
+                    let (values, sums) = (evaluator.values(&block), &mut sums[block.columns.clone()]);
+                    context.isa.run(
+                        #[inline(always)]
+                        |_| add_rows(values, sums),
+                    );
+                }
+            });
+        });
+        let initial = f64::from(self.initial(context));
+        for (out, partial) in out.chunks_mut(columns).zip(partial.chunks(parts * columns)) {
+            for (column, out) in out.iter_mut().enumerate() {
+                *out = (partial[column..].iter().step_by(columns).fold(initial, |total, sum| total + sum) as f32)
+                    .to_le_bytes();
+            }
+        }
     }
 
     fn down_columns(&self, context: Context, first: usize, column: usize, out: &mut [Word]) {
@@ -150,24 +181,32 @@ impl Reducer {
     /// Takes rows of values into `sums`, or into `extremes`.
     #[inline(always)]
     fn accumulate(self, values: &[Word], sums: &mut [f64], extremes: &mut [Word]) {
-        for row in values.chunks_exact(extremes.len()) {
-            match self {
-                Self::Sum => {
-                    for (sum, &value) in sums.iter_mut().zip(row) {
-                        *sum += f64::from(float(value));
+        macro_rules! take {
+            ($extreme:path) => {
+                for row in values.chunks_exact(extremes.len()) {
+                    for (extreme, &value) in extremes.iter_mut().zip(row) {
+                        *extreme = $extreme(float(*extreme), float(value)).to_le_bytes();
                     }
                 }
-                Self::Max => {
-                    for (peak, &value) in extremes.iter_mut().zip(row) {
-                        *peak = math::maximum(float(*peak), float(value)).to_le_bytes();
-                    }
-                }
-                Self::Min => {
-                    for (least, &value) in extremes.iter_mut().zip(row) {
-                        *least = math::minimum(float(*least), float(value)).to_le_bytes();
-                    }
-                }
-            }
+            };
         }
+        match self {
+            Self::Sum => add_rows(values, sums),
+            Self::Max => take!(math::maximum),
+            Self::Min => take!(math::minimum),
+        }
+    }
+}
+
+#[inline(always)]
+fn add_rows(values: &[Word], sums: &mut [f64]) {
+    for row in values.chunks_exact(sums.len()) {
+        let ((groups, rest), (sum_groups, sum_rest)) = (row.as_chunks::<LANES>(), sums.as_chunks_mut::<LANES>());
+        for (sums, group) in sum_groups.iter_mut().zip(groups) {
+            // Opaque, so that the lanes are vectorised and not the groups.
+            let (before, group) = (*sums, *group);
+            *std::hint::black_box(sums) = std::array::from_fn(|lane| before[lane] + f64::from(float(group[lane])));
+        }
+        sum_rest.iter_mut().zip(rest).for_each(|(sum, &value)| *sum += f64::from(float(value)));
     }
 }

@@ -1,8 +1,10 @@
 //! Depthwise convolution and max pooling with the channels innermost. Padding is never written out.
 
-use super::Context;
+use std::ops::Range;
+
 use super::epilogue::{Chain, Corner, Epilogue};
 use super::patch::{Cut, Grid, Order, Patch};
+use super::{Band, Context};
 use crate::fast::simd::{Vector, VectorKernel, Word};
 use crate::fast::view::{Axes, Slot};
 
@@ -31,6 +33,30 @@ pub struct Windows {
     /// What the padding holds.
     pub fill: f32,
     pub channels: usize,
+    /// Set if the input is the whole of its slot, as dense images.
+    pub lines: Option<Lines>,
+}
+
+/// Which lines of the input each line of results reads. Lines are counted through all images.
+#[derive(Clone, Copy)]
+pub struct Lines {
+    /// The height and width of an image.
+    pub input: [usize; 2],
+    pub result: [usize; 2],
+    pub stride: usize,
+    pub padding_above: usize,
+    /// The lines that a window spans.
+    pub extent: usize,
+}
+
+impl Lines {
+    pub fn read_by(&self, results: &Range<usize>) -> Range<usize> {
+        let from_top = |line: usize, below: usize| {
+            let within = (line % self.result[0] * self.stride + below).saturating_sub(self.padding_above);
+            line / self.result[0] * self.input[0] + within.min(self.input[0])
+        };
+        from_top(results.start, 0)..from_top(results.end - 1, self.extent)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -42,7 +68,7 @@ pub enum Combination {
 }
 
 pub struct Stencil {
-    windows: Windows,
+    pub windows: Windows,
     combination: Combination,
     grid: Grid,
     pub epilogue: Epilogue,
@@ -64,28 +90,43 @@ impl Stencil {
         }
     }
 
+    /// Whether it reads this slot as dense images, and in no other way.
+    pub fn has_lines_of(&self, slot: Slot) -> bool {
+        let has_weights_there = matches!(self.combination, Combination::WeightedSum(weights) if weights == slot);
+        self.windows.lines.is_some() && !has_weights_there && !self.epilogue.reads(slot)
+    }
+
+    /// Roughly the cycles that it takes.
+    pub(super) fn cost(&self) -> usize {
+        let count = self.windows.starts.count() * self.windows.channels;
+        (count.saturating_mul(self.windows.taps.len()) / TAPS_PER_CYCLE).saturating_add(self.epilogue.cost(count))
+    }
+
     pub fn run(&self, context: Context, out: &mut [Word]) {
-        let cost = out.len().saturating_mul(self.windows.taps.len()) / TAPS_PER_CYCLE;
-        let cost = cost.saturating_add(self.epilogue.cost(out.len()));
-        Patch::whole(out, self.windows.channels).share(&self.grid, cost, &|mut patch| {
-            let (weights, initial) = match self.combination {
-                Combination::WeightedSum(weights) => (context.slots.words(weights), 0.0),
-                Combination::Maximum(initial) => (&[][..], initial),
-            };
-            let task = Task {
-                windows: &self.windows,
-                input: context.slots.words(self.windows.input),
-                padding: &[self.windows.fill.to_le_bytes(); WIDEST],
-                weights,
-                initial,
-                chain: &self.epilogue.chain(context, patch.area()),
-            };
-            match self.combination {
-                Combination::WeightedSum(_) => context.isa.run_vectors(Rows::<true>(task, &mut patch)),
-                Combination::Maximum(_) => context.isa.run_vectors(Rows::<false>(task, &mut patch)),
-            }
-            self.epilogue.run_after_chain(context, patch);
-        });
+        let input = Band { words: context.slots.words(self.windows.input), start: 0 };
+        Patch::whole(out, self.windows.channels)
+            .share(&self.grid, self.cost(), &|patch| self.fill(context, input, patch));
+    }
+
+    pub(super) fn fill(&self, context: Context, input: Band, mut patch: Patch) {
+        let (weights, initial) = match self.combination {
+            Combination::WeightedSum(weights) => (context.slots.words(weights), 0.0),
+            Combination::Maximum(initial) => (&[][..], initial),
+        };
+        let task = Task {
+            windows: &self.windows,
+            input: input.words,
+            origin: self.windows.origin.wrapping_sub(input.start),
+            padding: &[self.windows.fill.to_le_bytes(); WIDEST],
+            weights,
+            initial,
+            chain: &self.epilogue.chain(context, patch.area()),
+        };
+        match self.combination {
+            Combination::WeightedSum(_) => context.isa.run_vectors(Rows::<true>(task, &mut patch)),
+            Combination::Maximum(_) => context.isa.run_vectors(Rows::<false>(task, &mut patch)),
+        }
+        self.epilogue.run_after_chain(context, patch);
     }
 }
 
@@ -93,6 +134,7 @@ impl Stencil {
 struct Task<'a> {
     windows: &'a Windows,
     input: &'a [Word],
+    origin: usize,
     padding: &'a [Word; WIDEST],
     weights: &'a [Word],
     initial: f32,
@@ -111,7 +153,7 @@ impl<const WEIGHTED: bool> VectorKernel for Rows<'_, '_, WEIGHTED> {
     #[inline(always)]
     fn run<V: Vector>(self) {
         let Self(task, patch) = self;
-        let Windows { origin, starts, inside, .. } = task.windows;
+        let Windows { starts, inside, .. } = task.windows;
         assert!(task.chain.covers(patch.area()));
         let rows = patch.area().rows.clone();
         let mut starts = starts.offsets(rows.start);
@@ -120,7 +162,7 @@ impl<const WEIGHTED: bool> VectorKernel for Rows<'_, '_, WEIGHTED> {
             let mut windows = [Window::default(); TILE_ROWS];
             let count = TILE_ROWS.min(rows.end - row);
             for (window, start) in windows[..count].iter_mut().zip(&mut starts) {
-                *window = Window { start: origin.wrapping_add(start), inside: *masks.next().unwrap_or(&u64::MAX) };
+                *window = Window { start: task.origin.wrapping_add(start), inside: *masks.next().unwrap_or(&u64::MAX) };
             }
             if count == TILE_ROWS {
                 task.channels::<V, TILE_ROWS, WEIGHTED>(windows, row, patch);

@@ -4,13 +4,14 @@
 //! for each pair of points sums over the channels, and the results are interpolated from those.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::epilogue::{Chain, Epilogue};
 use super::patch::{Area, Cut, Grid, Order, Patch};
 use super::product::{Panels, Run, STRIP, Sums};
-use super::{Context, even_part, share};
-use crate::fast::buffer::with_scratch;
-use crate::fast::simd::{Geometry, Isa, Vector, VectorKernel, Word};
+use super::{Context, Packing, even_part, share};
+use crate::fast::buffer::{Block, with_scratch};
+use crate::fast::simd::{Geometry, Isa, Vector, VectorKernel, Word, words, words_mut};
 use crate::fast::view::{Slot, View};
 
 /// The points are 0, ±A, ±B and infinity. These round less than the usual 1 and 2.
@@ -29,33 +30,19 @@ const TILE_WORDS: usize = 192 << 10;
 const LEAST_TILES: usize = 24;
 const PRODUCTS_PER_CYCLE: usize = 8;
 
-/// Evaluates the filters, into the packed panels of one product after the other, strip by strip.
-pub struct Filters {
-    /// Dense, as `[3, 3, inputs, outputs]`.
-    pub kernel: Slot,
-    pub inputs: usize,
-    pub outputs: usize,
-}
-
-impl Filters {
-    pub fn run(&self, context: Context, out: &mut [Word]) {
-        share(out.len(), out.chunks_mut(PAIRS * self.inputs * STRIP).enumerate(), |(strip, out)| {
-            let kernel = &context.slots.words(self.kernel)[strip * STRIP..];
-            context.isa.run_vectors(FilterStrip { filters: self, kernel, out });
-        });
-    }
-}
-
+/// Evaluates the filters of a strip of outputs, into the packed panels of one product after the other.
 struct FilterStrip<'a> {
-    filters: &'a Filters,
+    /// Dense, as `[3, 3, inputs, outputs]`, from the strip's first output on.
     kernel: &'a [Word],
+    inputs: usize,
+    outputs: usize,
     out: &'a mut [Word],
 }
 
 impl VectorKernel for FilterStrip<'_> {
     #[inline(always)]
     fn run<V: Vector>(self) {
-        let Filters { inputs, outputs, .. } = *self.filters;
+        let Self { inputs, outputs, .. } = self;
         let (panel, per_pair) = (V::PER_TILE_ROW * V::LANES, self.out.len() / PAIRS);
         let width = per_pair / inputs;
         for input in 0..inputs {
@@ -131,9 +118,8 @@ pub struct Images {
     /// The zeros above it and to its left.
     pub padding: [i64; 2],
     pub result_shape: [usize; 4],
-    /// As [`Filters`] takes it, and as that gives it.
+    /// Dense, as `[3, 3, inputs, outputs]`.
     pub kernel: Slot,
-    pub filters: Slot,
 }
 
 pub struct Winograd {
@@ -144,6 +130,8 @@ pub struct Winograd {
     most_tiles: usize,
     zeros: Vec<Word>,
     pub epilogue: Epilogue,
+    /// The evaluated filters, strip by strip.
+    packed: OnceLock<Block>,
 }
 
 /// Where a tile's first result is.
@@ -169,7 +157,7 @@ impl Winograd {
         let columns = Cut::new(outputs, STRIP, outputs.next_multiple_of(STRIP));
         let grid = Grid { matrices, rows, columns, order: Order::ByColumns }.balanced();
         let (geometry, zeros) = (isa.geometry(), vec![[0; 4]; inputs]);
-        Self { images, geometry, grid, most_tiles, zeros, epilogue: Epilogue::empty(outputs) }
+        Self { images, geometry, grid, most_tiles, zeros, epilogue: Epilogue::empty(outputs), packed: OnceLock::new() }
     }
 
     pub fn run(&self, context: Context, out: &mut [Word]) {
@@ -198,18 +186,57 @@ impl Winograd {
             let (runs, chain) = (&[Run { offset: 0, length: inputs }], &Chain::default());
             for first in all_columns.clone().step_by(STRIP) {
                 let columns = first..all_columns.end.min(first + STRIP);
-                let filters =
-                    context.slots.words(self.images.filters)[first * PAIRS * inputs..].chunks(inputs * columns.len());
-                let planes = evaluated.chunks(input_plane).zip(products.chunks_mut(product_plane));
-                for ((lhs, out), packed) in planes.zip(filters) {
-                    let panels = Panels { lhs, rows, runs, packed, sums: Sums::Floats, accumulates: false, chain };
-                    let out = Patch::whole(&mut out[..tiles.len() * columns.len()], columns.len());
-                    panels.multiply(isa, self.geometry, out);
-                }
+                self.with_filters(context, &columns, |filters| {
+                    let planes = evaluated.chunks(input_plane).zip(products.chunks_mut(product_plane));
+                    for ((lhs, out), packed) in planes.zip(filters.chunks(inputs * columns.len())) {
+                        let panels = Panels { lhs, rows, runs, packed, sums: Sums::Floats, accumulates: false, chain };
+                        let out = Patch::whole(&mut out[..tiles.len() * columns.len()], columns.len());
+                        panels.multiply(isa, self.geometry, out);
+                    }
+                });
                 let out = patch.part(Area { rows: patch.area().rows.clone(), columns: columns.clone() });
                 isa.run_vectors(Interpolation { source, products, columns, out });
             }
         });
+    }
+
+    fn with_filters(&self, context: Context, strip: &Range<usize>, work: impl FnOnce(&[Word])) {
+        let per_output = PAIRS * self.zeros.len();
+        match self.packed.get() {
+            Some(kept) => work(&words(kept.bytes())[strip.start * per_output..strip.end * per_output]),
+            None => with_scratch(strip.len() * per_output, |filters| {
+                self.evaluate_filters(context, strip.start, filters);
+                work(filters);
+            }),
+        }
+    }
+
+    fn evaluate_filters(&self, context: Context, first: usize, out: &mut [Word]) {
+        let kernel = &context.slots.words(self.images.kernel)[first..];
+        context.isa.run_vectors(FilterStrip {
+            kernel,
+            inputs: self.zeros.len(),
+            outputs: self.images.result_shape[3],
+            out,
+        });
+    }
+}
+
+impl Packing for Winograd {
+    fn weights(&self) -> Slot {
+        self.images.kernel
+    }
+
+    fn bytes_to_pack(&self) -> Option<usize> {
+        self.packed.get().is_none().then(|| PAIRS * self.zeros.len() * self.images.result_shape[3] * size_of::<Word>())
+    }
+
+    fn keep_packed(&self, context: Context, mut block: Block) {
+        let out = words_mut(block.bytes_mut());
+        share(out.len(), out.chunks_mut(PAIRS * self.zeros.len() * STRIP).enumerate(), |(strip, out)| {
+            self.evaluate_filters(context, strip * STRIP, out);
+        });
+        let _packed_once = self.packed.set(block);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Convolutions on `f32` and `i8`: which kernel takes each, and the views that it reads.
 
-use super::planner::{Goal, Planner};
+use super::planner::Planner;
 use super::product::Matrices;
 use super::steps::Kernel;
 use super::window::{is_moderate, scaled, with_axes};
@@ -8,14 +8,14 @@ use crate::error::Result;
 use crate::fast::kernels::assemble::Piece;
 use crate::fast::kernels::product::{Factor, Sums};
 use crate::fast::kernels::stencil::Combination;
-use crate::fast::kernels::winograd::{self, Filters, Images, Winograd};
+use crate::fast::kernels::winograd::{self, Images, Winograd};
 use crate::fast::view::View;
 use crate::ir::Op;
 use crate::ir::axes::pick;
 use crate::ir::views::{ConvDims, WindowAxis};
 use crate::reference::Padding;
 use crate::tensor::strided::Layout;
-use crate::tensor::{DType, checked_size, element_count};
+use crate::tensor::{DType, element_count};
 
 /// So many products of two `i8`s add up exactly in an `f32`.
 const MOST_EXACT_TAPS: usize = 1 << 10;
@@ -24,6 +24,8 @@ const MOST_PHASES: usize = 64;
 /// With fewer channels, Winograd's evaluations cost more than they save. With fewer tiles, so does reading its filters.
 const LEAST_WINOGRAD_CHANNELS: usize = 32;
 const LEAST_WINOGRAD_TILES: usize = 12;
+/// Bounds the working memory of a thread.
+const MOST_WINOGRAD_INPUTS: usize = 1024;
 
 #[derive(Clone)]
 struct Convolution {
@@ -85,7 +87,7 @@ impl Convolution {
             && has_room(outputs)
             && tiles >= LEAST_WINOGRAD_TILES
             && halves_the_products
-            && checked_size(DType::F32, &[winograd::PAIRS, inputs, outputs]).is_ok()
+            && inputs <= MOST_WINOGRAD_INPUTS
     }
 }
 
@@ -123,7 +125,7 @@ impl Planner<'_> {
             self.by_phases(convolution)
         } else if *groups > 1 && kernel.shape.last() == Some(&1) && is_exact {
             self.depthwise(convolution)
-        } else if self.goal == Goal::Speed && convolution.suits_winograd() {
+        } else if convolution.suits_winograd() {
             self.winograd(convolution)
         } else {
             self.as_product(convolution)
@@ -179,19 +181,14 @@ impl Planner<'_> {
         let input = self.before_padding(input.clone(), &mut 0.0, &mut moves, |fill| fill.to_bits() == 0);
         let input = self.with_channels_together(input)?;
         let kernel = self.whole(&kernel.select(&[1, 2, 3, 0]))?;
-        let (inputs, outputs) = (kernel.shape[2], kernel.shape[3]);
-        let filters = Kernel::WinogradFilters(Filters { kernel: kernel.slot, inputs, outputs });
-        let filters =
-            self.compute(filters, std::slice::from_ref(&kernel), DType::F32, &[winograd::PAIRS, inputs, outputs])?;
         let images = Images {
             input: input.clone(),
             padding: [moves[0].low, moves[1].low],
-            result_shape: [sizes[0], sizes[1], sizes[2], outputs],
+            result_shape: [sizes[0], sizes[1], sizes[2], sizes[3]],
             kernel: kernel.slot,
-            filters: filters.slot,
         };
         let winograd = Kernel::Winograd(Box::new(Winograd::new(self.isa, images)));
-        self.compute(winograd, &[input, kernel, filters], DType::F32, sizes)
+        self.compute(winograd, &[input, kernel], DType::F32, sizes)
     }
 
     /// A transposed convolution as plain ones, whose results are interleaved.

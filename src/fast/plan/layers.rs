@@ -4,11 +4,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::fast::kernels::curve::Curve;
 use crate::ir::patterns::{self, Extent, Gelu, GeluForm, Match, Norm, Pattern, Softmax};
-use crate::ir::{Op, Uses, Value};
+use crate::ir::{Op, OpKind, Uses, Value};
 use crate::tensor::{DType, element_count};
 
 /// A smaller layer is computed as it is written, since finding it would take longer.
 const LEAST_ELEMENTS: usize = 1024;
+/// A norm has the most ops after its root: two products, a difference and a sum.
+const MOST_AFTER_MARK: u8 = 4;
 
 pub enum Layer {
     Gelu(Curve),
@@ -28,20 +30,31 @@ pub struct Layers {
 impl Layers {
     pub fn of(uses: &Uses) -> Self {
         let mut layers = Self::default();
-        layers.add::<Gelu>(uses, |gelu, _| {
-            Some(Layer::Gelu(if gelu.form == GeluForm::Exact { Curve::Gelu } else { Curve::TanhGelu }))
+        layers.add::<Gelu>(
+            uses,
+            &[OpKind::Tanh, OpKind::Select, OpKind::Clamp, OpKind::Minimum, OpKind::Divide],
+            |gelu, _| Some(Layer::Gelu(if gelu.form == GeluForm::Exact { Curve::Gelu } else { Curve::TanhGelu })),
+        );
+        layers.add::<Softmax>(uses, &[OpKind::Exponential], |softmax, shape| {
+            row_length(shape, &[softmax.axis]).map(Layer::Softmax)
         });
-        layers.add::<Softmax>(uses, |softmax, shape| row_length(shape, &[softmax.axis]).map(Layer::Softmax));
-        layers.add::<Norm>(uses, |norm, shape| Some(Layer::Norm(row_length(shape, &norm.axes)?, norm)));
+        layers.add::<Norm>(uses, &[OpKind::Rsqrt, OpKind::Sqrt, OpKind::Power], |norm, shape| {
+            Some(Layer::Norm(row_length(shape, &norm.axes)?, norm))
+        });
         layers
     }
 
-    fn add<P: Pattern>(&mut self, uses: &Uses, layer: impl Fn(P, &[usize]) -> Option<Layer>) {
+    /// Such a layer ends soon after an op of one of the `marks`, and is not looked for elsewhere.
+    fn add<P: Pattern>(&mut self, uses: &Uses, marks: &[OpKind], layer: impl Fn(P, &[usize]) -> Option<Layer>) {
         let ty = |value: Value| uses.function.ty(value).as_tensor();
         let dtype = |value: Value| ty(value).map(|ty| ty.dtype);
         let shape = |value: Value| ty(value).and_then(|ty| ty.static_shape()).unwrap_or_default();
-        let is_wanted =
-            |result| dtype(result) == Some(DType::F32) && element_count(&shape(result)) >= Some(LEAST_ELEMENTS);
+        let distances = distances_from(uses, marks);
+        let is_wanted = |result: Value| {
+            distances[result.index()] <= MOST_AFTER_MARK
+                && dtype(result) == Some(DType::F32)
+                && element_count(&shape(result)) >= Some(LEAST_ELEMENTS)
+        };
         for Match { pattern, result } in patterns::find_among::<P>(uses, &is_wanted) {
             let inputs = pattern.inputs();
             let Some(extent) = Extent::between(uses, &inputs, result) else { continue };
@@ -76,4 +89,20 @@ impl Layers {
 fn row_length(shape: &[usize], axes: &[usize]) -> Option<usize> {
     let first = *axes.first()?;
     (first..shape.len()).all(|axis| axes.contains(&axis) || shape[axis] == 1).then(|| shape[first..].iter().product())
+}
+
+/// For each value, the fewest element-wise ops that lead to it from the result of an op of these kinds.
+fn distances_from(uses: &Uses, kinds: &[OpKind]) -> Vec<u8> {
+    let mut distances = vec![u8::MAX; uses.function.types.len()];
+    for op in uses.ops() {
+        let nearest = op.operands.iter().map(|operand| distances[operand.index()]).min().unwrap_or(u8::MAX);
+        let distance = match op.kind {
+            kind if kinds.contains(&kind) => 0,
+            OpKind::Reshape | OpKind::BroadcastInDim | OpKind::Transpose => nearest,
+            _ if op.is_elementwise() => nearest.saturating_add(1),
+            _ => continue,
+        };
+        op.results.iter().for_each(|result| distances[result.index()] = distance);
+    }
+    distances
 }

@@ -90,9 +90,13 @@ impl Planner<'_> {
         self.assemble(vec![Piece::at_origin(view.clone())], view.dtype, &view.shape)
     }
 
+    pub(super) fn is_whole(&self, view: &View) -> bool {
+        view.is_contiguous() && view.bytes() == self.slots[view.slot.0].bytes
+    }
+
     /// The same elements as all of some dense buffer.
     pub(super) fn whole(&mut self, view: &View) -> Result<View> {
-        if view.is_contiguous() && view.bytes() == self.slots[view.slot.0].bytes {
+        if self.is_whole(view) {
             return Ok(View::dense(view.slot, view.dtype, &view.shape));
         }
         self.copy(view)

@@ -1,6 +1,6 @@
 //! Plans a function: the kernels that compute it, in order, with the buffers that each reads, writes and frees.
 //!
-//! Each file uses only those before it: `steps`, `schedule`, `scope`, `layers`, `planner`, `layout`, `fuse`, `product`,
+//! Each file uses only those before it: `steps`, `merge`, `schedule`, `scope`, `layers`, `planner`, `layout`, `fuse`, `product`,
 //! `window`, `convolution`, `indexing`, `single`, `walk`.
 
 mod convolution;
@@ -8,6 +8,7 @@ mod fuse;
 mod indexing;
 mod layers;
 mod layout;
+mod merge;
 mod planner;
 mod product;
 mod schedule;
@@ -17,6 +18,5 @@ mod steps;
 mod walk;
 mod window;
 
-pub use planner::Goal;
 pub use steps::*;
 pub use walk::plan;

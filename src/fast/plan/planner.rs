@@ -14,13 +14,6 @@ use crate::ir::{Function, Loc, Op, OpKind, TensorType, Uses, Value};
 use crate::reference::Padding;
 use crate::tensor::{DType, Tensor, checked_size};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Goal {
-    Speed,
-    /// No weights are kept in a larger form.
-    Memory,
-}
-
 /// The operands of a `pad` with a known number.
 #[derive(Clone)]
 pub struct Padded {
@@ -34,7 +27,6 @@ pub struct Planner<'f> {
     pub uses: &'f Uses<'f>,
     pub layers: &'f Layers,
     pub isa: Isa,
-    pub goal: Goal,
     /// By their results, so that a window can read the source.
     pub pads: FxHashMap<View, Padded>,
     pub slots: Vec<SlotInfo>,
@@ -53,13 +45,12 @@ pub struct Planner<'f> {
 }
 
 impl<'f> Planner<'f> {
-    pub fn new(uses: &'f Uses<'f>, layers: &'f Layers, isa: Isa, goal: Goal) -> Self {
+    pub fn new(uses: &'f Uses<'f>, layers: &'f Layers, isa: Isa) -> Self {
         Self {
             function: uses.function,
             uses,
             layers,
             isa,
-            goal,
             pads: FxHashMap::default(),
             slots: Vec::new(),
             places: FxHashMap::default(),

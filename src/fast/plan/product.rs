@@ -105,15 +105,14 @@ impl Planner<'_> {
         let Some(Item { sequence, index }) = known.cloned() else { return Ok(None) };
         let length = sequence.shape[0];
         let all_shape = [&[length], shape].concat();
-        let is_whole = item.view.is_contiguous() && item.view.bytes() == self.slots[item.view.slot.0].bytes;
         let fits = checked_size(DType::F32, &all_shape).is_ok_and(|bytes| bytes <= MOST_PROJECTED_BYTES);
-        if !is_whole || !fits || !self.is_invariant(weights.view.slot) {
+        if !self.is_whole(&item.view) || !fits || !self.is_invariant(weights.view.slot) {
             return Ok(None);
         }
         let view = View::dense(self.whole(&sequence)?.slot, DType::F32, &[&[length], &item.view.shape[..]].concat());
         let items = Matrices { view, batch_rank: 0, free_rank: 1 + item.free_rank };
         let all = self.product(items, weights.clone(), &all_shape, Sums::Floats)?;
         let slice = MovingBox::reading(all.clone(), vec![index.clone()], &[&[1], shape].concat());
-        self.compute(Kernel::DynamicSlice(slice), &[all, index], DType::F32, shape).map(Some)
+        self.compute(Kernel::Item(slice), &[all, index], DType::F32, shape).map(Some)
     }
 }

@@ -1,14 +1,14 @@
-//! Finishing a sequence: epilogues for its products, the last use of each buffer, and its peak memory.
+//! Finishing a sequence: the last use of each buffer, and its peak memory.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
+use super::merge;
 use super::steps::{Kernel, Plan, Sequence, SlotInfo, Step};
-use crate::fast::kernels::epilogue::Taken;
 use crate::fast::view::Slot;
 
 impl Sequence {
     pub(super) fn new(args: Vec<Slot>, steps: Vec<Step>, results: Vec<Slot>, slots: &[SlotInfo]) -> Self {
-        let steps = with_epilogues(steps, &results, slots);
+        let steps = merge::merged(steps, &results, slots);
         let own = args.iter().chain(steps.iter().flat_map(|step| &step.writes)).copied().collect();
         let mut sequence = Self { args, steps, results, frees: Vec::new() };
         sequence.free_at_last_use(own);
@@ -74,42 +74,4 @@ impl Plan {
         let kept = total_bytes(&self.setup.frees, &self.slots);
         self.setup.peak_bytes(&self.slots).max(kept.saturating_add(self.main.peak_bytes(&self.slots)))
     }
-}
-
-/// Moves what it can of each element-wise step into a product or convolution whose result only that step reads, in order.
-fn with_epilogues(steps: Vec<Step>, results: &[Slot], slots: &[SlotInfo]) -> Vec<Step> {
-    let mut readers: FxHashMap<Slot, usize> = FxHashMap::default();
-    for &slot in steps.iter().flat_map(|step| &step.reads).chain(results) {
-        *readers.entry(slot).or_default() += 1;
-    }
-    let mut merged: Vec<Option<Step>> = Vec::new();
-    // Where in `merged` each step with an epilogue and a single reader is.
-    let mut hosts: FxHashMap<Slot, usize> = FxHashMap::default();
-    // A slice is left unread when its product has been moved out of the loop, and padding when a window has taken it over.
-    let is_needed = |step: &Step| {
-        !matches!(step.kernel, Kernel::DynamicSlice(_) | Kernel::Assemble(_)) || readers.contains_key(&step.writes[0])
-    };
-    for mut step in steps.into_iter().filter(is_needed) {
-        if let Kernel::Map(expression, sweep) = &mut step.kernel
-            && let Some((position, own)) = step.reads.iter().filter_map(|slot| Some((*hosts.get(slot)?, slot.0))).max()
-            && let mut uses = expression.inputs.iter().filter(|input| input.slot == Slot(own))
-            && uses.all(|input| input.is_contiguous() && input.bytes() == slots[own].bytes)
-            && let Some(epilogue) = merged[position].as_mut().and_then(|host| host.kernel.epilogue())
-            && let taken @ (Taken::Part(_) | Taken::All) = epilogue.take_over(expression, Slot(own))
-            && let Some(mut host) = merged[position].take()
-        {
-            host.reads.extend(step.reads.iter().filter(|read| **read != Slot(own)));
-            if let Taken::Part(left) = taken {
-                (*sweep, *expression) = (left.sweep_by_longest_rows(), left);
-                merged.push(Some(host));
-            } else {
-                step = Step { writes: step.writes, ..host };
-            }
-        }
-        if step.kernel.epilogue().is_some() && readers.get(&step.writes[0]) == Some(&1) {
-            hosts.insert(step.writes[0], merged.len());
-        }
-        merged.push(Some(step));
-    }
-    merged.into_iter().flatten().collect()
 }

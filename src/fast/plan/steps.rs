@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::fast::kernels::assemble::{Assembly, MovingBox};
+use crate::fast::kernels::bottleneck::Bottleneck;
 use crate::fast::kernels::epilogue::Epilogue;
 use crate::fast::kernels::gather::Gathering;
 use crate::fast::kernels::normalise::Normalisation;
@@ -15,7 +16,7 @@ use crate::fast::kernels::stencil::Stencil;
 use crate::fast::kernels::sweep::{Expression, Sweep};
 use crate::fast::kernels::unpool::Unpooling;
 use crate::fast::kernels::wide::WideReduction;
-use crate::fast::kernels::winograd::{Filters, Winograd};
+use crate::fast::kernels::winograd::Winograd;
 use crate::fast::view::{Slot, View};
 use crate::ir::{Loc, Op, TensorType};
 use crate::tensor::Tensor;
@@ -75,8 +76,8 @@ pub enum Kernel {
     Product(Box<Product>),
     Regroup(Regrouping),
     Stencil(Box<Stencil>),
+    Bottleneck(Bottleneck),
     Winograd(Box<Winograd>),
-    WinogradFilters(Filters),
     Normalise(Normalisation),
     Gather(Box<Gathering>),
     Sort(Box<Sort>),
@@ -85,6 +86,8 @@ pub enum Kernel {
     RowSums(RowSums),
     Assemble(Assembly),
     DynamicSlice(MovingBox),
+    /// A contiguous slice of a buffer that is never updated, which it shares.
+    Item(MovingBox),
     /// Overwrites part of the target: in place, if nothing else needs its old value.
     DynamicUpdate {
         target: Slot,
@@ -131,12 +134,12 @@ impl Kernel {
             Self::Product(product) => product.name(),
             Self::Stencil(stencil) => stencil.name(),
             Self::Winograd(_) => "Winograd convolution",
-            Self::WinogradFilters(_) => "Winograd filters",
+            Self::Bottleneck(_) => "bottleneck",
             Self::Normalise(rows) => rows.name(),
             Self::Gather(_) => "gather",
             Self::Sort(_) => "sort",
             Self::Choose(_) => "arg-max",
-            Self::Regroup(_) => "copy",
+            Self::Regroup(_) | Self::Item(_) => "copy",
             Self::Unpool(_) => "unpooling",
             Self::RowSums(_) => "sums of rows",
             Self::Assemble(_) | Self::DynamicSlice(_) | Self::DynamicUpdate { .. } | Self::Conform(..) => "copy",

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::fuse::Groups;
 use super::layers::Layers;
-use super::planner::{Goal, Planner};
+use super::planner::Planner;
 use super::scope::LoopScope;
 use super::steps::{Kernel, Loop, Place, Plan, Sequence};
 use crate::error::Result;
@@ -13,10 +13,10 @@ use crate::fast::view::{Slot, View};
 use crate::ir::{Function, Op, OpKind, Region, Uses, Value};
 
 /// Plans a function that calls no other. It is an error if it has values other than ranked tensors.
-pub fn plan(function: &Function, isa: Isa, goal: Goal) -> Result<Plan> {
+pub fn plan(function: &Function, isa: Isa) -> Result<Plan> {
     let uses = Uses::of(function);
     let layers = Layers::of(&uses);
-    let mut planner = Planner::new(&uses, &layers, isa, goal);
+    let mut planner = Planner::new(&uses, &layers, isa);
     let args = planner.define_all(&function.body.args)?;
     planner.region(&function.body)?;
     let outputs = planner.contiguous_places(&function.body.results)?;

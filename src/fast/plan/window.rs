@@ -4,7 +4,7 @@ use super::planner::{Padded, Planner};
 use super::steps::Kernel;
 use crate::error::Result;
 use crate::fast::kernels::reduce::Reducer;
-use crate::fast::kernels::stencil::{Combination, MOST_PADDED_TAPS, Stencil, Windows};
+use crate::fast::kernels::stencil::{Combination, Lines, MOST_PADDED_TAPS, Stencil, Windows};
 use crate::fast::kernels::sweep::Expression;
 use crate::fast::kernels::unpool::Unpooling;
 use crate::fast::view::{Axes, View, dense_strides};
@@ -116,7 +116,18 @@ impl Planner<'_> {
         let places = scaled(&shape[1..last], &input.strides[1..], &moves, |axis| axis.stride);
         let taps = Axes::merged(scaled(window, &input.strides[1..], &moves, |axis| axis.window_dilation));
         let is_padded = moves.iter().any(|axis| axis.low > 0 || axis.high > 0);
+        let lines = match (&input.shape[..], shape) {
+            (&[_, height, width, _], &[_, result_height, result_width, _]) if self.is_whole(&input) => Some(Lines {
+                input: [height, width],
+                result: [result_height, result_width],
+                stride: if result_height > 1 { moves[0].stride as usize } else { 1 },
+                padding_above: moves[0].low as usize,
+                extent: (window[0] - 1) * moves[0].window_dilation as usize + 1,
+            }),
+            _ => None,
+        };
         Ok(Windows {
+            lines,
             input: input.slot,
             origin: input.offset.wrapping_sub(before),
             starts: Axes::merged([(shape[0], input.strides[0])].into_iter().chain(places)),

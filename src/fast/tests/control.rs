@@ -1,5 +1,6 @@
 use super::*;
 use crate::error::ErrorKind;
+use crate::fast::kernels::append::appended;
 use crate::fast::{Engine, Executable};
 
 /// Writes `sign(state . weights)` into row `i` of a history, for each `i` below `%x1`. `%y` is defined by `after`.
@@ -125,4 +126,76 @@ fn the_input_projection_of_a_recurrent_layer_is_computed_before_its_loop() {
         assert!(position("matrix product") < position("control flow"), "{kernels:?}");
         case.check(0, false);
     }
+}
+
+/// Sets row `i` of a list to `%x0`, in a branch inside a branch, for each even `i` below 6.
+fn list_in_branches(after: &str) -> Case {
+    let (list, index) = (f32s(&[6, 4]), "tensor<i32>");
+    let text = format!(
+        r#"%zero = stablehlo.constant dense<0> : {index}
+        %one = stablehlo.constant dense<1> : {index}
+        %end = stablehlo.constant dense<6> : {index}
+        %r:3 = stablehlo.while(%i = %zero, %list = %x1, %total = %x1) : {index}, {list}, {list}
+        cond {{
+            %more = stablehlo.compare LT, %i, %end : ({index}, {index}) -> tensor<i1>
+            stablehlo.return %more : tensor<i1>
+        }} do {{
+            %odd = stablehlo.and %i, %one : {index}
+            %new = "stablehlo.case"(%odd) ({{
+                %inner = "stablehlo.case"(%odd) ({{
+                    %set = stablehlo.dynamic_update_slice %list, %x0, %i, %zero : ({list}, tensor<1x4xf32>, {index}, {index}) -> {list}
+                    stablehlo.return %set : {list}
+                }}) : ({index}) -> {list}
+                stablehlo.return %inner : {list}
+            }}, {{ stablehlo.return %list : {list} }}) : ({index}) -> {list}
+            %sum = stablehlo.add %total, {after} : {list}
+            %next = stablehlo.add %i, %one : {index}
+            stablehlo.return %next, %new, %sum : {index}, {list}, {list}
+        }}
+        %y = stablehlo.add %r#1, %r#2 : {list}"#
+    );
+    let mut random = Random(22);
+    Case::new(&[random.fractions(&[1, 4]), random.fractions(&[6, 4])], &text, &list)
+}
+
+#[test]
+fn a_branch_updates_a_list_in_place_unless_it_is_needed_afterwards() {
+    fn updates_in_place(sequence: &Sequence) -> bool {
+        sequence.steps.iter().any(|step| match &step.kernel {
+            Kernel::DynamicUpdate { target, .. } => step.frees.contains(target),
+            kernel => kernel.sequences().into_iter().any(updates_in_place),
+        })
+    }
+    for (after, is_in_place) in [("%new", true), ("%list", false)] {
+        let case = list_in_branches(after);
+        assert_eq!(updates_in_place(&case.plan(Isa::widest()).main), is_in_place);
+        case.check(0, true);
+    }
+}
+
+#[test]
+fn a_list_grows_in_its_own_buffer() {
+    let text = r#"func.func @main(%list: tensor<?x2xf32>, %fill: tensor<f32>, %none: tensor<2xi64>, %high: tensor<2xi64>,
+        %row: tensor<1x2xf32>) -> tensor<?x2xf32> {
+        %padded = stablehlo.dynamic_pad %list, %fill, %none, %high, %none
+            : (tensor<?x2xf32>, tensor<f32>, tensor<2xi64>, tensor<2xi64>, tensor<2xi64>) -> tensor<?x2xf32>
+        %y = stablehlo.concatenate %padded, %row, dim = 0 : (tensor<?x2xf32>, tensor<1x2xf32>) -> tensor<?x2xf32>
+        return %y : tensor<?x2xf32>
+    }"#;
+    let module = Case::parse(text.to_owned(), Vec::new()).module;
+    let [pad, concatenate] = &module.functions[0].body.ops[..] else { panic!() };
+    let floats = |shape: &[usize], numbers: &[f64]| Tensor::from_floats(DType::F32, shape, numbers);
+    let sizes = |sizes: [i64; 2]| Tensor::from_ints(DType::I64, [2], &sizes);
+    let padding = |list, high| vec![list, floats(&[], &[7.0]), sizes([0, 0]), sizes(high), sizes([0, 0])];
+    let (mut list, mut moves) = (Tensor::new(DType::F32, [1, 2], vec![0; 8]).unwrap(), 0);
+    for _ in 0..1000 {
+        let before = list.as_bytes().as_ptr();
+        let padded = appended(pad, &mut padding(list, [1, 0])).unwrap().unwrap();
+        list = appended(concatenate, &mut vec![padded, floats(&[1, 2], &[1.0, 2.0])]).unwrap().unwrap();
+        moves += usize::from(list.as_bytes().as_ptr() != before);
+    }
+    assert!(moves <= 12, "a buffer that doubles is moved once for each power of two, not {moves} times");
+    assert_eq!(list.to_floats(), [vec![0.0; 2], [7.0, 7.0, 1.0, 2.0].repeat(1000)].concat());
+    assert!(appended(pad, &mut padding(list.clone(), [1, 0])).unwrap().is_none(), "something else holds it");
+    assert!(appended(pad, &mut padding(list, [1, 1])).unwrap().is_none());
 }

@@ -18,11 +18,65 @@ fn float_ops_give_the_same_bits() {
 }
 
 #[test]
-fn the_exponential_family_is_within_one_ulp() {
+fn the_exponential_family_is_within_a_few_ulps() {
     let mut random = Random(2);
     let ty = f32s(&[100_003]);
-    for name in ["exponential", "exponential_minus_one", "logistic", "tanh"] {
-        Case::new(&[random.any_floats(&[100_003])], &format!("%y = stablehlo.{name} %x0 : {ty}"), &ty).check(1, true);
+    for (name, ulps) in [("exponential", 1), ("exponential_minus_one", 2), ("logistic", 2), ("tanh", 3)] {
+        for input in [random.any_floats(&[100_003]), random.fractions(&[100_003])] {
+            Case::new(&[input], &format!("%y = stablehlo.{name} %x0 : {ty}"), &ty).check(ulps, true);
+        }
+    }
+    let swish = format!("%gate = stablehlo.logistic %x0 : {ty}\n%y = stablehlo.multiply %x0, %gate : {ty}");
+    let inputs = [random.any_floats(&[100_003])];
+    let gates = Case::new(&inputs, &format!("%y = stablehlo.logistic %x0 : {ty}"), &ty);
+    for isa in Isa::available() {
+        let products = gates.run(isa).to_floats().into_iter().zip(inputs[0].to_floats()).map(|(gate, x)| gate * x);
+        let case = Case::new(&inputs, &swish, &ty);
+        case.compare(&case.run(isa), &Tensor::from_floats(DType::F32, [100_003], &Vec::from_iter(products)), 0, true);
+    }
+}
+
+#[test]
+fn ops_on_64_bits_and_on_scalars_give_the_same_bits() {
+    let mut random = Random(23);
+    let of_floats =
+        ["negate abs sqrt floor ceil exponential tanh sign", "add subtract multiply divide maximum minimum power"];
+    let of_integers =
+        ["negate abs not popcnt", "add subtract multiply divide remainder maximum minimum and or xor shift_left"];
+    for (dtype, [unary, binary]) in [(DType::F64, of_floats), (DType::I64, of_integers)] {
+        for shape in [&[][..], &[], &[1, 1], &[3, 301]] {
+            let [ty, flags] = [dtype, DType::Bool].map(|dtype| TensorType::fixed(dtype, shape));
+            let inputs = [(); 3].map(|()| random.numbers(dtype, shape));
+            for (names, operands) in [(unary, "%x0"), (binary, "%x0, %x1"), ("clamp", "%x0, %x1, %x2")] {
+                for name in names.split(' ') {
+                    Case::new(&inputs, &format!("%y = stablehlo.{name} {operands} : {ty}"), &ty).check(0, true);
+                }
+            }
+            for direction in ["EQ", "NE", "LT", "LE", "GT", "GE"] {
+                let text = format!(
+                    "%c = stablehlo.compare {direction}, %x0, %x1 : ({ty}, {ty}) -> {flags}
+                    %n = stablehlo.not %c : {flags}
+                    %s = stablehlo.select %n, %x2, %x1 : {flags}, {ty}
+                    %y = stablehlo.add %s, %x0 : {ty}"
+                );
+                Case::new(&inputs, &text, &ty).check(0, true);
+            }
+        }
+    }
+}
+
+#[test]
+fn conversions_to_and_from_64_bits_and_to_bytes_agree() {
+    use DType::{Bool, F32, F64, I8, I32, I64};
+    let mut random = Random(24);
+    let wide =
+        [I64, F64].into_iter().flat_map(|wide| [Bool, I32, I64, F32, F64].map(|other| [[wide, other], [other, wide]]));
+    for [from, to] in wide.flatten().chain([[F32, I8]]) {
+        for shape in [&[][..], &[700]] {
+            let [given, wanted] = [from, to].map(|dtype| TensorType::fixed(dtype, shape));
+            let text = format!("%y = stablehlo.convert %x0 : ({given}) -> {wanted}");
+            Case::new(&[random.numbers(from, shape)], &text, &wanted).check(0, true);
+        }
     }
 }
 

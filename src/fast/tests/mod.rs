@@ -1,7 +1,10 @@
 //! Seeded comparisons with the reference interpreter, on every instruction set that the processor has.
 
 mod control;
+mod convolutions;
 mod elementwise;
+mod indexing;
+mod layers;
 mod layout;
 mod products;
 mod reductions;
@@ -10,7 +13,7 @@ use bytes::Bytes;
 
 use super::Options;
 use super::execute::{Execution, State};
-use super::plan::{Goal, Kernel, Plan, Sequence, plan};
+use super::plan::{Kernel, Plan, Sequence, plan};
 use super::simd::Isa;
 use crate::ir::axes::pick;
 use crate::ir::{Module, TensorType};
@@ -29,6 +32,8 @@ fn only_a_refusal_leaves_a_function_to_the_reference_interpreter() {
     assert_eq!(fault.kind(), crate::ErrorKind::Internal);
     assert_eq!(fault.message(), "planning for the fast engine: no kernel");
 }
+
+type Fill = fn(&mut Random, &[usize]) -> Tensor;
 
 /// SplitMix64.
 struct Random(u64);
@@ -65,6 +70,10 @@ impl Random {
         unaligned(shape, &values)
     }
 
+    fn finite_whole_numbers(&mut self, shape: &[usize]) -> Tensor {
+        unaligned(shape, &Vec::from_iter((0..shape.iter().product()).map(|_| self.between(-4, 4) as f32)))
+    }
+
     /// Numbers of every magnitude, with zeros of both signs, subnormals, infinities and NaN.
     fn any_floats(&mut self, shape: &[usize]) -> Tensor {
         let edges = [0.0, -0.0, 0.5, -0.5, 1.0, -1.0, 2.5, 6.0, 1e-40, f32::MAX, 88.72, 88.73, -87.4, -103.9, -104.0];
@@ -80,6 +89,19 @@ impl Random {
     fn fractions(&mut self, shape: &[usize]) -> Tensor {
         let values = (0..shape.iter().product()).map(|_| self.between(-1 << 20, 1 << 20) as f32 / 999_983.0);
         unaligned(shape, &values.collect::<Vec<_>>())
+    }
+
+    /// Of any type, with ties and, among floats, all that is not finite.
+    fn numbers(&mut self, dtype: DType, shape: &[usize]) -> Tensor {
+        if !dtype.is_float() {
+            return self.integers(dtype, shape);
+        }
+        let beyond_f32 = |number: f64| if number.abs() > 8.0 { number * 1.000_000_000_3 } else { number };
+        Tensor::from_floats(
+            dtype,
+            shape,
+            &Vec::from_iter(self.any_floats(shape).to_floats().into_iter().map(beyond_f32)),
+        )
     }
 
     fn integers(&mut self, dtype: DType, shape: &[usize]) -> Tensor {
@@ -142,7 +164,7 @@ impl Case {
     }
 
     fn plan(&self, isa: Isa) -> Plan {
-        plan(&self.module.functions[0], isa, Goal::Speed).unwrap_or_else(|error| panic!("{error}\n{}", self.text))
+        plan(&self.module.functions[0], isa).unwrap_or_else(|error| panic!("{error}\n{}", self.text))
     }
 
     /// The names of the kernels of a run, with those inside control flow.
@@ -187,6 +209,10 @@ impl Case {
         if !got.dtype().is_float() {
             return assert!(got == wanted, "{got:?} is not {wanted:?}\n{}", self.text);
         }
+        if got.dtype() == DType::F64 {
+            let bits = |tensor: &Tensor| tensor.to_floats().into_iter().map(|x| (!x.is_nan()).then(|| x.to_bits()));
+            return assert!(bits(got).eq(bits(wanted)), "{got:?} is not {wanted:?}\n{}", self.text);
+        }
         let singles = |tensor: &Tensor| tensor.to_floats().into_iter().map(|value| value as f32);
         for (index, (got, wanted)) in singles(got).zip(singles(wanted)).enumerate() {
             let is_close = got.to_bits().abs_diff(wanted.to_bits()) <= ulps && got.is_finite() == wanted.is_finite();
@@ -195,8 +221,32 @@ impl Case {
         }
     }
 
+    fn by_reference(&self) -> Tensor {
+        reference::run(&self.module, "main", &self.inputs).unwrap().remove(0)
+    }
+
+    /// Each finite element is within this share of the largest, and the others are the same.
+    fn is_near(&self, wanted: &[f64], share: f64) {
+        let largest =
+            wanted.iter().filter(|number| number.is_finite()).fold(0.0, |most, number| number.abs().max(most));
+        self.is_within(wanted, |_| share * largest);
+    }
+
+    /// `bound` has the error that is allowed at a position.
+    fn is_within(&self, wanted: &[f64], bound: impl Fn(usize) -> f64) {
+        for isa in Isa::available() {
+            let got = self.run(isa).to_floats();
+            assert_eq!(got.len(), wanted.len());
+            for (index, (got, &wanted)) in got.into_iter().zip(wanted).enumerate() {
+                let is_close = wanted.is_finite() && (got - wanted).abs() <= bound(index);
+                let agrees = is_close || got == wanted || got.is_nan() && wanted.is_nan();
+                assert!(agrees, "with {isa:?}, element {index} is {got:e}, not {wanted:e}\n{}", self.text);
+            }
+        }
+    }
+
     fn agrees(&self, ulps: u32, signed_zeros: bool) {
-        let wanted = reference::run(&self.module, "main", &self.inputs).unwrap().remove(0);
+        let wanted = self.by_reference();
         Isa::available().into_iter().for_each(|isa| self.compare(&self.run(isa), &wanted, ulps, signed_zeros));
     }
 

@@ -1,6 +1,5 @@
+use super::convolutions::convolution;
 use super::*;
-
-type Fill = fn(&mut Random, &[usize]) -> Tensor;
 
 /// A `dot_general` of these sizes, with the axes of both sides in a random order.
 fn dot(random: &mut Random, fill: Fill, [batch, rows, depth, columns]: [&[usize]; 4]) -> Case {
@@ -77,67 +76,7 @@ fn bias_residual_and_activation_run_inside_the_product() {
     }
 }
 
-/// A convolution with these groups, and features in and out of each, in a random layout.
-fn convolution(random: &mut Random, fill: Fill, [groups, inputs, outputs]: [usize; 3]) -> Case {
-    let spatial = random.pick(&[1, 2, 2, 3]);
-    let batch = random.pick(&[1, 2]);
-    let mut each = |options: &[usize]| (0..spatial).map(|_| random.pick(options)).collect::<Vec<_>>();
-    let [sizes, window, strides, base, spread] =
-        [&[6, 7, 9][..], &[1, 2, 3], &[1, 1, 2], &[1, 1, 1, 2], &[1, 1, 2]].map(&mut each);
-    let padding: Vec<[i64; 2]> = (0..spatial).map(|_| [random.pick(&[0, 1, -1]), random.pick(&[0, 2])]).collect();
-    let places = (0..spatial).map(|axis| {
-        let padded = ((sizes[axis] - 1) * base[axis]) as i64 + padding[axis][0] + padding[axis][1];
-        (padded as usize - (window[axis] - 1) * spread[axis]) / strides[axis] + 1
-    });
-    let is_usual = random.pick(&[true, false]);
-    let mut arranged = |sizes: Vec<usize>, labels: Vec<String>| {
-        let order = if is_usual { (0..sizes.len()).collect() } else { random.permutation(sizes.len()) };
-        (pick(&sizes, &order), order.iter().map(|&axis| labels[axis].clone()).collect::<Vec<_>>().join(", "))
-    };
-    let digits = || (0..spatial).map(|axis| axis.to_string());
-    let image = || ["b".to_owned()].into_iter().chain(digits()).chain(["f".into()]).collect();
-    let (lhs, from) = arranged([&[batch], &sizes[..], &[groups * inputs]].concat(), image());
-    let (rhs, by) = arranged(
-        [&window[..], &[inputs, groups * outputs]].concat(),
-        digits().chain(["i".into(), "o".into()]).collect(),
-    );
-    let (result, to) = arranged([vec![batch], places.collect(), vec![groups * outputs]].concat(), image());
-    let text = format!(
-        "%y = stablehlo.convolution(%x0, %x1) dim_numbers = [{from}]x[{by}]->[{to}],
-            window = {{stride = {strides:?}, pad = {padding:?}, lhs_dilate = {base:?}, rhs_dilate = {spread:?}}}
-            {{batch_group_count = 1 : i64, feature_group_count = {groups} : i64}} : ({}, {}) -> {}",
-        f32s(&lhs),
-        f32s(&rhs),
-        f32s(&result)
-    );
-    Case::new(&[fill(random, &lhs), fill(random, &rhs)], &text, &f32s(&result))
-}
-
-#[test]
-fn plain_and_grouped_convolutions_agree() {
-    let mut random = Random(14);
-    for _ in 0..150 {
-        let features = [random.pick(&[1, 1, 3]), random.pick(&[1, 2, 3, 50]), random.pick(&[1, 5, 18])];
-        let case = convolution(&mut random, Random::whole_numbers, features);
-        case.narrowed(random.pick(&NARROW_FLOATS)).check(0, false);
-        case.with_a_weight().check(0, false);
-    }
-    convolution(&mut random, Random::fractions, [1, 70, 70]).check_threads();
-}
-
-#[test]
-fn depthwise_convolutions_agree() {
-    let mut random = Random(15);
-    for _ in 0..80 {
-        let features = [random.pick(&[2, 9, 24, 123]), 1, random.pick(&[1, 1, 3])];
-        let case = convolution(&mut random, Random::whole_numbers, features);
-        assert!(case.kernels().contains(&"depthwise convolution".to_owned()));
-        case.check(0, false);
-    }
-    convolution(&mut random, Random::fractions, [500, 1, 1]).check_threads();
-}
-
-/// The same function from `i8` to `i32`. Half are near -128 throughout, so that their sums pass what an `f32` holds exactly.
+/// The same function from `i8` to `i32`. Half are near -128 throughout, so that their sums are large.
 fn on_integers(case: &Case, random: &mut Random) -> Case {
     let result = case.module.functions[0].result_types[0].to_string();
     let text = case.text.replace("f32", "i8");
@@ -162,10 +101,77 @@ fn products_of_eight_bit_integers_are_exact() {
     let mut random = Random(16);
     for _ in 0..40 {
         let batch = random.pick(&[&[][..], &[2]]);
-        let [rows, depth, columns] = [[1, 7, 7], [3, 1024, 2500], [1, 5, 33]].map(|sizes| [random.pick(&sizes)]);
+        let [rows, depth, columns] = [[1, 7, 14], [3, 1024, 2501], [1, 33, 70]].map(|sizes| [random.pick(&sizes)]);
         let product = dot(&mut random, Random::whole_numbers, [batch, &rows, &depth, &columns]);
         on_integers(&product, &mut random).with_a_weight().check(0, true);
         let features = random.pick(&[[1, 3, 5], [2, 20, 3], [9, 1, 1], [4, 1, 2]]);
         on_integers(&convolution(&mut random, Random::whole_numbers, features), &mut random).check(0, true);
     }
+}
+
+#[test]
+fn random_epilogues_keep_every_rounding() {
+    let mut random = Random(17);
+    for _ in 0..150 {
+        let [rows, columns] = [random.pick(&[1, 5, 13]), random.pick(&[1, 7, 24, 83])];
+        let ty = f32s(&[rows, columns]);
+        let mut inputs = vec![random.whole_numbers(&[rows, 3]), random.whole_numbers(&[3, columns])];
+        let mut body =
+            format!("%v0 = stablehlo.dot %x0, %x1 : (tensor<{rows}x3xf32>, tensor<3x{columns}xf32>) -> {ty}\n");
+        for index in 1..=5 {
+            let axes = random.pick(&[&[][..], &[0], &[1], &[1], &[0, 1], &[1, 0]]);
+            let shape = pick(&[rows, columns], axes);
+            inputs.push(random.any_floats(&shape));
+            let (name, before) =
+                (random.pick(&["add", "add", "subtract", "multiply", "maximum", "minimum", "divide"]), index - 1);
+            body += &match name {
+                "maximum" | "minimum" => {
+                    format!("%b{index} = stablehlo.constant dense<{}> : {ty}\n", random.pick(&["0.0", "6.0"]))
+                }
+                _ => format!(
+                    "%b{index} = stablehlo.broadcast_in_dim %x{}, dims = {axes:?} : ({}) -> {ty}\n",
+                    index + 1,
+                    f32s(&shape)
+                ),
+            };
+            let other = if random.between(0, 9) == 0 {
+                format!("%v{}", random.between(0, before))
+            } else {
+                format!("%b{index}")
+            };
+            let operands = random.pick(&[
+                format!("%v{before}, {other}"),
+                format!("%v{before}, {other}"),
+                format!("{other}, %v{before}"),
+            ]);
+            body += &format!("%v{index} = stablehlo.{name} {operands} : {ty}\n");
+        }
+        Case::new(&inputs, &body.replace("%v5", "%y"), &ty).check(0, false);
+    }
+}
+
+#[test]
+fn a_quantized_layer_is_rescaled_inside_its_product() {
+    let mut random = Random(18);
+    let [bytes, ints, floats] = [DType::I8, DType::I32, DType::F32].map(|dtype| TensorType::fixed(dtype, &[9, 70]));
+    let text = format!(
+        "%p = stablehlo.dot %x0, %x4 : (tensor<9x10xi8>, tensor<10x70xi8>) -> {ints}
+        %zero_points = stablehlo.broadcast_in_dim %x1, dims = [0] : (tensor<9xi32>) -> {ints}
+        %sums = stablehlo.broadcast_in_dim %x2, dims = [1] : (tensor<70xi32>) -> {ints}
+        %offsets = stablehlo.multiply %zero_points, %sums : {ints}
+        %centred = stablehlo.subtract %p, %offsets : {ints}
+        %moved = stablehlo.add %centred, %sums : {ints}
+        %real = stablehlo.convert %moved : ({ints}) -> {floats}
+        %scales = stablehlo.broadcast_in_dim %x3, dims = [1] : (tensor<70xf32>) -> {floats}
+        %scaled = stablehlo.multiply %real, %scales : {floats}
+        %y = stablehlo.convert %scaled : ({floats}) -> {bytes}"
+    );
+    let inputs = [
+        random.integers(DType::I8, &[9, 10]),
+        random.integers(DType::I32, &[9]),
+        random.integers(DType::I32, &[70]),
+        random.any_floats(&[70]),
+        random.integers(DType::I8, &[10, 70]),
+    ];
+    Case::new(&inputs, &text, &bytes).with_a_weight().check(0, true);
 }

@@ -134,3 +134,29 @@ fn rows_are_added_where_their_indices_say_or_dropped() {
         Case::new(&inputs, &body, &table).check(0, true);
     }
 }
+
+#[test]
+fn tall_sums_are_shared_between_threads_and_round_once() {
+    let mut random = Random(32);
+    for (shape, axis) in [(&[2001, 24][..], 0), (&[3, 130, 700], 1)] {
+        let case =
+            reduction(&[random.fractions(shape), random.fractions(shape), random.fractions(&[])], "add", &[axis]);
+        case.check(1, true);
+        case.check_threads();
+    }
+}
+
+#[test]
+fn reductions_of_64_bits_give_the_same_bits() {
+    let mut random = Random(33);
+    for _ in 0..80 {
+        let shape: Vec<usize> = (0..random.between(1, 3)).map(|_| random.pick(&[1, 2, 5, 40])).collect();
+        let mut axes = random.permutation(shape.len());
+        axes.truncate(random.between(1, 3) as usize);
+        let dtype = random.pick(&[DType::F64, DType::I64]);
+        let inputs = [&shape[..], &shape, &[]].map(|shape| random.numbers(dtype, shape));
+        let singles = [&shape[..], &shape, &[]].map(|shape| random.fractions(shape));
+        let text = reduction(&singles, random.pick(&["add", "maximum", "minimum"]), &axes).text;
+        Case::parse(text.replace("f32", dtype.mlir_name()), inputs.to_vec()).check(0, true);
+    }
+}

@@ -34,7 +34,18 @@ pub fn crc32c(data: &[u8]) -> u32 {
         return crc32c::crc32c(data);
     }
     let parts: Vec<u32> = data.par_rchunks(PART_BYTES).rev().map(crc32c::crc32c).collect();
-    parts.into_iter().fold(0, |earlier, part| multiply(earlier, PART_SHIFT) ^ part)
+    parts.into_iter().fold(0, followed_by)
+}
+
+/// The same on this thread alone. `None` as soon as it is no longer wanted.
+pub fn crc32c_while(data: &[u8], is_wanted: impl Fn() -> bool) -> Option<u32> {
+    data.rchunks(PART_BYTES)
+        .rev()
+        .try_fold(0, |earlier, part| is_wanted().then(|| followed_by(earlier, crc32c::crc32c(part))))
+}
+
+fn followed_by(earlier: u32, part: u32) -> u32 {
+    multiply(earlier, PART_SHIFT) ^ part
 }
 
 #[cfg(test)]
@@ -46,6 +57,7 @@ mod tests {
         let data: Vec<u8> = (0..3 * PART_BYTES + 5).map(|index| (index * index / 7) as u8).collect();
         for length in [2 * PART_BYTES, 2 * PART_BYTES + 1, data.len()] {
             assert_eq!(super::crc32c(&data[..length]), crc32c::crc32c(&data[..length]));
+            assert_eq!(super::crc32c_while(&data[..length], || true), Some(crc32c::crc32c(&data[..length])));
         }
     }
 }

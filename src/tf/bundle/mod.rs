@@ -1,5 +1,6 @@
 //! The tensor bundle: a checkpoint's index and its data shards.
 
+mod ahead;
 mod checksum;
 mod opaque;
 mod slices;
@@ -41,6 +42,8 @@ pub struct Entry {
     key: Vec<u8>,
     proto: BundleEntryProto,
     checksum_held: AtomicBool,
+    /// Whether a reader has begun to check it.
+    is_being_read: AtomicBool,
     parts: OnceLock<Result<Vec<Part>>>,
 }
 
@@ -79,7 +82,15 @@ impl Bundle {
             let data_type = DataType::new(proto.dtype);
             let shape = static_shape(proto.shape.as_ref())?;
             let (checksum_held, parts) = Default::default();
-            entries.push(Entry { data_type, shape, key, proto, checksum_held, parts });
+            entries.push(Entry {
+                data_type,
+                shape,
+                key,
+                proto,
+                checksum_held,
+                is_being_read: AtomicBool::default(),
+                parts,
+            });
         }
         let header = header.ok_or_else(|| error!(Invalid, "the index has no header"))?;
         check_version(&header)?;
@@ -201,6 +212,7 @@ impl Bundle {
         let dtype = entry.data_type.dtype()?;
         let stored = self.stored_bytes(entry)?;
         if !entry.checksum_held.load(Ordering::Relaxed) {
+            entry.is_being_read.store(true, Ordering::Relaxed);
             check(entry, checksum::crc32c(&stored.data), &stored)?;
             entry.checksum_held.store(true, Ordering::Relaxed);
         }

@@ -8,13 +8,14 @@ mod vector;
 
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use pack::Regrouping;
 pub(super) use tile::{Panels, Run};
 
 use super::epilogue::{Chain, Epilogue};
 use super::patch::{Area, Cut, Grid, Order, Patch};
-use super::{Context, even_part, share};
+use super::{Band, Context, Packing, even_part, share};
 use crate::fast::buffer::{Block, with_scratch};
 use crate::fast::simd::{Geometry, Isa, Word, words, words_mut};
 use crate::fast::view::{Axes, Slot, View};
@@ -86,6 +87,8 @@ pub struct Product {
     pub epilogue: Epilogue,
     /// A constant right-hand side, once packing it has been found worth while: by strips, and in each by blocks.
     packed: OnceLock<Block>,
+    /// A vector product takes turns in its direction, so that it starts on the weights that are still in the cache.
+    ran_forwards: AtomicBool,
 }
 
 impl Factor {
@@ -141,15 +144,23 @@ impl Product {
             (vec![DepthBlock { depths: 0..depth, runs: Vec::new() }], grid(most), grid(most))
         };
         let (geometry, epilogue) = (isa.geometry(), Epilogue::empty(columns));
-        Self { lhs, rhs, sums, method, blocks, geometry, grid, grid_once_packed, epilogue, packed: OnceLock::new() }
+        Self {
+            lhs,
+            rhs,
+            sums,
+            method,
+            blocks,
+            geometry,
+            grid,
+            grid_once_packed,
+            epilogue,
+            packed: OnceLock::new(),
+            ran_forwards: AtomicBool::new(false),
+        }
     }
 
     pub fn name(&self) -> &'static str {
         if self.method == Method::Tiles { "matrix product" } else { "vector product" }
-    }
-
-    pub fn rhs_slot(&self) -> Slot {
-        self.rhs.slot
     }
 
     /// The words of one packed right-hand matrix.
@@ -157,15 +168,100 @@ impl Product {
         self.lhs.depth.count() * self.rhs.free.count().next_multiple_of(self.geometry.lanes)
     }
 
-    /// What [`Product::keep_packed`] would allocate; `None` if it has, or if it would not help.
-    pub fn bytes_to_pack(&self) -> Option<usize> {
+    /// Roughly the cycles that it takes.
+    pub(super) fn cost(&self) -> usize {
+        let count = self.lhs.batch.count() * self.lhs.free.count() * self.rhs.free.count();
+        let per_cycle = if self.method == Method::Tiles { TILED_PRODUCTS_PER_CYCLE } else { VECTOR_PRODUCTS_PER_CYCLE };
+        (count.saturating_mul(self.lhs.depth.count()) / per_cycle).saturating_add(self.epilogue.cost(count))
+    }
+
+    pub fn run(&self, context: Context, out: &mut [Word]) {
+        let grid = if self.packed.get().is_some() { &self.grid_once_packed } else { &self.grid };
+        let lhs = Band { words: context.slots.words(self.lhs.slot), start: 0 };
+        let is_backwards = self.method == Method::ScaledRows && self.ran_forwards.fetch_not(Ordering::Relaxed);
+        let task = |patch: Patch| self.fill(context, lhs, is_backwards, patch);
+        Patch::whole(out, self.rhs.free.count()).share(grid, self.cost(), &task);
+    }
+
+    /// Whether it is one product of floats with these columns, whose rows can be computed in bands of any height.
+    pub fn has_bands_of(&self, columns: usize) -> bool {
+        (self.method, self.sums, self.lhs.batch.count(), self.columns()) == (Method::Tiles, Sums::Floats, 1, columns)
+    }
+
+    /// Whether its left-hand side is the start of this slot, as dense rows of this length, and nothing else is there.
+    pub fn reads_only_rows_of(&self, slot: Slot, length: usize) -> bool {
+        let Factor { free, depth, .. } = &self.lhs;
+        (self.lhs.slot, self.lhs.offset, free.single_stride()) == (slot, 0, Some(length))
+            && (depth.count(), depth.single_stride()) == (length, Some(1))
+            && self.rhs.slot != slot
+            && !self.epilogue.reads(slot)
+    }
+
+    pub fn lhs_slot(&self) -> Slot {
+        self.lhs.slot
+    }
+
+    pub fn rows(&self) -> usize {
+        self.lhs.free.count()
+    }
+
+    pub fn columns(&self) -> usize {
+        self.rhs.free.count()
+    }
+
+    /// Computes part of one product of the stack.
+    pub(super) fn fill(&self, context: Context, lhs: Band, is_backwards: bool, mut patch: Patch) {
+        let batch = patch.area().rows.start / self.rows();
+        let task = Task {
+            product: self,
+            context,
+            batch,
+            lhs: lhs.words,
+            origin: (self.lhs.offset + self.lhs.batch.offset(batch)).wrapping_sub(lhs.start),
+            packed: self.packed.get().map(|packed| &words(packed.bytes())[batch * self.packed_matrix()..]),
+        };
+        if self.method == Method::Tiles {
+            task.tiles(&mut patch);
+            self.epilogue.run_after_chain(context, patch);
+        } else {
+            task.vector(is_backwards, &mut patch);
+            self.epilogue.run(context, patch);
+        }
+    }
+
+    /// The right-hand side from this left-hand word of the depth on.
+    fn block<'a>(&self, context: Context<'a>, batch: usize, depth: usize, columns: &Range<usize>) -> Weights<'a> {
+        let (depth_stride, column_stride) = (self.rhs.depth.inner_stride(), self.rhs.free.inner_stride());
+        let (per_word, size) = match self.sums {
+            Sums::Floats => (1, size_of::<Word>()),
+            Sums::Integers => (self.geometry.grouping.per_word(), 1),
+        };
+        let corner = self.rhs.batch.offset(batch) + depth * per_word * depth_stride + columns.start * column_stride;
+        let bytes = &context.slots.bytes(self.rhs.slot)[(self.rhs.offset + corner) * size..];
+        Weights { bytes, depth_stride, column_stride, columns: columns.len() }
+    }
+
+    fn pack(&self, context: Context, batch: usize, depths: &Range<usize>, columns: &Range<usize>, out: &mut [Word]) {
+        let weights = self.block(context, batch, depths.start, columns);
+        match self.sums {
+            Sums::Floats => weights.pack_floats(context.isa, self.geometry, out),
+            Sums::Integers => weights.pack_integers(context.isa, self.geometry, out),
+        }
+    }
+}
+
+impl Packing for Product {
+    fn weights(&self) -> Slot {
+        self.rhs.slot
+    }
+
+    fn bytes_to_pack(&self) -> Option<usize> {
         let is_repeated = self.rhs.batch.inner_stride() == 0;
         let helps = self.packed.get().is_none() && self.method != Method::Dots && !is_repeated;
         helps.then(|| self.rhs.batch.count() * self.packed_matrix() * size_of::<Word>())
     }
 
-    /// Packs the right-hand side, which must never change, for all later runs.
-    pub fn keep_packed(&self, context: Context, mut block: Block) {
+    fn keep_packed(&self, context: Context, mut block: Block) {
         let depth = self.lhs.depth.count();
         let cost = block.bytes().len();
         let matrices = words_mut(block.bytes_mut()).chunks_mut(self.packed_matrix()).enumerate();
@@ -181,51 +277,6 @@ impl Product {
         });
         let _packed_once = self.packed.set(block);
     }
-
-    pub fn run(&self, context: Context, out: &mut [Word]) {
-        let per_cycle = if self.method == Method::Tiles { TILED_PRODUCTS_PER_CYCLE } else { VECTOR_PRODUCTS_PER_CYCLE };
-        let cost = out.len().saturating_mul(self.lhs.depth.count()) / per_cycle;
-        let cost = cost.saturating_add(self.epilogue.cost(out.len()));
-        let packed = self.packed.get().map(|block| words(block.bytes()));
-        let grid = if packed.is_some() { &self.grid_once_packed } else { &self.grid };
-        Patch::whole(out, self.rhs.free.count()).share(grid, cost, &|mut patch| {
-            let batch = patch.area().rows.start / self.lhs.free.count();
-            let task = Task {
-                product: self,
-                context,
-                batch,
-                lhs: &context.slots.words(self.lhs.slot)[self.lhs.offset + self.lhs.batch.offset(batch)..],
-                packed: packed.map(|packed| &packed[batch * self.packed_matrix()..]),
-            };
-            if self.method == Method::Tiles {
-                task.tiles(&mut patch);
-                self.epilogue.run_after_chain(context, patch);
-            } else {
-                task.vector(&mut patch);
-                self.epilogue.run(context, patch);
-            }
-        });
-    }
-
-    /// The right-hand side from this left-hand word of the depth on.
-    fn weights<'a>(&self, context: Context<'a>, batch: usize, depth: usize, columns: &Range<usize>) -> Weights<'a> {
-        let (depth_stride, column_stride) = (self.rhs.depth.inner_stride(), self.rhs.free.inner_stride());
-        let (per_word, size) = match self.sums {
-            Sums::Floats => (1, size_of::<Word>()),
-            Sums::Integers => (self.geometry.grouping.per_word(), 1),
-        };
-        let corner = self.rhs.batch.offset(batch) + depth * per_word * depth_stride + columns.start * column_stride;
-        let bytes = &context.slots.bytes(self.rhs.slot)[(self.rhs.offset + corner) * size..];
-        Weights { bytes, depth_stride, column_stride, columns: columns.len() }
-    }
-
-    fn pack(&self, context: Context, batch: usize, depths: &Range<usize>, columns: &Range<usize>, out: &mut [Word]) {
-        let weights = self.weights(context, batch, depths.start, columns);
-        match self.sums {
-            Sums::Floats => weights.pack_floats(context.isa, self.geometry, out),
-            Sums::Integers => weights.pack_integers(context.isa, self.geometry, out),
-        }
-    }
 }
 
 /// Part of one product of the stack.
@@ -234,19 +285,21 @@ struct Task<'a> {
     context: Context<'a>,
     batch: usize,
     lhs: &'a [Word],
+    /// Where in that the first row would start. Before its start, that wraps around.
+    origin: usize,
     packed: Option<&'a [Word]>,
 }
 
 impl Task<'_> {
-    fn vector(&self, patch: &mut Patch) {
+    fn vector(&self, is_backwards: bool, patch: &mut Patch) {
         let Area { rows, columns } = patch.area().clone();
         let (isa, out) = (self.context.isa, patch.row(rows.start));
-        let vector = &self.lhs[..self.product.lhs.depth.count()];
+        let vector = &self.lhs[self.origin..][..self.product.lhs.depth.count()];
         if let Some(packed) = self.packed {
             let packed = &packed[columns.start * vector.len()..];
-            return isa.run_vectors(vector::PackedRows { vector, packed, out });
+            return isa.run_vectors(vector::PackedRows { vector, packed, is_backwards, out });
         }
-        let weights = self.product.weights(self.context, self.batch, 0, &columns);
+        let weights = self.product.block(self.context, self.batch, 0, &columns);
         match self.product.method {
             Method::Dots => vector::dot_columns(isa, vector, words(weights.bytes), weights.column_stride, out),
             _ => vector::scale_rows(isa, vector, words(weights.bytes), weights.depth_stride, out),
@@ -257,7 +310,8 @@ impl Task<'_> {
         let Product { lhs, sums, blocks, geometry, epilogue, .. } = self.product;
         let area = patch.area().clone();
         let first_row = area.rows.start - self.batch * lhs.free.count();
-        let rows = &lhs.free.offsets(first_row).take(area.rows.len()).collect::<Vec<_>>();
+        let rows =
+            &Vec::from_iter(lhs.free.offsets(first_row).take(area.rows.len()).map(|row| self.origin.wrapping_add(row)));
         let (chain, no_chain) = (epilogue.chain(self.context, &area), Chain::default());
         let is_by_strips = *sums == Sums::Integers || self.packed.is_some() && blocks.len() > 1;
         let together = if is_by_strips { STRIP } else { area.columns.len() };

@@ -1,10 +1,11 @@
 //! Lays out the factors of a product as its innermost loop reads them.
 
+use super::tile::WORDS_PER_CACHE_LINE;
 use crate::fast::kernels::{Context, share};
 use crate::fast::simd::{Geometry, Grouping, Isa, Vector, VectorKernel, Word, prefetch, transpose_four, words};
 use crate::fast::view::Slot;
 
-/// How many rows ahead of a copy to ask for, since the processor does not foresee long strides.
+/// How many rows or columns ahead of a copy to ask for, since the processor does not foresee long strides.
 const AHEAD: usize = 6;
 
 /// Part of a right-hand matrix. Strides count elements.
@@ -47,6 +48,10 @@ impl Weights<'_> {
                 |lane| &matrix[(present.start + lane) * self.column_stride..][..=(depth - 1) * self.depth_stride];
             let transposed = if self.depth_stride == 1 && depth >= 4 { present.len() / 4 * 4 } else { 0 };
             for lane in (0..transposed).step_by(4) {
+                for next in lane + AHEAD..lane + AHEAD + 4 {
+                    let start = matrix.as_ptr().wrapping_add((present.start + next) * self.column_stride);
+                    (0..depth).step_by(WORDS_PER_CACHE_LINE).for_each(|word| prefetch(start.wrapping_add(word)));
+                }
                 transpose_four([0, 1, 2, 3].map(|next| column(lane + next)), &mut panel[lane..], width);
             }
             for lane in transposed..present.len() {

@@ -9,7 +9,7 @@ use crate::fast::simd::{Geometry, Grouping, Isa, Vector, VectorKernel, Word, pre
 
 pub const TILE_ROWS: usize = 6;
 const UNROLLED: usize = 4;
-const WORDS_PER_CACHE_LINE: usize = 16;
+pub const WORDS_PER_CACHE_LINE: usize = 16;
 
 /// Consecutive words of a left-hand row, at an offset from the row's start.
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ impl Panels<'_> {
         let reach = self.runs.iter().map(|run| run.offset + run.length).max().unwrap_or(0);
         let (height, width) = (out.area().rows.len(), out.area().columns.len());
         assert!(self.rows.len() == height && self.packed.len() == depth * width.next_multiple_of(geometry.lanes));
-        assert!(self.rows.iter().max().is_some_and(|row| row + reach <= self.lhs.len()));
+        assert!(self.rows.iter().max().is_some_and(|row| row.saturating_add(reach) <= self.lhs.len()));
         assert!(self.chain.covers(out.area()) && (self.sums == Sums::Floats || width <= STRIP));
 
         let mut origins = [[0; 4]; STRIP];

@@ -42,6 +42,8 @@ fn add_rows<const ROWS: usize>(isa: Isa, factors: &[Word; ROWS], matrix: &[Word]
 pub struct PackedRows<'a> {
     pub vector: &'a [Word],
     pub packed: &'a [Word],
+    /// Whether to start with the last panel.
+    pub is_backwards: bool,
     pub out: &'a mut [Word],
 }
 
@@ -49,7 +51,8 @@ impl VectorKernel for PackedRows<'_> {
     #[inline(always)]
     fn run<V: Vector>(self) {
         let width = V::PER_TILE_ROW * V::LANES;
-        for (out, panel) in self.out.chunks_mut(width).zip(self.packed.chunks(width * self.vector.len())) {
+        let mut panels = self.out.chunks_mut(width).zip(self.packed.chunks(width * self.vector.len()));
+        while let Some((out, panel)) = if self.is_backwards { panels.next_back() } else { panels.next() } {
             match out.len().div_ceil(V::LANES) {
                 1 => scale_panel::<V, 1>(self.vector, panel, out),
                 2 => scale_panel::<V, 2>(self.vector, panel, out),
