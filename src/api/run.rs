@@ -46,11 +46,8 @@ impl Model {
 
     /// Runs one computation on inputs from files or a seed, and saves, checks or times its outputs.
     pub fn evaluate(&self, selection: &Selection, options: &RunOptions) -> Result<Run> {
-        let (run, notes) = on_large_stack(|| {
-            with_notes(|notes| {
-                run::evaluate(self.inner.checking_weights_ahead(|| self.inner.select(selection))?, options, notes)
-            })
-        })?;
+        let evaluate = || with_notes(|notes| run::evaluate(self.inner.select(selection)?, options, notes));
+        let (run, notes) = on_large_stack(|| self.inner.checking_weights_ahead(evaluate))?;
         Ok(Run { notes, ..run })
     }
 

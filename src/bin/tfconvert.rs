@@ -1,5 +1,9 @@
 //! The `tfconvert` program.
 
+/// Importing a graph is mostly small allocations.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     tfinspect::cli::tfconvert()
 }

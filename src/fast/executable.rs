@@ -42,19 +42,20 @@ impl Executable {
     pub fn new(module: Module, entry: &str, inputs: &[Tensor], options: Options) -> Result<Self> {
         let position = module.functions.iter().position(|function| &*function.name == entry);
         let position = position.ok_or_else(|| error!(Internal, "the module has no @{entry}"))?;
-        let interpreted = Self { module, entry: position, options, planned: None };
+        let mut interpreted = Self { module, entry: position, options, planned: None };
         if interpreted.options.engine == Engine::Reference && interpreted.options.max_memory.is_none() {
             return Ok(interpreted);
         }
         let function = interpreted.function();
         let can_be_planned = !function.is_declaration && takes(function, inputs);
         if can_be_planned && is_flat(function) {
-            let plan = interpreted.plan(function)?;
+            let plan = Self::plan(&mut interpreted.module.functions[position], interpreted.options.engine)?;
             interpreted.check_memory(plan.as_ref(), &interpreted.module)?;
             return Ok(Self { planned: plan.map(Planned::new), ..interpreted });
         }
-        let flat = if can_be_planned { unless_refused(interpreted.flattened(inputs))? } else { None };
-        let plan = flat.as_ref().map(|flat| interpreted.plan(&flat.functions[0])).transpose()?.flatten();
+        let mut flat = if can_be_planned { unless_refused(interpreted.flattened(inputs))? } else { None };
+        let plan = flat.as_mut().map(|flat| Self::plan(&mut flat.functions[0], interpreted.options.engine));
+        let plan = plan.transpose()?.flatten();
         interpreted.check_memory(plan.as_ref(), flat.as_ref().unwrap_or(&interpreted.module))?;
         Ok(match flat.zip(plan) {
             Some((module, plan)) => Self { module, entry: 0, planned: Some(Planned::new(plan)), ..interpreted },
@@ -74,11 +75,12 @@ impl Executable {
         Ok(passes::specialize(&self.module, &self.function().name, &types, &options)?.module)
     }
 
-    fn plan(&self, flat: &Function) -> Result<Option<Plan>> {
-        match self.options.engine {
-            Engine::Fast => unless_refused(plan::plan(flat, Isa::widest())),
-            Engine::Reference => Ok(None),
+    fn plan(flat: &mut Function, engine: Engine) -> Result<Option<Plan>> {
+        if engine == Engine::Reference {
+            return Ok(None);
         }
+        passes::narrow(flat);
+        unless_refused(plan::plan(flat, Isa::widest()))
     }
 
     fn check_memory(&self, plan: Option<&Plan>, module: &Module) -> Result<()> {

@@ -9,7 +9,7 @@ use super::Options;
 use super::buffer::{Block, Data, Pool, Slots};
 use super::kernels::append::appended;
 use super::kernels::assemble::integer;
-use super::kernels::{Context, Packing};
+use super::kernels::{Context, Packing, Source};
 use super::plan::{Kernel, Loop, Place, Plan, Sequence, Step};
 use super::simd::{Isa, words_mut};
 use super::view::Slot;
@@ -172,7 +172,12 @@ impl Execution<'_> {
                 self.define(&step.writes, [item.share(self.context(), self.plan.slots[step.writes[0].0].bytes)]);
                 Ok(())
             }
-            Kernel::Normalise(rows) => self.write(step, |context, out| rows.run(context, words_mut(out))),
+            Kernel::Normalise(rows) => {
+                self.overwrite(step, rows.input, |context, source, out| rows.run(context, source, words_mut(out)))
+            }
+            Kernel::Rework(rework) => {
+                self.overwrite(step, rework.source, |context, source, out| rework.run(context, source, words_mut(out)))
+            }
             Kernel::Gather(gathering) => self.write(step, |context, out| gathering.run(context, out)),
             Kernel::Sort(sort) => self.write_all(step, |context, outs| sort.run(context, outs)),
             Kernel::Choose(choice) => self.write_all(step, |context, outs| choice.run(context, outs)),
@@ -216,6 +221,16 @@ impl Execution<'_> {
         Ok(())
     }
 
+    /// Writes over the input if nothing else needs that, since its memory is in the cache.
+    fn overwrite(&mut self, step: &Step, input: Slot, kernel: impl FnOnce(Context, Source, &mut [u8])) -> Result<()> {
+        let Some(mut block) = step.frees.contains(&input).then(|| self.take_block(input)).flatten() else {
+            return self.write(step, |context, out| kernel(context, Source::InItsSlot, out));
+        };
+        kernel(self.context(), Source::InTheResult, block.bytes_mut());
+        self.define(&step.writes, [Data::Block(Arc::new(block))]);
+        Ok(())
+    }
+
     fn write_all(&mut self, step: &Step, kernel: impl FnOnce(Context, Vec<&mut [u8]>)) -> Result<()> {
         let mut blocks = step.writes.iter().map(|&slot| self.block_for(slot)).collect::<Result<Vec<_>>>()?;
         kernel(self.context(), blocks.iter_mut().map(Block::bytes_mut).collect());
@@ -245,14 +260,17 @@ impl Execution<'_> {
         }
     }
 
+    /// Empties the slot, if it has a block that nothing shares.
+    fn take_block(&mut self, slot: Slot) -> Option<Block> {
+        let held = &mut self.state.slots.0[slot.0];
+        let Data::Block(shared) = held.take_if(|data| matches!(data, Data::Block(_)))? else { return None };
+        Arc::try_unwrap(shared).map_err(|shared| *held = Some(Data::Block(shared))).ok()
+    }
+
     /// A block with a slot's contents: its own if that is its last use and nothing shares it, else a copy.
     fn writable(&mut self, slot: Slot, is_last_use: bool) -> Result<Block> {
-        let held = &mut self.state.slots.0[slot.0];
-        if let Some(Data::Block(shared)) = held.take_if(|data| is_last_use && matches!(data, Data::Block(_))) {
-            match Arc::try_unwrap(shared) {
-                Ok(block) => return Ok(block),
-                Err(shared) => *held = Some(Data::Block(shared)),
-            }
+        if is_last_use && let Some(block) = self.take_block(slot) {
+            return Ok(block);
         }
         let old = self.state.slots.bytes(slot);
         let mut block = self.state.pool.take(old.len())?;

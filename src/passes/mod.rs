@@ -13,6 +13,7 @@ pub mod gradient;
 mod inline;
 mod iree;
 mod linked;
+mod narrow;
 mod newer_ops;
 pub mod quantize;
 mod simplify;
@@ -26,6 +27,7 @@ pub use decompose::{decompose, transcribe};
 pub use finish::{Consumer, DROPPED_CHECKS, Destination, finish};
 pub use inline::Inliner;
 pub use linked::Linked;
+pub use narrow::narrow;
 pub use split::{CORE, Split, split};
 
 use crate::error::{Error, ErrorKind, Note, Result};

@@ -199,11 +199,8 @@ impl Errors {
             return errors;
         }
         for (got, expected) in blocks(got).zip(blocks(expected)) {
-            if got.dtype() == DType::F32 {
-                let number = |word: &[u8; 4]| f64::from(f32::from_le_bytes(*word));
-                for (got, expected) in got.as_bytes().as_chunks().0.iter().zip(expected.as_bytes().as_chunks().0) {
-                    errors.add_real(number(got), number(expected), rtol, atol);
-                }
+            if got.dtype() == DType::F32 && errors.are_no_worse(&got, &expected, rtol, atol) {
+                errors.seen += got.len();
             } else if got.dtype().real().is_float() {
                 for (got, expected) in got.to_complex().into_iter().zip(expected.to_complex()) {
                     errors.add_float(got, expected, rtol, atol);
@@ -218,18 +215,18 @@ impl Errors {
         errors
     }
 
-    /// The same as [`Self::add_float`], and much quicker for an element that is no worse than an earlier one.
-    #[inline]
-    fn add_real(&mut self, got: f64, expected: f64, rtol: f64, atol: f64) {
+    /// Whether these `f32`s would change nothing but the count. That is quick to see, and true of most blocks.
+    fn are_no_worse(&self, got: &Tensor, expected: &Tensor, rtol: f64, atol: f64) -> bool {
         /// Keeps clear of the roundings by which a product and a quotient may disagree.
         const MARGIN: f64 = 0.999;
-        let (error, allowed) = ((got - expected).abs(), atol + rtol * expected.abs());
-        let is_harmless = error == 0.0 || error < allowed * self.worst_excess.min(1.0) * MARGIN;
-        if is_harmless && self.largest.is_some_and(|largest| error <= largest) {
-            self.seen += 1;
-        } else {
-            self.add_float(got.into(), expected.into(), rtol, atol);
-        }
+        let Some(largest) = self.largest else { return false };
+        let share = self.worst_excess.min(1.0) * MARGIN;
+        let [got, expected] = [got, expected].map(|tensor| tensor.as_bytes().as_chunks().0);
+        got.iter().zip(expected).fold(true, |all, (&got, &expected)| {
+            let [got, expected] = [got, expected].map(|word| f64::from(f32::from_le_bytes(word)));
+            let error = (got - expected).abs();
+            all & (error <= largest) & ((error == 0.0) | (error < share * (atol + rtol * expected.abs())))
+        })
     }
 
     fn add_float(&mut self, got: Complex64, expected: Complex64, rtol: f64, atol: f64) {

@@ -102,6 +102,10 @@ impl Epilogue {
         Self { columns, chain: Vec::new(), curve: None, rest: None, inputs: Vec::new() }
     }
 
+    pub fn is_only_a_chain(&self) -> bool {
+        self.rest.is_none()
+    }
+
     pub fn reads(&self, slot: Slot) -> bool {
         self.inputs.contains(&slot)
     }

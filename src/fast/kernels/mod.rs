@@ -16,6 +16,7 @@ mod patch;
 pub mod product;
 pub mod program;
 pub mod reduce;
+pub mod rework;
 pub mod rows;
 pub mod scalar;
 pub mod stencil;
@@ -39,6 +40,13 @@ const MOST_PENDING_TASKS: usize = 4096;
 pub struct Context<'a> {
     pub isa: Isa,
     pub slots: &'a Slots,
+}
+
+/// Where the input of a kernel that can work in place is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    InItsSlot,
+    InTheResult,
 }
 
 /// A kernel that lays its weights out anew in each run, unless it has been told to keep them so.

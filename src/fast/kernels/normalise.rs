@@ -1,7 +1,7 @@
 //! Softmax, layer norm and RMS norm along contiguous rows, each of which stays in the cache between its passes.
 
 use super::curve::Curve;
-use super::{Context, share};
+use super::{Context, Source, share};
 use crate::fast::simd::{Vector, VectorKernel, Word, float};
 use crate::fast::view::Slot;
 
@@ -32,11 +32,13 @@ impl Normalisation {
         if matches!(self.formula, Formula::Softmax) { "softmax" } else { "norm" }
     }
 
-    pub fn run(&self, context: Context, out: &mut [Word]) {
+    pub fn run(&self, context: Context, source: Source, out: &mut [Word]) {
         let per_task = (TASK_WORDS / self.row_length).max(1) * self.row_length;
-        let inputs = context.slots.words(self.input).chunks(per_task);
-        share(out.len(), out.chunks_mut(per_task).zip(inputs), |(out, input)| {
-            context.isa.run_vectors(Rows { normalisation: self, context, input, out });
+        share(out.len(), out.chunks_mut(per_task).enumerate(), |(task, rows)| {
+            if source == Source::InItsSlot {
+                rows.copy_from_slice(&context.slots.words(self.input)[task * per_task..][..rows.len()]);
+            }
+            context.isa.run_vectors(Rows { normalisation: self, context, rows });
         });
     }
 }
@@ -44,8 +46,7 @@ impl Normalisation {
 struct Rows<'a> {
     normalisation: &'a Normalisation,
     context: Context<'a>,
-    input: &'a [Word],
-    out: &'a mut [Word],
+    rows: &'a mut [Word],
 }
 
 /// Runs the body for each register's worth of a row. Its `$part` is the range of that.
@@ -67,16 +68,15 @@ impl VectorKernel for Rows<'_> {
     #[inline(always)]
     fn run<V: Vector>(self) {
         let length = self.normalisation.row_length;
-        let rows = self.input.chunks_exact(length).zip(self.out.chunks_exact_mut(length));
         let Formula::Norm { is_centred, epsilon, scale, offset } = self.normalisation.formula else {
-            for (row, out) in rows {
+            for row in self.rows.chunks_exact_mut(length) {
                 let greatest = V::of(greatest::<V>(row));
                 each_part!(length, |part| {
-                    V::load_first(&row[part.clone()]).sub(greatest).store_first(&mut out[part]);
+                    V::load_first(&row[part.clone()]).sub(greatest).store_first(&mut row[part]);
                 });
             }
-            Curve::Exp.apply(self.context.isa, None, self.out);
-            for row in self.out.chunks_exact_mut(length) {
+            Curve::Exp.apply(self.context.isa, None, self.rows);
+            for row in self.rows.chunks_exact_mut(length) {
                 let factor = V::of(moments::<V>(row, 0.0)[0].recip() as f32);
                 each_part!(length, |part| {
                     V::load_first(&row[part.clone()]).mul(factor).store_first(&mut row[part]);
@@ -85,7 +85,7 @@ impl VectorKernel for Rows<'_> {
             return;
         };
         let [scale, offset] = [scale, offset].map(|slot| slot.map(|slot| &self.context.slots.words(slot)[..length]));
-        for (row, out) in rows {
+        for row in self.rows.chunks_exact_mut(length) {
             // The moments about a first estimate of the mean correct that, and do not cancel.
             let estimate = if is_centred { (moments::<V>(row, 0.0)[0] / length as f64) as f32 } else { 0.0 };
             let [first, second] = moments::<V>(row, estimate).map(|sum| sum / length as f64);
@@ -101,7 +101,7 @@ impl VectorKernel for Rows<'_> {
                 if let Some(offset) = offset {
                     values = values.add(V::load_first(&offset[part.clone()]));
                 }
-                values.store_first(&mut out[part]);
+                values.store_first(&mut row[part]);
             });
         }
     }
@@ -113,11 +113,12 @@ fn greatest<V: Vector>(row: &[Word]) -> f32 {
     if row.len() < V::LANES {
         return row.iter().map(|&word| float(word)).fold(f32::NEG_INFINITY, f32::max);
     }
-    let mut lanes = V::load(row, row.len() - V::LANES);
-    for part in row.chunks_exact(V::LANES) {
-        lanes = lanes.at_least(V::load(part, 0));
+    // The least of the negations, since that takes one instruction.
+    let mut lanes = V::of(0.0).sub(V::load(row, row.len() - V::LANES));
+    for start in (0..row.len() - V::LANES).step_by(V::LANES) {
+        lanes = lanes.at_most(V::of(0.0).sub(V::load(row, start)));
     }
-    lanes.fold(|a, b| if a < b { b } else { a })
+    -lanes.fold(|a, b| if b < a { b } else { a })
 }
 
 /// The sum of the numbers less `centre`, and that of their squares.

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use super::epilogue::{Chain, Epilogue};
 use super::patch::{Area, Cut, Grid, Order, Patch};
-use super::product::{Panels, Run, STRIP, Sums};
+use super::product::{Panels, Run, STRIP, Sums, Upcoming};
 use super::{Context, Packing, even_part, share};
 use crate::fast::buffer::{Block, with_scratch};
 use crate::fast::simd::{Geometry, Isa, Vector, VectorKernel, Word, words, words_mut};
@@ -189,7 +189,8 @@ impl Winograd {
                 self.with_filters(context, &columns, |filters| {
                     let planes = evaluated.chunks(input_plane).zip(products.chunks_mut(product_plane));
                     for ((lhs, out), packed) in planes.zip(filters.chunks(inputs * columns.len())) {
-                        let panels = Panels { lhs, rows, runs, packed, sums: Sums::Floats, accumulates: false, chain };
+                        let (sums, upcoming) = (Sums::Floats, Upcoming::after(packed));
+                        let panels = Panels { lhs, rows, runs, packed, sums, accumulates: false, chain, upcoming };
                         let out = Patch::whole(&mut out[..tiles.len() * columns.len()], columns.len());
                         panels.multiply(isa, self.geometry, out);
                     }

@@ -170,7 +170,8 @@ impl Planner<'_> {
             input = self.reshape(&repeated, &[&input.shape[..last], &[sizes[last]]].concat())?;
         }
         let weights = self.convert(kernel.select(&Vec::from_iter((1..=last).chain([0]))), DType::F32)?;
-        let weights = self.whole(&weights)?;
+        // In a mapped file they may straddle cache lines.
+        let weights = self.copy(&weights)?;
         let windows = self.windows(input, 0.0, &kernel.shape[1..last], moves.clone(), sizes)?;
         let result = self.stencil(windows, Combination::WeightedSum(weights.slot), sizes)?;
         self.convert(result, sums.dtype())

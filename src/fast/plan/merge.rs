@@ -5,11 +5,14 @@ use rustc_hash::FxHashMap;
 use super::steps::{Kernel, SlotInfo, Step};
 use crate::fast::kernels::bottleneck::Bottleneck;
 use crate::fast::kernels::epilogue::Taken;
+use crate::fast::kernels::rework::Rework;
 use crate::fast::kernels::stencil::Stencil;
+use crate::fast::kernels::sweep::Expression;
 use crate::fast::view::Slot;
 
 /// A smaller tensor stays in the caches of two cores anyway.
 const LEAST_BOTTLENECK_BYTES: usize = 1 << 20;
+const LEAST_REWORKED_BYTES: usize = 32 << 10;
 
 /// How many steps read each slot. A result counts as read.
 type Readers = FxHashMap<Slot, usize>;
@@ -30,7 +33,29 @@ pub fn merged(mut steps: Vec<Step>, results: &[Slot], slots: &[SlotInfo]) -> Vec
             || all_readers.contains_key(&step.writes[0])
     });
     let readers = readers(&steps, results);
-    with_bottlenecks(with_epilogues(steps, &readers, slots), &readers, slots)
+    let mut steps = with_bottlenecks(with_epilogues(steps, &readers, slots), &readers, slots);
+    for step in &mut steps {
+        if let Kernel::Map(expression, _) = &step.kernel
+            && let Some(rework) = as_rework(expression, slots)
+        {
+            step.kernel = Kernel::Rework(Box::new(rework));
+        }
+    }
+    steps
+}
+
+/// Whether the expression reads the slot only as a whole, in order.
+fn reads_whole(expression: &Expression, slot: Slot, slots: &[SlotInfo]) -> bool {
+    let mut uses = expression.inputs.iter().filter(|input| input.slot == slot);
+    uses.all(|input| input.is_contiguous() && input.bytes() == slots[slot.0].bytes)
+}
+
+/// For a large tensor with rows that fill a register.
+fn as_rework(expression: &Expression, slots: &[SlotInfo]) -> Option<Rework> {
+    let is_worth_it = expression.inputs[0].bytes() >= LEAST_REWORKED_BYTES && expression.longest_row() >= 16;
+    let mut sources =
+        expression.inputs.iter().filter(|input| is_worth_it && reads_whole(expression, input.slot, slots));
+    sources.find_map(|source| Rework::new(expression, source.slot))
 }
 
 /// Moves what it can of each element-wise step into a product or convolution whose result only that step reads, in order.
@@ -41,8 +66,7 @@ fn with_epilogues(steps: Vec<Step>, readers: &Readers, slots: &[SlotInfo]) -> Ve
     for mut step in steps {
         if let Kernel::Map(expression, sweep) = &mut step.kernel
             && let Some((position, own)) = step.reads.iter().filter_map(|slot| Some((*hosts.get(slot)?, slot.0))).max()
-            && let mut uses = expression.inputs.iter().filter(|input| input.slot == Slot(own))
-            && uses.all(|input| input.is_contiguous() && input.bytes() == slots[own].bytes)
+            && reads_whole(expression, Slot(own), slots)
             && let Some(epilogue) = merged[position].as_mut().and_then(|host| host.kernel.epilogue())
             && let taken @ (Taken::Part(_) | Taken::All) = epilogue.take_over(expression, Slot(own))
             && let Some(mut host) = merged[position].take()

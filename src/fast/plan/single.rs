@@ -84,7 +84,11 @@ impl Planner<'_> {
     /// A softmax or a norm.
     pub(super) fn normalisation(&mut self, op: &Op, layer: &Layer) -> Result<View> {
         let inputs = self.views(self.layers.operands(op))?;
-        let reads = inputs.iter().map(|input| self.whole(input)).collect::<Result<Vec<_>>>()?;
+        let mut reads = inputs.iter().map(|input| self.whole(input)).collect::<Result<Vec<_>>>()?;
+        if reads[1..].iter().any(|parameter| parameter.slot == reads[0].slot) {
+            // The input may be overwritten.
+            reads[0] = self.copy(&reads[0])?;
+        }
         let mut parameters = reads[1..].iter().map(|view| view.slot);
         let (row_length, formula) = match *layer {
             Layer::Softmax(length) => (length, Formula::Softmax),

@@ -10,6 +10,7 @@ use crate::fast::kernels::normalise::Normalisation;
 use crate::fast::kernels::order::{Choice, Sort};
 use crate::fast::kernels::product::{Product, Regrouping};
 use crate::fast::kernels::reduce::Reduction;
+use crate::fast::kernels::rework::Rework;
 use crate::fast::kernels::rows::RowSums;
 use crate::fast::kernels::scalar::Scalar;
 use crate::fast::kernels::stencil::Stencil;
@@ -70,6 +71,7 @@ pub struct Step {
 
 pub enum Kernel {
     Map(Expression, Sweep),
+    Rework(Box<Rework>),
     Scalar(Scalar),
     Reduce(Reduction),
     WideReduce(WideReduction),
@@ -128,7 +130,7 @@ impl Place {
 impl Kernel {
     pub fn name(&self) -> String {
         let name = match self {
-            Self::Map(..) => "element-wise",
+            Self::Map(..) | Self::Rework(_) => "element-wise",
             Self::Scalar(_) => "scalar",
             Self::Reduce(_) | Self::WideReduce(_) => "reduction",
             Self::Product(product) => product.name(),

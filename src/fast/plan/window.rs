@@ -4,7 +4,7 @@ use super::planner::{Padded, Planner};
 use super::steps::Kernel;
 use crate::error::Result;
 use crate::fast::kernels::reduce::Reducer;
-use crate::fast::kernels::stencil::{Combination, Lines, MOST_PADDED_TAPS, Stencil, Windows};
+use crate::fast::kernels::stencil::{Combination, Lines, MOST_PADDED_TAPS, Slide, Stencil, Windows};
 use crate::fast::kernels::sweep::Expression;
 use crate::fast::kernels::unpool::Unpooling;
 use crate::fast::view::{Axes, View, dense_strides};
@@ -126,7 +126,14 @@ impl Planner<'_> {
             }),
             _ => None,
         };
+        let slide = moves.last().map_or(Slide::default(), |axis| Slide {
+            windows: shape[last - 1],
+            taps: window[last - 2],
+            stride: if axis.window_dilation == 1 { axis.stride as usize } else { 0 },
+            step: input.strides[last - 1],
+        });
         Ok(Windows {
+            slide,
             lines,
             input: input.slot,
             origin: input.offset.wrapping_sub(before),

@@ -66,32 +66,32 @@ fn depthwise_convolutions_agree() {
     convolution(&mut random, Random::fractions, [500, 1, 1]).check_threads();
 }
 
-/// The text of a convolution of images with their channels last, and the shape of its result.
-struct Layer {
-    window: usize,
-    stride: usize,
-    padding: [usize; 2],
-    spread: usize,
-    groups: usize,
-    outputs: usize,
+/// A convolution of images with their channels last.
+pub struct Layer {
+    pub window: usize,
+    pub stride: usize,
+    pub padding: [usize; 2],
+    pub spread: usize,
+    pub groups: usize,
+    pub outputs: usize,
 }
 
 impl Layer {
-    fn new(window: usize, outputs: usize) -> Self {
+    pub fn new(window: usize, outputs: usize) -> Self {
         Self { window, stride: 1, padding: [window / 2; 2], spread: 1, groups: 1, outputs }
     }
 
-    fn kernel(&self, input: [usize; 4]) -> [usize; 4] {
+    pub fn kernel(&self, input: [usize; 4]) -> [usize; 4] {
         [self.window, self.window, input[3] / self.groups, self.outputs]
     }
 
-    fn result(&self, [batch, height, width, _]: [usize; 4]) -> [usize; 4] {
+    pub fn result(&self, [batch, height, width, _]: [usize; 4]) -> [usize; 4] {
         let places =
             |size| ((size - 1) * self.spread + 1 + self.padding[0] + self.padding[1] - self.window) / self.stride + 1;
         [batch, places(height), places(width), self.outputs]
     }
 
-    fn text(&self, operands: &str, input: [usize; 4]) -> String {
+    pub fn text(&self, operands: &str, input: [usize; 4]) -> String {
         let Self { stride, padding, spread, groups, .. } = self;
         let [from, by, to] = [input, self.kernel(input), self.result(input)].map(|shape| f32s(&shape));
         format!(
@@ -220,5 +220,16 @@ fn a_large_bottleneck_is_one_kernel() {
         assert_eq!(case.kernels(), if stride == 1 { vec!["bottleneck"] } else { vec!["bottleneck", "matrix product"] });
         case.check(0, false);
         case.check_threads();
+    }
+}
+
+#[test]
+fn depthwise_windows_that_share_their_loads_agree() {
+    let mut random = Random(24);
+    for (window, stride) in [(3, 1), (3, 2), (5, 1), (5, 2)] {
+        for (padding, channels) in [([0, 0], 5), ([window / 2; 2], 51), ([0, window + 1], 32)] {
+            let layer = Layer { stride, padding, groups: channels, ..Layer::new(window, channels) };
+            layer.case(&mut random, Random::whole_numbers, [2, 6, 23, channels]).check(0, false);
+        }
     }
 }

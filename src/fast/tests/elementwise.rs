@@ -205,3 +205,23 @@ fn rounding_to_16_bits_agrees_at_and_beside_ties() {
         Case::new(&[unaligned(&[values.len()], &values)], &text, &to).check(0, true);
     }
 }
+
+#[test]
+fn a_chain_on_a_large_tensor_overwrites_it_only_if_nothing_else_needs_it() {
+    let mut random = Random(25);
+    for (shape, last) in [([300, 40], "%scaled"), ([300, 40], "%root"), ([2, 9001], "%scaled")] {
+        let ty = f32s(&shape);
+        let text = format!(
+            "%root = stablehlo.sqrt %x0 : {ty}
+            %again = stablehlo.reshape %root : ({ty}) -> {ty}
+            %gate = stablehlo.broadcast_in_dim %x1, dims = [1] : (tensor<{}xf32>) -> {ty}
+            %scaled = stablehlo.multiply %again, %gate : {ty}
+            %copy = stablehlo.reshape %scaled : ({ty}) -> {ty}
+            %y = stablehlo.divide %copy, {last} : {ty}",
+            shape[1]
+        );
+        let case = Case::new(&[random.any_floats(&shape), random.any_floats(&shape[1..])], &text, &ty);
+        assert!(case.plan(Isa::widest()).main.steps.iter().any(|step| matches!(step.kernel, Kernel::Rework(_))));
+        case.check(0, true);
+    }
+}

@@ -6,6 +6,7 @@ mod elementwise;
 mod indexing;
 mod layers;
 mod layout;
+mod narrowing;
 mod products;
 mod reductions;
 

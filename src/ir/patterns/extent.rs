@@ -48,7 +48,7 @@ fn is_shareable(uses: &Uses, op: &Op) -> bool {
     use OpKind::*;
     let is_number = |&value: &Value| uses.definition(value).and_then(Op::as_constant).is_some_and(Elements::is_splat);
     match op.kind {
-        Constant | BroadcastInDim | Reshape | Transpose | Convert | Negate => true,
+        Constant | BroadcastInDim | Reshape | Slice | Transpose | Convert | Negate => true,
         Multiply | Divide => op.operands.iter().any(is_number),
         _ => false,
     }

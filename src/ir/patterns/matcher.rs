@@ -88,7 +88,8 @@ impl<'f> Matcher<'f> {
     pub fn number(&self, term: &Term) -> Option<f64> {
         let definition = |value| self.uses.definition(value);
         let spread = |op: &&Op| {
-            matches!(op.kind, OpKind::BroadcastInDim | OpKind::Reshape).then(|| definition(op.operands[0]))?
+            matches!(op.kind, OpKind::BroadcastInDim | OpKind::Reshape | OpKind::Slice)
+                .then(|| definition(op.operands[0]))?
         };
         let source = std::iter::successors(definition(term.value), spread).take(MOST_SKIPPED).last()?;
         let constant = source.as_constant().filter(|known| known.data.len() == 1)?;

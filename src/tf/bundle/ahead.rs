@@ -16,22 +16,23 @@ struct Finish<'a>(&'a AtomicBool);
 
 impl Drop for Finish<'_> {
     fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.0.store(false, Ordering::Relaxed);
     }
 }
 
 impl Bundle {
-    /// Checks tensors for as long as `work` takes. A damaged one is left as it is, and fails when it is read.
+    /// Checks tensors until `work` ends, or that of a call inside it. A damaged one is left to fail when it is read.
     pub fn checking_ahead<T>(&self, work: impl FnOnce() -> T) -> T {
         let bytes = self.worth_checking().fold(0, |total: i64, entry| total.saturating_add(entry.proto.size));
-        if bytes < LEAST_BYTES || rayon::current_num_threads() == 1 {
-            return work();
-        }
-        let is_over = AtomicBool::new(false);
         thread::scope(|scope| {
-            let _finish = Finish(&is_over);
-            let _only_a_help =
-                thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || self.check_until(&is_over));
+            let _finish = Finish(&self.is_checking_ahead);
+            if bytes >= LEAST_BYTES
+                && rayon::current_num_threads() > 1
+                && !self.is_checking_ahead.swap(true, Ordering::Relaxed)
+            {
+                let _only_a_help =
+                    thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || self.check_ahead());
+            }
             work()
         })
     }
@@ -45,12 +46,13 @@ impl Bundle {
         })
     }
 
-    fn check_until(&self, is_over: &AtomicBool) {
+    fn check_ahead(&self) {
+        let goes_on = || self.is_checking_ahead.load(Ordering::Relaxed);
         // A model's variables are stored in about the order of its layers.
         let mut entries: Vec<&Entry> = self.worth_checking().collect();
         entries.sort_by_key(|entry| (entry.proto.shard_id, entry.proto.offset));
-        for entry in entries.into_iter().take_while(|_| !is_over.load(Ordering::Relaxed)) {
-            let is_wanted = || !is_over.load(Ordering::Relaxed) && !entry.is_being_read.load(Ordering::Relaxed);
+        for entry in entries.into_iter().take_while(|_| goes_on()) {
+            let is_wanted = || goes_on() && !entry.is_being_read.load(Ordering::Relaxed);
             if let Ok(stored) = self.stored_bytes(entry)
                 && let Some(crc) = checksum::crc32c_while(&stored.data, is_wanted)
                 && check(entry, crc, &stored).is_ok()

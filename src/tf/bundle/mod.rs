@@ -60,6 +60,7 @@ pub struct Bundle {
     /// Sorted by key.
     entries: Vec<Entry>,
     shards: Mutex<BTreeMap<i32, File>>,
+    is_checking_ahead: AtomicBool,
 }
 
 impl Bundle {
@@ -94,7 +95,14 @@ impl Bundle {
         }
         let header = header.ok_or_else(|| error!(Invalid, "the index has no header"))?;
         check_version(&header)?;
-        Ok(Self { files: files.clone(), path: index.path.clone(), header, entries, shards: Mutex::default() })
+        Ok(Self {
+            files: files.clone(),
+            path: index.path.clone(),
+            header,
+            entries,
+            shards: Mutex::default(),
+            is_checking_ahead: AtomicBool::default(),
+        })
     }
 
     /// The index file.

@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use pack::Regrouping;
-pub(super) use tile::{Panels, Run};
+pub(super) use tile::{Panels, Run, Upcoming};
 
 use super::epilogue::{Chain, Epilogue};
 use super::patch::{Area, Cut, Grid, Order, Patch};
@@ -306,6 +306,23 @@ impl Task<'_> {
         }
     }
 
+    /// Where the floats are that a thread is likely to pack after this block.
+    fn upcoming(&self, depths: &Range<usize>, columns: &Range<usize>) -> Option<Upcoming> {
+        let Weights { bytes, depth_stride, column_stride, .. } =
+            self.product.block(self.context, self.batch, 0, columns);
+        let (corner, depth) = (words(bytes).as_ptr(), self.product.lhs.depth.count());
+        let next_columns = corner.wrapping_add(columns.len() * column_stride);
+        if self.product.sums == Sums::Integers {
+            None
+        } else if column_stride == 1 {
+            let start = if depths.end < depth { corner.wrapping_add(depths.end * depth_stride) } else { next_columns };
+            Some(Upcoming::Rows { start, stride: depth_stride, width: columns.len() })
+        } else {
+            (column_stride == depth)
+                .then(|| Upcoming::Contiguous(next_columns.wrapping_add(depths.start * columns.len())))
+        }
+    }
+
     fn tiles(&self, patch: &mut Patch) {
         let Product { lhs, sums, blocks, geometry, epilogue, .. } = self.product;
         let area = patch.area().clone();
@@ -320,18 +337,29 @@ impl Task<'_> {
             let width = columns.len().next_multiple_of(geometry.lanes);
             for DepthBlock { depths, runs } in blocks {
                 let chain = if depths.end == lhs.depth.count() { &chain } else { &no_chain };
-                let mut multiply = |packed: &[Word]| {
+                let mut multiply = |packed: &[Word], upcoming| {
                     let out = patch.part(Area { rows: area.rows.clone(), columns: columns.clone() });
-                    let panels =
-                        Panels { lhs: self.lhs, rows, runs, packed, sums: *sums, accumulates: depths.start > 0, chain };
+                    let panels = Panels {
+                        lhs: self.lhs,
+                        rows,
+                        runs,
+                        packed,
+                        sums: *sums,
+                        accumulates: depths.start > 0,
+                        chain,
+                        upcoming,
+                    };
                     panels.multiply(self.context.isa, *geometry, out);
                 };
                 let words = depths.len() * width;
                 match self.packed {
-                    Some(kept) => multiply(&kept[first * lhs.depth.count() + depths.start * width..][..words]),
+                    Some(kept) => {
+                        let packed = &kept[first * lhs.depth.count() + depths.start * width..][..words];
+                        multiply(packed, Upcoming::after(packed));
+                    }
                     None => with_scratch(words, |packed| {
                         self.product.pack(self.context, self.batch, depths, &columns, packed);
-                        multiply(packed);
+                        multiply(packed, self.upcoming(depths, &columns).unwrap_or(Upcoming::after(packed)));
                     }),
                 }
             }

@@ -32,6 +32,22 @@ pub struct Panels<'a> {
     pub accumulates: bool,
     /// What is done to the sums after that.
     pub chain: &'a Chain<'a>,
+    pub upcoming: Upcoming,
+}
+
+/// The weights of the next product. They come from memory, so they are fetched bit by bit meanwhile.
+#[derive(Clone, Copy)]
+pub enum Upcoming {
+    /// As many words as the panels have.
+    Contiguous(*const Word),
+    /// As many rows as the panels have lines.
+    Rows { start: *const Word, stride: usize, width: usize },
+}
+
+impl Upcoming {
+    pub fn after(packed: &[Word]) -> Self {
+        Self::Contiguous(packed.as_ptr_range().end)
+    }
 }
 
 impl Panels<'_> {
@@ -51,7 +67,7 @@ impl Panels<'_> {
         let tiles = height.div_ceil(TILE_ROWS);
         let (low, in_high_tiles) = (height / tiles, height % tiles * (height / tiles + 1));
         let in_whole_panels = width / geometry.panel * geometry.panel;
-        let mut ahead = self.packed.as_ptr_range().end;
+        let mut ahead = Prefetching { upcoming: self.upcoming, done: 0 };
         for columns in [0..in_whole_panels, in_whole_panels..width] {
             for (rows, tile_rows) in [(0..in_high_tiles, low + 1), (in_high_tiles..height, low)] {
                 if !rows.is_empty() && !columns.is_empty() {
@@ -95,9 +111,8 @@ struct Block<'a, 'p> {
     rows: Range<usize>,
     columns: Range<usize>,
     out: &'a mut Patch<'p>,
-    /// The panels that follow these come from memory, so they are fetched bit by bit meanwhile.
-    ahead: &'a mut *const Word,
-    /// How many use each panel, and so share that.
+    ahead: &'a mut Prefetching,
+    /// How many use each panel.
     tiles: usize,
     origins: &'a [Word; STRIP],
 }
@@ -144,12 +159,13 @@ impl<const ROWS: usize, const WIDTH: usize, const INTEGERS: bool> VectorKernel
         let Block { panels, depth, rows, columns, out, ahead, tiles, origins } = self.0;
         let line = WIDTH * V::LANES;
         let (first_row, first_column) = (out.area().rows.start, out.area().columns.start);
-        let mut next = Ahead { address: *ahead, step: Ahead::step(line, tiles) };
+        let (prefetches, pace) = (depth / UNROLLED * Ahead::count(line), Ahead::pace(line, tiles));
         for (row, starts) in rows.clone().step_by(ROWS).zip(panels.rows[rows].as_chunks::<ROWS>().0) {
             for column in columns.clone().step_by(line) {
                 let last_lanes = (columns.end - column).min(line) - (line - V::LANES);
                 let corner = Corner { row: first_row + row, column: first_column + column, last_lanes };
                 let panel = &panels.packed[column * depth..][..line * depth];
+                let mut next = ahead.for_a_tile(depth, prefetches, pace);
                 let mut sums = [[V::of(0.0); WIDTH]; ROWS];
                 for at in 0..if INTEGERS { WIDTH } else { 0 } {
                     sums.iter_mut().for_each(|sums| sums[at] = V::load(origins, column + at * V::LANES));
@@ -168,7 +184,34 @@ impl<const ROWS: usize, const WIDTH: usize, const INTEGERS: bool> VectorKernel
                 }
             }
         }
-        *ahead = next.address;
+    }
+}
+
+struct Prefetching {
+    upcoming: Upcoming,
+    /// The words that are contiguous, or else the tiles.
+    done: usize,
+}
+
+impl Prefetching {
+    /// For a tile that makes so many prefetches.
+    #[inline(always)]
+    fn for_a_tile(&mut self, depth: usize, prefetches: usize, pace: usize) -> Ahead {
+        let before = self.done;
+        match self.upcoming {
+            Upcoming::Contiguous(start) => {
+                self.done += prefetches * pace;
+                Ahead { address: start.wrapping_add(before), step: pace }
+            }
+            // Each tile goes down part of a column of cache lines.
+            Upcoming::Rows { start, stride, width } => {
+                self.done += 1;
+                let per_column = if 2 * prefetches > depth { 1 } else { UNROLLED };
+                let (word, row) = (before / per_column * WORDS_PER_CACHE_LINE, before % per_column * prefetches);
+                let address = start.wrapping_add(row * stride + word.min(width));
+                Ahead { address, step: if word <= width { stride } else { 0 } }
+            }
+        }
     }
 }
 
@@ -185,7 +228,7 @@ impl Ahead {
     }
 
     /// At this pace, so many tiles fetch as much as they share.
-    fn step(line: usize, tiles: usize) -> usize {
+    fn pace(line: usize, tiles: usize) -> usize {
         (line * UNROLLED).div_ceil(Self::count(line) * tiles).min(WORDS_PER_CACHE_LINE)
     }
 }

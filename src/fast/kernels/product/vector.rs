@@ -67,11 +67,15 @@ impl VectorKernel for PackedRows<'_> {
 fn scale_panel<V: Vector, const WIDTH: usize>(vector: &[Word], panel: &[Word], out: &mut [Word]) {
     #[inline(always)]
     fn add_lines<V: Vector, const WIDTH: usize>(factors: &[Word], lines: &[Word], totals: &mut [V; WIDTH]) {
-        for (at, total) in totals.iter_mut().enumerate() {
-            let mut sum = V::of(0.0);
-            for (line, &factor) in factors.iter().enumerate() {
-                sum = V::splat(factor).mul_add(V::load(lines, (line * WIDTH + at) * V::LANES), sum);
+        let mut sums = [V::of(0.0); WIDTH];
+        for (line, &factor) in factors.iter().enumerate() {
+            for (at, sum) in sums.iter_mut().enumerate() {
+                *sum = V::splat(factor).mul_add(V::load(lines, (line * WIDTH + at) * V::LANES), *sum);
             }
+            // The compiler would finish one sum after the other, and memory is slower out of order.
+            std::hint::black_box(());
+        }
+        for (total, sum) in totals.iter_mut().zip(sums) {
             *total = total.add(sum);
         }
     }
