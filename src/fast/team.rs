@@ -210,7 +210,7 @@ mod tests {
             on_threads(threads, || {
                 for count in (0..40).cycle().take(2_000) {
                     let runs: Vec<AtomicUsize> = (0..count).map(|_| AtomicUsize::new(0)).collect();
-                    for_each(count, usize::MAX, &|index| drop(runs[index].fetch_add(1, Relaxed)));
+                    for_each(count, usize::MAX, &|index| _ = runs[index].fetch_add(1, Relaxed));
                     assert!(runs.iter().all(|runs| runs.load(Relaxed) == 1));
                 }
             });
@@ -221,7 +221,7 @@ mod tests {
     fn leaders_that_fill_their_pool_do_not_wait_for_helpers() {
         use rayon::prelude::*;
         let total = AtomicUsize::new(0);
-        let add_up = |_| for_each(10, usize::MAX, &|index| drop(total.fetch_add(index, Relaxed)));
+        let add_up = |_| for_each(10, usize::MAX, &|index| _ = total.fetch_add(index, Relaxed));
         on_threads(3, || (0..100).into_par_iter().for_each(add_up));
         assert_eq!(total.into_inner(), 100 * 45);
     }

@@ -180,7 +180,7 @@ fn windows_take_over_a_pad_before_them() {
                 %y = {window}"
             );
             let images = if index == 2 { random.any_floats(&input) } else { random.whole_numbers(&input) };
-            let case = Case::new(&[images, random.whole_numbers(&[3, 3, 1, 24])], &text, &result);
+            let case = Case::new(&[images, random.whole_numbers(&[3, 3, 1, 24])], &text, &result).with_a_weight();
             // A convolution's own padding is zeros.
             assert_eq!(case.kernels().len(), if (fill, index) == ("2.0", 1) { 2 } else { 1 }, "{}", case.text);
             case.check(0, index == 2);

@@ -44,7 +44,7 @@ fn gelu_is_within_three_ten_millionths_of_its_input_and_follows_its_tail() {
     fn tanh_argument(x: f64) -> f64 {
         FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))
     }
-    let input = Random(40).any_floats(&SHAPE);
+    let input = Random(40).any_floats(&[8000]);
     let exact: fn(f64) -> f64 = |x| x * libm::erfc(-x * FRAC_1_SQRT_2) / 2.0;
     let forms = [
         (built(input.clone(), |x| x * 0.5 * (chlo::apply(OpKind::ChloErf, &[x * FRAC_1_SQRT_2]) + 1)), exact),
