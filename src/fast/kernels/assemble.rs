@@ -1,7 +1,9 @@
 //! Data movement for any element type: copies of views, padding, concatenation and dynamic slices.
 
+use super::transpose::{BAND_ROWS, Transposition};
 use super::{Context, share};
 use crate::fast::buffer::Data;
+use crate::fast::simd::{Word, words, words_mut};
 use crate::fast::view::{View, dense_strides};
 use crate::reference::Codec;
 use crate::tensor::strided::BoxCopy;
@@ -9,9 +11,6 @@ use crate::tensor::strided::BoxCopy;
 /// Small enough that a band is still in the cache when its pieces overwrite the padding.
 const BAND_BYTES: usize = 32 << 10;
 const BYTES_PER_PIECE: usize = 256;
-
-/// Bands of a transpose need this many rows to use all of each cache line that they read.
-const LEAST_TRANSPOSED_ROWS: usize = 16;
 
 /// A view, and its place in the result.
 pub struct Piece {
@@ -45,7 +44,7 @@ impl Assembly {
         let row_bytes = out.len() / self.shape[axis];
         // Each band looks at every piece, so it must have room for many to make that worth while.
         let band_bytes = BAND_BYTES.max(self.pieces.len() * BYTES_PER_PIECE);
-        let height = (band_bytes / row_bytes).max(if is_transpose { LEAST_TRANSPOSED_ROWS } else { 1 });
+        let height = (band_bytes / row_bytes).max(if is_transpose { BAND_ROWS } else { 1 });
         share(out.len() / 8, out.chunks_mut(height * row_bytes).enumerate(), |(band, out)| {
             self.paste(context, Some((axis, band * height, out.len() / row_bytes)), out);
         });
@@ -70,8 +69,14 @@ impl Assembly {
             }
             let to = starts.iter().zip(&dense).map(|(start, stride)| start * stride).sum();
             let strides: Vec<usize> = dense.iter().zip(steps).map(|(stride, step)| stride * step).collect();
-            let copy = BoxCopy::new(&shape, &signed(&source.strides), &signed(&strides), source.dtype.size());
-            copy.run(context.slots.bytes(source.slot), from, out, to);
+            let bytes = context.slots.bytes(source.slot);
+            match Transposition::of(&shape, &source.strides, &strides)
+                .filter(|_| source.dtype.size() == size_of::<Word>())
+            {
+                Some(transposition) => transposition.run(&words(bytes)[from..], &mut words_mut(out)[to..]),
+                None => BoxCopy::new(&shape, &signed(&source.strides), &signed(&strides), source.dtype.size())
+                    .run(bytes, from, out, to),
+            }
         }
     }
 }

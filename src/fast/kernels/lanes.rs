@@ -44,6 +44,8 @@ pub enum Operation {
     Polynomial(usize, [f32; MOST_COEFFICIENTS]),
     /// `(a - b) * c + d`, rounded after each step, as in batch and layer normalisation.
     Normalise,
+    /// `round(a * b) + c`, kept between two constants and converted to `i8`.
+    Quantize(f32, f32),
 }
 
 pub fn is_narrow_float(dtype: DType) -> bool {
@@ -169,10 +171,10 @@ impl Operation {
             Self::FloatToInt => each!(f32, |x| x as i32),
             Self::FloatToI8 => each!(f32, |x| math::truncate_to_i8(x)),
             Self::LogicalNot => each!(u32, |x| x ^ 1),
-            Self::Bound(low, high) => each!(f32, |x| {
-                let raised = if x <= low { low } else { x };
-                if high < raised { high } else { raised }
-            }),
+            Self::Bound(low, high) => each!(f32, |x| math::bound(x, low, high)),
+            Self::Quantize(low, high) => {
+                each!(f32, |a, b, c| math::truncate_to_i8(math::bound((a * b).round_ties_even() + c, low, high)))
+            }
             Self::RoundToBf16 => each!(f32, |x| math::round_to_bf16(x)),
             Self::RoundToF16 => each!(f32, |x| math::round_to_f16(x)),
             Self::Square => each!(f32, |x| x * x),

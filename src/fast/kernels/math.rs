@@ -15,6 +15,13 @@ pub fn minimum(x: f32, y: f32) -> f32 {
     if x.is_nan() | y.is_nan() { f32::NAN } else { f32::from_bits(one.to_bits() | other.to_bits()) }
 }
 
+/// `minimum(maximum(x, low), high)`, if neither bound is NaN, `low` is not -0, and `high` is no zero.
+#[inline(always)]
+pub fn bound(x: f32, low: f32, high: f32) -> f32 {
+    let raised = if x <= low { low } else { x };
+    if high < raised { high } else { raised }
+}
+
 #[inline(always)]
 pub fn round_to_bf16(x: f32) -> f32 {
     let just_under_half_unless_odd = 0x7fff + (x.to_bits() >> 16 & 1);

@@ -21,6 +21,7 @@ pub mod rows;
 pub mod scalar;
 pub mod stencil;
 pub mod sweep;
+mod transpose;
 pub mod unpool;
 pub mod wide;
 pub mod winograd;

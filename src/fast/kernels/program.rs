@@ -134,7 +134,7 @@ fn combined<'a>(
     inner: impl Fn(Term) -> Option<(Operation, &'a [Term])>,
     constant: &[Option<f32>],
 ) -> Option<Node> {
-    use OpKind::{Add, Clamp, Maximum, Minimum, Multiply, Power, Subtract};
+    use OpKind::{Add, Clamp, Maximum, Minimum, Multiply, Power, RoundNearestEven, Subtract};
     use Operation::Float;
     let number = |term| if let Term::Input(input) = term { constant[input] } else { None };
     // `Bound` takes no NaN, and keeps the sign of zero right only for these.
@@ -166,7 +166,15 @@ fn combined<'a>(
         },
         _ => None,
     };
+    let quantized = |bounded| {
+        let (Operation::Bound(low, high), &[level]) = inner(bounded)? else { return None };
+        let (Float(Add), &[steps, zero_point]) = inner(level)? else { return None };
+        let (Float(RoundNearestEven), &[scaled]) = inner(steps)? else { return None };
+        let (Float(Multiply), &[x, factor]) = inner(scaled)? else { return None };
+        made(Operation::Quantize(low, high), &[x, factor, zero_point])
+    };
     match (node.operation, &node.operands[..]) {
+        (Operation::FloatToI8, &[bounded]) => quantized(bounded),
         (Float(Clamp), &[low, x, high]) => made(Operation::Bound(lower(low)?, upper(high)?), &[x]),
         (Float(Power), &[x, power]) if number(power) == Some(2.0) => made(Operation::Square, &[x]),
         (Float(Power), &[x, power]) if number(power) == Some(3.0) => made(Operation::Cube, &[x]),

@@ -149,32 +149,10 @@ impl Reduction {
 impl Reducer {
     #[inline(always)]
     fn fold(self, total: f64, values: &[Word]) -> f64 {
-        macro_rules! fold {
-            ($ty:ty, $neutral:expr, $combine:path) => {{
-                let (chunks, rest) = values.as_chunks::<LANES>();
-                let mut total = total as $ty;
-                if !chunks.is_empty() {
-                    let mut lanes: [$ty; LANES] = [$neutral; LANES];
-                    for chunk in chunks {
-                        for lane in 0..LANES {
-                            lanes[lane] = $combine(lanes[lane], <$ty>::from(float(chunk[lane])));
-                        }
-                    }
-                    // Opaque, so that the loop above is vectorised on its own.
-                    for lane in std::hint::black_box(lanes) {
-                        total = $combine(total, lane);
-                    }
-                }
-                for &value in rest {
-                    total = $combine(total, <$ty>::from(float(value)));
-                }
-                f64::from(total)
-            }};
-        }
         match self {
-            Self::Sum => fold!(f64, -0.0, std::ops::Add::add),
-            Self::Max => fold!(f32, f32::NEG_INFINITY, math::maximum),
-            Self::Min => fold!(f32, f32::INFINITY, math::minimum),
+            Self::Sum => sum(total, values),
+            Self::Max => extreme(total as f32, values, i32::max).into(),
+            Self::Min => extreme(total as f32, values, i32::min).into(),
         }
     }
 
@@ -209,4 +187,34 @@ fn add_rows(values: &[Word], sums: &mut [f64]) {
         }
         sum_rest.iter_mut().zip(rest).for_each(|(sum, &value)| *sum += f64::from(float(value)));
     }
+}
+
+#[inline(always)]
+fn sum(mut total: f64, values: &[Word]) -> f64 {
+    let (chunks, rest) = values.as_chunks::<LANES>();
+    if !chunks.is_empty() {
+        let mut lanes = [-0.0; LANES];
+        for chunk in chunks {
+            for lane in 0..LANES {
+                lanes[lane] += f64::from(float(chunk[lane]));
+            }
+        }
+        // Opaque, so that the loop above is vectorised on its own.
+        total = std::hint::black_box(lanes).into_iter().fold(total, |total, lane| total + lane);
+    }
+    rest.iter().fold(total, |total, &value| total + f64::from(float(value)))
+}
+
+/// IEEE 754's `maximum` or `minimum`, by way of integers that are in the same order, since those vectorise.
+#[inline(always)]
+fn extreme(initial: f32, values: &[Word], choose: impl Fn(i32, i32) -> i32) -> f32 {
+    // This is its own inverse.
+    let ordered = |bits: i32| bits ^ (bits >> 31 & i32::MAX);
+    let start = initial.to_bits() as i32;
+    let (mut chosen, mut largest_size) = (ordered(start), start & i32::MAX);
+    for &value in values {
+        chosen = choose(chosen, ordered(i32::from_le_bytes(value)));
+        largest_size = largest_size.max(i32::from_le_bytes(value) & i32::MAX);
+    }
+    if f32::from_bits(largest_size as u32).is_nan() { f32::NAN } else { f32::from_bits(ordered(chosen) as u32) }
 }

@@ -49,16 +49,18 @@ impl VectorKernel for FilterStrip<'_> {
             for column in (0..width).step_by(V::LANES) {
                 let first = column / panel * panel;
                 let place = first * inputs + input * panel.min(width - first) + column - first;
-                let mut rows = [[V::of(0.0); POINTS]; WINDOW];
-                for (y, row) in rows.iter_mut().enumerate() {
+                let mut columns = [[V::of(0.0); WINDOW]; POINTS];
+                for y in 0..WINDOW {
                     let mut taps = [V::of(0.0); WINDOW];
                     for (x, tap) in taps.iter_mut().enumerate() {
                         *tap = V::load(self.kernel, ((y * WINDOW + x) * inputs + input) * outputs + column);
                     }
-                    *row = evaluate_filter(taps);
+                    for (column, value) in columns.iter_mut().zip(evaluate_filter(taps)) {
+                        column[y] = value;
+                    }
                 }
-                for x in 0..POINTS {
-                    for (y, value) in evaluate_filter([rows[0][x], rows[1][x], rows[2][x]]).into_iter().enumerate() {
+                for (x, column) in columns.into_iter().enumerate() {
+                    for (y, value) in evaluate_filter(column).into_iter().enumerate() {
                         value.store(self.out, (y * POINTS + x) * per_pair + place);
                     }
                 }

@@ -225,3 +225,19 @@ fn a_chain_on_a_large_tensor_overwrites_it_only_if_nothing_else_needs_it() {
         case.check(0, true);
     }
 }
+
+#[test]
+fn quantizing_in_one_pass_gives_the_same_levels() {
+    let mut random = Random(27);
+    let (ty, levels) = (f32s(&[3000]), TensorType::fixed(DType::I8, &[3000]));
+    let text = format!(
+        "%least = stablehlo.constant dense<-127.0> : {ty}
+        %most = stablehlo.constant dense<100.0> : {ty}
+        %scaled = stablehlo.multiply %x0, %x1 : {ty}
+        %steps = stablehlo.round_nearest_even %scaled : {ty}
+        %level = stablehlo.add %steps, %x2 : {ty}
+        %bounded = stablehlo.clamp %least, %level, %most : {ty}
+        %y = stablehlo.convert %bounded : ({ty}) -> {levels}"
+    );
+    Case::new(&[(); 3].map(|()| random.any_floats(&[3000])), &text, &levels).check(0, true);
+}

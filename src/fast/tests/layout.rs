@@ -94,3 +94,15 @@ fn chains_of_data_movement_agree_for_every_width() {
         Case::new(&inputs, &body, &TensorType::fixed(dtype, &shape)).check(0, true);
     }
 }
+
+#[test]
+fn transposes_of_words_agree_at_every_edge() {
+    let mut random = Random(26);
+    for _ in 0..100 {
+        let shape: Vec<usize> = (0..random.between(2, 3)).map(|_| random.pick(&[1, 4, 5, 17, 35, 50])).collect();
+        let order = random.permutation(shape.len());
+        let [from, to] = [f32s(&shape), f32s(&pick(&shape, &order))];
+        let text = format!("%y = stablehlo.transpose %x0, dims = {order:?} : ({from}) -> {to}");
+        Case::new(&[random.fractions(&shape)], &text, &to).check(0, true);
+    }
+}

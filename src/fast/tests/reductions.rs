@@ -160,3 +160,16 @@ fn reductions_of_64_bits_give_the_same_bits() {
         Case::parse(text.replace("f32", dtype.mlir_name()), inputs.to_vec()).check(0, true);
     }
 }
+
+#[test]
+fn extremes_keep_nan_and_the_sign_of_zero() {
+    let mut random = Random(34);
+    let shape = [200, 37];
+    let mut number =
+        || if random.between(0, 99) == 0 { random.pick(&[f32::NAN, -f32::NAN, 1e-40, -1e-40]) } else { -0.0 };
+    let zeros = unaligned(&shape, &Vec::from_iter((0..200 * 37).map(|_| number())));
+    let signs = unaligned(&shape, &Vec::from_iter((0..200 * 37).map(|index| if index % 50 == 0 { -1.0 } else { 1.0 })));
+    for (reducer, initial) in [("maximum", f32::NEG_INFINITY), ("minimum", 0.0), ("minimum", f32::NAN)] {
+        reduction(&[zeros.clone(), signs.clone(), unaligned(&[], &[initial])], reducer, &[1]).check(0, true);
+    }
+}

@@ -174,10 +174,12 @@ impl<const ROWS: usize, const WIDTH: usize, const INTEGERS: bool> VectorKernel
                 // panel has a line for each of their words, and the tile is inside the patch.
                 unsafe {
                     add_products::<V, ROWS, WIDTH, INTEGERS>(panels, starts, panel.as_ptr(), &mut next, &mut sums);
-                    for row in 0..if panels.accumulates { ROWS } else { 0 } {
-                        for (at, sum) in sums[row].iter_mut().enumerate() {
-                            let before = corner.read::<V, WIDTH>(out.origin(), out.stride(), [row, at]);
-                            *sum = if INTEGERS { sum.add_ints(before) } else { sum.add(before) };
+                    if panels.accumulates {
+                        for (row, sums) in sums.iter_mut().enumerate() {
+                            for (at, sum) in sums.iter_mut().enumerate() {
+                                let before = corner.read::<V, WIDTH>(out.origin(), out.stride(), [row, at]);
+                                *sum = if INTEGERS { sum.add_ints(before) } else { sum.add(before) };
+                            }
                         }
                     }
                     panels.chain.finish::<V, ROWS, WIDTH, INTEGERS>(sums, corner, out);
