@@ -1,9 +1,10 @@
-"""The same jobs done with TensorFlow, one process for each, to compare against.
+"""The same jobs done with other programs, one process for each, to compare against.
 
-    pip install tensorflow
+    pip install tensorflow onnx onnxruntime
+    pip install --no-deps tf2onnx openvino
 
     python peers.py convert MODEL INPUTS.npz OUT [--route xla|mlir]
-    python peers.py run MODEL INPUTS.npz [--jit] [--repeat N] [--out OUTPUTS.npz]
+    python peers.py run MODEL INPUTS.npz [--engine NAME] [--repeat N] [--out OUTPUTS.npz]
     python peers.py diff A B
 
 MODEL, A and B are SavedModel folders; `convert` and `run` use the serving_default signature.
@@ -16,15 +17,20 @@ from __future__ import annotations
 
 import argparse
 import statistics
+import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 SIGNATURE = "serving_default"
+Arrays = Mapping[str, np.ndarray]
+# A model with its inputs, ready to be run again and again.
+Call = Callable[[], Arrays]
 
 
 def read_inputs(path: Path) -> dict[str, np.ndarray]:
@@ -32,14 +38,14 @@ def read_inputs(path: Path) -> dict[str, np.ndarray]:
         return {key: arrays[key] for key in sorted(arrays)}
 
 
-def report(outputs: Mapping[str, np.ndarray], out: Path | None) -> None:
+def report(outputs: Arrays, out: Path | None) -> None:
     for key, value in outputs.items():
         print(key, value.dtype, list(value.shape), value.ravel()[:4])
     if out:
         np.savez(out, allow_pickle=False, **outputs)
 
 
-def through_xla(model: Path, feed: Mapping[str, np.ndarray]) -> bytes:
+def through_xla(model: Path, feed: Arrays) -> bytes:
     """Freeze the variables, then ask the XLA bridge for its IR. Handles loops and jax2tf."""
     import tensorflow as tf
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
@@ -54,7 +60,7 @@ def through_xla(model: Path, feed: Mapping[str, np.ndarray]) -> bytes:
     return compiled.experimental_get_compiler_ir(*map(tf.constant, feed.values()))(stage="stablehlo_serialized")
 
 
-def through_mlir(model: Path, feed: Mapping[str, np.ndarray]) -> bytes:
+def through_mlir(model: Path, feed: Arrays) -> bytes:
     """Use the wheel's private converter. It can leave tf ops in the module and still succeed."""
     import tensorflow  # noqa: F401 (loads the shared libraries that the converter links to)
     from tensorflow.compiler.mlir.tensorflow_to_stablehlo.python import pywrap_tensorflow_to_stablehlo as converter
@@ -82,18 +88,83 @@ def convert(model: Path, inputs: Path, out: Path, route: str | None = None) -> N
     out.write_bytes(ROUTES[route or best_route(model)](model, read_inputs(inputs)))
 
 
-def run(model: Path, inputs: Path, jit: bool, repeat: int, out: Path | None) -> None:
-    """Load and run in TensorFlow. With --repeat, the last line is the median call in milliseconds."""
+def tensorflow_call(model: Path, feed: Arrays, jit: bool = False) -> Call:
     import tensorflow as tf
 
     loaded = tf.saved_model.load(str(model))
-    signature = loaded.signatures[SIGNATURE]
-    function = tf.function(lambda **feed: signature(**feed), jit_compile=True, autograph=False) if jit else signature
-    feed = {key: tf.constant(value) for key, value in read_inputs(inputs).items()}
 
-    def call() -> dict[str, np.ndarray]:
-        return {key: np.asarray(value) for key, value in sorted(function(**feed).items())}
+    def signature(**given: Any) -> Any:
+        return loaded.signatures[SIGNATURE](**given)
 
+    function = tf.function(signature, jit_compile=True, autograph=False) if jit else signature
+    tensors = {key: tf.constant(value) for key, value in feed.items()}
+    return lambda: {key: np.asarray(value) for key, value in sorted(function(**tensors).items())}
+
+
+def openvino_call(model: Path, feed: Arrays) -> Call:
+    """With static shapes, and in float32: left to itself, OpenVINO takes bfloat16 where the processor has it."""
+    import openvino
+
+    core = openvino.Core()
+    graph = core.read_model(str(model))
+    graph.reshape({key: list(value.shape) for key, value in feed.items()})
+    compiled = core.compile_model(graph, "CPU", {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"})
+    request = compiled.create_infer_request()
+    return lambda: {
+        name: value for port, value in request.infer(dict(feed), share_inputs=True).items() for name in port.names
+    }
+
+
+def as_onnx(model: Path) -> Path:
+    """The model as tf2onnx converts it, which is kept beside it. ONNX lacks Erfc, so that becomes 1 + Erf(-x)."""
+    path = model.with_name("peer.onnx")
+    if path.exists():
+        return path
+    import onnx
+
+    raw = path.with_suffix(".partial")
+    flags = ["--saved-model", str(model), "--output", str(raw), "--opset", "18"]
+    subprocess.run([sys.executable, "-m", "tf2onnx.convert", *flags], check=True, capture_output=True)
+    converted, nodes = onnx.load(raw, format="protobuf"), []
+    for node in converted.graph.node:
+        if node.op_type != "Erfc":
+            nodes.append(node)
+            continue
+        negated, erf, one = (f"{node.name}/{part}" for part in ("negated", "erf", "one"))
+        nodes += [
+            onnx.helper.make_node("Neg", node.input, [negated]),
+            onnx.helper.make_node("Erf", [negated], [erf]),
+            onnx.helper.make_node("Constant", [], [one], value_float=1.0),
+            onnx.helper.make_node("Add", [erf, one], node.output),
+        ]
+    converted.graph.ClearField("node")
+    converted.graph.node.extend(nodes)
+    onnx.save(converted, path)
+    raw.unlink()
+    return path
+
+
+def onnxruntime_call(model: Path, feed: Arrays) -> Call:
+    """`model` may also be an ONNX file."""
+    import onnxruntime
+
+    path = model if model.is_file() else as_onnx(model)
+    session = onnxruntime.InferenceSession(str(path), providers=["CPUExecutionProvider"])
+    keys = [output.name for output in session.get_outputs()]
+    return lambda: dict(zip(keys, session.run(keys, dict(feed)), strict=True))
+
+
+ENGINES: dict[str, Callable[[Path, Arrays], Call]] = {
+    "tensorflow": tensorflow_call,
+    "xla": partial(tensorflow_call, jit=True),
+    "openvino": openvino_call,
+    "onnxruntime": onnxruntime_call,
+}
+
+
+def run(model: Path, inputs: Path, engine: str, repeat: int, out: Path | None) -> None:
+    """Load and run. With --repeat, the last line is the median call in milliseconds."""
+    call = ENGINES[engine](model, read_inputs(inputs))
     report(call(), out)
     if repeat:
         call()  # The second call still fills caches.
@@ -171,7 +242,7 @@ def main() -> None:
 
     command(convert, "model", "inputs", "out").add_argument("--route", choices=ROUTES, help="default: the best")
     sub = command(run, "model", "inputs")
-    sub.add_argument("--jit", action="store_true", help="compile with XLA")
+    sub.add_argument("--engine", choices=ENGINES, default="tensorflow")
     sub.add_argument("--repeat", type=int, default=0, metavar="N")
     sub.add_argument("--out", type=Path)
     command(diff, "a", "b")

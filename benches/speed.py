@@ -1,13 +1,14 @@
-"""Times the product beside TensorFlow on full-size models, in one run, and prints the ratios.
+"""Times the product beside its peers on full-size models, and prints the ratios.
 
-    pip install tensorflow
-    python benches/speed.py LARGE [JOB...] [--bin target/release] [-k MODEL_REGEX] [--peers-only]
+    python benches/speed.py LARGE [JOB...] [--bin target/release] [-k MODEL_REGEX] [--engines A,B] [--rounds N]
 
-LARGE is the folder that benches/large.py wrote. Every figure is the median of three whole
-processes after one warm-up, except `steady`: the median call inside one process, where the peer is
-the faster of TensorFlow and TensorFlow with XLA. The product's outputs are checked as it runs.
-The exit status is 1 if the geometric mean of a job's ratios is under its target, or a
-model's steady state is under 0.6.
+peers.py says what to install, and LARGE is the folder that large.py wrote. `steady` and `batch` time the median call
+inside one process, beside the fastest of TensorFlow, XLA, OpenVINO and ONNX Runtime. The other jobs time a whole
+process after a warm-up: `cold` beside the faster of TensorFlow and OpenVINO, which read a SavedModel, and the rest
+beside TensorFlow. Each round times all sides in turn, and a figure is the median over the rounds. Outputs are checked,
+and a peer that fails or gives other outputs is left out.
+
+The exit status is 1 if the geometric mean of a job's ratios is under its target, or a model's calls are under 0.9.
 """
 
 from __future__ import annotations
@@ -20,83 +21,139 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
+from peers import ENGINES
 
 PEERS = [sys.executable, Path(__file__).with_name("peers.py")]
 MODELS = ["resnet50", "mobilenet_v2", "efficientnet_b0", "bert_base", "gpt2", "vit_base", "lstm", "jax_transformer"]
-# job: (models, how many times faster than the peer the product must be)
+LEAST_RATIO = 0.9
+
+# Takes one measurement, in milliseconds.
+Timer = Callable[[], float]
+
+
+@dataclass
+class Job:
+    models: list[str]
+    # How many times faster than the peer the product must be.
+    target: float
+    # The calls that are timed in one process. With none, the process is timed.
+    calls: int = 0
+
+
 JOBS = {
-    "signatures": (["resnet50", "bert_base"], 1000),
-    "convert": (["resnet50", "bert_base", "lstm", "jax_transformer"], 75),
-    "diff": (["bert_base"], 45),
-    "cold": (MODELS, 30),
-    "steady": (MODELS, 1),
+    "signatures": Job(["resnet50", "bert_base"], 1500),
+    "convert": Job(["resnet50", "bert_base", "lstm", "jax_transformer"], 120),
+    "diff": Job(["bert_base"], 45),
+    "cold": Job(MODELS, 15),
+    "steady": Job(MODELS, 1.1, calls=20),
+    "batch": Job(["resnet50_batch32", "mobilenet_v2_batch32"], 1, calls=5),
 }
 
 
-def output_of(*command: object, allowed: tuple[int, ...] = (0,)) -> str:
-    done = subprocess.run(
-        [str(word) for word in command], capture_output=True, text=True, errors="replace", check=False
-    )
-    if done.returncode not in allowed:
-        sys.exit(f"{' '.join(map(str, command))} exited {done.returncode}: {done.stderr[-500:]}")
+class Failed(Exception):
+    pass
+
+
+def output_of(*command: object, status: int = 0) -> str:
+    words = [str(word) for word in command]
+    done = subprocess.run(words, capture_output=True, text=True, errors="replace", check=False)
+    if done.returncode != status:
+        raise Failed(f"{' '.join(words)} exited {done.returncode}: {done.stderr[-500:]}")
     return done.stdout
 
 
-def process_ms(*command: object, allowed: tuple[int, ...] = (0,)) -> float:
-    times = []
-    for _ in range(4):
+def whole_process(*command: object, status: int = 0) -> Timer:
+    """Runs the command once, which warms the page cache."""
+
+    def timer() -> float:
         start = time.perf_counter()
-        output_of(*command, allowed=allowed)
-        times.append((time.perf_counter() - start) * 1000)
-    return statistics.median(times[1:])
+        output_of(*command, status=status)
+        return (time.perf_counter() - start) * 1000
+
+    timer()
+    return timer
 
 
-def peer_ms(job: str, case: Path, scratch: Path) -> float:
+def own_calls(programs: Path, calls: int, *arguments: object) -> Timer:
+    command = [programs / "tfinspect", "run", *arguments, "--repeat", calls, "--format", "json"]
+    return lambda: float(json.loads(output_of(*command))["median_ms"])
+
+
+def peer_calls(calls: int, *arguments: object) -> Timer:
+    return lambda: float(output_of(*PEERS, "run", *arguments, "--repeat", calls).split()[-1])
+
+
+def in_turn(timers: dict[str, Timer], rounds: int) -> dict[str, float]:
+    """The median of each, taken in alternation, since other work on the machine comes and goes."""
+    taken = [{name: timer() for name, timer in timers.items()} for _ in range(rounds)]
+    return {name: statistics.median(times[name] for times in taken) for name in timers}
+
+
+def gives_the_outputs(engine: str, case: Path, scratch: Path) -> bool:
+    spec = json.loads((case / "case.json").read_text())
+    try:
+        output_of(
+            *PEERS, "run", case / "model", case / "inputs-0.npz", "--engine", engine, "--out", scratch / "out.npz"
+        )
+    except Failed:
+        return False
+    with np.load(scratch / "out.npz") as got, np.load(case / "outputs-0.npz") as wanted:
+        return all(key in got and np.allclose(got[key], wanted[key], spec["rtol"], spec["atol"]) for key in wanted)
+
+
+def peer_timers(job: str, case: Path, scratch: Path, engines: list[str]) -> dict[str, Timer]:
     model, feed = case / "model", case / "inputs-0.npz"
     match job:
         case "signatures":
             cli = Path(sys.executable).with_name("saved_model_cli")
-            return process_ms(cli, "show", "--dir", model, "--tag_set", "serve", "--signature_def", "serving_default")
+            shown = ["--dir", model, "--tag_set", "serve", "--signature_def", "serving_default"]
+            return {"tensorflow": whole_process(cli, "show", *shown)}
         case "convert":
-            return process_ms(*PEERS, "convert", model, feed, scratch / "peer.mlirbc")
+            return {"tensorflow": whole_process(*PEERS, "convert", model, feed, scratch / "peer.mlirbc")}
         case "diff":
-            return process_ms(*PEERS, "diff", model, f"{case}_tuned/model", allowed=(1,))
+            return {"tensorflow": whole_process(*PEERS, "diff", model, f"{case}_tuned/model", status=1)}
         case "cold":
-            return process_ms(*PEERS, "run", model, feed)
-    return min(
-        float(output_of(*PEERS, "run", model, feed, "--repeat", 20, *jit).split()[-1]) for jit in ([], ["--jit"])
-    )
+            readers = [engine for engine in engines if engine in ("tensorflow", "openvino")]
+            able = [engine for engine in readers if gives_the_outputs(engine, case, scratch)]
+            return {engine: whole_process(*PEERS, "run", model, feed, "--engine", engine) for engine in able}
+    able = [engine for engine in engines if gives_the_outputs(engine, case, scratch)]
+    return {engine: peer_calls(JOBS[job].calls, model, feed, "--engine", engine) for engine in able}
 
 
-def product_ms(job: str, case: Path, scratch: Path, programs: Path) -> float:
+def own_timer(job: str, case: Path, scratch: Path, programs: Path) -> Timer:
     model, inspect, spec = case / "model", programs / "tfinspect", json.loads((case / "case.json").read_text())
-    checked = [
-        "--feed",
-        case / "inputs-0.npz",
-        "--expect",
-        case / "outputs-0.npz",
-        "--rtol",
-        spec["rtol"],
-        "--atol",
-        spec["atol"],
-    ]
+    checked = ["--feed", case / "inputs-0.npz", "--expect", case / "outputs-0.npz"]
+    checked += ["--rtol", spec["rtol"], "--atol", spec["atol"]]
     match job:
         case "signatures":
-            return process_ms(inspect, "signatures", model)
+            return whole_process(inspect, "signatures", model)
         case "convert":
-            taken = process_ms(
-                programs / "tfconvert", model, "--to", "stablehlo-bytecode", "-o", scratch / "own.mlirbc"
-            )
-            output_of(inspect, "run", scratch / "own.mlirbc", *checked)
-            return taken
+            module = scratch / "own.mlirbc"
+            timer = whole_process(programs / "tfconvert", model, "--to", "stablehlo-bytecode", "-o", module)
+            output_of(inspect, "run", module, *checked)
+            return timer
         case "diff":
-            return process_ms(inspect, "diff", model, f"{case}_tuned/model", allowed=(1,))
+            return whole_process(inspect, "diff", model, f"{case}_tuned/model", status=1)
         case "cold":
-            return process_ms(inspect, "run", model, *checked)
-    return float(
-        json.loads(output_of(inspect, "run", model, *checked, "--repeat", 20, "--format", "json"))["median_ms"]
-    )
+            return whole_process(inspect, "run", model, *checked)
+    return own_calls(programs, JOBS[job].calls, model, *checked)
+
+
+def ratio_of(job: str, model: str, scratch: Path, options: argparse.Namespace) -> float | None:
+    """Prints a model's row. None if no peer runs it."""
+    case = options.large / model
+    timers = peer_timers(job, case, scratch, options.engines.split(","))
+    peers = in_turn({"own": own_timer(job, case, scratch, options.bin), **timers}, options.rounds)
+    own = peers.pop("own")
+    ratio = min(peers.values()) / own if peers else None
+    times = ", ".join(f"{peer} {taken:.1f}" for peer, taken in peers.items())
+    print(f"{job:11}{model:21}{own:9.1f} ms " + (f"{ratio:8.2f}x   {times}" if ratio else "no peer ran it"), flush=True)
+    return ratio
 
 
 def main() -> int:
@@ -105,28 +162,22 @@ def main() -> int:
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"{', '.join(JOBS)}; default: all")
     parser.add_argument("--bin", type=Path, default=Path("target/release"))
     parser.add_argument("-k", default="", metavar="MODEL_REGEX")
-    parser.add_argument("--peers-only", action="store_true")
+    parser.add_argument("--engines", default=",".join(ENGINES), metavar="A,B")
+    parser.add_argument("--rounds", type=int, default=3, metavar="N")
     options = parser.parse_args()
 
-    verdicts, short = [], False
+    verdicts, is_short = [], False
     with tempfile.TemporaryDirectory() as scratch:
-        for job in options.jobs or JOBS:
-            names, target = JOBS[job]
-            ratios = []
-            for name in filter(re.compile(options.k).search, names):
-                own = None if options.peers_only else product_ms(job, options.large / name, Path(scratch), options.bin)
-                peer = peer_ms(job, options.large / name, Path(scratch))
-                row = f"{job:11}{name:17} peer {peer:9.1f} ms"
-                if own is not None:
-                    ratios.append(peer / own)
-                    row += f"   product {own:9.1f} ms   {peer / own:8.2f}x"
-                print(row, flush=True)
+        for name in options.jobs or JOBS:
+            job = JOBS[name]
+            models = filter(re.compile(options.k).search, job.models)
+            ratios = [ratio for model in models if (ratio := ratio_of(name, model, Path(scratch), options))]
             if ratios:
                 mean = statistics.geometric_mean(ratios)
-                verdicts.append(f"{job} {mean:.2f}x (target {target}x)")
-                short |= mean < target or (job == "steady" and min(ratios) < 0.6)
+                verdicts.append(f"{name} {mean:.2f}x (target {job.target}x)")
+                is_short |= mean < job.target or (job.calls > 0 and min(ratios) < LEAST_RATIO)
     print("; ".join(verdicts))
-    return int(short)
+    return int(is_short)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,8 @@ const MOST_PHASES: usize = 64;
 /// With fewer channels, Winograd's evaluations cost more than they save. With fewer tiles, so does reading its filters.
 const LEAST_WINOGRAD_CHANNELS: usize = 32;
 const LEAST_WINOGRAD_TILES: usize = 12;
+/// A convolution with fewer products is quick anyway, and is spared the larger error.
+const LEAST_WINOGRAD_PRODUCTS: usize = 1 << 24;
 /// Bounds the working memory of a thread.
 const MOST_WINOGRAD_INPUTS: usize = 1024;
 
@@ -80,13 +82,14 @@ impl Convolution {
         let tiles = batch * height.div_ceil(winograd::SIDE) * width.div_ceil(winograd::SIDE);
         let has_room =
             |channels: usize| channels >= LEAST_WINOGRAD_CHANNELS && channels.is_multiple_of(winograd::CHANNEL_UNIT);
-        let halves_the_products = 2 * tiles * winograd::PAIRS <= batch * height * width * winograd::WINDOW.pow(2);
+        let taps = batch * height * width * winograd::WINDOW.pow(2);
         self.moves.iter().all(|axis| [axis.stride, axis.input_dilation, axis.window_dilation] == [1; 3])
             && (self.groups, self.sums) == (1, Sums::Floats)
             && has_room(inputs)
             && has_room(outputs)
             && tiles >= LEAST_WINOGRAD_TILES
-            && halves_the_products
+            && 2 * tiles * winograd::PAIRS <= taps
+            && taps.saturating_mul(inputs * outputs) >= LEAST_WINOGRAD_PRODUCTS
             && inputs <= MOST_WINOGRAD_INPUTS
     }
 }

@@ -125,10 +125,10 @@ fn a_transposed_convolution_is_a_plain_one_for_each_phase() {
 fn winograd_is_within_a_few_millionths_of_the_largest_result() {
     let mut random = Random(20);
     let layers = [
-        ([1, 14, 15, 32], 80, [1, 1]),
-        ([5, 7, 8, 48], 32, [1, 1]),
+        ([1, 14, 15, 128], 80, [1, 1]),
+        ([7, 7, 8, 48], 112, [1, 1]),
         ([2, 34, 22, 32], 48, [0, 0]),
-        ([1, 9, 110, 32], 32, [2, 3]),
+        ([1, 13, 130, 32], 32, [2, 3]),
     ];
     for (index, (input, outputs, padding)) in layers.into_iter().enumerate() {
         let case = Layer { padding, ..Layer::new(3, outputs) }.case(&mut random, Random::fractions, input);
@@ -142,13 +142,14 @@ fn winograd_is_within_a_few_millionths_of_the_largest_result() {
 #[test]
 fn winograd_keeps_infinities_and_nan_to_their_own_windows() {
     let mut random = Random(21);
-    let (input, layer) = ([1, 13, 14, 32], Layer::new(3, 32));
+    let (input, layer) = ([1, 41, 46, 32], Layer::new(3, 32));
     for special in NON_FINITE.into_iter().chain([f32::MAX / 8.0]) {
         for operand in 0..if special.is_finite() { 1 } else { 2 } {
             let mut case = layer.case(&mut random, Random::finite_whole_numbers, input);
             let mut numbers = case.inputs[operand].to_floats();
             let position = random.bits() as usize % numbers.len();
             numbers[position] = special.into();
+            assert_eq!(case.kernels(), ["Winograd convolution"]);
             case.inputs[operand] = Tensor::from_floats(DType::F32, case.inputs[operand].shape(), &numbers);
             case.is_near(&case.by_reference().to_floats(), 4e-6);
         }
