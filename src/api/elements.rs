@@ -42,7 +42,7 @@ impl Element for bool {
 
 impl sealed::Sealed for bool {
     fn to_bytes(values: &[Self]) -> Vec<u8> {
-        values.iter().map(|&value| value.into()).collect()
+        values.iter().map(|&value| u8::from(value)).collect()
     }
 
     fn from_bytes(bytes: &[u8]) -> Vec<Self> {

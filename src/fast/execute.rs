@@ -226,6 +226,7 @@ impl Execution<'_> {
         let Some(mut block) = step.frees.contains(&input).then(|| self.take_block(input)).flatten() else {
             return self.write(step, |context, out| kernel(context, Source::InItsSlot, out));
         };
+        self.state.pool.release(self.state.handed_out.remove(&step.writes[0]).map(Data::Block));
         kernel(self.context(), Source::InTheResult, block.bytes_mut());
         self.define(&step.writes, [Data::Block(Arc::new(block))]);
         Ok(())

@@ -317,6 +317,18 @@ mod tests {
     }
 
     #[test]
+    fn a_mismatch_counts_after_a_worse_one() {
+        let mut expected = vec![1.0; 5 * BLOCK_ELEMENTS];
+        let mut got = expected.clone();
+        got[5] = 9.0;
+        got[BLOCK_ELEMENTS] = 1.000_12;
+        got[2 * BLOCK_ELEMENTS] = f64::NAN;
+        expected[3 * BLOCK_ELEMENTS] = f64::INFINITY;
+        got[4 * BLOCK_ELEMENTS] = 1.000_1;
+        assert_eq!(compared(DType::F32, &got, &expected).differing, 4);
+    }
+
+    #[test]
     fn the_report_counts_and_finds_the_worst() {
         let report = compared(DType::I32, &[1.0, 100_001.0, 9.0], &[1.0, 100_000.0, 3.0]).to_string();
         assert_eq!(report, "y: 2 of 3 elements differ (exact); the worst, at [0, 2], is 9, not 3");

@@ -10,20 +10,31 @@ use super::stencil::{Lines, Stencil};
 use super::{Band, Context, even_part};
 use crate::fast::buffer::with_scratch;
 use crate::fast::simd::Word;
+use crate::tensor::element_count;
 
 /// About so many words of the input are at hand at a time.
 const BAND_WORDS: usize = 48 << 10;
+/// Bounds the working memory of a thread.
+const MOST_WINDOW_WORDS: usize = 1 << 20;
 /// A task starts by computing the lines that it shares with the one before, so it has several of its own.
 const LEAST_TASK_LINES: usize = 12;
 
 pub struct Bottleneck {
     pub expand: Option<Box<Product>>,
-    /// It has [`Lines`].
+    /// One that [`Bottleneck::suits`].
     pub stencil: Box<Stencil>,
     pub project: Option<Box<Product>>,
 }
 
 impl Bottleneck {
+    /// Whether the stencil goes over dense images, of which a few lines are small.
+    pub fn suits(stencil: &Stencil) -> bool {
+        stencil.windows.lines.is_some_and(|Lines { input, result, stride, extent, .. }| {
+            let words = [input[1].max(result[1]), stencil.windows.channels, stride.max(extent)];
+            element_count(&words).is_some_and(|words| words <= MOST_WINDOW_WORDS)
+        })
+    }
+
     pub fn products(&self) -> impl Iterator<Item = &Product> {
         self.expand.iter().chain(&self.project).map(Box::as_ref)
     }

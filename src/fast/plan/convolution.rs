@@ -112,8 +112,10 @@ impl Planner<'_> {
             groups: dims.feature_groups,
             sums,
         };
-        let is_reversed = convolution.moves.iter().any(|axis| axis.is_reversed);
-        if dims.batch_groups > 1 || is_reversed || !is_moderate(convolution.window()) {
+        let is_plain = |axis: &WindowAxis| {
+            !axis.is_reversed && i32::try_from(axis.low).is_ok() && i32::try_from(axis.high).is_ok()
+        };
+        if dims.batch_groups > 1 || !convolution.moves.iter().all(is_plain) || !is_moderate(convolution.window()) {
             return Ok(None);
         }
         Ok(Some(self.convolve(&convolution)?.broadcast(shape, &dims.output_order())))

@@ -17,6 +17,8 @@ use crate::tensor::strided::BoxCopy;
 
 /// The reference interpreter is done with fewer elements before a body has been tried out.
 const LEAST_ORDERED: usize = 256;
+/// Bounds the working memory of a thread.
+const LONGEST_ORDERED_ROW: usize = 1 << 22;
 
 impl Planner<'_> {
     pub(super) fn gather(&mut self, op: &Op, operands: &[View], shape: &[usize]) -> Result<View> {
@@ -75,10 +77,9 @@ impl Planner<'_> {
     pub(super) fn sort(&mut self, op: &Op) -> Result<Option<Vec<View>>> {
         let operands = self.views(&op.operands)?;
         let rank = operands[0].shape.len();
-        let comparator = (operands[0].count() >= LEAST_ORDERED).then(|| self.formula(op, |position| position / 2));
-        let Some(comparator) = comparator.flatten() else { return Ok(None) };
+        let axis = Sorting::of(op).axis.rem_euclid(rank.max(1) as i64) as usize;
+        let Some(comparator) = self.formula(op, &operands[0], axis, |position| position / 2) else { return Ok(None) };
         let Some(keys) = Keys::of_comparator(operands[0].dtype, &comparator) else { return Ok(None) };
-        let axis = Sorting::of(op).axis.rem_euclid(rank as i64) as usize;
         let taken = |user: &User| match user {
             User::Op(slice) if slice.kind == OpKind::Slice && self.is_plain(slice) => {
                 SliceBounds::of(slice).limits[axis] as usize
@@ -100,8 +101,7 @@ impl Planner<'_> {
         let ([values, indices, worst, nowhere], &[axis]) = (&operands[..], &AlongAxes::of(op).axes[..]) else {
             return Ok(None);
         };
-        let body = (values.count() >= LEAST_ORDERED).then(|| self.formula(op, |position| position % 2));
-        let Some(body) = body.flatten() else { return Ok(None) };
+        let Some(body) = self.formula(op, values, axis, |position| position % 2) else { return Ok(None) };
         let Some(keys) = Keys::of_choice([values.dtype, indices.dtype], &body) else { return Ok(None) };
         let others = other_axes(values.shape.len(), &[&[axis]]);
         let shape = pick(&values.shape, &others);
@@ -110,8 +110,12 @@ impl Planner<'_> {
         self.compute_all(Kernel::Choose(Box::new(choice)), &operands, 2, &shape).map(Some)
     }
 
-    /// The op's body, if its arguments have the types of the operands that `tensor_of` says they come from.
-    fn formula(&self, op: &Op, tensor_of: fn(usize) -> usize) -> Option<Formula> {
+    /// The body of an op that orders `values` along the axis, if a kernel can take it. `tensor_of` says which operand an
+    /// argument comes from.
+    fn formula(&self, op: &Op, values: &View, axis: usize, tensor_of: fn(usize) -> usize) -> Option<Formula> {
+        if values.count() < LEAST_ORDERED || values.shape[axis] > LONGEST_ORDERED_ROW {
+            return None;
+        }
         let body = &op.regions[0];
         let is_unpromoted = |(position, &arg)| self.dtype(arg) == self.dtype(op.operands[tensor_of(position)]);
         body.args.iter().enumerate().all(is_unpromoted).then(|| Formula::of(self.function, body, tensor_of))?

@@ -120,13 +120,15 @@ fn with_bottlenecks(steps: Vec<Step>, readers: &Readers, slots: &[SlotInfo]) -> 
 fn can_join(earlier: &Kernel, between: Slot, later: &Kernel) -> bool {
     match (earlier, later) {
         (Kernel::Product(expand), Kernel::Stencil(stencil)) => {
-            stencil.has_lines_of(between) && expand.has_bands_of(stencil.windows.channels)
+            Bottleneck::suits(stencil)
+                && stencil.reads_only_windows_of(between)
+                && expand.has_bands_of(stencil.windows.channels)
         }
         (
             Kernel::Stencil(stencil) | Kernel::Bottleneck(Bottleneck { stencil, project: None, .. }),
             Kernel::Product(project),
         ) => {
-            stencil.windows.lines.is_some()
+            Bottleneck::suits(stencil)
                 && project.has_bands_of(project.columns())
                 && project.rows() == stencil.windows.starts.count()
                 && project.reads_only_rows_of(between, stencil.windows.channels)

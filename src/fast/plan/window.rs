@@ -98,19 +98,22 @@ impl Planner<'_> {
     ) -> Result<Windows> {
         /// Offsets into padding that is no wider than this cannot overflow.
         const MOST_UNWRITTEN: i64 = 1 << 12;
+        /// Unwritten padding takes a mask for each window of an example.
+        const MOST_MASKS: usize = 1 << 22;
+        let last = shape.len() - 1;
         let mut input = self.before_padding(images, &mut fill, &mut moves, |_| true);
         let padding = Padding::of_window(&moves);
         let is_slight = |axis: &Padding| {
             axis.interior == 0 && [axis.low, axis.high].iter().all(|edge| (0..MOST_UNWRITTEN).contains(edge))
         };
-        if window.iter().product::<usize>() > MOST_PADDED_TAPS || !padding.iter().all(is_slight) {
+        let [taps, masks] = [window, &shape[1..last]].map(|sizes| sizes.iter().product::<usize>());
+        if taps > MOST_PADDED_TAPS || masks > MOST_MASKS || !padding.iter().all(is_slight) {
             let (fill, unpadded) =
                 (self.constant(Tensor::from_floats(DType::F32, [], &[fill.into()])), [Padding::default()]);
             input = self.pad(&input, &fill, &[&unpadded[..], &padding, &unpadded].concat())?;
             moves.iter_mut().for_each(|axis| *axis = WindowAxis { low: 0, high: 0, input_dilation: 1, ..*axis });
         }
         let input = self.with_channels_together(input)?;
-        let last = shape.len() - 1;
         let before: usize =
             moves.iter().zip(&input.strides[1..]).map(|(axis, stride)| axis.low as usize * stride).sum();
         let places = scaled(&shape[1..last], &input.strides[1..], &moves, |axis| axis.stride);

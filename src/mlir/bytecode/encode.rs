@@ -116,7 +116,7 @@ impl Encoder {
             Attr::Symbol(name) => return Ok(self.string(name.as_bytes())),
             Attr::Ints(values) => return self.dense(&Tensor::from_ints(DType::I64, [values.len()], values).into()),
             Attr::Bools(flags) => {
-                let bytes: Vec<u8> = flags.iter().map(|&flag| flag.into()).collect();
+                let bytes: Vec<u8> = flags.iter().map(|&flag| u8::from(flag)).collect();
                 return self.dense(&Tensor::new(DType::Bool, [flags.len()], bytes)?.into());
             }
             Attr::Dense(elements) => return self.dense(elements),

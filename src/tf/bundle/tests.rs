@@ -109,3 +109,27 @@ fn each_of_many_slices_is_found_without_a_pass_over_all() {
         assert_eq!(bundle.slice("v", std::slice::from_ref(&(start..start + 1))).unwrap().as_bytes(), [start as u8]);
     }
 }
+
+#[test]
+fn checking_ahead_passes_only_sound_tensors() {
+    use crate::tensor::DType;
+    let weights =
+        Tensor::new(DType::F32, [1 << 20], Vec::from_iter((0..4 << 20).map(|index| (index / 7) as u8))).unwrap();
+    let tensors = ["a", "b"].map(|key| (key.to_owned(), DataType::of(DType::F32).unwrap(), weights.clone()));
+    let files = in_memory(Path::new("model"), &tensors);
+    let [index, mut shard] = ["index", "data-00000-of-00001"]
+        .map(|end| files.folder.read(&format!("variables.{end}")).unwrap().data.to_vec());
+    shard[5] ^= 1;
+    let bundle = open(index, shard).unwrap();
+    let has_passed = |key| bundle.entry(key).unwrap().checksum_held.load(Ordering::Relaxed);
+    let two_threads = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    two_threads.install(|| {
+        bundle.checking_ahead(|| {
+            while !has_passed("b") {
+                std::thread::yield_now();
+            }
+        })
+    });
+    assert!(bundle.tensor("a").unwrap_err().message().contains("checksum"));
+    assert!(bundle.tensor("b").unwrap() == weights);
+}

@@ -108,10 +108,10 @@ impl Stencil {
         }
     }
 
-    /// Whether it reads this slot as dense images, and in no other way.
-    pub fn has_lines_of(&self, slot: Slot) -> bool {
+    /// Whether its weights and its epilogue are elsewhere than in this slot.
+    pub fn reads_only_windows_of(&self, slot: Slot) -> bool {
         let has_weights_there = matches!(self.combination, Combination::WeightedSum(weights) if weights == slot);
-        self.windows.lines.is_some() && !has_weights_there && !self.epilogue.reads(slot)
+        !has_weights_there && !self.epilogue.reads(slot)
     }
 
     /// Roughly the cycles that it takes.
