@@ -7,12 +7,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use memmap2::MmapMut;
 
-use super::simd::{Word, words, words_mut};
+use super::simd::{CACHE_LINE, Word, words, words_mut};
 use super::view::Slot;
 use crate::error::Result;
 use crate::tensor::{DType, Tensor, filled};
 
-const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
 enum Memory {

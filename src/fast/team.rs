@@ -88,6 +88,11 @@ struct Team {
     visitors: AtomicUsize,
 }
 
+/// A value with cache lines of its own, so that changing it takes nothing else from other threads.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Apart<T>(pub T);
+
 /// Each has cache lines of its own.
 #[derive(Default)]
 #[repr(align(128))]

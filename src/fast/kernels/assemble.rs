@@ -3,7 +3,7 @@
 use super::transpose::{BAND_ROWS, Transposition};
 use super::{Context, share};
 use crate::fast::buffer::Data;
-use crate::fast::simd::{Word, words, words_mut};
+use crate::fast::simd::{CACHE_LINE, Word, prefetch, words, words_mut};
 use crate::fast::view::{View, dense_strides};
 use crate::reference::Codec;
 use crate::tensor::strided::BoxCopy;
@@ -11,6 +11,7 @@ use crate::tensor::strided::BoxCopy;
 /// Small enough that a band is still in the cache when its pieces overwrite the padding.
 const BAND_BYTES: usize = 32 << 10;
 const BYTES_PER_PIECE: usize = 256;
+const MOST_PREFETCHED_BYTES: usize = 8 << 10;
 
 /// A view, and its place in the result.
 pub struct Piece {
@@ -121,7 +122,9 @@ impl MovingBox {
     /// For a box that is contiguous and has `length` bytes: the same as [`Self::read`], without a copy.
     pub fn share(&self, context: Context, length: usize) -> Data {
         let start = (self.source.offset + self.offset(context)) * self.source.dtype.size();
-        context.slots.get(self.source.slot).part(start..start + length)
+        let part = context.slots.get(self.source.slot).part(start..start + length);
+        part.bytes().iter().take(MOST_PREFETCHED_BYTES).step_by(CACHE_LINE).for_each(|byte| prefetch(byte));
+        part
     }
 
     pub fn write(&self, context: Context, target: &mut [u8]) {

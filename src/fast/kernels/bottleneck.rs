@@ -83,7 +83,7 @@ impl Bottleneck {
                 };
                 let filtered = &mut filtered[..rows.len() * channels];
                 self.stencil.fill(context, input, Patch::of_rows(filtered, rows.start, channels));
-                project.fill(context, Band { words: filtered, start: rows.start * channels }, false, out);
+                project.fill(context, Band { words: filtered, start: rows.start * channels }, out);
             }
         });
     }
@@ -106,7 +106,7 @@ impl Bottleneck {
         if kept < wanted.len() {
             let new =
                 Patch::of_rows(&mut lines[words(kept)..words(wanted.len())], (wanted.start + kept) * width, channels);
-            expand.fill(context, Band { words: context.slots.words(expand.lhs_slot()), start: 0 }, false, new);
+            expand.fill(context, Band { words: context.slots.words(expand.lhs_slot()), start: 0 }, new);
         }
     }
 }

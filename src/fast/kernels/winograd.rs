@@ -11,7 +11,7 @@ use super::patch::{Area, Cut, Grid, Order, Patch};
 use super::product::{Panels, Run, STRIP, Sums, Upcoming};
 use super::{Context, Packing, even_part, share};
 use crate::fast::buffer::{Block, with_scratch};
-use crate::fast::simd::{Geometry, Isa, Vector, VectorKernel, Word, words, words_mut};
+use crate::fast::simd::{Geometry, Isa, Vector, VectorKernel, WORDS_PER_CACHE_LINE, Word, words, words_mut};
 use crate::fast::view::{Slot, View};
 
 /// The points are 0, ±A, ±B and infinity. These round less than the usual 1 and 2.
@@ -180,7 +180,8 @@ impl Winograd {
         let (isa, inputs, all_columns) = (context.isa, self.zeros.len(), patch.area().columns.clone());
         let source = Source { winograd: self, context, tiles };
         // A cache line further apart than their size, so that they spread over the cache's sets.
-        let (input_plane, product_plane) = (tiles.len() * inputs + CHANNEL_UNIT, tiles.len() * STRIP + CHANNEL_UNIT);
+        let (input_plane, product_plane) =
+            (tiles.len() * inputs + WORDS_PER_CACHE_LINE, tiles.len() * STRIP + WORDS_PER_CACHE_LINE);
         with_scratch(PAIRS * (input_plane + product_plane), |scratch| {
             let (evaluated, products) = scratch.split_at_mut(PAIRS * input_plane);
             isa.run_vectors(Evaluation { source, out: evaluated });

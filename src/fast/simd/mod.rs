@@ -151,6 +151,9 @@ pub fn words_mut(bytes: &mut [u8]) -> &mut [Word] {
     bytes.as_chunks_mut().0
 }
 
+pub const CACHE_LINE: usize = 64;
+pub const WORDS_PER_CACHE_LINE: usize = CACHE_LINE / size_of::<Word>();
+
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {

@@ -3,6 +3,7 @@
 //! The left-hand side is read where it lies, so a convolution is a product whose rows are overlapping windows.
 
 mod pack;
+mod task;
 mod tile;
 mod vector;
 
@@ -13,14 +14,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub use pack::Regrouping;
 pub(super) use tile::{Panels, Run, Upcoming};
 
-use super::epilogue::{Chain, Epilogue};
+use super::epilogue::Epilogue;
 use super::patch::{Area, Cut, Grid, Order, Patch};
 use super::{Band, Context, Packing, even_part, share};
-use crate::fast::buffer::{Block, with_scratch};
+use crate::fast::buffer::Block;
 use crate::fast::simd::{Geometry, Isa, Word, words, words_mut};
+use crate::fast::team::Apart;
 use crate::fast::view::{Axes, Slot, View};
 use crate::tensor::DType;
 use pack::Weights;
+use task::Task;
 use tile::TILE_ROWS;
 
 /// The columns that are packed together. It is whole panels for every instruction set.
@@ -32,6 +35,8 @@ const BLOCK_ROWS: usize = 258;
 /// Weights that are not packed are read faster in longer pieces.
 const UNPACKED_COLUMNS: usize = 2 * STRIP;
 const VECTOR_COLUMNS: usize = 2048;
+/// The epilogue of a vector product with no more results stays on one thread.
+const MOST_UNSHARED_RESULTS: usize = 4096;
 /// Rough speeds, by which a product is found worth sharing between threads.
 const TILED_PRODUCTS_PER_CYCLE: usize = 12;
 const VECTOR_PRODUCTS_PER_CYCLE: usize = 4;
@@ -88,7 +93,7 @@ pub struct Product {
     /// A constant right-hand side, once packing it has been found worth while: by strips, and in each by blocks.
     packed: OnceLock<Block>,
     /// A vector product takes turns in its direction, so that it starts on the weights that are still in the cache.
-    ran_forwards: AtomicBool,
+    ran_forwards: Box<Apart<AtomicBool>>,
 }
 
 impl Factor {
@@ -155,7 +160,7 @@ impl Product {
             grid_once_packed,
             epilogue,
             packed: OnceLock::new(),
-            ran_forwards: AtomicBool::new(false),
+            ran_forwards: Box::default(),
         }
     }
 
@@ -178,9 +183,22 @@ impl Product {
     pub fn run(&self, context: Context, out: &mut [Word]) {
         let grid = if self.packed.get().is_some() { &self.grid_once_packed } else { &self.grid };
         let lhs = Band { words: context.slots.words(self.lhs.slot), start: 0 };
-        let is_backwards = self.method == Method::ScaledRows && self.ran_forwards.fetch_not(Ordering::Relaxed);
-        let task = |patch: Patch| self.fill(context, lhs, is_backwards, patch);
-        Patch::whole(out, self.rhs.free.count()).share(grid, self.cost(), &task);
+        let (columns, cost) = (self.columns(), self.cost());
+        if self.method == Method::Tiles {
+            return Patch::whole(out, columns).share(grid, cost, &|patch| self.fill(context, lhs, patch));
+        }
+        let is_backwards = self.ran_forwards.0.fetch_not(Ordering::Relaxed);
+        // In a recurrent layer, fetching the epilogue's operands from this thread's cache would hold the others up.
+        let is_short = out.len() <= MOST_UNSHARED_RESULTS;
+        Patch::whole(out, columns).share(grid, cost, &move |mut patch| {
+            self.task(context, lhs, patch.area()).vector(is_backwards, &mut patch);
+            if !is_short {
+                self.epilogue.run(context, patch);
+            }
+        });
+        if is_short {
+            self.epilogue.run(context, Patch::whole(out, columns));
+        }
     }
 
     /// Whether it is one product of floats with these columns, whose rows can be computed in bands of any height.
@@ -209,23 +227,21 @@ impl Product {
         self.rhs.free.count()
     }
 
-    /// Computes part of one product of the stack.
-    pub(super) fn fill(&self, context: Context, lhs: Band, is_backwards: bool, mut patch: Patch) {
-        let batch = patch.area().rows.start / self.rows();
-        let task = Task {
+    /// Computes part of one product of the stack, by tiles.
+    pub(super) fn fill(&self, context: Context, lhs: Band, mut patch: Patch) {
+        self.task(context, lhs, patch.area()).tiles(&mut patch);
+        self.epilogue.run_after_chain(context, patch);
+    }
+
+    fn task<'a>(&'a self, context: Context<'a>, lhs: Band<'a>, area: &Area) -> Task<'a> {
+        let batch = area.rows.start / self.rows();
+        Task {
             product: self,
             context,
             batch,
             lhs: lhs.words,
             origin: (self.lhs.offset + self.lhs.batch.offset(batch)).wrapping_sub(lhs.start),
             packed: self.packed.get().map(|packed| &words(packed.bytes())[batch * self.packed_matrix()..]),
-        };
-        if self.method == Method::Tiles {
-            task.tiles(&mut patch);
-            self.epilogue.run_after_chain(context, patch);
-        } else {
-            task.vector(is_backwards, &mut patch);
-            self.epilogue.run(context, patch);
         }
     }
 
@@ -276,94 +292,6 @@ impl Packing for Product {
             }
         });
         let _packed_once = self.packed.set(block);
-    }
-}
-
-/// Part of one product of the stack.
-struct Task<'a> {
-    product: &'a Product,
-    context: Context<'a>,
-    batch: usize,
-    lhs: &'a [Word],
-    /// Where in that the first row would start. Before its start, that wraps around.
-    origin: usize,
-    packed: Option<&'a [Word]>,
-}
-
-impl Task<'_> {
-    fn vector(&self, is_backwards: bool, patch: &mut Patch) {
-        let Area { rows, columns } = patch.area().clone();
-        let (isa, out) = (self.context.isa, patch.row(rows.start));
-        let vector = &self.lhs[self.origin..][..self.product.lhs.depth.count()];
-        if let Some(packed) = self.packed {
-            let packed = &packed[columns.start * vector.len()..];
-            return isa.run_vectors(vector::PackedRows { vector, packed, is_backwards, out });
-        }
-        let weights = self.product.block(self.context, self.batch, 0, &columns);
-        match self.product.method {
-            Method::Dots => vector::dot_columns(isa, vector, words(weights.bytes), weights.column_stride, out),
-            _ => vector::scale_rows(isa, vector, words(weights.bytes), weights.depth_stride, out),
-        }
-    }
-
-    /// Where the floats are that a thread is likely to pack after this block.
-    fn upcoming(&self, depths: &Range<usize>, columns: &Range<usize>) -> Option<Upcoming> {
-        let Weights { bytes, depth_stride, column_stride, .. } =
-            self.product.block(self.context, self.batch, 0, columns);
-        let (corner, depth) = (words(bytes).as_ptr(), self.product.lhs.depth.count());
-        let next_columns = corner.wrapping_add(columns.len() * column_stride);
-        if self.product.sums == Sums::Integers {
-            None
-        } else if column_stride == 1 {
-            let start = if depths.end < depth { corner.wrapping_add(depths.end * depth_stride) } else { next_columns };
-            Some(Upcoming::Rows { start, stride: depth_stride, width: columns.len() })
-        } else {
-            (column_stride == depth)
-                .then(|| Upcoming::Contiguous(next_columns.wrapping_add(depths.start * columns.len())))
-        }
-    }
-
-    fn tiles(&self, patch: &mut Patch) {
-        let Product { lhs, sums, blocks, geometry, epilogue, .. } = self.product;
-        let area = patch.area().clone();
-        let first_row = area.rows.start - self.batch * lhs.free.count();
-        let rows =
-            &Vec::from_iter(lhs.free.offsets(first_row).take(area.rows.len()).map(|row| self.origin.wrapping_add(row)));
-        let (chain, no_chain) = (epilogue.chain(self.context, &area), Chain::default());
-        let is_by_strips = *sums == Sums::Integers || self.packed.is_some() && blocks.len() > 1;
-        let together = if is_by_strips { STRIP } else { area.columns.len() };
-        for first in area.columns.clone().step_by(together) {
-            let columns = first..area.columns.end.min(first + together);
-            let width = columns.len().next_multiple_of(geometry.lanes);
-            for DepthBlock { depths, runs } in blocks {
-                let chain = if depths.end == lhs.depth.count() { &chain } else { &no_chain };
-                let mut multiply = |packed: &[Word], upcoming| {
-                    let out = patch.part(Area { rows: area.rows.clone(), columns: columns.clone() });
-                    let panels = Panels {
-                        lhs: self.lhs,
-                        rows,
-                        runs,
-                        packed,
-                        sums: *sums,
-                        accumulates: depths.start > 0,
-                        chain,
-                        upcoming,
-                    };
-                    panels.multiply(self.context.isa, *geometry, out);
-                };
-                let words = depths.len() * width;
-                match self.packed {
-                    Some(kept) => {
-                        let packed = &kept[first * lhs.depth.count() + depths.start * width..][..words];
-                        multiply(packed, Upcoming::after(packed));
-                    }
-                    None => with_scratch(words, |packed| {
-                        self.product.pack(self.context, self.batch, depths, &columns, packed);
-                        multiply(packed, self.upcoming(depths, &columns).unwrap_or(Upcoming::after(packed)));
-                    }),
-                }
-            }
-        }
     }
 }
 

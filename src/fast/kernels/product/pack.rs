@@ -1,8 +1,9 @@
 //! Lays out the factors of a product as its innermost loop reads them.
 
-use super::tile::WORDS_PER_CACHE_LINE;
 use crate::fast::kernels::{Context, share};
-use crate::fast::simd::{Geometry, Grouping, Isa, Vector, VectorKernel, Word, prefetch, transpose_four, words};
+use crate::fast::simd::{
+    Geometry, Grouping, Isa, Vector, VectorKernel, WORDS_PER_CACHE_LINE, Word, prefetch, transpose_four, words,
+};
 use crate::fast::view::Slot;
 
 /// How many rows or columns ahead of a copy to ask for, since the processor does not foresee long strides.

@@ -5,11 +5,10 @@ use std::ops::Range;
 use super::{STRIP, Sums};
 use crate::fast::kernels::epilogue::{Chain, Corner};
 use crate::fast::kernels::patch::Patch;
-use crate::fast::simd::{Geometry, Grouping, Isa, Vector, VectorKernel, Word, prefetch};
+use crate::fast::simd::{Geometry, Grouping, Isa, Vector, VectorKernel, WORDS_PER_CACHE_LINE, Word, prefetch};
 
 pub const TILE_ROWS: usize = 6;
 const UNROLLED: usize = 4;
-pub const WORDS_PER_CACHE_LINE: usize = 16;
 
 /// Consecutive words of a left-hand row, at an offset from the row's start.
 #[derive(Clone, Copy)]
