@@ -8,7 +8,7 @@ use super::execute::Tally;
 use super::plan::Plan;
 use crate::ir::Loc;
 
-/// The time that one node spent in one kind of kernel. A fused kernel counts for the node of its product or
+/// The time that one node spent in one kind of kernel. A fused kernel counts for the node of its product, window or
 /// reduction, or else for that of its last op.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]

@@ -7,6 +7,7 @@
 use std::any::Any;
 use std::cell::Cell;
 use std::num::NonZero;
+use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
@@ -79,7 +80,7 @@ struct Job<'a> {
 struct Team {
     leader: ThreadId,
     /// The first is the leader's.
-    seats: Box<[Seat]>,
+    seats: Box<[Apart<Seat>]>,
     /// A [`Job`] on the leader's stack, or null.
     job: AtomicPtr<()>,
     /// How many jobs there have been.
@@ -91,11 +92,17 @@ struct Team {
 /// A value with cache lines of its own, so that changing it takes nothing else from other threads.
 #[derive(Default)]
 #[repr(align(128))]
-pub struct Apart<T>(pub T);
+pub struct Apart<T>(T);
 
-/// Each has cache lines of its own.
+impl<T> Deref for Apart<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
 #[derive(Default)]
-#[repr(align(128))]
 struct Seat {
     /// The tasks that are left of its share: the first in the low half, and the end in the high half.
     tasks: AtomicU64,
@@ -123,7 +130,7 @@ impl Team {
     fn new() -> Arc<Self> {
         Arc::new(Self {
             leader: thread::current().id(),
-            seats: (0..rayon::current_num_threads()).map(|_| Seat::default()).collect(),
+            seats: (0..rayon::current_num_threads()).map(|_| Apart::default()).collect(),
             job: AtomicPtr::default(),
             round: AtomicUsize::new(0),
             visitors: AtomicUsize::new(0),

@@ -47,3 +47,14 @@ pub fn truncate_to_i8(x: f32) -> i32 {
     let whole = if x.is_nan() { 0.0 } else { x.clamp(-128.0, 127.0).trunc() };
     (whole + SHIFTER).to_bits().wrapping_sub(SHIFTER.to_bits()) as i32
 }
+
+/// [`maximum`] of `f64`s.
+#[inline(always)]
+pub fn wide_maximum(x: f64, y: f64) -> f64 {
+    if (x > y) | x.is_nan() | (x == y) & x.is_sign_positive() { x } else { y }
+}
+
+#[inline(always)]
+pub fn wide_minimum(x: f64, y: f64) -> f64 {
+    if (x < y) | x.is_nan() | (x == y) & x.is_sign_negative() { x } else { y }
+}

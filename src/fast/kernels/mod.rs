@@ -24,6 +24,7 @@ pub mod sweep;
 mod transpose;
 pub mod unpool;
 pub mod wide;
+pub mod wide_reduce;
 pub mod winograd;
 
 use std::sync::{Mutex, PoisonError};

@@ -2,10 +2,8 @@
 //! same value, and a float the `f64`.
 
 use super::lanes::MOST_OPERANDS;
-use super::reduce::Reducer;
-use super::{Context, share};
+use super::math::{wide_maximum, wide_minimum};
 use crate::fast::simd::Word;
-use crate::fast::view::View;
 use crate::ir::views::{Comparison, Direction, Order};
 use crate::ir::{Op, OpKind};
 use crate::reference::{Cell, Codec, Rule};
@@ -88,8 +86,8 @@ impl Wide {
             Self::Float(Subtract) => each!(f64, |x, y| x - y),
             Self::Float(Multiply) => each!(f64, |x, y| x * y),
             Self::Float(Divide) => each!(f64, |x, y| x / y),
-            Self::Float(Maximum) => each!(f64, |x, y| maximum(x, y)),
-            Self::Float(Minimum) => each!(f64, |x, y| minimum(x, y)),
+            Self::Float(Maximum) => each!(f64, |x, y| wide_maximum(x, y)),
+            Self::Float(Minimum) => each!(f64, |x, y| wide_minimum(x, y)),
             Self::Float(Negate) => each!(f64, |x| -x),
             Self::Float(Abs) => each!(f64, |x| x.abs()),
             Self::Float(Sqrt) => each!(f64, |x| x.sqrt()),
@@ -111,66 +109,6 @@ impl Wide {
                         |at: usize| Cell(operands[at].get(index).map_or(0, |&lane| i64::from_le_bytes(lane).into()));
                     *lane = (codec.round(rule.apply(cell(0), cell(1), cell(2))).0 as i64).to_le_bytes();
                 }
-            }
-        }
-    }
-}
-
-/// IEEE 754's `maximum`: NaN wins, and +0 is greater than -0.
-#[inline(always)]
-fn maximum(x: f64, y: f64) -> f64 {
-    if (x > y) | x.is_nan() | (x == y) & x.is_sign_positive() { x } else { y }
-}
-
-#[inline(always)]
-fn minimum(x: f64, y: f64) -> f64 {
-    if (x < y) | x.is_nan() | (x == y) & x.is_sign_negative() { x } else { y }
-}
-
-/// A reduction of `f64`s or `i64`s, in the order of the reference interpreter.
-pub struct WideReduction {
-    /// Dense, as `[_, length, inner]`, of which the middle axis is reduced.
-    pub input: View,
-    pub initial: View,
-    pub length: usize,
-    pub inner: usize,
-    pub reducer: Reducer,
-}
-
-impl WideReduction {
-    pub fn run(&self, context: Context, out: &mut [u8]) {
-        const TASK_ELEMENTS: usize = 8 << 10;
-        let lanes = |view: &View| &context.slots.bytes(view.slot).as_chunks().0[view.offset..];
-        let (input, initial): (&[Lane], Lane) = (lanes(&self.input), lanes(&self.initial)[0]);
-        let groups = (TASK_ELEMENTS / (self.length * self.inner)).max(1);
-        let tasks =
-            out.as_chunks_mut().0.chunks_mut(groups * self.inner).zip(input.chunks(groups * self.length * self.inner));
-        share(self.input.count(), tasks, |(out, input)| {
-            out.fill(initial);
-            macro_rules! fold {
-                ($ty:ident, $combine:expr) => {
-                    self.fold(input, out, |x, y| $combine($ty::from_le_bytes(x), $ty::from_le_bytes(y)).to_le_bytes())
-                };
-            }
-            match (self.input.dtype, self.reducer) {
-                (DType::F64, Reducer::Sum) => fold!(f64, <f64 as std::ops::Add>::add),
-                (DType::F64, Reducer::Max) => fold!(f64, maximum),
-                (DType::F64, Reducer::Min) => fold!(f64, minimum),
-                (_, Reducer::Sum) => fold!(i64, i64::wrapping_add),
-                (_, Reducer::Max) => fold!(i64, i64::max),
-                (_, Reducer::Min) => fold!(i64, i64::min),
-            }
-        });
-    }
-
-    fn fold(&self, input: &[Lane], out: &mut [Lane], combine: impl Fn(Lane, Lane) -> Lane) {
-        for (totals, group) in out.chunks_mut(self.inner).zip(input.chunks(self.length * self.inner)) {
-            if let [total] = totals {
-                *total = group.iter().copied().fold(*total, &combine);
-                continue;
-            }
-            for row in group.chunks(self.inner) {
-                totals.iter_mut().zip(row).for_each(|(total, &lane)| *total = combine(*total, lane));
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::fast::kernels::product::Sums;
 use crate::fast::kernels::reduce::Reducer;
 use crate::fast::kernels::scalar::Scalar;
 use crate::fast::kernels::sweep::Expression;
-use crate::fast::kernels::wide::WideReduction;
+use crate::fast::kernels::wide_reduce::WideReduction;
 use crate::fast::view::View;
 use crate::ir::axes::pick;
 use crate::ir::patterns::{Norm, NormKind};

@@ -16,7 +16,7 @@ use crate::fast::kernels::scalar::Scalar;
 use crate::fast::kernels::stencil::Stencil;
 use crate::fast::kernels::sweep::{Expression, Sweep};
 use crate::fast::kernels::unpool::Unpooling;
-use crate::fast::kernels::wide::WideReduction;
+use crate::fast::kernels::wide_reduce::WideReduction;
 use crate::fast::kernels::winograd::Winograd;
 use crate::fast::view::{Slot, View};
 use crate::ir::{Loc, Op, TensorType};

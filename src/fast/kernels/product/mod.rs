@@ -187,7 +187,7 @@ impl Product {
         if self.method == Method::Tiles {
             return Patch::whole(out, columns).share(grid, cost, &|patch| self.fill(context, lhs, patch));
         }
-        let is_backwards = self.ran_forwards.0.fetch_not(Ordering::Relaxed);
+        let is_backwards = self.ran_forwards.fetch_not(Ordering::Relaxed);
         // In a recurrent layer, fetching the epilogue's operands from this thread's cache would hold the others up.
         let is_short = out.len() <= MOST_UNSHARED_RESULTS;
         Patch::whole(out, columns).share(grid, cost, &move |mut patch| {
