@@ -1,8 +1,6 @@
 //! The `tfinspect` program.
 
-/// Importing a graph is mostly small allocations.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+mod allocator;
 
 fn main() -> std::process::ExitCode {
     tfinspect::cli::tfinspect()

@@ -31,7 +31,7 @@ mod tables;
 mod terminal;
 mod variables;
 
-use std::ffi::{OsString, c_long};
+use std::ffi::OsString;
 use std::panic;
 use std::path::Path;
 use std::process::ExitCode;
@@ -167,9 +167,6 @@ pub fn tfconvert() -> ExitCode {
 
 /// Runs a command, and turns its end into a message and an exit status.
 fn supervise(command: fn() -> Result<Answer>) -> ExitCode {
-    /// The commands' allocator would take a gigabyte at a time, which counts against a limit on a process's memory.
-    const ARENA_KILOBYTES: c_long = 32 << 10;
-    mimalloc::option_set(mimalloc::sys::mi_option_arena_reserve, ARENA_KILOBYTES);
     panic::set_hook(Box::new(|info| {
         let place = info.location().map(ToString::to_string).unwrap_or_default();
         terminal::internal_error(format_args!("{} ({place})", info.payload_as_str().unwrap_or("a panic")));

@@ -109,7 +109,9 @@ impl Operation {
             (Compare, I32 | Bool, _) => Self::CompareInts(Comparison::of(op).direction),
             (Not, Bool, _) => Self::LogicalNot,
             (And | Or | Xor, Bool | I32, _) => Self::Int(op.kind),
-            (Add | Subtract | Multiply | Maximum | Minimum | Negate | Clamp, I32, _) => Self::Int(op.kind),
+            (Add | Subtract | Multiply | Divide | Remainder | Maximum | Minimum | Negate | Clamp, I32, _) => {
+                Self::Int(op.kind)
+            }
             (Add | Subtract | Multiply | Divide | Maximum | Minimum | Negate | Clamp | Abs | Sign, F32, _)
             | (Floor | Ceil | RoundNearestEven | RoundNearestAfz | Sqrt | Rsqrt | Power | IsFinite | Fma, F32, _) => {
                 Self::Float(op.kind)
@@ -138,6 +140,7 @@ impl Operation {
         match self {
             Self::Scalar(_) | Self::Float(Power) => 200,
             Self::Wide(wide) => wide.cost(),
+            Self::Int(Divide | Remainder) => 50,
             Self::Float(Rsqrt) => 24,
             Self::Curve(_) => 10,
             Self::Polynomial(count, _) => count,
@@ -209,6 +212,8 @@ impl Operation {
             Self::Int(Add) => each!(i32, |x, y| x.wrapping_add(y)),
             Self::Int(Subtract) => each!(i32, |x, y| x.wrapping_sub(y)),
             Self::Int(Multiply) => each!(i32, |x, y| x.wrapping_mul(y)),
+            Self::Int(Divide) => each!(i32, |x, y| if y == 0 { -1 } else { x.wrapping_div(y) }),
+            Self::Int(Remainder) => each!(i32, |x, y| if y == 0 { x } else { x.wrapping_rem(y) }),
             Self::Int(Maximum) => each!(i32, |x, y| x.max(y)),
             Self::Int(Minimum) => each!(i32, |x, y| x.min(y)),
             Self::Int(Clamp) => each!(i32, |low, x, high| x.max(low).min(high)),

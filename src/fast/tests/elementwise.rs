@@ -83,7 +83,7 @@ fn conversions_to_and_from_64_bits_and_to_bytes_agree() {
 #[test]
 fn integer_and_boolean_ops_agree() {
     let mut random = Random(3);
-    let of_integers = "add subtract multiply maximum minimum and or xor negate clamp";
+    let of_integers = "add subtract multiply divide remainder maximum minimum and or xor negate clamp";
     for (dtype, names) in [(DType::I32, of_integers), (DType::Bool, "and or xor not")] {
         for name in names.split(' ') {
             let inputs = [(); 3].map(|()| random.integers(dtype, &[531]));
