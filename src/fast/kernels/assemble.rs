@@ -71,9 +71,8 @@ impl Assembly {
             let to = starts.iter().zip(&dense).map(|(start, stride)| start * stride).sum();
             let strides: Vec<usize> = dense.iter().zip(steps).map(|(stride, step)| stride * step).collect();
             let bytes = context.slots.bytes(source.slot);
-            match Transposition::of(&shape, &source.strides, &strides)
-                .filter(|_| source.dtype.size() == size_of::<Word>())
-            {
+            let is_of_words = source.dtype.size() == size_of::<Word>();
+            match is_of_words.then(|| Transposition::of(&shape, &source.strides, &strides)).flatten() {
                 Some(transposition) => transposition.run(&words(bytes)[from..], &mut words_mut(out)[to..]),
                 None => BoxCopy::new(&shape, &signed(&source.strides), &signed(&strides), source.dtype.size())
                     .run(bytes, from, out, to),

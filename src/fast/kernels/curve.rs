@@ -4,14 +4,13 @@
 
 use std::f32::consts::LOG2_E;
 
+use super::math::{ROUNDER, integer_of};
 use crate::fast::simd::{Isa, Word};
 
 /// `(exp(r) - 1 - r) / r²` for `|r| <= ln(2) / 2`, from the highest power down.
 const EXP_SERIES: [f32; 5] = [0.0013882518, 0.008366538, 0.0416672, 0.16666543, 0.49999997];
 /// `ln(2)` in two parts, of which the first has so few bits that its multiples are exact.
 const LN_2: [f32; 2] = [355.0 / 512.0, -2.1219444e-4];
-/// Adding this rounds to an integer, and leaves that integer in the low bits.
-const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
 /// `exp` is zero from the first down, and infinite from the second up.
 const EXP_RANGE: [f32; 2] = [-104.0, 89.0];
 /// Beyond this, adding 1 to `exp` changes nothing.
@@ -97,8 +96,7 @@ fn exp_parts(isa: Isa, x: f32) -> (i32, f32) {
     let rounded = isa.mul_add(x, LOG2_E, ROUNDER);
     let whole = rounded - ROUNDER;
     let rest = isa.mul_add(whole, -LN_2[1], isa.mul_add(whole, -LN_2[0], x));
-    let integer = rounded.to_bits().wrapping_sub(ROUNDER.to_bits()) as i32;
-    (integer, isa.mul_add(horner(isa, EXP_SERIES, rest), rest * rest, rest))
+    (integer_of(rounded), isa.mul_add(horner(isa, EXP_SERIES, rest), rest * rest, rest))
 }
 
 /// For the exponent of a normal number.

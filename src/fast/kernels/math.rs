@@ -39,13 +39,20 @@ pub fn round_to_f16(x: f32) -> f32 {
     if rounded >= OVERFLOW { f32::INFINITY } else { rounded }.copysign(x)
 }
 
+/// Adding this rounds a small number to an integer, and leaves that in the low bits.
+pub const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+
+/// The integer in a sum with [`ROUNDER`].
+#[inline(always)]
+pub fn integer_of(rounded: f32) -> i32 {
+    rounded.to_bits().wrapping_sub(ROUNDER.to_bits()) as i32
+}
+
 /// `x as i8`, which the compiler does one lane at a time.
 #[inline(always)]
 pub fn truncate_to_i8(x: f32) -> i32 {
-    /// Adding this leaves a small whole number in the low bits.
-    const SHIFTER: f32 = 1.5 * (1 << 23) as f32;
     let whole = if x.is_nan() { 0.0 } else { x.clamp(-128.0, 127.0).trunc() };
-    (whole + SHIFTER).to_bits().wrapping_sub(SHIFTER.to_bits()) as i32
+    integer_of(whole + ROUNDER)
 }
 
 /// [`maximum`] of `f64`s.

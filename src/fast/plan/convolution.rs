@@ -214,7 +214,7 @@ impl Planner<'_> {
             }
         }
         if has_gaps {
-            pieces.insert(0, Piece::at_origin(self.zero(sums.dtype())?.broadcast(sizes, &[])));
+            pieces.insert(0, Piece::at_origin(self.number(sums.dtype(), 0.0).broadcast(sizes, &[])));
         }
         self.assemble(pieces, sums.dtype(), sizes)
     }

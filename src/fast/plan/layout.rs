@@ -91,7 +91,7 @@ impl Planner<'_> {
     }
 
     pub(super) fn is_whole(&self, view: &View) -> bool {
-        view.is_contiguous() && view.bytes() == self.slots[view.slot.0].bytes
+        self.slots[view.slot.0].is_filled_by(view)
     }
 
     /// The same elements as all of some dense buffer.
@@ -109,12 +109,12 @@ impl Planner<'_> {
         }
     }
 
-    pub(super) fn zero(&mut self, dtype: DType) -> Result<View> {
-        Ok(self.constant(Tensor::new(dtype, [], vec![0; dtype.size()])?))
+    pub(super) fn number(&mut self, dtype: DType, value: f32) -> View {
+        self.constant(Tensor::from_floats(dtype, [], &[value.into()]))
     }
 
     pub(super) fn pad_with_zeros(&mut self, view: &View, padding: &[Padding]) -> Result<View> {
-        let zero = self.zero(view.dtype)?;
+        let zero = self.number(view.dtype, 0.0);
         self.pad(view, &zero, padding)
     }
 

@@ -47,7 +47,7 @@ pub fn merged(mut steps: Vec<Step>, results: &[Slot], slots: &[SlotInfo]) -> Vec
 /// Whether the expression reads the slot only as a whole, in order.
 fn reads_whole(expression: &Expression, slot: Slot, slots: &[SlotInfo]) -> bool {
     let mut uses = expression.inputs.iter().filter(|input| input.slot == slot);
-    uses.all(|input| input.is_contiguous() && input.bytes() == slots[slot.0].bytes)
+    uses.all(|input| slots[slot.0].is_filled_by(input))
 }
 
 /// For a large tensor with rows that fill a register.

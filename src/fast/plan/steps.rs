@@ -118,6 +118,13 @@ pub struct Loop {
     pub body: Sequence,
 }
 
+impl SlotInfo {
+    /// Whether a view of this slot has all of it, in order.
+    pub fn is_filled_by(&self, view: &View) -> bool {
+        view.is_contiguous() && view.bytes() == self.bytes
+    }
+}
+
 impl Place {
     pub fn slot(&self) -> Slot {
         match self {

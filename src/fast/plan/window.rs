@@ -12,7 +12,7 @@ use crate::ir::views::{Comparison, Direction, Order, PoolWindow, WindowAxis};
 use crate::ir::{Op, OpKind};
 use crate::limits::MAX_WINDOW_TAPS;
 use crate::reference::Padding;
-use crate::tensor::{DType, Tensor, element_count};
+use crate::tensor::{DType, element_count};
 
 /// Wider padding is that of a cumulative op, which the reference interpreter does in linear time.
 const MOST_POOLING_PADDING: i64 = 16;
@@ -108,8 +108,7 @@ impl Planner<'_> {
         };
         let [taps, masks] = [window, &shape[1..last]].map(|sizes| sizes.iter().product::<usize>());
         if taps > MOST_PADDED_TAPS || masks > MOST_MASKS || !padding.iter().all(is_slight) {
-            let (fill, unpadded) =
-                (self.constant(Tensor::from_floats(DType::F32, [], &[fill.into()])), [Padding::default()]);
+            let (fill, unpadded) = (self.number(DType::F32, fill), [Padding::default()]);
             input = self.pad(&input, &fill, &[&unpadded[..], &padding, &unpadded].concat())?;
             moves.iter_mut().for_each(|axis| *axis = WindowAxis { low: 0, high: 0, input_dilation: 1, ..*axis });
         }
