@@ -150,6 +150,8 @@ pub fn reports(data: &[u8]) {
         allow_refusal(inspect::ops::ops(&model, &selection, inspect::ops::Counted::Reached));
         allow_refusal(inspect::tree::tree(&model, &selection, None));
         allow_refusal(inspect::scopes::scopes(&model, &selection, None));
+        let structure = inspect::structure::structure(&model, &selection, inspect::structure::WeightDetail::Statistics);
+        allow_refusal(structure.map(|structure| crate::render::Viewer::new(structure).to_html()));
         allow_refusal(inspect::cost::cost(&model, &selection, None));
         let snapshot = diff::Snapshot::read(&file(diff::snapshot(&model)?.as_bytes())).expect("a readable snapshot");
         let changes = diff::diff(&snapshot, &model, &diff::DiffOptions::default())?.changes;

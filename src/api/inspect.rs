@@ -5,11 +5,12 @@ use std::num::NonZero;
 use std::path::Path;
 
 use super::report::{
-    Audit, Check, Cost, Modules, Ops, Scopes, Signatures, StoredGraph, Summary, TableEntries, Tables, Tree,
-    VariableValues, Variables,
+    Audit, Check, Cost, Layers, Modules, Ops, Scopes, Signatures, StoredGraph, Summary, TableEntries, Tables, Tree,
+    VariableValues, Variables, Viewer,
 };
 use super::{Model, Selection, Signature};
 use crate::error::Result;
+use crate::inspect::structure::{WeightDetail, structure};
 use crate::tensor::Tensor;
 use crate::threads::on_large_stack;
 use crate::{convert, inspect};
@@ -108,7 +109,28 @@ impl Model {
         on_large_stack(|| inspect::tree::tree(&self.inner, selection, depth.map(NonZero::get)))
     }
 
-    /// A computation grouped by the first `depth` parts of its names, by default as many as stay readable, for a picture.
+    /// A computation's layers, each with its output shapes, parameters and FLOPs. A `depth` over 1 lists the layers
+    /// inside layers in their place.
+    ///
+    /// ```
+    /// use tfinspect::{Model, Selection};
+    ///
+    /// let report = Model::open("fixtures/models/keras_mlp/model")?.layers(&Selection::new(), None)?;
+    /// let dense = &report.layers[1];
+    /// assert_eq!((&*dense.name, dense.parameters), ("dense", 12 * 16 + 16));
+    /// assert_eq!(dense.outputs[0].to_string(), "float32[?, 16]");
+    /// # Ok::<(), tfinspect::Error>(())
+    /// ```
+    pub fn layers(&self, selection: &Selection, depth: Option<NonZero<usize>>) -> Result<Layers> {
+        on_large_stack(|| inspect::layers::layers(&self.inner, selection, depth.map_or(1, NonZero::get)))
+    }
+
+    /// A computation as a page to explore. This reads every weight, for its statistics.
+    pub fn viewer(&self, selection: &Selection) -> Result<Viewer> {
+        on_large_stack(|| structure(&self.inner, selection, WeightDetail::Statistics).map(Viewer::new))
+    }
+
+    /// A computation grouped by the first `depth` parts of its names, by default into its layers, for a picture.
     pub fn scopes(&self, selection: &Selection, depth: Option<NonZero<usize>>) -> Result<Scopes> {
         on_large_stack(|| inspect::scopes::scopes(&self.inner, selection, depth.map(NonZero::get)))
     }

@@ -2,7 +2,7 @@
 
 pub use crate::convert::Export;
 pub use crate::diff::{
-    Category, Change, Delta, Diff, Divergence, Kind as ChangeKind, Layer, OutputAgreement, Percentiles, WorstExample,
+    Category, Change, Delta, Diff, Divergence, Kind as ChangeKind, Layer, MarkedGraph, OutputAgreement, Percentiles, WorstExample,
 };
 pub use crate::fast::NodeTime;
 pub use crate::inspect::Effect;
@@ -11,18 +11,20 @@ pub use crate::inspect::audit::{Audit, Finding};
 pub use crate::inspect::check::Check;
 pub use crate::inspect::cost::{Cost, CostShare};
 pub use crate::inspect::features::Feature;
+pub use crate::inspect::layers::{LayerRow, Layers};
 pub use crate::inspect::modules::{EmbeddedModule, Modules};
 pub use crate::inspect::ops::{OpCount, Ops};
 pub use crate::inspect::scopes::{Group, GroupKind, Scopes};
 pub use crate::inspect::signatures::{Signature, Signatures, Spec, TagSet};
 pub use crate::inspect::stats::{Number, Stats};
 pub use crate::inspect::stored::{StoredGraph, StoredSignature, StoredTensor};
+pub use crate::inspect::structure::ValueType;
 pub use crate::inspect::summary::{Conversion, Summary, Total};
 pub use crate::inspect::tables::{Table, TableEntries, Tables};
 pub use crate::inspect::tree::{Tree, TreeFunction, TreeNode};
 pub use crate::inspect::variables::{Variable, VariableValues, Variables};
 pub use crate::quantize::{LayerLoss, OutputLoss, Quantization};
-pub use crate::render::Section;
+pub use crate::render::{Section, Viewer};
 pub use crate::run::{Calibration, OutputSample, Run, SamplesRun, TensorStats};
 pub use crate::verify::{
     Bisection, Comparison, Evidence, GradientCheck, GradientOutcome, Mismatch, NodeInput, RelativeError, Slope, Trial,

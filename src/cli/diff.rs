@@ -43,7 +43,7 @@ pub struct Args {
     /// How to print the report
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
-    /// Also write the report as one self-contained page, with a chart of change per layer
+    /// Also write the report as one self-contained page, with the graph and a chart of change per layer
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     /// Run every common signature of both, compare the outputs, and find the first node at which they diverge
@@ -72,6 +72,7 @@ impl Args {
         let mut options = DiffOptions::default();
         options.policy = self.policy.policy()?;
         options.selection = self.selection.selection();
+        options.marks_graph = self.html.is_some();
         if self.run {
             let mut inputs = DiffInputs::default();
             inputs.feeds = self.feed.iter().map(Values::from).collect();
@@ -107,6 +108,7 @@ pub fn run(args: &Args) -> Result<Answer> {
     rayon::join(|| drop(older), || drop(newer));
     reword_notes(&mut report.notes);
     if let Some(path) = &args.html {
+        report.graph.iter_mut().for_each(|graph| reword_notes(&mut graph.notes));
         let feeds = options.run.iter().flat_map(|run| &run.feeds).flat_map(Values::paths);
         let inputs: Vec<&Path> = [&args.a, &args.b]
             .into_iter()

@@ -177,6 +177,7 @@ pub fn as_typed(term: Term, value: Option<&str>) -> String {
         Term::QuantizedTypes => "--quantized-types",
         Term::MeasuredSamples => "--samples",
         Term::MaxError => "--max-error",
+        Term::Viewer => "--format html",
         #[expect(unreachable_patterns, reason = "a term that lacks its flag above makes this a warning")]
         _ => return term.to_string(),
     };

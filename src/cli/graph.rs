@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use super::failure::Result;
+use super::failure::{Failure, Result, reword_notes};
 use super::flags::{ModelPath, SelectionFlags};
 use super::{Answer, render, terminal};
 use crate::api::report::{self, Tree, TreeFunction, TreeNode};
@@ -20,22 +20,26 @@ enum Format {
     Table,
     Json,
     Yaml,
-    /// A picture grouped by name scope, for Graphviz
+    /// A picture of the layers, for Graphviz
     Dot,
     /// The same picture, ready to view
     Svg,
+    /// A page on which to open, search and colour the layers; needs no server
+    #[value(alias = "htm")]
+    Html,
 }
 
-/// Show what a signature computes: a tree of functions and nodes, or a picture grouped by name scope
+/// Show what a signature computes: a tree of functions and nodes, a picture of the layers, or a page to explore
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  tfinspect graph model/ -o model.html
   tfinspect graph model/ --depth 3
   tfinspect graph model/ -o model.svg
   tfinspect graph model/ --format dot --depth 2 | dot -Tpdf > model.pdf")]
 pub struct Args {
     #[command(flatten)]
     model: ModelPath,
-    /// Levels of calls in the tree [default: all]; parts of a name in a picture [default: as many as stay readable]
+    /// Levels of calls in the tree [default: all]; parts of a name in a picture [default: the layers]
     #[arg(long, value_name = "N")]
     depth: Option<NonZero<usize>>,
     /// What to write [default: by the extension of --output, else table]
@@ -59,6 +63,12 @@ pub fn run(args: &Args) -> Result<Answer> {
         Format::Yaml => report::to_yaml(&tree()?)?,
         Format::Dot => scopes()?.to_dot(),
         Format::Svg => scopes()?.to_svg()?,
+        Format::Html if args.depth.is_some() => return Err(Failure::usage("a page has every level", "drop --depth")),
+        Format::Html => {
+            let mut viewer = model.viewer(&args.selection.selection())?;
+            reword_notes(&mut viewer.notes);
+            viewer.to_html()
+        }
     };
     terminal::deliver(&text, args.output.as_deref(), &[&args.model.path])?;
     Ok(Answer::Yes)

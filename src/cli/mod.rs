@@ -13,6 +13,7 @@ mod engine;
 mod failure;
 mod flags;
 mod graph;
+mod layers;
 mod manuals;
 mod modules;
 mod ops;
@@ -96,6 +97,7 @@ enum Command {
     Tables(tables::Args),
     Ops(ops::Args),
     Modules(modules::Args),
+    Layers(layers::Args),
     Graph(graph::Args),
     Cost(cost::Args),
     Audit(audit::Args),
@@ -147,6 +149,7 @@ pub fn tfinspect() -> ExitCode {
         Command::Tables(args) => tables::run(&args),
         Command::Ops(args) => ops::run(&args),
         Command::Modules(args) => modules::run(&args),
+        Command::Layers(args) => layers::run(&args),
         Command::Graph(args) => graph::run(&args),
         Command::Cost(args) => cost::run(&args),
         Command::Audit(args) => audit::run(&args),

@@ -7,6 +7,7 @@ mod delta;
 mod description;
 mod features;
 mod graph;
+mod marked_graph;
 #[cfg(test)]
 mod mutants;
 mod outputs;
@@ -27,6 +28,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 pub use delta::Delta;
+pub use marked_graph::MarkedGraph;
 pub use outputs::{OutputAgreement, Percentiles, WorstExample};
 pub use policy::{DriftLimit, FailOn, Policy};
 pub use report::{Category, Change, Diff, Divergence, Kind, Layer};
@@ -52,6 +54,8 @@ pub struct DiffOptions {
     pub selection: Selection,
     /// Also run both, and compare their outputs.
     pub run: Option<DiffInputs>,
+    /// Also make [`Diff::graph`], for the page. That imports the newer model.
+    pub marks_graph: bool,
 }
 
 /// The inputs on which two models are run.
@@ -169,6 +173,9 @@ fn stored_changes(
     let pairing = weights::Pairing::new(sides.old, sides.new, &aligned);
     let mut changes: Vec<_> = aligned.iter().flat_map(|(pair, nodes)| graph::changes(pair, nodes, &pairing)).collect();
     changes.extend(pairing.changes(&options.policy, report)?);
+    if options.marks_graph && report.compared.contains(&Category::Graph) {
+        report.graph = marked_graph::marked_graph(sides.new, &aligned, &changes, options, &mut report.notes)?;
+    }
     if report.compared.contains(&Category::Graph) {
         changes.extend(remainder::changes(sides, &comparable_remainder(sides, options), &mut report.notes)?);
         changes.extend(assets::changes(sides));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::Policy;
+use super::{MarkedGraph, Policy};
 use super::delta::Delta;
 use super::outputs::OutputAgreement;
 use crate::error::{Error, Note};
@@ -225,6 +225,9 @@ pub struct Diff {
     /// How far each layer moved, in the order of use, unchanged ones included.
     #[serde(skip)]
     pub layers: Vec<Layer>,
+    /// If it was asked for, and the newer side is a model with a computation that both have.
+    #[serde(skip)]
+    pub graph: Option<MarkedGraph>,
 }
 
 impl Diff {

@@ -58,6 +58,7 @@ pub enum Term {
     QuantizedTypes,
     MeasuredSamples,
     MaxError,
+    Viewer,
 }
 
 impl Term {
@@ -117,6 +118,7 @@ impl fmt::Display for Term {
             Self::QuantizedTypes => "`QuantizeOptions::quantized_types`",
             Self::MeasuredSamples => "`QuantizeOptions::samples`",
             Self::MaxError => "`VerifyOptions::max_error`",
+            Self::Viewer => "`Model::viewer`",
         })
     }
 }

@@ -32,7 +32,7 @@ pub fn by_node(plan: &Plan, tallies: &[Tally]) -> Vec<NodeTime> {
             let node = match &step.loc {
                 Loc::Name(name) => name.to_string(),
                 Loc::File(_, line, _) => format!("line {line}"),
-                Loc::Unknown => "(unnamed)".to_owned(),
+                Loc::Unknown | Loc::Site(_) => "(unnamed)".to_owned(),
             };
             let (calls, ms) = totals.entry((node, step.kernel.name())).or_insert((0, 0.0));
             *calls += tallies[step.id].calls;

@@ -2,19 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::scopes::{automatic_depth, parent_scope};
+use super::{parent_scope, scope_of};
 use crate::error::{Note, Result, Term};
 use crate::ir::views::{Comparison, ConvDims, ConvWindow, Direction, DotDims, Fourier, PoolWindow};
 use crate::ir::{Function, Op, OpKind, Region, Value};
 use crate::lower::Extent;
-use crate::model::{Model, Selection, describe_shape};
+use crate::model::{Computation, Model, Selection, describe_shape};
 use crate::tensor::Tensor;
 
 /// The most rows by scope that the default depth gives.
-const SCOPES: usize = 40;
+const MOST_SCOPES: usize = 40;
+const DEEPEST_DEFAULT: usize = 16;
 
 /// The arithmetic and memory that one call takes.
 #[derive(Clone, Debug, Serialize)]
@@ -54,9 +55,9 @@ pub struct CostShare {
     pub peak_activation_bytes: u64,
 }
 
-struct Item<'f> {
-    op: &'f Op,
-    flops: u64,
+pub struct Item<'f> {
+    pub op: &'f Op,
+    pub flops: u64,
     parameter_bytes: u64,
     alive_bytes: u64,
 }
@@ -64,6 +65,35 @@ struct Item<'f> {
 pub fn cost(model: &Model, selection: &Selection, depth: Option<usize>) -> Result<Cost> {
     let mut computation = model.select(selection)?;
     let mut notes = Vec::new();
+    let inputs = assume_sizes(&mut computation, &mut notes);
+    let converted = computation.convert();
+    let program = converted
+        .map_err(|error| match notes.is_empty() {
+            true => error,
+            false => error.hint(wording!["dynamic dimensions were taken as 1; give real sizes with ", Term::Shape]),
+        })?
+        .program;
+    let main = program.module.function(&program.entry).ok_or_else(|| error!(Internal, "the module has no entry"))?;
+    let items = count(main, &mut notes);
+    let scopes: Vec<&str> = items.iter().map(|item| parent_scope(node_of(item.op))).collect();
+    let depth = depth.unwrap_or_else(|| automatic_depth(&scopes));
+    let peak = items.iter().rev().max_by_key(|item| item.alive_bytes);
+    let mut by_op = rows(&items, |op| op.name());
+    by_op.sort_by_key(|row| std::cmp::Reverse(row.flops));
+    Ok(Cost {
+        inputs,
+        flops: items.iter().map(|item| item.flops).fold(0, u64::saturating_add),
+        parameter_bytes: items.iter().map(|item| item.parameter_bytes).fold(0, u64::saturating_add),
+        peak_activation_bytes: peak.map_or(0, |item| item.alive_bytes),
+        peak_node: peak.map(|item| node_of(item.op).to_owned()).filter(|name| !name.is_empty()),
+        by_op,
+        by_scope: rows(&items, |op| scope_of(parent_scope(node_of(op)), depth)),
+        notes,
+    })
+}
+
+/// Takes each dynamic size of the inputs for 1, with a note, and gives their shapes.
+pub fn assume_sizes(computation: &mut Computation, notes: &mut Vec<Note>) -> BTreeMap<String, Vec<i64>> {
     let mut inputs = BTreeMap::new();
     for port in &mut computation.inputs {
         let Some(extents) = &mut port.shape else { continue };
@@ -78,37 +108,36 @@ pub fn cost(model: &Model, selection: &Selection, depth: Option<usize>) -> Resul
         *extents = fixed;
         inputs.insert(port.key.clone(), sizes);
     }
-    let converted = computation.convert();
-    let program = converted
-        .map_err(|error| match notes.is_empty() {
-            true => error,
-            false => error.hint(wording!["dynamic dimensions were taken as 1; give real sizes with ", Term::Shape]),
-        })?
-        .program;
-    let main = program.module.function(&program.entry).ok_or_else(|| error!(Internal, "the module has no entry"))?;
+    inputs
+}
+
+/// The cost of each op of a function that calls no other, but for its constants.
+pub fn count<'f>(function: &'f Function, notes: &mut Vec<Note>) -> Vec<Item<'f>> {
     let mut counter =
-        Counter { function: main, items: vec![], producers: FxHashMap::default(), unpaid: FxHashMap::default(), notes };
-    counter.region(&main.body, 1, 0);
-    let Counter { items, notes, .. } = counter;
-    let scopes: Vec<&str> = items.iter().map(|item| parent_scope(node_of(item.op))).collect();
-    let depth = depth.unwrap_or_else(|| automatic_depth(&scopes, SCOPES));
-    let peak = items.iter().rev().max_by_key(|item| item.alive_bytes);
-    let mut by_op = rows(&items, |op| op.name());
-    by_op.sort_by_key(|row| std::cmp::Reverse(row.flops));
-    Ok(Cost {
-        inputs,
-        flops: items.iter().map(|item| item.flops).fold(0, u64::saturating_add),
-        parameter_bytes: items.iter().map(|item| item.parameter_bytes).fold(0, u64::saturating_add),
-        peak_activation_bytes: peak.map_or(0, |item| item.alive_bytes),
-        peak_node: peak.map(|item| node_of(item.op).to_owned()).filter(|name| !name.is_empty()),
-        by_op,
-        by_scope: rows(&items, |op| super::scope_of(parent_scope(node_of(op)), depth)),
-        notes,
-    })
+        Counter { function, items: vec![], producers: FxHashMap::default(), unpaid: FxHashMap::default(), notes: vec![] };
+    counter.region(&function.body, 1, 0);
+    notes.extend(counter.notes);
+    counter.items
 }
 
 fn node_of(op: &Op) -> &str {
     op.loc.name().unwrap_or_default()
+}
+
+/// The depth that splits the names into the most scopes that stay readable; a deeper one if that leaves hardly any.
+fn automatic_depth(names: &[&str]) -> usize {
+    const HARDLY_ANY: usize = 2;
+    let scopes = |depth| names.iter().map(|name| scope_of(name, depth)).collect::<FxHashSet<_>>().len();
+    let mut best = 1;
+    let mut count = scopes(1);
+    for depth in 2..=DEEPEST_DEFAULT {
+        match scopes(depth) {
+            deeper if deeper > MOST_SCOPES && count > HARDLY_ANY => break,
+            deeper if deeper > count => (best, count) = (depth, deeper),
+            _ => {}
+        }
+    }
+    best
 }
 
 /// In the order of first use.

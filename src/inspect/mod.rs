@@ -9,6 +9,7 @@ mod effects;
 pub mod exported;
 pub mod features;
 mod keras_python;
+pub mod layers;
 pub mod modules;
 pub mod objects;
 pub mod ops;
@@ -18,6 +19,7 @@ pub mod scopes;
 pub mod signatures;
 pub mod stats;
 pub mod stored;
+pub mod structure;
 pub mod summary;
 pub mod tables;
 pub mod tree;
@@ -31,6 +33,11 @@ pub use effects::Effect;
 /// The first `depth` parts of a name whose parts are separated by `/`.
 pub fn scope_of(name: &str, depth: usize) -> &str {
     name.match_indices('/').nth(depth.saturating_sub(1)).map_or(name, |(end, _)| &name[..end])
+}
+
+/// The scope that a node is in; its own name if it is in none.
+pub fn parent_scope(name: &str) -> &str {
+    name.rsplit_once('/').map_or(name, |(scope, _)| scope)
 }
 
 /// How often each item occurs, the most frequent first.

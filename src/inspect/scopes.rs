@@ -1,32 +1,26 @@
-//! A computation with its nodes grouped by name scope: what a picture shows.
+//! A computation as one level of boxes: what a picture shows.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::outline::{self, INPUT, OUTPUT, Outline, Step};
-use super::variables::{Weight, saved_weights};
+use super::structure::{Connection, Depth, Family, Kind, PartId, Structure, ValueType, WeightDetail, structure};
 use super::{scope_of, tally};
 use crate::error::Result;
 use crate::model::{Model, Selection};
-use crate::tensor::element_count;
 
-/// The most boxes that the default depth gives.
-const READABLE_GROUPS: usize = 120;
-const DEEPEST_DEFAULT: usize = 16;
-
-/// A computation with its nodes grouped by name scope.
+/// A computation with its nodes grouped by layer.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Scopes {
-    /// How many parts of a name make its scope.
+    /// How many parts of a name make its scope; without a depth that was asked for, the most that any has.
     pub depth: usize,
-    /// In the order of their first nodes.
+    /// Each after those that feed it, as far as they have such an order.
     pub groups: Vec<Group>,
     /// Positions in `groups`, from the producer to the user.
     pub edges: Vec<(usize, usize)>,
+    /// For each edge, the types of its tensors, as far as they are known.
+    pub edge_types: Vec<Vec<ValueType>>,
     /// The model's, for errors.
     #[serde(skip)]
     pub(crate) path: PathBuf,
@@ -41,7 +35,7 @@ pub enum GroupKind {
     Input,
     /// An output.
     Output,
-    /// The nodes of one name scope.
+    /// The nodes of one name scope, function, loop or branch, or a node that is in none.
     Scope,
 }
 
@@ -53,177 +47,63 @@ pub struct Group {
     pub name: String,
     /// What it stands for.
     pub kind: GroupKind,
-    /// Its op types with their counts, the most frequent first.
+    /// Its name without the scopes that all groups are in.
+    pub label: String,
+    /// What it does, as [`crate::report::LayerRow::kind`] says it.
+    pub description: String,
+    /// Its op types with their counts, the most frequent first. Those that only prepare sizes or weights are left out.
     pub ops: Vec<(String, usize)>,
     /// Of the weights that it is the first to use.
     pub parameters: u64,
+    /// Whether it is a loop, or has one in it.
+    pub has_loop: bool,
+    /// How many of its nodes stand in the way of conversion.
+    pub obstacles: usize,
+    #[serde(skip)]
+    pub(crate) family: Option<Family>,
 }
 
-/// The scope that a node is in; its own name if it is in none.
-pub fn parent_scope(name: &str) -> &str {
-    name.rsplit_once('/').map_or(name, |(scope, _)| scope)
-}
-
-/// The depth that splits the names into the most groups up to `most`; a deeper one if that leaves hardly any.
-pub fn automatic_depth(names: &[&str], most: usize) -> usize {
-    let groups = |depth| names.iter().map(|name| scope_of(name, depth)).collect::<FxHashSet<_>>().len();
-    let mut best = 1;
-    let mut count = groups(1);
-    let hardly_any = most / 16;
-    for depth in 2..=DEEPEST_DEFAULT {
-        match groups(depth) {
-            deeper if deeper > most && count > hardly_any => break,
-            deeper if deeper > count => (best, count) = (depth, deeper),
-            _ => {}
-        }
-    }
-    best
-}
-
-/// Groups by the first `depth` parts of each name. Weights, and what is computed from them alone, join their user.
+/// Groups by the first `depth` parts of each name, or else as the first level of layers does.
 pub fn scopes(model: &Model, selection: &Selection, depth: Option<usize>) -> Result<Scopes> {
-    let outline = outline::selected(model, selection)?;
-    let mut grouping = Grouping {
-        nodes: &outline.nodes,
-        shown: shown_nodes(&outline),
-        groups: vec![],
-        group_of: vec![None; outline.nodes.len()],
-    };
-    let naming = grouping.naming(depth);
-    grouping.group_shown_nodes(naming);
-    grouping.adopt_hidden_nodes();
-    grouping.count_ops();
-    grouping.count_parameters(&saved_weights(model, selection.tags.as_deref())?);
-    Ok(Scopes { path: model.path.clone(), depth: naming.depth, edges: grouping.edges(), groups: grouping.groups })
+    let structure = structure(model, selection, WeightDetail::Shapes)?;
+    let slice = structure.slice(depth.map_or(Depth::Levels(1), Depth::NameParts));
+    let groups: Vec<Group> = slice.groups.iter().map(|parts| group(&structure, parts, depth)).collect();
+    let deepest = groups.iter().filter(|group| group.kind == GroupKind::Scope).map(|group| group.name.split('/').count());
+    let types = |edge: &Connection| edge.tensors.iter().filter_map(|&tensor| structure.type_of(tensor).cloned()).collect();
+    Ok(Scopes {
+        depth: depth.or(deepest.max()).unwrap_or(1),
+        edges: slice.edges.keys().copied().collect(),
+        edge_types: slice.edges.values().map(types).collect(),
+        groups,
+        path: structure.path,
+    })
 }
 
-fn kind(node: &Step) -> GroupKind {
-    match node.op.as_str() {
-        INPUT => GroupKind::Input,
-        OUTPUT => GroupKind::Output,
+fn group(structure: &Structure, members: &[PartId], depth: Option<usize>) -> Group {
+    let first = &structure.parts[members[0]];
+    let kind = match first.kind {
+        Kind::Input => GroupKind::Input,
+        Kind::Output => GroupKind::Output,
         _ => GroupKind::Scope,
+    };
+    let name = depth.filter(|_| kind == GroupKind::Scope).map_or(&*first.name, |depth| scope_of(&first.name, depth));
+    let mut boxes = vec![];
+    let mut pending = members.to_vec();
+    while let Some(part) = pending.pop().map(|part| &structure.parts[part]) {
+        pending.extend(&part.children);
+        boxes.push(part);
     }
-}
-
-/// The outputs and what depends on an input; everything, if there is no input.
-fn shown_nodes(outline: &Outline) -> Vec<bool> {
-    let varying = outline.varying();
-    let has_inputs = varying.contains(&true);
-    outline
-        .nodes
-        .iter()
-        .zip(varying)
-        .map(|(node, varies)| varies || !has_inputs || kind(node) == GroupKind::Output)
-        .collect()
-}
-
-/// How a node's name gives that of its group.
-#[derive(Clone, Copy)]
-struct Naming {
-    depth: usize,
-    /// Whether the last part of a name never counts, so that a layer stays one box.
-    by_parents: bool,
-}
-
-impl Naming {
-    fn of(self, node: &Step) -> &str {
-        match kind(node) {
-            GroupKind::Scope => {
-                scope_of(if self.by_parents { parent_scope(&node.name) } else { &node.name }, self.depth)
-            }
-            _ => node.attrs.get("key").unwrap_or(&node.name),
-        }
-    }
-}
-
-struct Grouping<'o> {
-    nodes: &'o [Step],
-    shown: Vec<bool>,
-    groups: Vec<Group>,
-    group_of: Vec<Option<usize>>,
-}
-
-impl<'o> Grouping<'o> {
-    /// With their positions.
-    fn shown(&self) -> Vec<(usize, &'o Step)> {
-        self.nodes.iter().enumerate().filter(|(index, _)| self.shown[*index]).collect()
-    }
-
-    /// Unless a depth is given, a layer stays one box; names that have hardly any layers are split into their nodes.
-    fn naming(&self, depth: Option<usize>) -> Naming {
-        const FEWEST_LAYERS: usize = 4;
-        let scoped = self.shown().into_iter().filter(|(_, node)| kind(node) == GroupKind::Scope);
-        let names: Vec<&str> = scoped.map(|(_, node)| node.name.as_str()).collect();
-        let parents: Vec<&str> = names.iter().map(|name| parent_scope(name)).collect();
-        let by_parents = depth.is_none() && parents.iter().collect::<FxHashSet<_>>().len() >= FEWEST_LAYERS;
-        let depth =
-            depth.unwrap_or_else(|| automatic_depth(if by_parents { &parents } else { &names }, READABLE_GROUPS));
-        Naming { depth, by_parents }
-    }
-
-    fn group_shown_nodes(&mut self, naming: Naming) {
-        let mut latest_of_name = FxHashMap::default();
-        for (index, node) in self.shown() {
-            let name = naming.of(node);
-            let known = latest_of_name.get(&(name, kind(node))).copied();
-            let position = known.filter(|&group| !self.returns_from_inside(node, group)).unwrap_or_else(|| {
-                self.groups.push(Group { name: name.to_owned(), kind: kind(node), ops: Vec::new(), parameters: 0 });
-                self.groups.len() - 1
-            });
-            latest_of_name.insert((name, kind(node)), position);
-            self.group_of[index] = Some(position);
-        }
-    }
-
-    /// Whether a node of `group` is fed by a later scope inside it. The group is then drawn again, so that the picture
-    /// runs one way.
-    fn returns_from_inside(&self, node: &Step, group: usize) -> bool {
-        let latest_source = node.inputs.iter().filter_map(|link| self.group_of[link.node]).max();
-        latest_source.filter(|&source| source > group).is_some_and(|source| {
-            self.groups[source].name.strip_prefix(&self.groups[group].name).is_some_and(|rest| rest.starts_with('/'))
-        })
-    }
-
-    /// A weight, and what is computed from weights alone, belongs to the group of its first user.
-    fn adopt_hidden_nodes(&mut self) {
-        for (index, node) in self.nodes.iter().enumerate().rev() {
-            let Some(group) = self.group_of[index] else { continue };
-            for link in node.links().filter(|link| !self.shown[link.node]) {
-                self.group_of[link.node] = Some(group);
-            }
-        }
-    }
-
-    fn count_ops(&mut self) {
-        let mut ops = vec![Vec::new(); self.groups.len()];
-        for (index, node) in self.shown() {
-            if let Some(group) = self.group_of[index].filter(|_| kind(node) == GroupKind::Scope) {
-                ops[group].push(node.op.as_str());
-            }
-        }
-        for (group, ops) in self.groups.iter_mut().zip(ops) {
-            group.ops = tally(ops).into_iter().map(|(op, count)| (op.to_owned(), count)).collect();
-        }
-    }
-
-    fn count_parameters(&mut self, saved: &[Weight]) {
-        let mut uncounted: FxHashMap<&str, _> =
-            saved.iter().map(|weight| (&*weight.key, element_count(&weight.shape))).collect();
-        for (node, group) in self.nodes.iter().zip(&self.group_of).rev() {
-            let Some(group) = group.map(|group| &mut self.groups[group]) else { continue };
-            let saved_size = node.weight.as_deref().and_then(|key| uncounted.remove(key)?);
-            let size = saved_size.or(node.constant.as_ref().map(|tensor| tensor.len())).unwrap_or(0);
-            group.parameters = group.parameters.saturating_add(size as u64);
-        }
-    }
-
-    /// Only data is drawn: control edges would run the length of the picture.
-    fn edges(&self) -> Vec<(usize, usize)> {
-        let mut edges = BTreeSet::new();
-        for (index, node) in self.shown() {
-            let sources = node.inputs.iter().filter(|link| self.shown[link.node]);
-            edges.extend(sources.filter_map(|link| self.group_of[link.node].zip(self.group_of[index])));
-        }
-        edges.into_iter().filter(|(source, user)| source != user).collect()
+    let ops = boxes.iter().filter(|part| part.kind == Kind::Op).flat_map(|part| &part.node).map(|node| &node.op);
+    let parts = || members.iter().map(|&member| &structure.parts[member]);
+    Group {
+        name: name.to_owned(),
+        kind,
+        label: if name == first.name { structure.path_of(members[0]) } else { name.to_owned() },
+        description: if members.len() == 1 { first.description.clone() } else { "block".into() },
+        ops: tally(ops).into_iter().map(|(op, count)| (op.clone(), count)).collect(),
+        parameters: parts().map(|part| part.parameters).fold(0, u64::saturating_add),
+        has_loop: boxes.iter().any(|part| part.kind == Kind::Loop),
+        obstacles: parts().map(|part| part.obstacles).sum(),
+        family: parts().filter_map(|part| part.family).min(),
     }
 }

@@ -85,6 +85,10 @@ pub fn blocks(tensor: &Tensor) -> impl Iterator<Item = Tensor> {
 }
 
 pub fn stats(tensor: &Tensor) -> Stats {
+    stats_in_bins(tensor, BINS)
+}
+
+pub fn stats_in_bins(tensor: &Tensor, bins: usize) -> Stats {
     let mut stats = Stats::default();
     let mut min = f64::INFINITY;
     let mut max = f64::NEG_INFINITY;
@@ -105,12 +109,12 @@ pub fn stats(tensor: &Tensor) -> Stats {
         return stats;
     }
     let mean = sum / count;
-    let bins_per_unit = if max > min { BINS as f64 / (max - min) } else { 0.0 };
+    let bins_per_unit = if max > min { bins as f64 / (max - min) } else { 0.0 };
     let mut squares = 0.0;
-    let mut histogram = vec![0; BINS];
+    let mut histogram = vec![0; bins];
     for value in blocks(tensor).flat_map(|block| block.to_floats()).filter(|value| value.is_finite()) {
         squares += (value - mean) * (value - mean);
-        histogram[(((value - min) * bins_per_unit) as usize).min(BINS - 1)] += 1;
+        histogram[(((value - min) * bins_per_unit) as usize).min(bins - 1)] += 1;
     }
     let [min, max, mean, std] = [min, max, mean, (squares / count).sqrt()].map(|value| Some(Number(value)));
     Stats { min, max, mean, std, histogram, ..stats }

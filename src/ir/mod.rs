@@ -5,7 +5,6 @@ pub mod axes;
 pub mod builder;
 pub mod calls;
 mod dim;
-
 mod effects;
 mod host;
 pub mod infer;
@@ -16,6 +15,7 @@ mod op_kind;
 pub mod op_spec;
 mod own_gradient;
 pub mod patterns;
+pub mod survey;
 mod types;
 mod uses;
 pub mod verify;

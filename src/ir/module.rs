@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::survey::Site;
 use super::{Attr, Attrs, OpKind, Type};
 use crate::error::Result;
 use crate::tensor::StringTable;
@@ -28,6 +29,8 @@ pub enum Loc {
     Name(Arc<str>),
     /// A file, line and column.
     File(Arc<str>, u32, u32),
+    /// Only in a function that was built for a survey.
+    Site(Site),
 }
 
 impl Loc {
@@ -38,6 +41,10 @@ impl Loc {
 
     pub fn name(&self) -> Option<&str> {
         if let Loc::Name(name) = self { Some(name) } else { None }
+    }
+
+    pub fn site(&self) -> Option<Site> {
+        if let Loc::Site(site) = self { Some(*site) } else { None }
     }
 }
 

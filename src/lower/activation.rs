@@ -52,6 +52,11 @@ impl<'a> Activation<'a> {
         self.outputs[node].is_some()
     }
 
+    /// Empty until the node is done.
+    pub fn outputs_of(&self, node: usize) -> &[Item] {
+        self.outputs[node].as_deref().unwrap_or_default()
+    }
+
     pub fn set(&mut self, node: usize, outputs: impl Into<Rc<[Item]>>) {
         self.outputs[node] = Some(outputs.into());
         self.trail.push(node);

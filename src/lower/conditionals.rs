@@ -12,8 +12,8 @@ use super::dataflow::{Guard, input_from, is_trigger, port_taken, predicate};
 use super::item::Item;
 use super::obstacles::Cause;
 use super::regions;
+use super::survey;
 use crate::error::{Error, Result};
-use crate::ir::Loc;
 use crate::tensor::DType;
 use crate::tf::{Edge, Node};
 
@@ -120,7 +120,7 @@ impl Choice {
         let context = walk.context();
         let first = &activation.graph.nodes[self.merges[0]];
         let is_index = matches!(self.selector, Item::Tensor(value) if context.b.expr(value).dtype() != DType::Bool);
-        let outer = context.b.locate(Loc::Name(activation.path.name_of(first)));
+        let outer = survey::locate(context.b, activation, self.merges[0]);
         let merged = regions::branches(context, &self.selector, self.branch_count, |branch| {
             activation.scoped(|activation| {
                 // An `if` has its true branch first, and a `Switch` its true port last.

@@ -58,6 +58,8 @@ pub struct Findings {
     pub dropped_effects: BTreeSet<String>,
     pub has_dropped_checks: bool,
     pub learnt: Vec<Learnt>,
+    /// In a survey: the tensors outside loops and branches that only nodes which cannot be lowered may take.
+    pub stranded: Vec<Value>,
 }
 
 /// The way back into the walk, for a node that stands for other nodes: a call, a branch or a loop.
@@ -211,6 +213,11 @@ impl<'a> Context<'a> {
         /// More sources are joined first, or a wide node would take memory for each pair of an input and an output.
         const MOST_COPIED_SOURCES: usize = 8;
         let obstacle = cause.map(|cause| Rc::new(self.obstacle(activation, index, cause)));
+        if self.b.survey().is_some() && !self.b.is_in_region() {
+            let inputs = activation.graph.nodes[index].inputs.iter();
+            let tensors = inputs.filter_map(|&edge| activation.item(edge).ok()?.tensor().ok());
+            self.findings.borrow_mut().stranded.extend(tensors);
+        }
         let types = activation.graph.nodes[index].output_types().unwrap_or_default();
         if types.len() > 1 && sources.len() > MOST_COPIED_SOURCES {
             sources = self.obstacles.join(sources).into_iter().collect();
@@ -238,6 +245,7 @@ impl<'a> Context<'a> {
         Obstacle {
             op: node.op.clone(),
             node: activation.path.name_of(node),
+            site: Some(activation.path.site.node(index)),
             place: node.place().map(str::to_owned),
             calls: activation.path.functions.clone(),
             cause,

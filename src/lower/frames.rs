@@ -6,8 +6,8 @@ use super::dataflow::input_from;
 use super::demand::origin;
 use super::item::Item;
 use super::regions::{self, Loop};
+use super::survey;
 use crate::error::Result;
-use crate::ir::Loc;
 use crate::tensor::DType;
 use crate::tf::Edge;
 
@@ -70,7 +70,7 @@ pub fn exit(walk: &dyn Walk, activation: &mut Activation, exit: usize) -> Result
     let invariant: Vec<bool> = next.iter().zip(&frame.merges).map(passes_through).collect();
 
     let name = activation.path.name_of(&graph.nodes[exit]);
-    let outer = context.b.locate(Loc::Name(name.clone()));
+    let outer = survey::locate(context.b, activation, exit);
     let mut parts = FrameLoop { walk, activation, merges: &frame.merges, condition, next };
     let results = regions::run_loop(context, inits, &invariant, &mut parts);
     context.b.locate(outer);

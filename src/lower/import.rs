@@ -78,6 +78,7 @@ fn import_with(
     let is_final = !is_recorded && !options.form().is_to_be_quantized;
     let b = if is_final { options.form().consumer.builder() } else { passes::builder() };
     let b = if is_recorded { b.recording_gradients() } else { b };
+    let b = b.surveying(options.survey.cloned());
     let linked = Linked::default();
     let destination = match options.purpose {
         Purpose::Write(form) => Some(Destination { consumer: form.consumer, keeps_composites: form.composites }),
@@ -152,7 +153,13 @@ fn walk_graph(context: &Context, interface: &Interface) -> Result<Walked> {
     let changed = variables.changed();
     let changed_state = context.options.state.iter().filter(|variable| changed.binary_search(&variable.id).is_ok());
     items.extend(changed_state.map(|variable| (variable.key.clone(), variables.read(variable.id))));
-    if items.iter().any(|(_, item)| item.blocked().is_some()) {
+    let blocked: Vec<_> = items.iter().filter_map(|(_, item)| item.blocked()).collect();
+    if let Some(survey) = context.b.survey() {
+        context.obstacles.tell(survey, &blocked);
+    }
+    if context.b.survey().is_some() && context.options.runs_here() {
+        items.retain(|(_, item)| item.blocked().is_none());
+    } else if !blocked.is_empty() {
         return Err(refusal(context, interface, &feeds, &items));
     }
     let as_tensor = |(key, item): (String, Item)| match item {
@@ -167,6 +174,9 @@ fn walk_graph(context: &Context, interface: &Interface) -> Result<Walked> {
         warn_of_lost_changes(context, &changed);
     }
     results.extend(findings.tapped);
+    if !blocked.is_empty() {
+        results.extend(findings.stranded.into_iter().map(|value| (String::new(), value)));
+    }
     Ok(Walked {
         input_keys: numeric_inputs(interface, &feeds).map(|input| input.key.clone()).collect(),
         results,

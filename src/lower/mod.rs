@@ -19,6 +19,7 @@ mod context;
 mod custom_gradients;
 mod dataflow;
 mod dismissed;
+mod survey;
 mod variables;
 mod wiring;
 

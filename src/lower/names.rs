@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::demand::Demand;
 use crate::error::Result;
+use crate::ir::survey::Site;
 use crate::limits::MAX_CALL_DEPTH;
 use crate::tf::{Edge, Graph, MetaGraph, Node};
 
@@ -16,6 +17,7 @@ pub struct CallPath {
     pub functions: Vec<String>,
     /// Each calling node's index in its graph; `None` once one of them is a branch or a loop.
     pub chain: Option<Vec<usize>>,
+    pub site: Site,
 }
 
 impl CallPath {
@@ -38,6 +40,7 @@ impl CallPath {
             prefix: format!("{}{scope}", self.prefix),
             functions: [&self.functions[..], &[function.to_owned()]].concat(),
             chain: self.chain.as_ref().filter(|_| is_plain).map(|chain| [chain, &[index][..]].concat()),
+            site: self.site.node(index).function(function),
         }
     }
 

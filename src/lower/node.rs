@@ -9,10 +9,9 @@ use super::item::{Item, VariableId};
 use super::obstacles::{Blocked, Cause};
 use super::ops::{self, Body, Rule};
 use super::options::Purpose;
-use super::probes;
 use super::site::Site;
+use super::{probes, survey};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ir::Loc;
 use crate::tensor::DType;
 use crate::tf::{DataType, Node};
 
@@ -28,7 +27,7 @@ pub fn lower(walk: &dyn Walk, activation: &Activation, index: usize) -> Result<V
 
     let attributes_read = AttributesRead::default();
     let site = Site::new(walk, activation, index, &inputs, &attributes_read);
-    let outer = context.b.locate(Loc::Name(site.name()));
+    let outer = survey::locate(context.b, activation, index);
     let runnable = rule.filter(|rule| blocked_inputs.is_empty() || rule.is_relay());
     let lowered = runnable.map(|rule| apply(rule, site));
     context.b.locate(outer);

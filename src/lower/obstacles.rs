@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::error::{Error, ErrorKind};
+use crate::ir::survey::{Hindrance, Site, Survey};
 use crate::tf::DataType;
 
 /// A value that cannot be computed. It is an error only if an output needs it.
@@ -23,6 +24,8 @@ pub enum Cause {
 pub struct Obstacle {
     pub op: String,
     pub node: Arc<str>,
+    /// `None` for an input or a variable.
+    pub site: Option<Site>,
     /// Such as `line 12`, if the model is MLIR text.
     pub place: Option<String>,
     /// The functions that were called on the way to the node.
@@ -67,13 +70,21 @@ impl Obstacles {
 
     /// A value that no node of the walk computes, and that cannot be had: an input or a variable.
     pub fn add_root(&self, op: &str, node: Arc<str>, cause: Cause) -> Blocked {
-        let obstacle = Obstacle { op: op.to_owned(), node, place: None, calls: vec![], cause, sound_inputs: vec![] };
+        let obstacle = Obstacle { op: op.to_owned(), node, site: None, place: None, calls: vec![], cause, sound_inputs: vec![] };
         self.add(Entry { obstacle: Some(Rc::new(obstacle)), ..Entry::default() })
     }
 
     /// One error for everything that stands behind `blocked`.
     pub fn refusal(&self, blocked: &[Blocked]) -> Error {
         refusal(&self.behind(blocked), self.is_for_a_run)
+    }
+
+    /// Tells a survey of each node that [`Obstacles::refusal`] counts.
+    pub fn tell(&self, survey: &Survey, blocked: &[Blocked]) {
+        for obstacle in worth_naming(&self.behind(blocked)) {
+            let why = obstacle.why(self.is_for_a_run).to_owned();
+            survey.record_hindrance(Hindrance { site: obstacle.site, op: obstacle.op.clone(), node: obstacle.node.to_string(), why });
+        }
     }
 
     /// Whether strings, and ops that `is_host_op`, are all that stands behind `blocked`.
@@ -170,11 +181,27 @@ impl Obstacles {
 }
 
 impl Obstacle {
+    fn why(&self, is_for_a_run: bool) -> &str {
+        match &self.cause {
+            Cause::NoLowering if is_for_a_run => "it has no StableHLO form, and is no op of the host",
+            Cause::NoLowering => "it has no StableHLO form",
+            Cause::NotNumeric(_) => "its value is not numeric",
+            Cause::Failed(error) => error.message(),
+        }
+    }
+
     fn place(&self) -> String {
         let through = if self.calls.is_empty() { String::new() } else { format!(" in {}", self.calls.join(" > ")) };
         let line = self.place.as_ref().map(|place| format!(" on {place}")).unwrap_or_default();
         format!("node `{}`{line}{through}", self.node)
     }
+}
+
+/// A value that is not numeric counts only if no op explains more.
+fn worth_naming(obstacles: &[Rc<Obstacle>]) -> impl Iterator<Item = &Obstacle> {
+    let is_mere_type = |obstacle: &Obstacle| matches!(obstacle.cause, Cause::NotNumeric(_));
+    let only_types = obstacles.iter().all(|obstacle| is_mere_type(obstacle));
+    obstacles.iter().map(|obstacle| &**obstacle).filter(move |obstacle| only_types || !is_mere_type(obstacle))
 }
 
 /// One error for all of `obstacles`. Damage comes first, since it may explain the rest.
@@ -188,10 +215,8 @@ fn refusal(obstacles: &[Rc<Obstacle>], is_for_a_run: bool) -> Error {
             _ => {}
         }
     }
-    let is_mere_type = |obstacle: &Obstacle| matches!(obstacle.cause, Cause::NotNumeric(_));
-    let only_types = obstacles.iter().all(|obstacle| is_mere_type(obstacle));
     let mut by_op = BTreeMap::<&str, Vec<&Obstacle>>::new();
-    for obstacle in obstacles.iter().filter(|obstacle| only_types || !is_mere_type(obstacle)) {
+    for obstacle in worth_naming(obstacles) {
         by_op.entry(&obstacle.op).or_default().push(obstacle);
     }
     let work = if is_for_a_run { "a run" } else { "conversion" };
@@ -201,15 +226,10 @@ fn refusal(obstacles: &[Rc<Obstacle>], is_for_a_run: bool) -> Error {
     };
     let mut next_steps = BTreeSet::new();
     for (op, nodes) in by_op {
-        let why = match &nodes[0].cause {
-            Cause::NoLowering if is_for_a_run => "it has no StableHLO form, and is no op of the host",
-            Cause::NoLowering => "it has no StableHLO form",
-            Cause::NotNumeric(_) => "its value is not numeric",
-            Cause::Failed(error) => {
-                next_steps.extend(error.next_step().cloned());
-                error.message()
-            }
-        };
+        if let Cause::Failed(error) = &nodes[0].cause {
+            next_steps.extend(error.next_step().cloned());
+        }
+        let why = nodes[0].why(is_for_a_run);
         let others = if nodes.len() > 1 { format!(", and {} more", nodes.len() - 1) } else { String::new() };
         let _ = write!(message, "\n  {op}: {why} ({}{others})", nodes[0].place());
     }

@@ -1,9 +1,11 @@
 //! What an import is for, and what it is given beside the model.
 
+use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 
 use super::item::VariableId;
 use super::trainable::Trainable;
+use crate::ir::survey::Survey;
 use crate::ir::{Module, TensorType};
 use crate::passes::Consumer;
 use crate::tensor::{StringTable, Tensor};
@@ -22,6 +24,8 @@ pub struct Options<'a> {
     pub extensions: &'a Extensions,
     /// The strings of the first import. Later ones continue them, so that all share one copy of a vocabulary.
     pub first_strings: &'a OnceLock<Arc<StringTable>>,
+    /// Is told of each node. An import for a run then gives what can be computed, and does not refuse the rest.
+    pub survey: Option<&'a Rc<Survey>>,
 }
 
 #[derive(Clone, Copy)]

@@ -11,7 +11,7 @@ use super::item::Item;
 use super::names::{CallPath, Place};
 use super::options::{Form, Options, Purpose};
 use super::wiring::Wiring;
-use super::{conditionals, frames, node};
+use super::{conditionals, frames, node, survey};
 use crate::error::Result;
 use crate::ir::Value;
 use crate::ir::builder::Builder;
@@ -144,6 +144,7 @@ impl Walk for Walker<'_> {
             self.context.b.spend()?;
             activation.waiting[node] = false;
             if activation.is_done(node) {
+                survey::record(self.context.b, activation, node);
                 stack.pop();
             } else if let Step::After(missing) = self.step(activation, node)? {
                 activation.waiting[node] = true;

@@ -252,6 +252,7 @@ impl Computation {
             platform: self.model.platform.as_deref(),
             extensions: &self.extensions,
             first_strings: &self.first_strings,
+            survey: None,
         }
     }
 

@@ -93,6 +93,7 @@ pub fn tables_of(graph: &MetaGraph) -> Result<Vec<LoadedTable>> {
         platform: None,
         extensions: &lower::Extensions::default(),
         first_strings: &Default::default(),
+        survey: None,
     };
     lower::loaded_tables(graph, options)
 }

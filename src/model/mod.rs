@@ -13,6 +13,7 @@ mod select;
 mod selection;
 mod shape;
 mod split_folder;
+mod survey;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -28,6 +29,7 @@ pub use select::{function, meta_graph, signature, with_tags};
 pub use selection::Selection;
 pub use shape::{ShapeRequest, describe_shape, narrowed};
 pub use split_folder::{SPLIT_FILES, STRINGS_FILE, read_split, write_split};
+pub use survey::{Aim, Surveyed};
 
 use crate::error::{Note, Result, Term};
 use crate::ir::{Function, Module};

@@ -10,6 +10,7 @@ use super::{Linked, chlo, dequantize, dot_operands, newer_ops};
 use crate::error::Result;
 use crate::ir::builder::{Builder, Expr, LoopPart, values};
 use crate::ir::calls::{CallCounter, Counted};
+use crate::ir::survey::{Seen, Site};
 use crate::ir::views::CompositeLabel;
 use crate::ir::{Attr, Dim, Function, FunctionIndex, Loc, Module, Op, OpKind, OwnGradient, Region, Type, Value};
 use crate::limits::MAX_CALL_DEPTH;
@@ -48,11 +49,13 @@ pub(super) struct Frame<'f> {
     pub function: &'f Function,
     values: FxHashMap<Value, Value>,
     store_quantized: bool,
+    /// Of the op that calls it, in a survey.
+    caller: Option<Site>,
 }
 
 impl<'f> Frame<'f> {
     pub fn new(function: &'f Function) -> Self {
-        Self { function, values: FxHashMap::default(), store_quantized: false }
+        Self { function, values: FxHashMap::default(), store_quantized: false, caller: None }
     }
 
     /// What stood for `value` when its region was last replayed, if it ever was.
@@ -116,7 +119,8 @@ impl<'a> Inliner<'a> {
     }
 
     pub(super) fn inline_region(&mut self, function: &Function, region: &Region, args: &[Value]) -> Result<Vec<Value>> {
-        self.region(&mut Frame { store_quantized: self.store_quantized, ..Frame::new(function) }, region, args)
+        let mut frame = Frame { store_quantized: self.store_quantized, caller: self.b.site(), ..Frame::new(function) };
+        self.region(&mut frame, region, args)
     }
 
     /// `value` with whatever sizes `declared` fixes.
@@ -142,9 +146,14 @@ impl<'a> Inliner<'a> {
         let replayed = region.ops.iter().try_for_each(|op| {
             self.b.charge_bytes((op.operands.len() + op.results.len()) * size_of::<Type>());
             self.b.spend()?;
-            let outer = self.b.locate(self.location(op));
+            let site = frame.caller.map(|caller| caller.op(op));
+            let outer = self.b.locate(site.map_or_else(|| self.location(op), Loc::Site));
             let results = frame.get(&op.operands).and_then(|operands| self.op(frame, op, &operands));
             let results = results.and_then(|results| self.amended(frame, op, results));
+            if let (Some(survey), Some(site), Ok(results)) = (self.b.survey(), site, &results) {
+                let seen = |&value| self.b.ty(value).as_tensor().cloned().map_or(Seen::Other, Seen::Tensor);
+                survey.record(site, &outer, results.iter().map(seen).collect());
+            }
             self.b.locate(outer);
             let results = self.b.status().and(results)?;
             ensure!(

@@ -32,6 +32,7 @@ pub use split::{CORE, Split, split};
 
 use crate::error::{Error, ErrorKind, Note, Result};
 use crate::ir::builder::Builder;
+use crate::ir::survey::Survey;
 use crate::ir::{Attrs, Dim, Module, Type, Value};
 use crate::reference;
 
@@ -47,6 +48,8 @@ pub struct Options {
     pub keep_newer_ops: bool,
     /// For a function that is going to be differentiated: keep the gradients that decompositions bring with them.
     pub records_gradients: bool,
+    /// Is told of each op.
+    pub survey: Option<std::rc::Rc<Survey>>,
 }
 
 /// A rewritten module, and what its user should know.
@@ -63,7 +66,7 @@ pub fn builder() -> Builder {
 /// Makes one inlined, refined and folded `main` from `function` for these argument types.
 pub fn specialize(module: &Module, function: &str, args: &[Type], options: &Options) -> Result<Rewritten> {
     let source = module.function(function).ok_or_else(|| error!(Usage, "there is no function @{function}"))?;
-    let b = options.consumer.unwrap_or_default().builder();
+    let b = options.consumer.unwrap_or_default().builder().surveying(options.survey.clone());
     let b = if options.records_gradients { b.recording_gradients() } else { b };
     let linked = Linked::default();
     let stored: Vec<Type> = args.iter().map(dequantize::stored).collect();

@@ -297,6 +297,6 @@ fn located(error: Error, op: &Op) -> Error {
         _ if is_check => error,
         Loc::Name(node) => error.context(format_args!("{name} of `{node}`")),
         Loc::File(_, line, _) => error.context(format_args!("{name} at line {line}")),
-        Loc::Unknown => error.context(name),
+        Loc::Unknown | Loc::Site(_) => error.context(name),
     }
 }

@@ -1,6 +1,8 @@
-//! A comparison as one page that needs no script and no other file.
+//! A comparison as one page that needs no other file.
 
 use super::diff_text::{Section, divergence};
+use super::page::page;
+use super::viewer;
 use crate::diff::{Category, Change, Diff, OutputAgreement, WorstExample};
 use crate::inspect::stats::Number;
 use crate::text::markup;
@@ -8,13 +10,13 @@ use crate::text::markup;
 const STYLE: &str = include_str!("diff_page.css");
 
 impl Diff {
-    /// One self-contained page, with a chart of change per layer.
+    /// One self-contained page, with a chart of change per layer and, after [`crate::DiffOptions::marks_graph`], the graph.
     pub fn to_html(&self) -> String {
-        page(self)
+        diff_page(self)
     }
 }
 
-fn page(report: &Diff) -> String {
+fn diff_page(report: &Diff) -> String {
     let a = markup(&report.a);
     let b = markup(&report.b);
     let mut body = format!(
@@ -24,6 +26,9 @@ fn page(report: &Diff) -> String {
     );
     let lines = divergence(report, str::to_owned).into_iter().chain(report.notes.iter().map(ToString::to_string));
     body.extend(lines.map(|line| format!("<p>{}</p>\n", markup(&line))));
+    if let Some(graph) = &report.graph {
+        body += &viewer::element(&graph.structure, &graph.notes);
+    }
     for section in report.sections() {
         match section {
             Section::Changes(category, changes) => {
@@ -35,13 +40,11 @@ fn page(report: &Diff) -> String {
             Section::Agreement(outputs) => body += &agreement_table(outputs),
         }
     }
-    format!(
-        "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
-         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
-         <title>{a} → {b}</title>\n<style>\n{}</style>\n</head>\n<body>\n{body}</body>\n</html>\n",
-        STYLE.replace('\r', ""),
-    )
+    let title = format!("{a} → {b}");
+    match report.graph {
+        Some(_) => page(&title, &[viewer::STYLE, STYLE], &body, Some(&viewer::script())),
+        None => page(&title, &[STYLE], &body, None),
+    }
 }
 
 fn changes_table(category: Category, changes: &[Change]) -> String {

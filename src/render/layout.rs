@@ -49,6 +49,7 @@ impl Cell {
 struct Edge {
     upper: usize,
     lower: usize,
+    is_turned: bool,
 }
 
 /// What one pass over the rows does.
@@ -60,16 +61,14 @@ enum Sweep {
     Place,
 }
 
-/// `widths` are those of the boxes, and an edge goes from one's position to another's.
+/// `widths` are those of the boxes, and an edge goes from one's position to another's. One that leads to an earlier box
+/// runs upwards.
 pub fn layout(widths: &[f64], edges: &[(usize, usize)]) -> Layout {
-    let rank = acyclic_ranks(widths.len(), edges);
-    let point_down = |&(a, b): &(usize, usize)| {
-        if rank[a] < rank[b] { Edge { upper: a, lower: b } } else { Edge { upper: b, lower: a } }
-    };
+    let point_down = |&(from, to): &(usize, usize)| Edge { upper: from.min(to), lower: from.max(to), is_turned: to < from };
     let edges: Vec<Edge> = edges.iter().map(point_down).collect();
 
     let mut cells: Vec<Cell> = widths.iter().map(|&width| Cell { width, ..Cell::default() }).collect();
-    assign_rows(&mut cells, &edges, &rank);
+    assign_rows(&mut cells, &edges);
     let paths = route_through_lanes(&mut cells, &edges);
     let rows = place_in_rows(&mut cells);
 
@@ -83,41 +82,10 @@ pub fn layout(widths: &[f64], edges: &[(usize, usize)]) -> Layout {
     }
 }
 
-/// Each box's position in an order in which every edge leads forwards, except those that close a cycle.
-fn acyclic_ranks(count: usize, edges: &[(usize, usize)]) -> Vec<usize> {
-    enum Visit {
-        Enter(usize),
-        Leave(usize),
-    }
-    let mut sources = vec![Vec::new(); count];
-    for &(from, to) in edges {
-        sources[to].push(from);
-    }
-    let mut ranks = vec![0; count];
-    let mut next_rank = 0;
-    let mut seen = vec![false; count];
-    let mut pending: Vec<Visit> = (0..count).map(Visit::Enter).collect();
-    while let Some(visit) = pending.pop() {
-        match visit {
-            Visit::Enter(node) if seen[node] => {}
-            Visit::Enter(node) => {
-                seen[node] = true;
-                pending.push(Visit::Leave(node));
-                pending.extend(sources[node].iter().copied().map(Visit::Enter));
-            }
-            Visit::Leave(node) => {
-                ranks[node] = next_rank;
-                next_rank += 1;
-            }
-        }
-    }
-    ranks
-}
-
 /// Puts each box below all that feed it. A box that nothing feeds sits just above its first user.
-fn assign_rows(cells: &mut [Cell], edges: &[Edge], rank: &[usize]) {
+fn assign_rows(cells: &mut [Cell], edges: &[Edge]) {
     let mut edges = edges.to_vec();
-    edges.sort_by_key(|edge| rank[edge.upper]);
+    edges.sort_by_key(|edge| edge.upper);
     for edge in &edges {
         cells[edge.lower].row = cells[edge.lower].row.max(cells[edge.upper].row + 1);
     }
@@ -139,11 +107,11 @@ fn route_through_lanes(cells: &mut Vec<Cell>, edges: &[Edge]) -> Vec<Vec<usize>>
     }
     let mut lanes = FxHashMap::default();
     let mut paths = Vec::new();
-    for &Edge { upper, lower } in edges {
+    for &Edge { upper, lower, is_turned } in edges {
         let mut path = vec![upper];
         let mut last = upper;
         for row in cells[upper].row + 1..cells[lower].row {
-            last = *lanes.entry((upper, row)).or_insert_with(|| {
+            last = *lanes.entry((upper, row, is_turned)).or_insert_with(|| {
                 let lane = cells.len();
                 cells.push(Cell { row, ..Cell::default() });
                 join(cells, last, lane);

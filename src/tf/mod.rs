@@ -45,7 +45,6 @@ pub use fingerprint::fingerprint64;
 pub use graph::{Edge, Graph, Node};
 pub use meta_graph::MetaGraph;
 pub use registry::is_registered;
-#[cfg(test)]
 pub use registry::lookup as registered_op;
 pub use signature::{Signature, TensorSpec};
 pub use tables::TableKind;

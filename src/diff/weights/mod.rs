@@ -15,7 +15,7 @@ use super::description::{Description, Record};
 use super::report::Layer;
 use super::{Category, Change, Diff, Kind, Policy};
 use crate::error::{Result, Term};
-use crate::inspect::scopes::parent_scope;
+use crate::inspect::parent_scope;
 
 impl Pairing<'_> {
     /// Also fills in the report's layers.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{ARGUMENT, Link, Listing, OUTPUT, Step};
+use super::{ARGUMENT, Enclosure, Link, Listing, OUTPUT, Provenance, RETURN, Step};
 use crate::error::Result;
 use crate::limits::{COPIED_BYTES_PER_OP, MAX_COPIED_BYTES, MAX_EXPANDED_OPS};
 
@@ -30,6 +30,7 @@ pub struct Draft {
     /// Whether a node changes state, if that was settled before the nodes that only load were added.
     pub changes_state: Option<bool>,
     pub listings: BTreeMap<String, Listing>,
+    pub enclosures: Vec<Enclosure>,
     /// The ops of the functions that were expanded, each function counted once.
     distinct_ops: usize,
     /// An estimate of the memory that further expansions of those functions take.
@@ -92,9 +93,30 @@ impl Draft {
         text
     }
 
-    /// The arguments of a body that is `depth` bodies deep.
-    pub fn arguments(&mut self, owner: &str, count: usize, depth: usize) -> Result<Vec<Link>> {
-        let argument = |index| Step::new(format!("{owner}/arg{index}"), ARGUMENT).with("index", index);
-        (0..count).map(|index| self.add(argument(index).with("depth", depth), Role::Computes)).collect()
+    /// Gives its position.
+    pub fn enclose(&mut self, enclosure: Enclosure) -> usize {
+        self.enclosures.push(enclosure);
+        self.enclosures.len() - 1
     }
+
+    /// Starts a body that is `depth` bodies deep. The names of its arguments begin with `stem`.
+    pub fn body(&mut self, enclosure: Enclosure, stem: &str, arguments: usize, depth: usize) -> Result<Body> {
+        let name = format!("{}/{}", enclosure.runner, enclosure.role.as_deref().unwrap_or_default());
+        let enclosure = self.enclose(enclosure);
+        let provenance = Provenance::inside(Some(enclosure));
+        let argument = |index| {
+            let step = Step::new(format!("{stem}/arg{index}"), ARGUMENT).with("index", index).with("depth", depth);
+            self.add(Step { provenance, ..step }, Role::Computes)
+        };
+        let args = (0..arguments).map(argument).collect::<Result<_>>()?;
+        let result = self.add(Step { provenance, ..Step::new(name, RETURN) }, Role::Computes)?;
+        Ok(Body { enclosure, args, result })
+    }
+}
+
+pub struct Body {
+    pub enclosure: usize,
+    pub args: Vec<Link>,
+    /// The node that takes its results.
+    pub result: Link,
 }

@@ -10,6 +10,7 @@
 mod draft;
 mod faults;
 mod listing;
+mod provenance;
 mod prune;
 mod resources;
 mod simplify;
@@ -23,6 +24,7 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3Default;
 
 pub use listing::{Listing, element_text, string_text};
+pub use provenance::{Enclosure, Provenance};
 pub use resources::{RESTORED_BY_OPS, SAVED_AS};
 pub use text::{elements as constant_text, structure as structure_text};
 
@@ -39,6 +41,10 @@ use draft::{Draft, Role};
 /// The op of a node that stands for an input or an output. Its `key` attribute says which.
 pub const INPUT: &str = "Input";
 pub const OUTPUT: &str = "Output";
+/// The op of a node that stands for an argument of a body. Its `index` attribute says which.
+pub const ARGUMENT: &str = "Argument";
+/// The op of the node that takes the results of a body, and is an input of the node that runs it.
+pub const RETURN: &str = "Return";
 /// The op of the node that waits for what loading the model runs.
 pub const ON_LOAD: &str = "OnLoad";
 /// The same for what only Python's loader runs, in a model without an init op.
@@ -78,6 +84,7 @@ pub struct Step {
     pub constant: Option<Tensor>,
     /// Its first result, if it is an op directly in a StableHLO entry function.
     pub value: Option<Value>,
+    pub provenance: Provenance,
 }
 
 /// Each node comes after its inputs, except around the loops of a TF1 graph.
@@ -86,6 +93,8 @@ pub struct Outline {
     pub nodes: Vec<Step>,
     /// For the text of each attribute that is a hash or a long list, its elements.
     pub listings: BTreeMap<String, Listing>,
+    /// Each after the one around it. A snapshot has none.
+    pub enclosures: Vec<Enclosure>,
 }
 
 impl Step {
@@ -115,6 +124,11 @@ impl Step {
 
     pub fn detail(&self, name: &str) -> Option<&str> {
         self.attrs.iter().find(|(own, _)| detail_name(own) == Some(name)).map(|(_, value)| value.as_str())
+    }
+
+    /// The name that the model gives it, which others may have too.
+    pub fn own_name(&self) -> &str {
+        &self.name[..self.name.len() - self.provenance.suffix_bytes]
     }
 
     pub fn links(&self) -> impl Iterator<Item = &Link> {
@@ -176,9 +190,6 @@ impl UniqueNames {
         name
     }
 }
-
-const ARGUMENT: &str = "Argument";
-const RETURN: &str = "Return";
 
 /// The outline of each signature. Without signatures: of each function that Python can call, else of the whole graph.
 pub fn of_meta_graph(model: &MetaGraph) -> Result<BTreeMap<String, Outline>> {

@@ -37,6 +37,12 @@ impl Outline {
         self.keep(&is_kept);
     }
 
+    /// Whether a call needs each node.
+    pub fn called(&self) -> Vec<bool> {
+        let is_root = |node: &Step| !loads(node) && node.op != FETCHABLE;
+        self.ancestors(self.sinks().filter(|&node| is_root(&self.nodes[node])).collect())
+    }
+
     /// The nodes that no other takes or waits for.
     fn sinks(&self) -> impl Iterator<Item = usize> {
         let mut is_sink = vec![true; self.nodes.len()];

@@ -21,12 +21,14 @@ impl Draft {
             step.inputs.iter_mut().chain(&mut step.after).for_each(|link| link.node = position[link.node]);
             step.after.sort();
             step.after.dedup();
-            Step { name: names.claim(&step.name), ..step }
+            let name = names.claim(&step.name);
+            step.provenance.suffix_bytes = name.len() - step.name.len();
+            Step { name, ..step }
         };
         let nodes: Vec<Step> = order.into_iter().map(renumbered).collect();
         let texts = nodes.iter().flat_map(|node| node.attrs.values());
         let listings = texts.filter_map(|text| self.listings.remove_entry(text)).collect();
-        Outline { nodes, listings }
+        Outline { nodes, listings, enclosures: self.enclosures }
     }
 
     /// Waiting for a node means nothing unless an effect or a branch lies behind it.

@@ -2,9 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Draft, INPUT, Link, Listing, OUTPUT, Outline, RESULT_TYPE, RETURN, Role, Step, text};
+use super::draft::Body;
+use super::{Draft, Enclosure, INPUT, Link, Listing, OUTPUT, Outline, Provenance, RESULT_TYPE, Role, Step, text};
 use crate::error::Result;
 use crate::inspect::reach::{functions_by_name, ops_of, symbols};
+use crate::ir::survey::Site;
 use crate::ir::{Attr, Attrs, Function, Module, Op, OpKind, Region, Type, Value};
 use crate::limits::MAX_CALL_DEPTH;
 use crate::model::function_ports;
@@ -33,9 +35,19 @@ struct Instance<'m> {
     /// The node that takes the function's results and waits for its effects.
     target: usize,
     prefix: String,
-    /// How many calls, and how many regions, are around it.
+    /// How many calls are around it.
     calls: usize,
-    bodies: usize,
+    /// Of the op that calls it.
+    site: Site,
+    nesting: Nesting,
+}
+
+/// What is around some ops.
+#[derive(Clone, Copy, Default)]
+struct Nesting {
+    /// How many regions.
+    depth: usize,
+    enclosure: Option<usize>,
 }
 
 enum Work<'m> {
@@ -82,7 +94,9 @@ pub fn entry(module: &Module, functions: &Functions, function: &Function) -> Res
     for &root in &draft.roots {
         describe_attrs(&mut draft.nodes[root], "", [&module.attrs, &function.attrs]);
     }
-    expand(&mut draft, functions, Instance { function, args, target, prefix: String::new(), calls: 0, bodies: 0 })?;
+    let site = Site::default();
+    let entry = Instance { function, args, target, prefix: String::new(), calls: 0, site, nesting: Nesting::default() };
+    expand(&mut draft, functions, entry)?;
     Ok(draft.simplified())
 }
 
@@ -100,8 +114,10 @@ fn describe_attrs<'a>(step: &mut Step, owner: &str, attrs: impl IntoIterator<Ite
 pub(super) fn embed(draft: &mut Draft, module: &Module, step: &mut Step, bodies: usize) -> Result<()> {
     let function =
         module.function("main").ok_or_else(|| error!(Invalid, "the module of `{}` has no @main", step.name))?;
+    let prefix = format!("{}/", step.name);
+    let enclosure = enclosure_of(step, Some("main"), function, &prefix);
+    let Body { enclosure, mut args, result } = draft.body(enclosure, &step.name, function.body.args.len(), bodies + 1)?;
     // The op's inputs are the last tensors; a platform's index, sizes and tokens come before them.
-    let mut args = draft.arguments(&step.name, function.body.args.len(), bodies + 1)?;
     let tensors = args.iter_mut().zip(function.arg_types().collect::<Vec<_>>()).filter(|(_, ty)| **ty != Type::Token);
     tensors.rev().zip(step.inputs.iter().rev()).for_each(|((arg, _), input)| *arg = *input);
     describe_attrs(step, "", [&module.attrs, &function.attrs]);
@@ -111,11 +127,22 @@ pub(super) fn embed(draft: &mut Draft, module: &Module, step: &mut Step, bodies:
             step.add_detail(&format!("argument {index} type"), ty);
         }
     }
-    let result = draft.add(Step::new(format!("{}/main", step.name), RETURN), Role::Computes)?;
     step.inputs = vec![result];
-    let prefix = format!("{}/", step.name);
-    let instance = Instance { function, args, target: result.node, prefix, calls: 1, bodies: bodies + 1 };
+    let site = step.provenance.site.unwrap_or_default();
+    let nesting = Nesting { depth: bodies + 1, enclosure: Some(enclosure) };
+    let instance = Instance { function, args, target: result.node, prefix, calls: 1, site, nesting };
     expand(draft, &functions_by_name(module), instance)
+}
+
+/// For ops of `function` that `runner` runs, whose names start with `prefix`.
+fn enclosure_of(runner: &Step, role: Option<&str>, function: &Function, prefix: &str) -> Enclosure {
+    Enclosure {
+        outer: runner.provenance.enclosure,
+        runner: runner.name.clone(),
+        role: role.map(str::to_owned),
+        function: function.name.to_string(),
+        prefix_bytes: prefix.len(),
+    }
 }
 
 fn expand<'m>(draft: &mut Draft, functions: &Functions<'m>, first: Instance<'m>) -> Result<()> {
@@ -133,12 +160,12 @@ fn expand<'m>(draft: &mut Draft, functions: &Functions<'m>, first: Instance<'m>)
         let function = instance.function;
         let levels = active.get(&*function.name).map(|depth| instance.calls - depth);
         if levels.is_some() || function.is_declaration {
-            let name = &builder.draft.nodes[instance.target].name;
+            let Step { name, provenance, .. } = &builder.draft.nodes[instance.target];
             let step = match levels {
                 Some(levels) => Step::new(name, "RecursiveCall").with("levels", levels),
                 None => Step::new(name, "ExternalCall").with("callee", &function.name),
             };
-            builder.draft.nodes[instance.target] = Step { inputs: instance.args, ..step };
+            builder.draft.nodes[instance.target] = Step { inputs: instance.args, provenance: *provenance, ..step };
             builder.draft.roles[instance.target] = Role::Guards;
             continue;
         }
@@ -146,7 +173,7 @@ fn expand<'m>(draft: &mut Draft, functions: &Functions<'m>, first: Instance<'m>)
         active.insert(&*function.name, instance.calls);
         builder.pending.push(Work::Leave(&function.name));
         builder.links = vec![None; function.types.len()];
-        builder.region(&instance, &function.body, &instance.args, instance.target, instance.bodies)?;
+        builder.region(&instance, &function.body, &instance.args, instance.target, instance.nesting)?;
     }
     Ok(())
 }
@@ -174,12 +201,12 @@ impl<'m> Builder<'_, 'm> {
         region: &'m Region,
         args: &[Link],
         target: usize,
-        depth: usize,
+        nesting: Nesting,
     ) -> Result<()> {
         self.define(&region.args, args.iter().copied());
         let mut previous_effect = None;
         for op in &region.ops {
-            let node = self.op(at, op, depth)?;
+            let node = self.op(at, op, nesting)?;
             self.define(&op.results, (0..).map(|port| Link { node, port }));
             if self.draft.roles[node] == Role::Guards {
                 self.draft.nodes[node].after.extend(previous_effect.replace(Link { node, port: 0 }));
@@ -193,21 +220,25 @@ impl<'m> Builder<'_, 'm> {
         Ok(())
     }
 
-    fn op(&mut self, at: &Instance<'m>, op: &'m Op, depth: usize) -> Result<usize> {
+    fn op(&mut self, at: &Instance<'m>, op: &'m Op, nesting: Nesting) -> Result<usize> {
         let local = op.loc.name().unwrap_or(op.name());
         let mut step =
             Step { inputs: self.links(&op.operands)?, ..Step::new(format!("{}{local}", at.prefix), op.name()) };
-        step.value = op.results.first().copied().filter(|_| at.calls == 0 && depth == 0);
+        step.value = op.results.first().copied().filter(|_| at.calls == 0 && nesting.depth == 0);
+        let site = at.site.op(op);
+        step.provenance = Provenance { site: Some(site), ..Provenance::inside(nesting.enclosure) };
         let functions = self.functions;
         let called: Vec<_> =
             symbols(op).into_iter().filter_map(|(attr, name)| Some((attr, *functions.get(name)?))).collect();
         let prefix = if at.calls < MAX_CALL_DEPTH { format!("{}/", step.name) } else { at.prefix.clone() };
-        let instance = |function, args, target, bodies| {
-            Work::Enter(Instance { function, args, target, prefix: prefix.clone(), calls: at.calls + 1, bodies })
+        let instance = |function, args, target, nesting| {
+            Work::Enter(Instance { function, args, target, prefix: prefix.clone(), calls: at.calls + 1, site, nesting })
         };
         if let (OpKind::Call, &[(_, function)]) = (op.kind, called.as_slice()) {
-            let target = self.draft.add(Step::new(step.name, "IdentityN"), Role::Copies)?.node;
-            self.pending.push(instance(function, step.inputs, target, depth));
+            let enclosure = Some(self.draft.enclose(enclosure_of(&step, None, function, &prefix)));
+            let call = Step { provenance: step.provenance, ..Step::new(step.name, "IdentityN") };
+            let target = self.draft.add(call, Role::Copies)?.node;
+            self.pending.push(instance(function, step.inputs, target, Nesting { enclosure, ..nesting }));
             return Ok(target);
         }
         if is_annotation(op) {
@@ -243,19 +274,20 @@ impl<'m> Builder<'_, 'm> {
         }
         let types: Vec<String> = op.results.iter().map(|&result| at.function.ty(result).to_string()).collect();
         step.attrs.insert(RESULT_TYPE.into(), types.join(", "));
+        let depth = nesting.depth + 1;
         for (index, region) in op.regions.iter().enumerate() {
-            let owner = format!("{}/region{index}", step.name);
-            let args = self.draft.arguments(&owner, region.args.len(), depth + 1)?;
-            let result = self.draft.add(Step::new(owner, RETURN), Role::Computes)?;
-            self.region(at, region, &args, result.node, depth + 1)?;
-            step.inputs.push(result);
+            let role = format!("region{index}");
+            let enclosure = enclosure_of(&step, Some(&role), at.function, &at.prefix);
+            let body = self.draft.body(enclosure, &format!("{}/{role}", step.name), region.args.len(), depth)?;
+            self.region(at, region, &body.args, body.result.node, Nesting { depth, enclosure: Some(body.enclosure) })?;
+            step.inputs.push(body.result);
         }
         for (attr, function) in called {
-            let owner = format!("{}/{attr}", step.name);
-            let args = self.draft.arguments(&owner, function.body.args.len(), depth + 1)?;
-            let result = self.draft.add(Step::new(owner, RETURN), Role::Computes)?;
-            self.pending.push(instance(function, args, result.node, depth + 1));
-            step.inputs.push(result);
+            let enclosure = enclosure_of(&step, Some(attr), function, &prefix);
+            let body = self.draft.body(enclosure, &format!("{}/{attr}", step.name), function.body.args.len(), depth)?;
+            let nesting = Nesting { depth, enclosure: Some(body.enclosure) };
+            self.pending.push(instance(function, body.args, body.result.node, nesting));
+            step.inputs.push(body.result);
         }
         let is_inert =
             op.kind == OpKind::Composite || (op.kind == OpKind::Foreign && op.name().starts_with("builtin."));

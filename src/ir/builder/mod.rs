@@ -38,6 +38,7 @@ pub use reduce::Reducer;
 pub use sizes::{KnownSizes, Source as SizeSource};
 pub use window::{Geometry, PaddingMode, Sliding, Window};
 
+use super::survey::{Site, Survey};
 pub use super::views::Direction;
 use super::{Attrs, Dim, Elements, Function, Loc, Op, OpKind, Region, TensorType, Type, Value, infer};
 use crate::error::{Error, Result};
@@ -66,6 +67,7 @@ pub struct Builder {
     spent: Rc<Cell<usize>>,
     spelling: Option<Spelling>,
     records_gradients: Cell<bool>,
+    survey: Option<Rc<Survey>>,
 }
 
 /// A tensor value together with its builder.
@@ -179,12 +181,30 @@ impl Builder {
             spent: Rc::default(),
             spelling: None,
             records_gradients: Cell::new(false),
+            survey: None,
         }
     }
 
     /// This builder, for a compiler that lacks some ops.
     pub fn with_spelling(self, spelling: Spelling) -> Self {
         Self { spelling: Some(spelling), ..self }
+    }
+
+    /// This builder, for an import that tells `survey` of each node, if there is one.
+    pub fn surveying(self, survey: Option<Rc<Survey>>) -> Self {
+        if survey.is_some() {
+            self.locate(Loc::Site(Site::default()));
+        }
+        Self { survey, ..self }
+    }
+
+    pub fn survey(&self) -> Option<&Survey> {
+        self.survey.as_deref()
+    }
+
+    /// The node that is being imported, in a survey.
+    pub fn site(&self) -> Option<Site> {
+        self.survey.as_ref().and_then(|_| self.state.borrow().loc.site())
     }
 
     /// A builder for another function of the same computation, which shares the limit on expansion.

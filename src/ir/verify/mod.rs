@@ -80,7 +80,7 @@ struct Verifier<'a> {
 
 fn locate(error: Error, loc: &Loc) -> Error {
     match loc {
-        Loc::Unknown => error,
+        Loc::Unknown | Loc::Site(_) => error,
         Loc::Name(name) => error.context(format_args!("at {name:?}")),
         Loc::File(file, line, _) if file.is_empty() => error.context(format_args!("line {line}")),
         Loc::File(file, line, column) => error.context(format_args!("at {}:{line}:{column}", file.escape_debug())),

@@ -60,7 +60,7 @@ fn at_node(loc: &Loc) -> String {
     match loc {
         Loc::Name(node) => format!(", from the node `{node}` on"),
         Loc::File(_, line, _) => format!(", from line {line} on"),
-        Loc::Unknown => String::new(),
+        Loc::Unknown | Loc::Site(_) => String::new(),
     }
 }
 

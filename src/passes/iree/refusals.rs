@@ -79,7 +79,7 @@ pub fn refuse_what_is_left(function: &Function) -> Result<()> {
     let line = |(obstacle, loc): (String, &Loc)| match loc {
         Loc::Name(node) => format!("\n  {obstacle} (node `{node}`)"),
         Loc::File(_, line, _) => format!("\n  {obstacle} (line {line})"),
-        Loc::Unknown => format!("\n  {obstacle}"),
+        Loc::Unknown | Loc::Site(_) => format!("\n  {obstacle}"),
     };
     let error = error!(Unsupported, "IREE cannot compile this:{}", found.into_iter().map(line).collect::<String>());
     Err(error.hint(hint))

@@ -12,6 +12,7 @@ use super::{Draft, Link, Outline, Role, Step, faults, text};
 use crate::error::Result;
 use crate::inspect::exported::{Capture, Trace};
 use crate::inspect::reach::{Cut, saver_nodes};
+use crate::ir::survey::Site;
 use crate::model::Selection;
 use crate::tf::{Edge, Graph, MetaGraph, Node, Signature};
 
@@ -27,6 +28,15 @@ struct Instance<'m> {
     /// How many calls, and how many loop or branch bodies, are around it.
     calls: usize,
     bodies: usize,
+    site: Site,
+    enclosure: Option<usize>,
+}
+
+impl<'m> Instance<'m> {
+    fn outermost(graph: &'m Graph) -> Self {
+        let site = Site::default();
+        Self { graph, args: vec![], target: 0, gate: None, prefix: "".into(), calls: 0, bodies: 0, site, enclosure: None }
+    }
 }
 
 enum Work<'m> {
@@ -104,7 +114,7 @@ pub fn function(model: &MetaGraph, name: &str, trace: Option<&Trace>) -> Result<
     if let Some(trace) = trace {
         describe_trace(trace, &args, target, &mut builder.draft);
     }
-    let instance = Instance { graph, args, target, gate: None, prefix: "".into(), calls: 1, bodies: 0 };
+    let instance = Instance { args, target, calls: 1, ..Instance::outermost(graph) };
     builder.pending.push(Work::Enter(instance));
     builder.expand_all()?;
     Ok(builder.simplified())
@@ -162,11 +172,6 @@ impl<'m> Builder<'m> {
         Ok(builder)
     }
 
-    fn top_level(&self) -> Result<Instance<'m>> {
-        let graph = self.model.graph()?;
-        Ok(Instance { graph, args: vec![], target: 0, gate: None, prefix: "".into(), calls: 0, bodies: 0 })
-    }
-
     fn top_level_link(&self, edge: Edge) -> Result<Link> {
         match (self.fed.get(&edge), edge) {
             (Some(input), _) => Ok(*input),
@@ -176,7 +181,7 @@ impl<'m> Builder<'m> {
     }
 
     fn add_top_level(&mut self, needed: &[bool]) -> Result<()> {
-        let top = self.top_level()?;
+        let top = Instance::outermost(self.model.graph()?);
         let assets = self.model.asset_nodes()?;
         for (index, node) in top.graph.nodes.iter().enumerate().filter(|(index, _)| needed[*index]) {
             if std::mem::replace(&mut self.is_added[index], true) {

@@ -6,13 +6,13 @@ use super::{Builder, Instance, Work};
 use crate::error::Result;
 use crate::inspect::effects::may_act;
 use crate::inspect::modules::{CALL_MODULE, embedded};
-use crate::inspect::outline::{Link, RETURN, Role, Step, faults, stablehlo, text};
+use crate::inspect::outline::{Enclosure, Link, Provenance, Role, Step, faults, stablehlo, text};
 use crate::limits::MAX_CALL_DEPTH;
 use crate::lower::names::{CallPath, callee};
 use crate::tf::conduct::Conduct;
 use crate::tf::proto::TensorProto;
 use crate::tf::proto::attr_value::Value;
-use crate::tf::{self, Edge, Node};
+use crate::tf::{self, Edge, Graph, Node};
 
 /// Attributes that hold generated names or hints for placement, or that repeat what the inputs say.
 const MEANINGLESS: [&str; 9] = [
@@ -48,7 +48,26 @@ impl Instance<'_> {
             return self.prefix.clone();
         }
         let functions = vec![String::new(); self.calls.min(1)];
-        CallPath { prefix: self.prefix.to_string(), functions, chain: None }.entering(caller, 0, "").prefix.into()
+        CallPath { prefix: self.prefix.to_string(), functions, ..CallPath::default() }.entering(caller, 0, "").prefix.into()
+    }
+
+    /// A use of `graph` by the node that `step` stands for, as yet without arguments or a target.
+    fn inner<'m>(&self, graph: &'m Graph, node: &Node, step: &Step) -> (Instance<'m>, Enclosure) {
+        let instance = Instance {
+            prefix: self.prefix_inside(node),
+            calls: self.calls + 1,
+            bodies: self.bodies,
+            site: step.provenance.site.unwrap_or_default().function(&graph.name),
+            ..Instance::outermost(graph)
+        };
+        let enclosure = Enclosure {
+            outer: self.enclosure,
+            runner: step.name.clone(),
+            role: None,
+            function: graph.name.clone(),
+            prefix_bytes: instance.prefix.len(),
+        };
+        (instance, enclosure)
     }
 }
 
@@ -86,6 +105,8 @@ impl<'m> Builder<'m> {
         let id = base + index;
         let mut step = Step { inputs, ..Step::new(format!("{}{}", instance.prefix, node.name), &node.op) };
         step.after = node.controls.iter().map(|&node| Link { node: base + node, port: 0 }).collect();
+        step.provenance =
+            Provenance { site: Some(instance.site.node(index)), node: Some(index), ..Provenance::inside(instance.enclosure) };
         let twin = self.resources.meet(node, id);
         self.is_compiled |= node.attr("_XlaMustCompile") == Some(&Value::B(true));
         let role = match node.op.as_str() {
@@ -139,15 +160,10 @@ impl<'m> Builder<'m> {
             gate = Some(self.draft.add(Step { after, ..Step::new(&step.name, "NoOp") }, Role::Copies)?);
         }
         step.op = "IdentityN".into();
-        self.pending.push(Work::Enter(Instance {
-            graph: self.model.function(name)?,
-            args: std::mem::take(&mut step.inputs),
-            target: id,
-            gate,
-            prefix: outer.prefix_inside(node),
-            calls: outer.calls + 1,
-            bodies: outer.bodies,
-        }));
+        let (inner, enclosure) = outer.inner(self.model.function(name)?, node, step);
+        let enclosure = Some(self.draft.enclose(enclosure));
+        let args = std::mem::take(&mut step.inputs);
+        self.pending.push(Work::Enter(Instance { args, target: id, gate, enclosure, ..inner }));
         Ok(Role::Copies)
     }
 
@@ -203,15 +219,13 @@ impl<'m> Builder<'m> {
         let bodies = named.map(|(attr, function)| (attr, function.name.as_str())).chain([("body", node.op.as_str())]);
         for (attr, name) in bodies.filter(|(_, name)| model.has_function(name)) {
             let graph = model.function(name)?;
+            let (inner, enclosure) = instance.inner(graph, node, step);
+            let enclosure = Enclosure { role: Some(attr.to_owned()), ..enclosure };
             let bodies = instance.bodies + 1;
-            let owner = format!("{}/{attr}", step.name);
-            let args = self.draft.arguments(&owner, graph.args.len(), bodies)?;
-            let result = self.draft.add(Step::new(owner, RETURN), Role::Computes)?;
-            step.inputs.push(result);
-            let prefix = instance.prefix_inside(node);
-            let calls = instance.calls + 1;
-            let body = Instance { graph, args, target: result.node, gate: None, prefix, calls, bodies };
-            self.pending.push(Work::Enter(body));
+            let body = self.draft.body(enclosure, &format!("{}/{attr}", step.name), graph.args.len(), bodies)?;
+            step.inputs.push(body.result);
+            let enclosure = Some(body.enclosure);
+            self.pending.push(Work::Enter(Instance { args: body.args, target: body.result.node, bodies, enclosure, ..inner }));
         }
         if model.has_function(&node.op) {
             step.op = "Call".into();
