@@ -23,6 +23,7 @@ mod diff;
 mod fast;
 mod host;
 mod inspect;
+mod interrupt;
 mod ir;
 mod limits;
 mod lower;

@@ -71,6 +71,7 @@ impl Write for Counting<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         /// A large tensor is written in parts, so that the count moves meanwhile.
         const MOST_AT_ONCE: usize = 64 << 20;
+        crate::interrupt::checkpoint();
         let written = self.out.write(&bytes[..bytes.len().min(MOST_AT_ONCE)])?;
         self.bytes += written as u64;
         self.watcher.tell(Progress::Writing { bytes: self.bytes });

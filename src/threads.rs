@@ -2,11 +2,13 @@
 
 use std::cell::Cell;
 use std::num::NonZero;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 
 use rayon::ThreadPoolBuilder;
 
 use crate::error::{Error, Result};
+use crate::interrupt;
 use crate::limits::{MAX_THREADS, READING_STACK_BYTES, STACK_BYTES};
 
 thread_local!(static HAS_LARGE_STACK: Cell<bool> = const { Cell::new(false) });
@@ -68,12 +70,21 @@ fn on_stack_of<T: Send>(stack_bytes: usize, work: impl FnOnce() -> Result<T> + S
 
 /// Not generic, so that starting a thread is compiled once.
 fn run_to_its_end(stack_bytes: usize, work: Box<dyn FnOnce() + Send + '_>) -> Result<()> {
+    let signal = interrupt::signal();
+    let is_watched = signal.is_some();
+    let (working, ended) = mpsc::channel::<()>();
     thread::scope(|scope| {
         let worker = thread::Builder::new().stack_size(stack_bytes).spawn_scoped(scope, move || {
+            let _until_it_ends = working;
             HAS_LARGE_STACK.set(stack_bytes == STACK_BYTES);
+            signal.into_iter().for_each(interrupt::follow);
             work();
         });
         let worker = worker.map_err(|cause| Error::no_thread(cause, stack_bytes))?;
+        // Only this thread may ask the caller whether to stop.
+        while is_watched && ended.recv_timeout(interrupt::PERIOD) == Err(RecvTimeoutError::Timeout) {
+            interrupt::is_wanted();
+        }
         worker.join().map_err(|panic| std::panic::resume_unwind(panic))
     })
 }

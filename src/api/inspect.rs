@@ -72,6 +72,11 @@ impl Model {
         on_large_stack(|| Ok(convert::all_weights(&self.inner, None, &mut vec![])?.tensors.into_iter().collect()))
     }
 
+    /// The whole weight with this name or key: an optimizer's too, or one of strings.
+    pub fn weight(&self, selection: &Selection, name: &str) -> Result<Tensor> {
+        on_large_stack(|| inspect::variables::whole(&self.inner, selection.tags.as_deref(), name))
+    }
+
     /// The lookup tables of the MetaGraph of the selected tags, from its constants, its assets and its checkpoint.
     pub fn tables(&self, selection: &Selection) -> Result<Tables> {
         on_large_stack(|| inspect::tables::tables(&self.inner, selection.tags.as_deref()))
@@ -80,6 +85,13 @@ impl Model {
     /// The first `most` entries of the table with this name.
     pub fn table_entries(&self, selection: &Selection, name: &str, most: usize) -> Result<TableEntries> {
         on_large_stack(|| inspect::tables::entries(&self.inner, selection.tags.as_deref(), name, most))
+    }
+
+    /// The keys and the values of the table with this name, in no particular order.
+    pub fn table(&self, selection: &Selection, name: &str) -> Result<(Tensor, Tensor)> {
+        let (_, [keys, values]) =
+            on_large_stack(|| inspect::tables::named(&self.inner, selection.tags.as_deref(), name))?;
+        Ok((keys, values))
     }
 
     /// Counts the ops that a computation reaches, through calls and into embedded modules.

@@ -27,6 +27,7 @@ pub use crate::convert::{
 pub use crate::diff::{DiffInputs, DiffOptions, DriftLimit, FailOn, Policy};
 pub use crate::error::{Error, ErrorKind, Note, Place, Result, Term, Wording};
 pub use crate::fast::Engine;
+pub use crate::interrupt::interruptible;
 pub use crate::model::{CustomOps, Gradients, ResultTypes, Selection, ShapeRequest};
 pub use crate::progress::{Progress, Watcher};
 pub use crate::quantize::{CalibrationMethod, QuantizeMode, QuantizeOptions};

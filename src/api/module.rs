@@ -14,7 +14,8 @@ pub struct Module {
     module: ir::Module,
     state: BTreeMap<String, Tensor>,
     quantization: Vec<Quantization>,
-    notes: Vec<String>,
+    notes: Vec<Note>,
+    note_texts: Vec<String>,
 }
 
 impl Module {
@@ -24,7 +25,13 @@ impl Module {
         quantization: Vec<Quantization>,
         notes: &[Note],
     ) -> Self {
-        Self { module, state, quantization, notes: notes.iter().map(Note::to_string).collect() }
+        Self {
+            module,
+            state,
+            quantization,
+            notes: notes.to_vec(),
+            note_texts: notes.iter().map(Note::to_string).collect(),
+        }
     }
 
     /// With [`crate::ConvertOptions::explicit_state`], what the first call takes for each argument keyed `state/NAME`.
@@ -39,6 +46,11 @@ impl Module {
 
     /// Where the module departs from the model: dropped checks, state, random numbers. Show these to your user.
     pub fn notes(&self) -> &[String] {
+        &self.note_texts
+    }
+
+    /// The same, in a form that can be reworded.
+    pub fn notes_in_detail(&self) -> &[Note] {
         &self.notes
     }
 

@@ -2,7 +2,8 @@
 
 pub use crate::convert::Export;
 pub use crate::diff::{
-    Category, Change, Delta, Diff, Divergence, Kind as ChangeKind, Layer, MarkedGraph, OutputAgreement, Percentiles, WorstExample,
+    Category, Change, Delta, Diff, Divergence, Kind as ChangeKind, Layer, MarkedGraph, OutputAgreement, Percentiles,
+    WorstExample,
 };
 pub use crate::fast::NodeTime;
 pub use crate::inspect::Effect;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::report::{Calibration, Run, SamplesRun};
-use super::{CalibrationOptions, Model, RunOptions, SamplesOptions, Selection, Session, SessionOptions};
+use super::{CalibrationOptions, Model, RunOptions, SamplesOptions, Selection, Session, SessionOptions, TensorSpec};
 use crate::error::{Result, with_notes};
 use crate::run;
 use crate::tensor::Tensor;
@@ -11,6 +11,18 @@ use crate::threads::on_large_stack;
 
 /// A Python script that records a signature's inputs, outputs and intermediates wherever TensorFlow is.
 pub const RECORDER_SCRIPT: &str = include_str!("../../scripts/record.py");
+
+impl Session {
+    /// What a call takes, by key, with the cotangents if there are gradients.
+    pub fn inputs(&self) -> BTreeMap<String, TensorSpec> {
+        self.computation().inputs.iter().map(TensorSpec::of_port).collect()
+    }
+
+    /// What it gives, by key, but for the taps.
+    pub fn outputs(&self) -> BTreeMap<String, TensorSpec> {
+        self.computation().outputs.iter().map(TensorSpec::of_port).collect()
+    }
+}
 
 impl Model {
     /// Prepares one computation for many calls.

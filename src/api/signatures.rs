@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::inspect::signatures::{Signatures, Spec};
+use crate::inspect::structure::ValueType;
+use crate::model::Port;
 
 /// A named computation of a model.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +28,14 @@ pub struct TensorSpec {
     pub dtype: String,
     /// `None` for an unknown rank; a dynamic dimension is `None`.
     pub shape: Option<Vec<Option<i64>>>,
+}
+
+impl TensorSpec {
+    /// With the port's key.
+    pub(super) fn of_port(port: &Port) -> (String, Self) {
+        let ValueType { dtype, shape } = ValueType::of_port(port);
+        (port.key.clone(), Self { dtype, shape })
+    }
 }
 
 impl Signature {

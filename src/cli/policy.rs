@@ -49,19 +49,18 @@ pub struct PolicyFlags {
 impl PolicyFlags {
     /// The policy file, with the flags over it.
     pub fn policy(&self) -> Result<Policy> {
-        let mut policy = self.file.as_deref().map(Policy::read).transpose()?.unwrap_or_default();
-        if !self.fail_on.is_empty() {
-            policy.fail_on = self.fail_on.clone();
-        }
-        // The first limit that fits a weight counts.
-        policy.max_drift.splice(..0, self.max_drift.iter().cloned());
-        policy.min_agreement = self.min_agreement.or(policy.min_agreement);
-        policy.serving_only |= self.serving_only;
-        policy.ignore.extend(self.ignore.iter().cloned());
-        policy.weight_atol = self.weight_atol.or(self.atol).or(policy.weight_atol);
-        policy.weight_rtol = self.weight_rtol.or(self.rtol).or(policy.weight_rtol);
-        policy.output_atol = self.output_atol.or(self.atol).or(policy.output_atol);
-        policy.output_rtol = self.output_rtol.or(self.rtol).or(policy.output_rtol);
-        Ok(policy)
+        let mut flags = Policy::default();
+        flags.fail_on = self.fail_on.clone();
+        flags.max_drift = self.max_drift.clone();
+        flags.min_agreement = self.min_agreement;
+        flags.serving_only = self.serving_only;
+        flags.ignore = self.ignore.clone();
+        flags.atol = self.atol;
+        flags.rtol = self.rtol;
+        flags.weight_atol = self.weight_atol;
+        flags.weight_rtol = self.weight_rtol;
+        flags.output_atol = self.output_atol;
+        flags.output_rtol = self.output_rtol;
+        Ok(self.file.as_deref().map(Policy::read).transpose()?.unwrap_or_default().overridden_by(flags))
     }
 }

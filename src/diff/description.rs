@@ -234,11 +234,7 @@ impl<'m> Description<'m> {
         let Some(own) = self.weights.get(weight) else {
             return Ok(self.listings.get(&self.records[weight].listing_key()).cloned());
         };
-        Ok(match own.store {
-            Store::Checkpoint(bundle, DataType::STRING) => Some(bundle.tensor_or_strings(&own.key)?),
-            _ => own.tensor()?,
-        }
-        .map(Listing::Tensor))
+        Ok(own.numbers_or_strings()?.map(Listing::Tensor))
     }
 
     /// The lines of an asset, if it is text and they are at hand.

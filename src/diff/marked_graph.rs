@@ -34,7 +34,8 @@ pub fn marked_graph(
         return Ok(None);
     };
     let changes: Vec<&Change> = changes.iter().filter(|change| !options.policy.ignores(change)).collect();
-    let edits_of = |pair: &Pair| Vec::from_iter(changes.iter().copied().filter(|own| own.signatures.contains(pair.name)));
+    let edits_of =
+        |pair: &Pair| Vec::from_iter(changes.iter().copied().filter(|own| own.signatures.contains(pair.name)));
     let precedence = |pair: &Pair| (edits_of(pair).is_empty(), !["serving_default", "main"].contains(&pair.name));
     let Some((pair, partners)) = aligned.iter().min_by_key(|(pair, _)| precedence(pair)) else { return Ok(None) };
 
@@ -45,20 +46,26 @@ pub fn marked_graph(
         ..Selection::default()
     };
     let mut assembly = Assembly::new(model, &selection, pair.outlines.new, &new.weights, WeightDetail::Statistics)?;
-    let is_reported = |step: &Step| !options.policy.ignores(&Change::new(Category::Graph, Kind::Added, &step.name, String::new()));
+    let is_reported =
+        |step: &Step| !options.policy.ignores(&Change::new(Category::Graph, Kind::Added, &step.name, String::new()));
     let steps = &pair.outlines.new.nodes;
     for added in partners.free(New).filter(|&step| is_reported(&steps[step])) {
         assembly.mark_step(added, steps[added].own_name(), Mark::Added, None);
     }
     let by_name: FxHashMap<&str, usize> = steps.iter().map(|step| step.name.as_str()).zip(0..).collect();
-    for edit in edits_of(pair).into_iter().filter(|edit| edit.category == Category::Graph && edit.kind != Kind::Removed) {
+    for edit in edits_of(pair).into_iter().filter(|edit| edit.category == Category::Graph && edit.kind != Kind::Removed)
+    {
         if let Some(&step) = by_name.get(edit.name.as_str()) {
             assembly.mark_step(step, steps[step].own_name(), Mark::Changed, Some(&edit.detail));
         }
     }
-    let of_weights = changes.iter().filter(|change| change.category == Category::Weights && change.kind != Kind::Removed);
-    let by_key: FxHashMap<&str, &Change> = of_weights.map(|change| (change.key.as_deref().unwrap_or(&change.name), *change)).collect();
-    assembly.mark_weights(|key| by_key.get(key).map(|change| format!("{} {}: {}", change.name, change.kind.name(), change.detail)));
+    let of_weights =
+        changes.iter().filter(|change| change.category == Category::Weights && change.kind != Kind::Removed);
+    let by_key: FxHashMap<&str, &Change> =
+        of_weights.map(|change| (change.key.as_deref().unwrap_or(&change.name), *change)).collect();
+    assembly.mark_weights(|key| {
+        by_key.get(key).map(|change| format!("{} {}: {}", change.name, change.kind.name(), change.detail))
+    });
     let old = pair.outlines.old;
     assembly.add_removed(old, |step| partners.of(Old, step), |step| is_reported(&old.nodes[step]));
 

@@ -143,6 +143,23 @@ impl Policy {
         Ok(yaml::read::<Option<Self>>(&File::open(path.as_ref())?.into_utf8()?, hint)?.unwrap_or_default())
     }
 
+    /// This policy with another laid over it, as flags are over a file. Patterns to ignore add up.
+    pub fn overridden_by(self, later: Self) -> Self {
+        Self {
+            fail_on: if later.fail_on.is_empty() { self.fail_on } else { later.fail_on },
+            ignore: [self.ignore, later.ignore].concat(),
+            weight_atol: later.weight_atol.or(later.atol).or(self.weight_atol),
+            weight_rtol: later.weight_rtol.or(later.rtol).or(self.weight_rtol),
+            output_atol: later.output_atol.or(later.atol).or(self.output_atol),
+            output_rtol: later.output_rtol.or(later.rtol).or(self.output_rtol),
+            // The first limit that fits a weight counts.
+            max_drift: [later.max_drift, self.max_drift].concat(),
+            min_agreement: later.min_agreement.or(self.min_agreement),
+            serving_only: self.serving_only || later.serving_only,
+            ..self
+        }
+    }
+
     /// Reads a `min_agreement`. The error says what to give instead.
     pub fn parse_share(text: &str) -> Result<f64, &'static str> {
         Tolerance::parse(text).ok().filter(|share| *share <= 1.0).ok_or("give a share from 0 to 1, such as 0.99")

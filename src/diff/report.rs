@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::{MarkedGraph, Policy};
 use super::delta::Delta;
 use super::outputs::OutputAgreement;
+use super::{MarkedGraph, Policy};
 use crate::error::{Error, Note};
 
 /// The part of a model that a change is in.

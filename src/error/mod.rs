@@ -34,6 +34,8 @@ pub enum ErrorKind {
     CheckFailed,
     /// A fault of this crate's own.
     Internal,
+    /// The caller stopped the work, through [`crate::interruptible`].
+    Interrupted,
 }
 
 /// Where in its file an [`Error`] is. A node, an op or a tensor is named by the message.

@@ -14,6 +14,7 @@ use super::plan::{Kernel, Loop, Place, Plan, Sequence, Step};
 use super::simd::{Isa, words_mut};
 use super::view::Slot;
 use crate::error::Result;
+use crate::interrupt;
 use crate::ir::{Module, Op, OpKind, TensorType, Type};
 use crate::limits::MAX_LOOP_ITERATIONS;
 use crate::progress::Progress;
@@ -93,6 +94,7 @@ impl Execution<'_> {
         }
         for (done, step) in main.steps.iter().enumerate() {
             self.options.watcher.tell(Progress::Running { done, steps: main.steps.len() });
+            interrupt::checkpoint();
             self.step(step)?;
         }
         let results = outputs.iter().map(|place| self.shared.strings.to_strings(self.tensor(place)?)).collect();
@@ -320,6 +322,7 @@ impl Execution<'_> {
                 break;
             }
             self.iterations += 1;
+            interrupt::checkpoint();
             if self.iterations > MAX_LOOP_ITERATIONS {
                 return Err(reference::endless_loop());
             }

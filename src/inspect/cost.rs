@@ -113,8 +113,13 @@ pub fn assume_sizes(computation: &mut Computation, notes: &mut Vec<Note>) -> BTr
 
 /// The cost of each op of a function that calls no other, but for its constants.
 pub fn count<'f>(function: &'f Function, notes: &mut Vec<Note>) -> Vec<Item<'f>> {
-    let mut counter =
-        Counter { function, items: vec![], producers: FxHashMap::default(), unpaid: FxHashMap::default(), notes: vec![] };
+    let mut counter = Counter {
+        function,
+        items: vec![],
+        producers: FxHashMap::default(),
+        unpaid: FxHashMap::default(),
+        notes: vec![],
+    };
     counter.region(&function.body, 1, 0);
     notes.extend(counter.notes);
     counter.items

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::structure::{Depth, Kind, Operand, Outlet, ROOT, Structure, ValueType, WeightDetail, structure};
+use super::structure::{Depth, Operand, Outlet, ROOT, Structure, ValueType, WeightDetail, structure};
 use crate::error::{Note, Result};
 use crate::model::{Model, Selection};
 
@@ -83,14 +83,10 @@ pub fn layers(model: &Model, selection: &Selection, depth: usize) -> Result<Laye
 
 fn outputs(structure: &Structure, id: usize, given: BTreeSet<Outlet>) -> Vec<ValueType> {
     let part = &structure.parts[id];
-    let of_operand = |operand: &Operand| match operand {
-        Operand::Tensor(outlet) => structure.type_of(*outlet).cloned(),
-        Operand::Weight(weight) => Some(structure.weights[*weight].r#type.clone()),
-        Operand::Literal(_) | Operand::Unknown => None,
+    let Some(node) = part.node.as_ref().filter(|_| part.kind.is_port()) else {
+        return given.into_iter().filter_map(|outlet| structure.type_of(outlet).cloned()).collect();
     };
-    match (part.kind, &part.node) {
-        (Kind::Output, Some(node)) => node.operands.iter().filter_map(of_operand).collect(),
-        (Kind::Input, Some(node)) => node.outputs.iter().flatten().cloned().collect(),
-        _ => given.into_iter().filter_map(|outlet| structure.type_of(outlet).cloned()).collect(),
-    }
+    // What was found may say more than the signature does.
+    let found = if let [Operand::Tensor(outlet)] = node.operands[..] { structure.type_of(outlet) } else { None };
+    found.or(node.outputs.iter().flatten().next()).cloned().into_iter().collect()
 }

@@ -68,8 +68,10 @@ pub fn scopes(model: &Model, selection: &Selection, depth: Option<usize>) -> Res
     let structure = structure(model, selection, WeightDetail::Shapes)?;
     let slice = structure.slice(depth.map_or(Depth::Levels(1), Depth::NameParts));
     let groups: Vec<Group> = slice.groups.iter().map(|parts| group(&structure, parts, depth)).collect();
-    let deepest = groups.iter().filter(|group| group.kind == GroupKind::Scope).map(|group| group.name.split('/').count());
-    let types = |edge: &Connection| edge.tensors.iter().filter_map(|&tensor| structure.type_of(tensor).cloned()).collect();
+    let deepest =
+        groups.iter().filter(|group| group.kind == GroupKind::Scope).map(|group| group.name.split('/').count());
+    let types =
+        |edge: &Connection| edge.tensors.iter().filter_map(|&tensor| structure.type_of(tensor).cloned()).collect();
     Ok(Scopes {
         depth: depth.or(deepest.max()).unwrap_or(1),
         edges: slice.edges.keys().copied().collect(),

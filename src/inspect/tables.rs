@@ -97,14 +97,19 @@ pub fn tables(model: &Model, tags: Option<&[String]>) -> Result<Tables> {
     Ok(Tables { tables: loaded(model, tags)?.into_iter().map(|(_, table, _)| table).collect() })
 }
 
-pub fn entries(model: &Model, tags: Option<&[String]>, name: &str, most: usize) -> Result<TableEntries> {
+/// The table of this name, with its keys and its values.
+pub fn named(model: &Model, tags: Option<&[String]>, name: &str) -> Result<(Table, [Tensor; 2])> {
     let mut all = loaded(model, tags)?;
     let Some(position) = all.iter().position(|(_, table, _)| table.name == name) else {
         let names = all.iter().map(|(_, table, _)| table.name.as_str());
         return Err(error!(Usage, "there is no table `{name}`").in_file(&model.path).hint(choices(name, names)));
     };
     let (_, table, entries) = all.swap_remove(position);
-    let [keys, values] = entries.map_err(|error| error.in_file(&model.path))?;
+    Ok((table, entries.map_err(|error| error.in_file(&model.path))?))
+}
+
+pub fn entries(model: &Model, tags: Option<&[String]>, name: &str, most: usize) -> Result<TableEntries> {
+    let (table, [keys, values]) = named(model, tags, name)?;
     let mut order: Vec<usize> = (0..keys.shape()[0]).collect();
     let by_values = values.dtype().is_integer() && values.shape().len() == 1;
     for column in [&keys].into_iter().chain(by_values.then_some(&values)) {

@@ -89,6 +89,14 @@ impl Weight<'_> {
         }
     }
 
+    /// `None` for a variant or a resource.
+    pub fn numbers_or_strings(&self) -> Result<Option<Tensor>> {
+        match self.store {
+            Store::Checkpoint(bundle, DataType::STRING) => bundle.tensor_or_strings(&self.key).map(Some),
+            _ => self.tensor(),
+        }
+    }
+
     /// A hash of the elements, whatever slices and shards they are stored in.
     pub fn digest(&self) -> Result<String> {
         let pieces = match (&self.store, self.tensor()?) {
@@ -213,8 +221,8 @@ pub fn variables(model: &Model, tags: Option<&[String]>, patterns: &[String], wi
     Ok(Variables { variables: rows(false)?, constants: rows(true)? })
 }
 
-/// The first `most` elements of the weight with this key or name.
-pub fn values(model: &Model, tags: Option<&[String]>, name: &str, most: usize) -> Result<VariableValues> {
+/// The weight with this key or name.
+fn named<'m>(model: &'m Model, tags: Option<&[String]>, name: &str) -> Result<Weight<'m>> {
     let weights = weights(model, tags)?;
     let by_key = weights.iter().find(|weight| weight.key == name);
     let named: Vec<_> = weights.iter().filter(|weight| weight.naming.name == name).collect();
@@ -230,6 +238,19 @@ pub fn values(model: &Model, tags: Option<&[String]>, name: &str, most: usize) -
             return Err(error.hint(format!("give a key; {keys}")));
         }
     };
+    Ok(weight.clone())
+}
+
+/// The numbers or the strings of the weight with this key or name.
+pub fn whole(model: &Model, tags: Option<&[String]>, name: &str) -> Result<Tensor> {
+    let weight = named(model, tags, name)?;
+    let value = weight.numbers_or_strings()?;
+    value.ok_or_else(|| error!(Unsupported, "`{name}` is a {}, which is no tensor", weight.dtype).in_file(&model.path))
+}
+
+/// The first `most` elements of the weight with this key or name.
+pub fn values(model: &Model, tags: Option<&[String]>, name: &str, most: usize) -> Result<VariableValues> {
+    let weight = named(model, tags, name)?;
     let values = match (&weight.store, weight.tensor()?) {
         (_, Some(tensor)) => {
             (0..tensor.len().min(most)).map(|index| super::defaults::element(&tensor, index)).collect()

@@ -70,7 +70,8 @@ impl Obstacles {
 
     /// A value that no node of the walk computes, and that cannot be had: an input or a variable.
     pub fn add_root(&self, op: &str, node: Arc<str>, cause: Cause) -> Blocked {
-        let obstacle = Obstacle { op: op.to_owned(), node, site: None, place: None, calls: vec![], cause, sound_inputs: vec![] };
+        let obstacle =
+            Obstacle { op: op.to_owned(), node, site: None, place: None, calls: vec![], cause, sound_inputs: vec![] };
         self.add(Entry { obstacle: Some(Rc::new(obstacle)), ..Entry::default() })
     }
 
@@ -83,7 +84,12 @@ impl Obstacles {
     pub fn tell(&self, survey: &Survey, blocked: &[Blocked]) {
         for obstacle in worth_naming(&self.behind(blocked)) {
             let why = obstacle.why(self.is_for_a_run).to_owned();
-            survey.record_hindrance(Hindrance { site: obstacle.site, op: obstacle.op.clone(), node: obstacle.node.to_string(), why });
+            survey.record_hindrance(Hindrance {
+                site: obstacle.site,
+                op: obstacle.op.clone(),
+                node: obstacle.node.to_string(),
+                why,
+            });
         }
     }
 

@@ -130,9 +130,9 @@ impl FromStr for ResultTypes {
 /// Reads `float32[?,8`, without its closing bracket.
 fn tensor_type(text: &str) -> Result<TensorType> {
     let (name, sizes) = text.trim_start_matches([',', ' ']).split_once('[').ok_or_else(malformed)?;
-    let dtype = DType::ALL.iter().find(|known| known.name() == name.trim());
+    let dtype = DType::from_name(name.trim()).filter(|&dtype| dtype != DType::String);
     let dtype = dtype.ok_or_else(|| error!(Usage, "`{name}` is not a dtype"))?;
     let extents = format!("={sizes}").parse::<ShapeRequest>()?.extents;
     let size = |extent| if let Extent::Fixed(size) = extent { Dim::Static(size) } else { Dim::Unknown };
-    Ok(TensorType::new(*dtype, extents.into_iter().map(size).collect::<Vec<_>>()))
+    Ok(TensorType::new(dtype, extents.into_iter().map(size).collect::<Vec<_>>()))
 }

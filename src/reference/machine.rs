@@ -9,6 +9,7 @@ use super::call::Call;
 use super::grid::{self, Process};
 use super::{Observer, collective, kernels};
 use crate::error::{Error, Result};
+use crate::interrupt;
 use crate::ir::calls::{CallCounter, Counted};
 use crate::ir::views::TupleIndex;
 use crate::ir::{Function, FunctionIndex, Loc, Module, Op, OpKind, Region, TensorType, Type, Value};
@@ -226,6 +227,7 @@ impl<'m> Machine<'m> {
             self.lifetimes.borrow_mut().entry(region).or_insert_with(|| Lifetimes::of(region).into()).clone();
         frame.define(&region.args, args)?;
         for (op, last_uses) in region.ops.iter().zip(&lifetimes.ops) {
+            interrupt::checkpoint();
             let operands = frame.read(&op.operands)?;
             frame.free(&last_uses.operands);
             let results = self.execute(op, operands, frame)?;

@@ -70,7 +70,8 @@ pub struct Drawing {
 impl Caption {
     pub fn new(title: &str, description: &str, parameters: u64) -> Self {
         let weights = (parameters > 0).then(|| format!("{} params", metric(parameters)));
-        let details: Vec<&str> = [description].into_iter().chain(weights.as_deref()).filter(|text| !text.is_empty()).collect();
+        let details: Vec<&str> =
+            [description].into_iter().chain(weights.as_deref()).filter(|text| !text.is_empty()).collect();
         Self { title: fitted(title), detail: fitted(&details.join(" · ")) }
     }
 
@@ -120,7 +121,8 @@ pub fn draw(captions: &[&Caption], arrows: &[Arrow]) -> Drawing {
     let mut placed_arrows = vec![];
     for (arrow, route) in arrows.iter().zip(&routes) {
         let runs_upwards = arrow.to < arrow.from;
-        let xs = bends(route, [arrow.from.min(arrow.to), arrow.from.max(arrow.to)].map(|end| widths[end]), runs_upwards);
+        let xs =
+            bends(route, [arrow.from.min(arrow.to), arrow.from.max(arrow.to)].map(|end| widths[end]), runs_upwards);
         let label = labels.place(arrow, route, &xs);
         placed_arrows.push(PlacedArrow { path: path(route, &xs), runs_upwards, label });
     }
@@ -193,10 +195,18 @@ impl<'a> Labels<'a> {
             (route[0].row, room(xs[0], top(route[0]) + BOX_HEIGHT + 16.0)),
             (route[last].row - 1, room(xs[last], top(route[last]) - 8.0)),
         ];
-        let overlap = |a: &Room, b: &Room| (a.y - b.y).abs() < LABEL_HEIGHT && (a.x - b.x).abs() < a.half_width + b.half_width + 4.0;
-        let (gap, room) = candidates.into_iter().find(|(gap, room)| !self.taken[*gap].iter().any(|other| overlap(room, other)))?;
+        let overlap = |a: &Room, b: &Room| {
+            (a.y - b.y).abs() < LABEL_HEIGHT && (a.x - b.x).abs() < a.half_width + b.half_width + 4.0
+        };
+        let (gap, room) =
+            candidates.into_iter().find(|(gap, room)| !self.taken[*gap].iter().any(|other| overlap(room, other)))?;
         self.taken[gap].push(room);
         self.shown.insert((arrow.from, &arrow.label));
-        Some(Label { text: arrow.label.clone(), x: room.x.round() as i64, y: room.y as i64, width: (2.0 * half_width) as i64 })
+        Some(Label {
+            text: arrow.label.clone(),
+            x: room.x.round() as i64,
+            y: room.y as i64,
+            width: (2.0 * half_width) as i64,
+        })
     }
 }

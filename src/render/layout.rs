@@ -64,7 +64,8 @@ enum Sweep {
 /// `widths` are those of the boxes, and an edge goes from one's position to another's. One that leads to an earlier box
 /// runs upwards.
 pub fn layout(widths: &[f64], edges: &[(usize, usize)]) -> Layout {
-    let point_down = |&(from, to): &(usize, usize)| Edge { upper: from.min(to), lower: from.max(to), is_turned: to < from };
+    let point_down =
+        |&(from, to): &(usize, usize)| Edge { upper: from.min(to), lower: from.max(to), is_turned: to < from };
     let edges: Vec<Edge> = edges.iter().map(point_down).collect();
 
     let mut cells: Vec<Cell> = widths.iter().map(|&width| Cell { width, ..Cell::default() }).collect();

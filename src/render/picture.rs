@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::drawing::{Arrow, BOX_HEIGHT, Caption, Drawing, LABEL_HEIGHT, Label, PlacedArrow, PlacedBox, draw, edge_label};
+use super::drawing::{
+    Arrow, BOX_HEIGHT, Caption, Drawing, LABEL_HEIGHT, Label, PlacedArrow, PlacedBox, draw, edge_label,
+};
 use crate::error::{Result, Term};
 use crate::inspect::scopes::{Group, GroupKind, Scopes};
 use crate::inspect::structure::Family;
@@ -109,7 +111,9 @@ fn svg(scopes: &Scopes) -> Result<String> {
             markup(label)
         );
     }
-    text.extend(scopes.groups.iter().zip(&captions).zip(&boxes).map(|((group, caption), at)| svg_box(group, caption, at)));
+    text.extend(
+        scopes.groups.iter().zip(&captions).zip(&boxes).map(|((group, caption), at)| svg_box(group, caption, at)),
+    );
     Ok(text + "</svg>\n")
 }
 
@@ -117,7 +121,8 @@ fn svg_box(group: &Group, caption: &Caption, &PlacedBox { x, y, width }: &Placed
     let radius = if group.kind == GroupKind::Scope { 5 } else { 20 };
     let border = if group.obstacles > 0 { format!("{OBSTACLE}\" stroke-width=\"2") } else { "#8c959f".into() };
     let half = width / 2;
-    let repeats = format!("<path d=\"M{half} 31c24 6 24-28 1-22\" fill=\"none\" stroke=\"{INK}\" marker-end=\"url(#tip)\"/>");
+    let repeats =
+        format!("<path d=\"M{half} 31c24 6 24-28 1-22\" fill=\"none\" stroke=\"{INK}\" marker-end=\"url(#tip)\"/>");
     format!(
         "<g transform=\"translate({x} {y})\"><title>{}: {}</title>\
          <rect x=\"-{half}\" width=\"{width}\" height=\"{BOX_HEIGHT}\" rx=\"{radius}\" fill=\"{}\" stroke=\"{border}\"/>{}\

@@ -12,7 +12,7 @@ use crate::fast::{self, Engine, Executable, NodeTime};
 use crate::lower::Taps;
 use crate::model::{Computation, CustomOps, Gradients, Port};
 use crate::progress::{Progress, Watcher};
-use crate::tensor::files::position_of;
+use crate::tensor::files::{Values, position_of};
 use crate::tensor::{DType, Tensor};
 use crate::threads::on_large_stack;
 use crate::verify::{self, IndexRanges, Recipes, Sizes};
@@ -174,6 +174,15 @@ impl Session {
             let position = self.position_for(key.as_ref(), &value)?;
             fed[position] = Some(value);
         }
+        self.run_fed(fed)
+    }
+
+    /// Like [`Session::run`], on [`Values`]: files too, and tensors of other types that stand for the inputs' own.
+    pub fn feed(&self, feeds: &[Values]) -> Result<BTreeMap<String, Tensor>> {
+        self.run_fed(verify::read_inputs(feeds, &self.computation.inputs, self.computation.signature())?)
+    }
+
+    fn run_fed(&self, fed: Vec<Option<Tensor>>) -> Result<BTreeMap<String, Tensor>> {
         let inputs = self.complete(fed, None)?;
         let called = self.call(&inputs).map_err(|error| naming_the_example(self, &inputs, error))?;
         Ok(self.named(&called).into_iter().map(|(name, value)| (name.to_owned(), value.clone())).collect())

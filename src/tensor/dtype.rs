@@ -34,6 +34,11 @@ macro_rules! dtypes {
                 match self { $(Self::$variant => $name,)* Self::String => "string" }
             }
 
+            /// The type that has this [`DType::name`].
+            pub fn from_name(name: &str) -> Option<Self> {
+                match name { $($name => Some(Self::$variant),)* "string" => Some(Self::String), _ => None }
+            }
+
             pub(crate) fn mlir_name(self) -> &'static str {
                 match self { $(Self::$variant => $mlir,)* Self::String => "!tfinspect.string" }
             }

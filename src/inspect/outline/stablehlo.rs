@@ -116,7 +116,8 @@ pub(super) fn embed(draft: &mut Draft, module: &Module, step: &mut Step, bodies:
         module.function("main").ok_or_else(|| error!(Invalid, "the module of `{}` has no @main", step.name))?;
     let prefix = format!("{}/", step.name);
     let enclosure = enclosure_of(step, Some("main"), function, &prefix);
-    let Body { enclosure, mut args, result } = draft.body(enclosure, &step.name, function.body.args.len(), bodies + 1)?;
+    let Body { enclosure, mut args, result } =
+        draft.body(enclosure, &step.name, function.body.args.len(), bodies + 1)?;
     // The op's inputs are the last tensors; a platform's index, sizes and tokens come before them.
     let tensors = args.iter_mut().zip(function.arg_types().collect::<Vec<_>>()).filter(|(_, ty)| **ty != Type::Token);
     tensors.rev().zip(step.inputs.iter().rev()).for_each(|((arg, _), input)| *arg = *input);

@@ -7,7 +7,9 @@ use super::facts::Facts;
 use super::nesting::{Nesting, Tree};
 use super::visibility::Visibility;
 use super::wiring::{Role, Source, Wiring};
-use super::{Flow, Kind, Mark, Node, Operand, Outlet, Part, PartId, ROOT, Structure, UsedWeight, ValueType, WeightDetail};
+use super::{
+    Flow, Kind, Mark, Node, Operand, Outlet, Part, PartId, ROOT, Structure, UsedWeight, ValueType, WeightDetail,
+};
 use super::{describe, tidy};
 use crate::error::Result;
 use crate::inspect::outline::{Link, Outline, Step};
@@ -94,7 +96,8 @@ impl Assembly {
                 Role::Loop | Role::Module | Role::Composite => {
                     let part = nesting.runner_part(tree, index);
                     let Part { node, flops, obstacles, sequence, .. } = own;
-                    tree.parts[part] = Part { node, flops, obstacles, sequence, ..std::mem::take(&mut tree.parts[part]) };
+                    tree.parts[part] =
+                        Part { node, flops, obstacles, sequence, ..std::mem::take(&mut tree.parts[part]) };
                     part
                 }
                 Role::Branch => {
@@ -120,7 +123,9 @@ impl Assembly {
     }
 
     fn add_folded(&mut self, plan: &Plan) {
-        for (index, host) in plan.visibility.hosts.iter().enumerate().filter(|(index, _)| !plan.visibility.has_box(*index)) {
+        for (index, host) in
+            plan.visibility.hosts.iter().enumerate().filter(|(index, _)| !plan.visibility.has_box(*index))
+        {
             let Some(host) = host.and_then(|host| self.part_of_step[host]) else { continue };
             if matches!(plan.wiring.roles[index], Role::Weight | Role::Plumbing) {
                 let own = plan.facts.flops(&plan.outline.nodes[index]).unwrap_or(0);
@@ -144,7 +149,8 @@ impl Assembly {
         let mut positions = FxHashMap::default();
         let mut used = vec![];
         for (index, sources) in plan.wiring.operands.iter().enumerate() {
-            let takes_operands = matches!(plan.wiring.roles[index], Role::Output | Role::Op | Role::State | Role::Branch);
+            let takes_operands =
+                matches!(plan.wiring.roles[index], Role::Output | Role::Op | Role::State | Role::Branch);
             let Some(user) = self.part_of_step[index].filter(|_| takes_operands) else { continue };
             let mut operands = vec![];
             for source in sources {

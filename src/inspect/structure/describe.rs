@@ -48,7 +48,8 @@ pub fn keras_classes(model: &MetaGraph) -> FxHashMap<String, String> {
         name: String,
         class_name: String,
     }
-    let records = [keras::records_in_file(model), keras::records_in_object_graph(model)].into_iter().flatten().flatten();
+    let records =
+        [keras::records_in_file(model), keras::records_in_object_graph(model)].into_iter().flatten().flatten();
     let layers = records.filter_map(|record| serde_json::from_str::<Layer>(&record.json).ok());
     layers.map(|layer| (layer.name, layer.class_name)).collect()
 }
@@ -67,9 +68,15 @@ struct Contents {
 impl Contents {
     fn of_box(structure: &Structure, part: &Part) -> Self {
         let op = part.node.as_ref().filter(|_| part.kind == Kind::Op).map(|node| short_op(&node.op).to_owned());
-        let nodes = part.folded.iter().map(|&folded| &structure.parts[folded]).chain([part]).flat_map(|part| &part.node);
+        let nodes =
+            part.folded.iter().map(|&folded| &structure.parts[folded]).chain([part]).flat_map(|part| &part.node);
         let normalizes = nodes.into_iter().any(|node| short_op(&node.op).eq_ignore_ascii_case("rsqrt"));
-        Self { ops: op.map(|op| (op, part.flops.unwrap_or(0))).into_iter().collect(), boxes: 1, normalizes, has_loop: false }
+        Self {
+            ops: op.map(|op| (op, part.flops.unwrap_or(0))).into_iter().collect(),
+            boxes: 1,
+            normalizes,
+            has_loop: false,
+        }
     }
 
     fn add(&mut self, inner: Self) {
@@ -91,7 +98,9 @@ impl Contents {
     fn principal_ops(&self) -> String {
         let is_move = |op: &str| MOVES.iter().any(|word| op.to_lowercase().contains(word));
         let mut ops: Vec<(&String, &u64)> = self.ops.iter().collect();
-        ops.sort_by_cached_key(|(op, flops)| (Family::of(op).is_none(), Family::of(op), is_move(op), std::cmp::Reverse(**flops)));
+        ops.sort_by_cached_key(|(op, flops)| {
+            (Family::of(op).is_none(), Family::of(op), is_move(op), std::cmp::Reverse(**flops))
+        });
         let Some(((first, _), rest)) = ops.split_first() else { return String::new() };
         let mut rest = rest.iter().map(|(op, _)| op);
         let second = match Family::of(first) {
@@ -110,7 +119,8 @@ pub fn describe(structure: &mut Structure, keras_classes: &FxHashMap<String, Str
     let mut finished = FxHashMap::<PartId, Contents>::default();
     for id in structure.family_of(ROOT).into_iter().rev() {
         let part = &structure.parts[id];
-        let mut contents = if part.children.is_empty() { Contents::of_box(structure, part) } else { Contents::default() };
+        let mut contents =
+            if part.children.is_empty() { Contents::of_box(structure, part) } else { Contents::default() };
         part.children.iter().filter_map(|child| finished.remove(child)).for_each(|inner| contents.add(inner));
         contents.has_loop |= part.kind == Kind::Loop;
         let is_layer = !part.kind.is_port() && !part.kind.is_made_up();

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::ValueType;
 use crate::error::{Error, ErrorKind, Note, Result, Term};
 use crate::inspect::cost;
-use crate::inspect::outline::{INPUT, Outline, Step};
+use crate::inspect::outline::{INPUT, OUTPUT, Outline, Step};
 use crate::ir::survey::{Hindrance, Sighting, Site};
 use crate::model::{Aim, Computation, Model, Selection, Surveyed};
 use crate::tf::{MetaGraph, Node};
@@ -59,7 +59,8 @@ impl Facts {
             return Err(error.clone());
         }
         let cause = format!("{consequence}: {}", error.message().replace("\n ", ";"));
-        self.notes.push(error.next_step().map_or(cause.clone().into(), |hint| wording![cause, "; ", hint.clone()]).into());
+        self.notes
+            .push(error.next_step().map_or(cause.clone().into(), |hint| wording![cause, "; ", hint.clone()]).into());
         Ok(())
     }
 
@@ -94,7 +95,8 @@ impl Facts {
             // The note on conversion has said why.
             Err(_) => return Ok(()),
         };
-        let main = program.module.function(&program.entry).ok_or_else(|| error!(Internal, "the module has no entry"))?;
+        let main =
+            program.module.function(&program.entry).ok_or_else(|| error!(Internal, "the module has no entry"))?;
         let of_flops = |note: Note| Note::from(wording!["for FLOPs, ", note.wording]);
         self.notes.extend(assumptions.into_iter().map(of_flops));
         let mut caveats = vec![];
@@ -132,8 +134,9 @@ impl Facts {
 
     /// What the import found, or else what the file says.
     pub fn outputs(&self, step: &Step, node: Option<&Node>) -> Vec<Option<ValueType>> {
-        if step.op == INPUT {
-            let mut ports = self.computation.iter().flat_map(|computation| &computation.inputs);
+        if [INPUT, OUTPUT].contains(&step.op.as_str()) {
+            let mut ports =
+                self.computation.iter().flat_map(|own| if step.op == INPUT { &own.inputs } else { &own.outputs });
             return vec![ports.find(|port| Some(&port.key) == step.attrs.get("key")).map(ValueType::of_port)];
         }
         let sighting = step.provenance.site.and_then(|site| self.sightings.get(&site));
@@ -144,7 +147,10 @@ impl Facts {
         let dtypes = node.output_types().unwrap_or_default();
         outputs.resize(outputs.len().max(dtypes.len()), None);
         for (port, (output, dtype)) in outputs.iter_mut().zip(dtypes).enumerate() {
-            output.get_or_insert_with(|| ValueType { dtype: dtype.name().into(), shape: shapes.get(port).cloned().flatten() });
+            output.get_or_insert_with(|| ValueType {
+                dtype: dtype.name().into(),
+                shape: shapes.get(port).cloned().flatten(),
+            });
         }
         outputs
     }

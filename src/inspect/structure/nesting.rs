@@ -75,7 +75,14 @@ impl Tree {
 }
 
 fn container(kind: Kind, label: &str, name: &str) -> Part {
-    Part { kind, label: label.to_owned(), name: name.to_owned(), flops: Some(0), sequence: usize::MAX, ..Part::default() }
+    Part {
+        kind,
+        label: label.to_owned(),
+        name: name.to_owned(),
+        flops: Some(0),
+        sequence: usize::MAX,
+        ..Part::default()
+    }
 }
 
 /// A loop of TensorFlow 1: the nodes between those that enter and those that exit it.
@@ -162,7 +169,11 @@ impl<'o> Nesting<'o> {
         let is_body = |scope: &str| matches!(scope, "body" | "cond") || scope.starts_with("branch_");
         let body = rest.split_once('/').filter(|(scope, _)| repeated > 0 && is_body(scope));
         let is_region = role.as_ref().is_some_and(|role| role.starts_with("region"));
-        tree.descend(parent, name, prefix + repeated + body.filter(|_| is_region).map_or(0, |(scope, _)| scope.len() + 1))
+        tree.descend(
+            parent,
+            name,
+            prefix + repeated + body.filter(|_| is_region).map_or(0, |(scope, _)| scope.len() + 1),
+        )
     }
 
     fn frame_part(&mut self, tree: &mut Tree, frame: usize, enclosure: Option<usize>) -> PartId {

@@ -74,7 +74,9 @@ impl Assembly {
         let is_around = |part: &Part| match part.kind {
             Kind::Scope => part.name.matches('/').count() < shared_count,
             // A call need not add to the names in it.
-            Kind::Function => part.name.matches('/').count() < shared_count + usize::from(part.name.contains("PartitionedCall")),
+            Kind::Function => {
+                part.name.matches('/').count() < shared_count + usize::from(part.name.contains("PartitionedCall"))
+            }
             _ => !part.children.is_empty() && part.name.matches('/').count() < shared_count,
         };
         let mut lineage = std::iter::successors(Some(part), |&part| parts[part].parent);

@@ -66,7 +66,8 @@ impl Structure {
         outer.changes.extend(changes);
         // Its own attributes stay within reach.
         if self.parts[inner].node.is_some() {
-            self.parts[inner] = Part { kind: Kind::Op, parameters: 0, flops: Some(0), ..std::mem::take(&mut self.parts[inner]) };
+            self.parts[inner] =
+                Part { kind: Kind::Op, parameters: 0, flops: Some(0), ..std::mem::take(&mut self.parts[inner]) };
             self.parts[parent].folded.push(inner);
         }
     }
@@ -146,7 +147,9 @@ impl Structure {
             loop {
                 // An output waits for all else, even for a cycle.
                 let next = ready.peek().filter(|Reverse((is_output, ..))| !is_output).is_some().then(|| ready.pop());
-                let Some(part) = next.flatten().map(|Reverse((.., part))| part).or_else(|| unplaced.pop()) else { break };
+                let Some(part) = next.flatten().map(|Reverse((.., part))| part).or_else(|| unplaced.pop()) else {
+                    break;
+                };
                 if std::mem::replace(&mut is_placed[part], true) {
                     continue;
                 }
@@ -177,7 +180,9 @@ impl Structure {
             let mut members = FxHashSet::default();
             for child in children {
                 match stretches.last_mut() {
-                    Some(stretch) if is_loose(child) && sources[child].iter().any(|source| members.contains(source)) => {
+                    Some(stretch)
+                        if is_loose(child) && sources[child].iter().any(|source| members.contains(source)) =>
+                    {
                         stretch.push(child)
                     }
                     _ => {
@@ -209,13 +214,22 @@ impl Structure {
     /// A new part of `level` that holds these of its children, and is named for the first and the last.
     fn gather(&mut self, kind: Kind, level: PartId, members: &[PartId]) -> PartId {
         let label_at = |pick: fn(&[PartId]) -> Option<&PartId>| {
-            let inward = |&&part: &&PartId| pick(&self.parts[part].children).filter(|_| self.parts[part].kind.is_made_up());
+            let inward =
+                |&&part: &&PartId| pick(&self.parts[part].children).filter(|_| self.parts[part].kind.is_made_up());
             std::iter::successors(pick(members), inward).last().map_or("", |&part| &self.parts[part].label)
         };
         let label = format!("{} … {}", label_at(<[_]>::first), label_at(<[_]>::last));
         let id = self.parts.len();
         let children = members.to_vec();
-        self.parts.push(Part { kind, name: label.clone(), label, parent: Some(level), children, flops: Some(0), ..Part::default() });
+        self.parts.push(Part {
+            kind,
+            name: label.clone(),
+            label,
+            parent: Some(level),
+            children,
+            flops: Some(0),
+            ..Part::default()
+        });
         members.iter().for_each(|&member| self.parts[member].parent = Some(id));
         self.add_up(id);
         id

@@ -30,7 +30,7 @@ impl ValueType {
         }
     }
 
-    pub(super) fn of_port(port: &Port) -> Self {
+    pub(crate) fn of_port(port: &Port) -> Self {
         let size = |extent: &Extent| if let Extent::Fixed(size) = extent { Some(*size) } else { None };
         Self { dtype: port.type_name.into(), shape: port.shape.as_ref().map(|shape| shape.iter().map(size).collect()) }
     }

@@ -79,7 +79,8 @@ impl Structure {
         let connection = edges.entry(ends).or_insert_with(empty);
         connection.tensors.insert(flow.from);
         connection.is_carried &= flow.is_carried;
-        connection.is_removed &= [flow.from.part, flow.to].iter().any(|&end| self.parts[end].mark == Some(Mark::Removed));
+        connection.is_removed &=
+            [flow.from.part, flow.to].iter().any(|&end| self.parts[end].mark == Some(Mark::Removed));
     }
 
     /// The level of each part; empty for one without children.
@@ -140,7 +141,8 @@ impl Structure {
 
     /// The labels from the first level down to the part.
     pub fn path_of(&self, part: PartId) -> String {
-        let named = self.lineage(part).filter(|&own| own == part || (own != ROOT && !self.parts[own].kind.is_made_up()));
+        let named =
+            self.lineage(part).filter(|&own| own == part || (own != ROOT && !self.parts[own].kind.is_made_up()));
         let mut labels: Vec<&str> = named.map(|part| self.parts[part].label.as_str()).collect();
         labels.reverse();
         labels.join("/")

@@ -9,8 +9,8 @@ use crate::tf::conduct::is_among;
 /// Ops that give each input as the output at the same port.
 const COPIES: &str = "Identity IdentityN RefIdentity NoOp StopGradient PreventGradient EnsureShape Snapshot \
     ReadVariableOp Enter RefEnter Exit RefExit NextIteration RefNextIteration LoopCond";
-/// How many copies may lie between a loop's argument and its result, for the loop to be seen to leave it alone.
-const MOST_COPIES_IN_A_LOOP: usize = 64;
+/// How far a result is followed while the bodies are connected, which ends the walk around a cycle.
+const MOST_COPIES: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -125,6 +125,9 @@ impl<'o> Wiring<'o> {
         for step in 0..steps.len() {
             let bodies = tracer.take_bodies(step, outline, &mut arguments);
             tracer.connect_bodies(step, &bodies);
+            if let (Role::Module, [_main, functions @ ..]) = (tracer.wiring.roles[step], &bodies[..]) {
+                tracer.connect_callbacks(step, functions, outline);
+            }
         }
         tracer.resolved()
     }
@@ -148,7 +151,12 @@ impl<'o> Tracer<'o> {
     }
 
     /// Takes the results of a step's bodies out of its operands.
-    fn take_bodies(&mut self, step: usize, outline: &Outline, arguments: &mut [FxHashMap<usize, usize>]) -> Vec<Body<'o>> {
+    fn take_bodies(
+        &mut self,
+        step: usize,
+        outline: &Outline,
+        arguments: &mut [FxHashMap<usize, usize>],
+    ) -> Vec<Body<'o>> {
         let Wiring { steps, operands, runners, .. } = &mut self.wiring;
         let is_body = |source: &mut Source| source.step().is_some_and(|source| steps[source].op == RETURN);
         let returns: Vec<Source> = operands[step].extract_if(.., is_body).collect();
@@ -172,9 +180,11 @@ impl<'o> Tracer<'o> {
                 // A module's own arguments are already those of its node; the rest are sizes and tokens.
                 let given = self.wiring.operands[step].clone();
                 self.give_arguments(main, &given);
-                let steps = self.wiring.steps;
-                let results = main.results.iter().filter(|result| !is_token(steps, result));
-                self.hops.extend(results.enumerate().map(|(port, result)| (Link { node: step, port }, *result)));
+                let is_token =
+                    |result: &Source<'o>| self.behind(*result).any(|source| is_token(self.wiring.steps, &source));
+                let results: Vec<Source> = main.results.iter().copied().filter(|result| !is_token(result)).collect();
+                self.hops
+                    .extend(results.into_iter().enumerate().map(|(port, result)| (Link { node: step, port }, result)));
             }
             (Role::Branch, _) => {
                 let operands = &mut self.wiring.operands[step];
@@ -186,6 +196,29 @@ impl<'o> Tracer<'o> {
             }
             (Role::Loop | Role::Module | Role::Composite, _) => self.wiring.roles[step] = Role::Op,
             _ => {}
+        }
+    }
+
+    /// A module calls TensorFlow's `functions` through custom calls. Each of those then takes its function's results.
+    fn connect_callbacks(&mut self, module: usize, functions: &[Body<'o>], outline: &Outline) {
+        if functions.is_empty() {
+            return;
+        }
+        for (call, step) in outline.nodes[..module].iter().enumerate() {
+            let Some(config) = step.attrs.get("tf.backend_config") else { continue };
+            let around = std::iter::successors(step.provenance.enclosure, |&own| outline.enclosures[own].outer);
+            let mut runners = around.filter_map(|enclosure| self.wiring.runners[enclosure]);
+            let is_own = runners.find(|&runner| self.wiring.roles[runner] == Role::Module) == Some(module);
+            let index =
+                config.split("called_index=").nth(1).and_then(|rest| rest.split([',', ']']).next()?.parse().ok());
+            let Some(function) = index.and_then(|index: usize| functions.get(index)).filter(|_| is_own) else {
+                continue;
+            };
+            let tokens = usize::from(config.contains("has_token_input_output=true"));
+            let operands = &mut self.wiring.operands[call];
+            let given = operands.split_off(operands.len().min(tokens));
+            operands.extend(&function.results);
+            self.give_arguments(function, &given);
         }
     }
 
@@ -208,8 +241,7 @@ impl<'o> Tracer<'o> {
             self.hops.insert(result, next);
             let mut arguments = [body, condition].into_iter().filter_map(|body| body.arguments.get(&slot).copied());
             let Some(own) = arguments.next() else { continue };
-            let mut behind = std::iter::successors(Some(next), |source| self.hop(*source)).take(MOST_COPIES_IN_A_LOOP);
-            if behind.any(|source| source.step() == Some(own)) {
+            if self.behind(next).any(|source| source.step() == Some(own)) {
                 self.stand_for(own, first);
             } else {
                 self.wiring.roles[own] = Role::State;
@@ -229,6 +261,11 @@ impl<'o> Tracer<'o> {
             }
             _ => None,
         }
+    }
+
+    /// The source, and the first of those that it is a copy of.
+    fn behind(&self, source: Source<'o>) -> impl Iterator<Item = Source<'o>> {
+        std::iter::successors(Some(source), |source| self.hop(*source)).take(MOST_COPIES)
     }
 
     /// The end of a chain of hops. The chain is shortened on the way, so that each is walked once.

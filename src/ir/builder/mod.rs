@@ -245,8 +245,9 @@ impl Builder {
         Ok(Function { name: name.into(), types: state.types, body, result_types, ..Function::default() })
     }
 
-    /// Sets the location of the ops that follow, and gives the one before.
+    /// Sets the location of the ops that follow, and gives the one before. In a survey, only a site replaces a site.
     pub fn locate(&self, loc: Loc) -> Loc {
+        let loc = self.site().filter(|_| loc.site().is_none()).map_or(loc, Loc::Site);
         self.charge_bytes(loc.name().map_or(0, str::len));
         std::mem::replace(&mut self.state.borrow_mut().loc, loc)
     }
@@ -287,6 +288,7 @@ impl Builder {
 
     /// Counts one step of work. Fails if that passes the limit on expansion, or if the builder has failed.
     pub fn spend(&self) -> Result<()> {
+        crate::interrupt::checkpoint();
         self.charge(1);
         if self.spent.get() > MAX_EXPANDED_OPS {
             bail!(Limit, "the computation expands past the limit of {MAX_EXPANDED_OPS} ops");

@@ -186,13 +186,18 @@ impl Level {
             .chain(outside(|end| matches!(end, Neighbour::After(_))))
             .collect();
         let positions: BTreeMap<Neighbour, usize> = members.iter().copied().zip(0..).collect();
-        let mut drawn: Vec<_> =
-            edges.iter().filter_map(|((from, to), edge)| Some((*positions.get(from)?, *positions.get(to)?, edge))).collect();
+        let mut drawn: Vec<_> = edges
+            .iter()
+            .filter_map(|((from, to), edge)| Some((*positions.get(from)?, *positions.get(to)?, edge)))
+            .collect();
         drawn.sort_by_key(|&(from, to, _)| (from.abs_diff(to), from));
         drawn.truncate(MOST_EDGES);
 
-        let types = |edge: &structure::Connection| Vec::from_iter(edge.tensors.iter().filter_map(|&own| structure.type_of(own)));
-        let arrows: Vec<Arrow> = drawn.iter().map(|&(from, to, edge)| Arrow { from, to, label: edge_label(types(edge)) }).collect();
+        let types = |edge: &structure::Connection| {
+            Vec::from_iter(edge.tensors.iter().filter_map(|&own| structure.type_of(own)))
+        };
+        let arrows: Vec<Arrow> =
+            drawn.iter().map(|&(from, to, edge)| Arrow { from, to, label: edge_label(types(edge)) }).collect();
         let mut boxes: Vec<_> = members.into_iter().map(|member| caption(structure, member)).collect();
         let drawing = draw(&Vec::from_iter(boxes.iter().map(|(.., caption)| caption)), &arrows);
         let placed = |((part, side, caption), place)| LevelBox { part, side, caption, place };

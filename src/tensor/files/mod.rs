@@ -74,6 +74,13 @@ pub fn write(format: Format, tensors: &[(&str, &Tensor)], out: &mut dyn Write, n
     }
 }
 
+impl Tensor {
+    /// Itself if NumPy has its type. Otherwise the same values in a wider type: `float32` for `bfloat16`, `int8` for `int4`.
+    pub fn widened_for_numpy(&self) -> Self {
+        if npy::holds(self.dtype()) { self.clone() } else { widened(self) }
+    }
+}
+
 fn widened(tensor: &Tensor) -> Tensor {
     use super::DType;
     match tensor.dtype() {

@@ -35,7 +35,17 @@ struct Instance<'m> {
 impl<'m> Instance<'m> {
     fn outermost(graph: &'m Graph) -> Self {
         let site = Site::default();
-        Self { graph, args: vec![], target: 0, gate: None, prefix: "".into(), calls: 0, bodies: 0, site, enclosure: None }
+        Self {
+            graph,
+            args: vec![],
+            target: 0,
+            gate: None,
+            prefix: "".into(),
+            calls: 0,
+            bodies: 0,
+            site,
+            enclosure: None,
+        }
     }
 }
 

@@ -48,7 +48,10 @@ impl Instance<'_> {
             return self.prefix.clone();
         }
         let functions = vec![String::new(); self.calls.min(1)];
-        CallPath { prefix: self.prefix.to_string(), functions, ..CallPath::default() }.entering(caller, 0, "").prefix.into()
+        CallPath { prefix: self.prefix.to_string(), functions, ..CallPath::default() }
+            .entering(caller, 0, "")
+            .prefix
+            .into()
     }
 
     /// A use of `graph` by the node that `step` stands for, as yet without arguments or a target.
@@ -105,8 +108,11 @@ impl<'m> Builder<'m> {
         let id = base + index;
         let mut step = Step { inputs, ..Step::new(format!("{}{}", instance.prefix, node.name), &node.op) };
         step.after = node.controls.iter().map(|&node| Link { node: base + node, port: 0 }).collect();
-        step.provenance =
-            Provenance { site: Some(instance.site.node(index)), node: Some(index), ..Provenance::inside(instance.enclosure) };
+        step.provenance = Provenance {
+            site: Some(instance.site.node(index)),
+            node: Some(index),
+            ..Provenance::inside(instance.enclosure)
+        };
         let twin = self.resources.meet(node, id);
         self.is_compiled |= node.attr("_XlaMustCompile") == Some(&Value::B(true));
         let role = match node.op.as_str() {
@@ -225,7 +231,13 @@ impl<'m> Builder<'m> {
             let body = self.draft.body(enclosure, &format!("{}/{attr}", step.name), graph.args.len(), bodies)?;
             step.inputs.push(body.result);
             let enclosure = Some(body.enclosure);
-            self.pending.push(Work::Enter(Instance { args: body.args, target: body.result.node, bodies, enclosure, ..inner }));
+            self.pending.push(Work::Enter(Instance {
+                args: body.args,
+                target: body.result.node,
+                bodies,
+                enclosure,
+                ..inner
+            }));
         }
         if model.has_function(&node.op) {
             step.op = "Call".into();
