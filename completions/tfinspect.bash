@@ -37,6 +37,9 @@ _tfinspect() {
             tfinspect,help)
                 cmd="tfinspect__subcmd__help"
                 ;;
+            tfinspect,layers)
+                cmd="tfinspect__subcmd__layers"
+                ;;
             tfinspect,man)
                 cmd="tfinspect__subcmd__man"
                 ;;
@@ -91,6 +94,9 @@ _tfinspect() {
             tfinspect__subcmd__help,help)
                 cmd="tfinspect__subcmd__help__subcmd__help"
                 ;;
+            tfinspect__subcmd__help,layers)
+                cmd="tfinspect__subcmd__help__subcmd__layers"
+                ;;
             tfinspect__subcmd__help,man)
                 cmd="tfinspect__subcmd__help__subcmd__man"
                 ;;
@@ -131,7 +137,7 @@ _tfinspect() {
 
     case "${cmd}" in
         tfinspect)
-            opts="-h -V --help --version summary signatures variables tables ops modules graph cost audit show diff snapshot run check recorder completions man help"
+            opts="-h -V --help --version summary signatures variables tables ops modules layers graph cost audit show diff snapshot run check recorder completions man help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -362,7 +368,7 @@ _tfinspect() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json yaml dot svg" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json yaml dot svg html" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -405,7 +411,7 @@ _tfinspect() {
             return 0
             ;;
         tfinspect__subcmd__help)
-            opts="summary signatures variables tables ops modules graph cost audit show diff snapshot run check recorder completions man help"
+            opts="summary signatures variables tables ops modules layers graph cost audit show diff snapshot run check recorder completions man help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -503,6 +509,20 @@ _tfinspect() {
             return 0
             ;;
         tfinspect__subcmd__help__subcmd__help)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        tfinspect__subcmd__help__subcmd__layers)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -663,6 +683,52 @@ _tfinspect() {
                 return 0
             fi
             case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        tfinspect__subcmd__layers)
+            opts="-h --depth --format --tags --signature --inputs --outputs --shape --platform --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --depth)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "table json yaml" -- "${cur}"))
+                    return 0
+                    ;;
+                --tags)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --signature)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --inputs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --outputs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --shape)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --platform)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;

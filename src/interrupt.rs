@@ -99,7 +99,6 @@ pub fn follow(signal: Signal) {
 mod tests {
     use super::*;
     use crate::error::ErrorKind;
-    use crate::threads::on_large_stack;
 
     fn endless() -> Result<()> {
         loop {
@@ -109,9 +108,8 @@ mod tests {
     }
 
     #[test]
-    fn work_stops_on_the_callers_thread_and_on_those_started_for_it() {
+    fn work_stops_at_a_checkpoint() {
         assert_eq!(interruptible(|| true, endless).unwrap_err().kind(), ErrorKind::Interrupted);
-        assert_eq!(interruptible(|| true, || on_large_stack(endless)).unwrap_err().kind(), ErrorKind::Interrupted);
         assert!(!is_wanted());
     }
 

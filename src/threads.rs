@@ -88,3 +88,20 @@ fn run_to_its_end(stack_bytes: usize, work: Box<dyn FnOnce() + Send + '_>) -> Re
         worker.join().map_err(|panic| std::panic::resume_unwind(panic))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interruption_reaches_the_thread_that_was_started_for_the_work() {
+        let endless = || -> Result<()> {
+            loop {
+                interrupt::checkpoint();
+                thread::yield_now();
+            }
+        };
+        let error = interrupt::interruptible(|| true, || on_large_stack(endless)).unwrap_err();
+        assert_eq!(error.kind(), crate::error::ErrorKind::Interrupted);
+    }
+}

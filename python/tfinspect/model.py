@@ -92,7 +92,7 @@ class Model:
         return [reports.OpCount._of(fields) for fields in self._native.all_ops(native_options(keywords))]
 
     def functions(self, *, depth: int | None = None, **keywords: Unpack[options.Selection]) -> list[reports.Function]:
-        """The functions that a computation reaches, to a depth of calls, with their nodes. The first is the root."""
+        """The functions that a computation reaches, to a depth of calls, with their nodes. The root is first."""
         return [reports.Function._of(fields) for fields in self._native.functions(native_options(keywords), depth)]
 
     def modules(self, **keywords: Unpack[options.Graph]) -> list[reports.EmbeddedModule]:
@@ -109,7 +109,7 @@ class Model:
         return reports.Audit._of(fields, passes=passes)
 
     def check(self) -> reports.Check:
-        """Checks checksums, the fingerprint, the graph, the variables and each module. The report is true if all hold."""
+        """Checks the checksums, fingerprint, graph, variables and modules. The report is true if all hold."""
         return reports.Check._of(self._native.check())
 
     def snapshot(self) -> str:
@@ -138,7 +138,7 @@ class Model:
         return {name: view_of(tensor) for name, tensor in self._native.weights().items()}
 
     def weight(self, name: str, **keywords: Unpack[options.Graph]) -> Array:
-        """One weight by its name or its checkpoint key, as `weights` gives it: an optimizer's too, or one of strings."""
+        """One weight by its name or its key, as `weights` gives it: an optimizer's too, or one of strings."""
         return view_of(self._native.weight(native_options(keywords), name))
 
     def tables(self, **keywords: Unpack[options.Graph]) -> list[reports.Table]:

@@ -21,7 +21,7 @@ class Module:
         return self._native.to_bytecode(version)
 
     def save(self, path: FilePath) -> None:
-        """Writes a `.mlir` or `.mlirbc` file, whole or not at all. `Model.export` also verifies, and needs less memory."""
+        """Writes a `.mlir` or `.mlirbc` file, whole or not at all. `Model.export` can verify, and streams."""
         self._native.save(path)
 
     @property

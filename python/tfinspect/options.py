@@ -36,7 +36,7 @@ class Selection(Graph, total=False):
     outputs: Names | None
     """Fetch these in place of all its outputs."""
     shapes: Mapping[str, list[Any] | tuple[int | str | None, ...]] | None
-    """Shapes of inputs. A size of `None` stays dynamic, and a name ties sizes together. `*` in a key matches several."""
+    """Shapes of inputs. A size of `None` stays dynamic, and a name ties sizes together. A key may have a `*`."""
 
 
 class Import(Selection, total=False):
@@ -142,7 +142,7 @@ class Export(Convert, Tolerance, total=False):
     sync: bool | None
     """Wait until each file is on the disk before giving it its name."""
     verify: bool | None
-    """Read the result back and run it, and keep it only if it is right. The options below, and a tolerance, imply it."""
+    """Read the result back and run it, and keep it only if it is right. A tolerance, or an option below, implies it."""
     feed: Feeds | None
     """The inputs to verify on; by default the model's warm-up requests, else random ones."""
     expect: Feed | None

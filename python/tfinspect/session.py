@@ -63,5 +63,5 @@ class Session:
         return f"<tfinspect.Session ({inputs}) -> ({outputs})>"
 
 
-def _types(specs: _native.Specs) -> dict[str, TensorType]:
+def _types(specs: Mapping[str, tuple[str, object]]) -> dict[str, TensorType]:
     return {key: TensorType._of({"dtype": dtype, "shape": shape}) for key, (dtype, shape) in specs.items()}

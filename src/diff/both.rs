@@ -120,4 +120,10 @@ impl Partners {
         }
         are_free
     }
+
+    /// Undoes [`Partners::join`].
+    pub fn part(&mut self, pair: Both<usize>) {
+        self.0.old[pair.old] = None;
+        self.0.new[pair.new] = None;
+    }
 }

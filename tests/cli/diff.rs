@@ -51,3 +51,14 @@ fn policies_and_snapshots_read_the_same_from_windows() {
     sandbox.write("policy", "atol: 1".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     assert_expected("utf16_without_mark", [sandbox.exits(2, "tfinspect diff a b --policy policy")]);
 }
+
+#[test]
+fn a_layer_that_goes_and_one_that_comes_elsewhere_are_not_taken_for_one() {
+    let report = Sandbox::with("models/layers").exits(1, "tfinspect diff cnn edited_cnn --format json").json();
+    let edits = report["changes"].as_array().unwrap().iter().filter(|change| change["category"] == "graph");
+    let mut edits: Vec<_> =
+        edits.map(|edit| [&edit["name"], &edit["kind"]].map(|text| text.as_str().unwrap())).collect();
+    edits.sort();
+    let removed = ["net/block_depthwise/depthwise", "removed"];
+    assert_eq!(edits, [["net/adapter/MatMul", "added"], removed, ["net/pool/MaxPool", "changed"]]);
+}

@@ -20,6 +20,7 @@ mod gradients;
 mod hand_on;
 mod inspect;
 mod jax;
+mod layers;
 mod limits;
 mod loading;
 mod ops;

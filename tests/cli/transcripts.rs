@@ -34,6 +34,7 @@ transcripts! {
     gradients,
     graph,
     json_errors,
+    layers,
     loading,
     opening,
     ops,

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import functools
 import types
 import typing
 from collections.abc import Mapping
@@ -11,14 +10,8 @@ from typing import Any, TypeVar
 _Self = TypeVar("_Self", bound="Record")
 
 # Of a list or a dict, in a repr.
-_SHOWN_ITEMS = 4
+_SHOWN_ITEMS = 6
 _LONGEST_LINE = 100
-
-
-@functools.cache
-def _hints(record: type) -> dict[str, Any]:
-    hints = typing.get_type_hints(record)
-    return {field.name: hints[field.name] for field in dataclasses.fields(record)}
 
 
 def _typed(hint: Any, value: Any) -> Any:
@@ -46,6 +39,8 @@ def _enclosed(opening: str, items: list[str], closing: str) -> str:
 
 
 def _abridged(value: object) -> str:
+    if isinstance(value, str) and len(value) > _LONGEST_LINE:
+        return f"{value[:_LONGEST_LINE]!r}..."
     if not isinstance(value, list | dict):
         return repr(value)
     rest = [f"... {len(value) - _SHOWN_ITEMS} more"] if len(value) > _SHOWN_ITEMS else []
@@ -63,7 +58,8 @@ class Record:
     @classmethod
     def _of(cls: type[_Self], json: Mapping[str, Any], **ready: Any) -> _Self:
         ready["_json"] = json
-        typed = {name: _typed(hint, json.get(name)) for name, hint in _hints(cls).items() if name not in ready}
+        others = (field for field in dataclasses.fields(cls) if field.name not in ready)
+        typed = {field.name: _typed(field.type, json.get(field.name)) for field in others}
         return cls(**typed, **ready)
 
     def to_dict(self) -> dict[str, Any]:
@@ -71,7 +67,7 @@ class Record:
         return copy.deepcopy(dict(self._json))
 
     def __repr__(self) -> str:
-        """Leaves out what is empty, and the ends of long lists."""
+        """Leaves out what is empty, and the ends of long lists and texts."""
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.repr}
         shown = [f"{name}={_abridged(value)}" for name, value in values.items() if value not in (None, "", [], {})]
         return _enclosed(f"{type(self).__name__}(", shown, ")")

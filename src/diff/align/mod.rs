@@ -9,6 +9,8 @@ mod view;
 
 use std::collections::VecDeque;
 
+use rustc_hash::FxHashSet;
+
 use super::both::{Both, Partners, Which};
 use super::description::{Description, Record};
 use crate::inspect::outline::{INPUT, ON_LOAD, OUTPUT, Outline, Step, mix};
@@ -45,6 +47,7 @@ pub fn align(descriptions: Both<&Description>, outlines: Both<&Outline>) -> Part
     aligner.match_layers_by_their_weights();
     aligner.match_layers_by_structure();
     aligner.match_what_is_left();
+    aligner.part_strays();
     aligner.partners
 }
 
@@ -109,6 +112,36 @@ impl Aligner<'_> {
         self.spread_leniently();
         self.anchor_weights(|record| hash(&record.key));
         self.spread_leniently();
+    }
+
+    /// Keras numbers its checkpoint keys, so a key may lead from a layer that is gone to one that is new elsewhere. This
+    /// parts the ops of different scopes that have neither an input nor a user in common.
+    fn part_strays(&mut self) {
+        let old = &self.views.old;
+        let is_stray = |pair: &NodePair| {
+            let steps = self.steps(*pair);
+            let scopes = steps.map(|step| Some(step.name.rsplit_once('/')?.0)).transpose();
+            let have_one_in_common = |neighbours: Both<Vec<usize>>| {
+                let theirs: FxHashSet<usize> = neighbours.new.into_iter().collect();
+                neighbours
+                    .old
+                    .iter()
+                    .filter_map(|&node| self.partners.of(Which::Old, node))
+                    .any(|own| theirs.contains(&own))
+            };
+            let inputs = |side| {
+                steps[side].inputs.iter().map(|link| link.node).filter(|&node| self.views[side].varying[node]).collect()
+            };
+            let users = |side| self.views[side].uses[pair[side]].iter().map(|usage| usage.user).collect();
+            old.varying[pair.old]
+                && ![INPUT, OUTPUT].contains(&steps.old.op.as_str())
+                && scopes.is_some_and(|scopes| !scopes.agree())
+                && !have_one_in_common(Both::from_fn(inputs))
+                && !have_one_in_common(Both::from_fn(users))
+        };
+        let pairs = (0..old.nodes.len()).filter_map(|old| Some(Both { old, new: self.partners.of(Which::Old, old)? }));
+        let strays: Vec<NodePair> = pairs.filter(is_stray).collect();
+        strays.into_iter().for_each(|pair| self.partners.part(pair));
     }
 
     /// Matches the nodes whose whole ancestry is unique, then those whose near ancestry is, and spreads from both.

@@ -116,6 +116,13 @@ impl Assembly {
                 }
                 _ => {
                     let (parent, label) = nesting.place(tree, index);
+                    // TensorFlow 1 has no node for a conditional, only a scope in which the branches merge.
+                    if matches!(&*step.op, "Merge" | "RefMerge")
+                        && parent != ROOT
+                        && tree.parts[parent].kind == Kind::Scope
+                    {
+                        tree.parts[parent].kind = Kind::Branch;
+                    }
                     tree.add(parent, Part { label: label.to_owned(), ..own })
                 }
             });

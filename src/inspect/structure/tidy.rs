@@ -100,7 +100,11 @@ impl Structure {
     /// Takes away what wraps the whole model, and what only stacks its layers.
     fn open_the_first_level(&mut self) {
         let can_open = |part: &Part| !part.children.is_empty() && !matches!(part.kind, Kind::Loop | Kind::Branch);
-        while let [only] = self.first_layers()[..]
+        // A lookup table is made outside the function that uses it.
+        let fed: FxHashSet<PartId> = self.flows.iter().map(|flow| flow.to).collect();
+        let is_beside = |parts: &[Part], layer: PartId| parts[layer].children.is_empty() && !fed.contains(&layer);
+        while let [only] =
+            Vec::from_iter(self.first_layers().into_iter().filter(|&own| !is_beside(&self.parts, own)))[..]
             && can_open(&self.parts[only])
         {
             self.dissolve(only, ROOT);

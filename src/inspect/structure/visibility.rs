@@ -86,6 +86,11 @@ impl Chooser<'_> {
         self.wiring.operands[step].iter().filter_map(Source::step)
     }
 
+    /// A state also depends on what decides whether its loop goes on.
+    fn sources_and_condition(&self, step: usize) -> impl Iterator<Item = usize> {
+        self.sources(step).chain(self.wiring.conditions.get(&step).and_then(Source::step))
+    }
+
     /// The sources whose values, and not only their shapes, the step reads.
     fn value_sources(&self, step: usize) -> impl Iterator<Item = usize> {
         let reads_values = self.computes(step) && !is_among(&self.outline.nodes[step].op, SIZES);
@@ -129,7 +134,7 @@ impl Chooser<'_> {
 
     /// What the outputs and the effects are computed from, which leaves out mere checks.
     fn needed(&self) -> Vec<bool> {
-        let Wiring { steps, roles, conditions, .. } = self.wiring;
+        let Wiring { steps, roles, .. } = self.wiring;
         let mut acts_by_op = rustc_hash::FxHashMap::default();
         let mut is_end = |step: usize| match roles[step] {
             Role::Output => true,
@@ -138,7 +143,7 @@ impl Chooser<'_> {
             _ => false,
         };
         let ends = self.all().filter(|&step| self.is_called[step] && is_end(step)).collect();
-        spread(steps.len(), ends, |step| self.sources(step).chain(conditions.get(&step).and_then(Source::step)))
+        spread(steps.len(), ends, |step| self.sources_and_condition(step))
     }
 
     fn show_what_makes_outputs(&mut self) {
@@ -185,7 +190,7 @@ impl Chooser<'_> {
         for shown in self.all().filter(|&step| self.is_shown[step] && self.computes(step)) {
             let mut pending = vec![shown];
             while let Some(user) = pending.pop() {
-                for helper in self.sources(user) {
+                for helper in self.sources_and_condition(user) {
                     if hosts[helper].is_none() {
                         hosts[helper] = if is_own_layer(helper, user) { Some(helper) } else { hosts[user] };
                         pending.push(helper);

@@ -24,12 +24,16 @@ function palette(colour, parts) {
     const most = Math.max(0, ...parts.map((part) => part[colour] ?? 0));
     const unit = colour === "flops" ? "FLOPs" : "parameters";
     /** @type {[string, string][]} */
-    const key = (most > 0 ? [0, 0.25, 1] : [0]).map((share) => [heat(share), `${metric(Math.round(share * most))} ${unit}`]);
+    const key = (most > 0 ? [0, 0.25, 1] : [0]).map((share) => [
+      heat(share),
+      `${metric(Math.round(share * most))} ${unit}`,
+    ]);
     if (parts.some((part) => part[colour] === null)) key.push(["var(--ground)", "not known"]);
     return { fill: (part) => (part[colour] === null ? "var(--ground)" : heat(part[colour] / (most || 1))), key };
   }
   if (colour === "change") {
-    const fill = (/** @type {import("./model.js").Part} */ part) => (part.mark ? MARK_FILLS[part.mark] : "var(--plain)");
+    const fill = (/** @type {import("./model.js").Part} */ part) =>
+      part.mark ? MARK_FILLS[part.mark] : "var(--plain)";
     return { fill, key: Object.entries(MARK_FILLS).map(([mark, fill]) => [fill, mark]) };
   }
   const present = FAMILIES.filter((family) => parts.some((part) => part.family === family));
@@ -54,7 +58,8 @@ function drawBox(box, part, colours) {
   const half = box.width / 2;
   const isInside = box.side === "inside";
   const rx = isInside && !isPort(part) ? 6 : BOX_HEIGHT / 2;
-  const outline = (offset = 0) => svg("rect", { x: offset - half, y: offset, width: box.width, height: BOX_HEIGHT, rx });
+  const outline = (offset = 0) =>
+    svg("rect", { x: offset - half, y: offset, width: box.width, height: BOX_HEIGHT, rx });
   const classes = isInside ? ["box", part.kind, part.mark ?? ""] : ["box", "outside"];
   const group = svg(
     "g",
@@ -68,7 +73,8 @@ function drawBox(box, part, colours) {
   );
   if (!isInside) return group;
   group.style.setProperty("--fill", colours.fill(part));
-  if (part.has_loop) group.append(svg("path", { class: "repeat", d: `M${half + 4} 30c22 6 22-28 1-22`, "marker-end": "url(#tip)" }));
+  if (part.has_loop)
+    group.append(svg("path", { class: "repeat", d: `M${half + 4} 30c22 6 22-28 1-22`, "marker-end": "url(#tip)" }));
   if (part.mark) group.append(badge(part.mark, MARK_SIGNS[part.mark], -half));
   if (part.obstacles > 0) group.append(badge("obstacle", "!", half));
   return group;
@@ -78,12 +84,21 @@ function drawBox(box, part, colours) {
 function drawEdge(edge) {
   const classes = ["edge", edge.runs_upwards ? "upwards" : "", edge.is_removed ? "removed" : ""];
   const tip = edge.runs_upwards ? "marker-start" : "marker-end";
-  return svg("path", { class: classes.join(" "), d: edge.path, [tip]: "url(#tip)" }, svg("title", {}, edge.types.join("\n")));
+  return svg(
+    "path",
+    { class: classes.join(" "), d: edge.path, [tip]: "url(#tip)" },
+    svg("title", {}, edge.types.join("\n")),
+  );
 }
 
 /** On a patch of the ground, so that no edge runs through it. @param {import("./model.js").Label} label */
 function drawLabel({ text, x, y, width }) {
-  return svg("g", { class: "label" }, svg("rect", { x: x - width / 2, y: y - 9, width, height: 11 }), svg("text", { x, y }, text));
+  return svg(
+    "g",
+    { class: "label" },
+    svg("rect", { x: x - width / 2, y: y - 9, width, height: 11 }),
+    svg("text", { x, y }, text),
+  );
 }
 
 export class Canvas {
@@ -116,7 +131,9 @@ export class Canvas {
 
   /** @param {import("./model.js").Level} level The one that is drawn. @param {number} position Of a box; -1 for none. */
   highlight(level, position) {
-    this.boxes.forEach((box, own) => box.classList.toggle("selected", own === position));
-    level.edges.forEach(({ from, to }, own) => this.edges[own].classList.toggle("touched", from === position || to === position));
+    for (const [own, box] of this.boxes.entries()) box.classList.toggle("selected", own === position);
+    for (const [own, { from, to }] of level.edges.entries()) {
+      this.edges[own].classList.toggle("touched", from === position || to === position);
+    }
   }
 }

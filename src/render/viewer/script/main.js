@@ -29,7 +29,9 @@ class Viewer {
     this.camera = new Camera(this.surface, byId("scene"), () => this.keepLinkSoon());
     this.canvas = new Canvas(model, byId("scene"), byId("legend"));
     this.panel = new Panel(model, byId("panel"), (id) => this.reveal(id));
-    this.search = new Search(model, /** @type {HTMLInputElement} */ (byId("search")), byId("found"), (id) => this.reveal(id));
+    this.search = new Search(model, /** @type {HTMLInputElement} */ (byId("search")), byId("found"), (id) =>
+      this.reveal(id),
+    );
     this.listen();
     this.followLink();
   }
@@ -123,7 +125,9 @@ class Viewer {
     if (from) {
       const liesAhead = (/** @type {import("./model.js").Box} */ box) =>
         down === 0 ? box.y === from.y && (box.x - from.x) * right > 0 : (box.y - from.y) * down > 0;
-      const joined = edges.flatMap((edge) => (edge.from === position ? [boxes[edge.to]] : edge.to === position ? [boxes[edge.from]] : []));
+      const joined = edges.flatMap((edge) =>
+        edge.from === position ? [boxes[edge.to]] : edge.to === position ? [boxes[edge.from]] : [],
+      );
       const candidates = [joined.filter(liesAhead), boxes.filter(liesAhead)].find((found) => found.length > 0) ?? [];
       next = candidates.sort((a, b) => (a.y - b.y) * down || Math.abs(a.x - from.x) - Math.abs(b.x - from.x))[0];
     }
@@ -135,7 +139,8 @@ class Viewer {
   /** The next node that a comparison has marked or, without a comparison, that is in the way of conversion. */
   revealNextMarked() {
     const isComparison = Boolean(this.model.part(ROOT).mark);
-    const isMarked = (/** @type {import("./model.js").Part} */ part) => (isComparison ? part.mark && !part.level : part.node?.obstacle);
+    const isMarked = (/** @type {import("./model.js").Part} */ part) =>
+      isComparison ? part.mark && !part.level : part.node?.obstacle;
     const marked = [...this.model.contents(ROOT)].filter((id) => isMarked(this.model.part(id)));
     if (marked.length > 0) this.reveal(marked[(marked.indexOf(this.selected ?? ROOT) + 1) % marked.length]);
   }
@@ -200,7 +205,8 @@ class Viewer {
     const [x, y, zoom] = (fields.get("view") ?? "").split(",").map(Number);
     if ([x, y, zoom].every(Number.isFinite)) return this.camera.moveTo({ x, y, zoom });
     this.camera.start(this.level);
-    const first = this.level.boxes[this.selectedPosition] ?? this.level.boxes.find((box) => this.model.part(box.part).mark);
+    const first =
+      this.level.boxes[this.selectedPosition] ?? this.level.boxes.find((box) => this.model.part(box.part).mark);
     if (first) this.camera.reveal(first);
   }
 }

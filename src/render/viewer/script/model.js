@@ -134,7 +134,8 @@ export class Model {
     const users = new Map();
     this.data.parts.forEach((part, user) => {
       for (const operand of part?.node?.operands ?? []) {
-        if ("part" in operand && operand.part === id) users.set(operand.port, (users.get(operand.port) ?? new Set()).add(user));
+        if ("part" in operand && operand.part === id)
+          users.set(operand.port, (users.get(operand.port) ?? new Set()).add(user));
       }
     });
     return users;

@@ -70,7 +70,11 @@ function histogram(counts) {
     const height = own === 0 ? 0 : Math.max(0.03, own / most);
     return svg("rect", { x: bin + 0.08, y: 1 - height, width: 0.84, height }, svg("title", {}, count(own)));
   };
-  return svg("svg", { class: "histogram", viewBox: `0 0 ${counts.length} 1`, preserveAspectRatio: "none" }, ...counts.map(bar));
+  return svg(
+    "svg",
+    { class: "histogram", viewBox: `0 0 ${counts.length} 1`, preserveAspectRatio: "none" },
+    ...counts.map(bar),
+  );
 }
 
 /** @param {import("./model.js").Weight} weight */
@@ -78,7 +82,10 @@ function describeWeight(weight) {
   const heading = pair(code(weight.name), code(weightType(weight)));
   if (!weight.stats) return [heading];
   const { min, max, mean, std, zeros, nans, infinities, histogram: counts } = weight.stats;
-  const unsound = nans + infinities > 0 ? html("p", { class: "obstacle" }, `${count(nans)} NaN, ${count(infinities)} infinite`) : null;
+  const unsound =
+    nans + infinities > 0
+      ? html("p", { class: "obstacle" }, `${count(nans)} NaN, ${count(infinities)} infinite`)
+      : null;
   return [
     heading,
     counts && min !== max ? histogram(counts) : null,
@@ -108,7 +115,9 @@ export class Panel {
       ...(part.level ? this.surroundings(part.level) : this.operandsAndUsers(id)),
       id === ROOT ? null : section("weights", this.model.weightsOf(id), describeWeight),
       section("attributes", Object.entries(part.node?.attributes ?? {}), ([name, value]) => [pair(name, code(value))]),
-      section("folded into this", part.folded ?? [], (helper) => [pair(this.linkTo(helper), this.model.part(helper).description)]),
+      section("folded into this", part.folded ?? [], (helper) => [
+        pair(this.linkTo(helper), this.model.part(helper).description),
+      ]),
       id === ROOT ? section("notes", this.model.data.notes, (note) => [note]) : null,
       id === ROOT ? section("keys", KEYS, ([keys, meaning]) => [pair(html("kbd", {}, keys), meaning)]) : null,
     ];
@@ -148,10 +157,14 @@ export class Panel {
     const lines = within.flatMap((own) => {
       const { changes, mark, parent } = this.model.part(own);
       // What came or went whole is named once.
-      const isWhole = own !== id && mark && mark !== "changed" && parent !== null && this.model.part(parent).mark !== mark;
+      const isWhole =
+        own !== id && mark && mark !== "changed" && parent !== null && this.model.part(parent).mark !== mark;
       return [...(isWhole ? [mark] : []), ...(changes ?? [])].map((text) => ({ own, text }));
     });
-    return section("changes", lines, ({ own, text }) => [own === id ? null : html("div", {}, this.linkFromAfar(own)), text]);
+    return section("changes", lines, ({ own, text }) => [
+      own === id ? null : html("div", {}, this.linkFromAfar(own)),
+      text,
+    ]);
   }
 
   /** @param {number} id @param {number[]} within */
@@ -179,7 +192,9 @@ export class Panel {
   surroundings({ boxes, edges }) {
     /** @param {string} heading @param {string} side @param {string} kind @param {"from" | "to"} end */
     const list = (heading, side, kind, end) => {
-      const ends = [...boxes.entries()].filter(([, box]) => box.side === side || (box.side === "inside" && this.model.part(box.part).kind === kind));
+      const ends = [...boxes.entries()].filter(
+        ([, box]) => box.side === side || (box.side === "inside" && this.model.part(box.part).kind === kind),
+      );
       return section(heading, ends, ([position, box]) => {
         const types = new Set(edges.filter((edge) => edge[end] === position).flatMap((edge) => edge.types));
         return [pair(this.linkTo(box.part), code([...types].join(", ")))];
@@ -205,7 +220,11 @@ export class Panel {
     const describeOutput = (/** @type {[number, string]} */ [port, type]) => {
       const takers = [...(users.get(port) ?? [])];
       const links = takers.slice(0, FIRST_ITEMS).map((user) => html("div", {}, "→ ", this.linkFromAfar(user)));
-      return [code(type || "not known"), ...links, takers.length > FIRST_ITEMS ? `and ${takers.length - FIRST_ITEMS} more` : null];
+      return [
+        code(type || "not known"),
+        ...links,
+        takers.length > FIRST_ITEMS ? `and ${takers.length - FIRST_ITEMS} more` : null,
+      ];
     };
     return [section("inputs", operands, describeOperand), section("outputs", [...outputs.entries()], describeOutput)];
   }

@@ -33,7 +33,9 @@ export class Search {
   /** @param {number} id */
   searchedText(id) {
     const { label, name, description, node } = this.model.part(id);
-    const weights = (node?.operands ?? []).map((operand) => ("weight" in operand ? this.model.data.weights[operand.weight].name : ""));
+    const weights = (node?.operands ?? []).map((operand) =>
+      "weight" in operand ? this.model.data.weights[operand.weight].name : "",
+    );
     return [label, name, description, node?.name, node?.op, ...weights].join("\n").toLowerCase();
   }
 
@@ -62,7 +64,10 @@ export class Search {
       return row;
     });
     const rest = found.length === 0 ? "nothing is found" : `${count(found.length - rows.length)} more`;
-    this.list.replaceChildren(...rows, ...(found.length > 0 && found.length === rows.length ? [] : [html("li", {}, rest)]));
+    this.list.replaceChildren(
+      ...rows,
+      ...(found.length > 0 && found.length === rows.length ? [] : [html("li", {}, rest)]),
+    );
     this.list.hidden = !query;
     this.point(0);
   }
@@ -70,7 +75,9 @@ export class Search {
   /** @param {number} position */
   point(position) {
     this.current = Math.max(0, Math.min(position, this.results.length - 1));
-    this.results.forEach((_, own) => this.list.children[own].setAttribute("aria-selected", String(own === this.current)));
+    for (const own of this.results.keys()) {
+      this.list.children[own].setAttribute("aria-selected", String(own === this.current));
+    }
     this.list.children[this.current]?.scrollIntoView({ block: "nearest" });
   }
 
