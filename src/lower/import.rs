@@ -162,8 +162,9 @@ fn walk_graph(context: &Context, interface: &Interface) -> Result<Walked> {
     } else if !blocked.is_empty() {
         return Err(refusal(context, interface, &feeds, &items));
     }
+    let variants = variant_outputs(context, interface);
     let as_tensor = |(key, item): (String, Item)| match item {
-        Item::Tensor(value) if !is_variant(context, interface, &key) => Ok((key, value)),
+        Item::Tensor(value) if !variants.contains(key.as_str()) => Ok((key, value)),
         _ => bail!(Unsupported, "the output `{key}` is a handle or a list, which StableHLO has no type for"),
     };
     let mut results: Vec<(String, Value)> = items.into_iter().map(as_tensor).collect::<Result<_>>()?;
@@ -211,11 +212,13 @@ fn feed_trained(context: &Context, mut arguments: BTreeMap<VariableId, Value>) -
     Ok(trained)
 }
 
-/// Whether the output is a ragged or sparse tensor inside a variant, whose encoding is only ours.
-fn is_variant(context: &Context, interface: &Interface, key: &str) -> bool {
-    let output = interface.outputs.iter().find(|output| output.key == key);
-    let found = output.and_then(|output| names::find(context.model, &output.tensor, interface.anchors).ok());
-    found.is_some_and(|found| recorded_type(found.node, found.place.port) == Some(DataType::VARIANT))
+/// The keys of the outputs that are ragged or sparse tensors inside variants, whose encoding is only ours.
+fn variant_outputs<'i>(context: &Context, interface: &'i Interface) -> BTreeSet<&'i str> {
+    let is_variant = |tensor: &str| {
+        let found = names::find(context.model, tensor, interface.anchors);
+        found.is_ok_and(|found| recorded_type(found.node, found.place.port) == Some(DataType::VARIANT))
+    };
+    interface.outputs.iter().filter(|output| is_variant(&output.tensor)).map(|output| output.key.as_str()).collect()
 }
 
 /// The first dimension that has some name.

@@ -31,8 +31,9 @@ const WORDS: [(Family, &[&str]); 6] = [
     (Family::Activation, &["relu", "elu", "tanh", "sigmoid", "softmax", "softplus", "erf", "logistic"]),
 ];
 
-/// Words in the names of ops that only rearrange their operands.
-const MOVES: [&str; 9] = ["reshape", "transpose", "broadcast", "cast", "convert", "expand", "squeeze", "slice", "pack"];
+/// Words in the names of ops that only rearrange or route their operands.
+const MOVES: [&str; 10] =
+    ["reshape", "transpose", "broadcast", "cast", "convert", "expand", "squeeze", "slice", "pack", "switch"];
 
 impl Family {
     pub fn of(op: &str) -> Option<Self> {

@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Note, Result, Term};
 use crate::inspect::cost;
 use crate::inspect::outline::{INPUT, OUTPUT, Outline, Step};
 use crate::ir::survey::{Hindrance, Sighting, Site};
-use crate::model::{Aim, Computation, Model, Selection, Surveyed};
+use crate::model::{Aim, Computation, Model, Port, Selection, Surveyed};
 use crate::tf::{MetaGraph, Node};
 
 /// A computation that cannot be imported has few, and a note that says why.
@@ -18,6 +18,9 @@ pub struct Facts {
     /// Absent if the selection makes none, as with a SavedModel without signatures.
     pub computation: Option<Computation>,
     sightings: FxHashMap<Site, Sighting>,
+    /// What the computation declares, by the ports' keys.
+    input_types: FxHashMap<String, ValueType>,
+    output_types: FxHashMap<String, ValueType>,
     obstacles: FxHashMap<Site, String>,
     flops: Option<Flops>,
     pub counted_inputs: BTreeMap<String, Vec<i64>>,
@@ -50,7 +53,14 @@ impl Facts {
         facts.counted_inputs = cost::assume_sizes(&mut fixed, &mut assumptions);
         let refitted = (!assumptions.is_empty()).then(|| fixed.survey(aim));
         facts.count_flops(refitted.as_ref().unwrap_or(&declared), outline, assumptions)?;
-        Ok(Self { sightings: declared.sightings, computation: Some(computation), ..facts })
+        let by_key = |ports: &[Port]| ports.iter().map(|port| (port.key.clone(), ValueType::of_port(port))).collect();
+        Ok(Self {
+            sightings: declared.sightings,
+            input_types: by_key(&computation.inputs),
+            output_types: by_key(&computation.outputs),
+            computation: Some(computation),
+            ..facts
+        })
     }
 
     /// A fault of our own is never passed over.
@@ -135,9 +145,8 @@ impl Facts {
     /// What the import found, or else what the file says.
     pub fn outputs(&self, step: &Step, node: Option<&Node>) -> Vec<Option<ValueType>> {
         if [INPUT, OUTPUT].contains(&step.op.as_str()) {
-            let mut ports =
-                self.computation.iter().flat_map(|own| if step.op == INPUT { &own.inputs } else { &own.outputs });
-            return vec![ports.find(|port| Some(&port.key) == step.attrs.get("key")).map(ValueType::of_port)];
+            let types = if step.op == INPUT { &self.input_types } else { &self.output_types };
+            return vec![step.attrs.get("key").and_then(|key| types.get(key)).cloned()];
         }
         let sighting = step.provenance.site.and_then(|site| self.sightings.get(&site));
         let seen = sighting.map(|sighting| sighting.outputs.as_slice()).unwrap_or_default();

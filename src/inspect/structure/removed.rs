@@ -47,18 +47,17 @@ impl Assembly {
                 self.tree.fold(host, Part { mark: Some(Mark::Removed), ..plain_part(&old.nodes[step], usize::MAX) });
             }
         }
+        let mut box_of: Vec<PartId> = (0..self.tree.parts.len()).collect();
+        for (host, part) in self.tree.parts.iter().enumerate() {
+            part.folded.iter().for_each(|&folded| box_of[folded] = host);
+        }
         for Wire { from, to, is_carried } in wires {
             let Some((source, to)) = parts[from.node].zip(parts[to]) else { continue };
-            let [source, to] = [source, to].map(|part| self.box_of(part));
+            let [source, to] = [source, to].map(|part| box_of[part]);
             if [source, to].iter().any(|&end| self.tree.parts[end].mark == Some(Mark::Removed)) {
                 self.structure.flows.push(Flow { from: Outlet { part: source, port: from.port }, to, is_carried });
             }
         }
-    }
-
-    /// The part itself, or the one that it is folded into.
-    fn box_of(&self, part: PartId) -> PartId {
-        self.tree.parts[part].parent.filter(|&parent| self.tree.parts[parent].folded.contains(&part)).unwrap_or(part)
     }
 
     /// The scopes that a removed step shared with its anchor are those of the anchor now, whatever they are called.

@@ -19,9 +19,11 @@ const SHORTEST_CHAIN: usize = 3;
 
 pub fn tidy(structure: &mut Structure) {
     let innermost_first = |structure: &Structure| structure.family_of(ROOT).into_iter().rev();
+    let mut stand_ins: Vec<PartId> = (0..structure.parts.len()).collect();
     for part in innermost_first(structure) {
+        structure.parts[part].children.iter_mut().for_each(|child| *child = stand_ins[*child]);
         structure.add_up(part);
-        structure.merge_with_only_child(part);
+        stand_ins[part] = structure.merge_with_only_child(part);
     }
     structure.open_the_first_level();
     structure.order_levels();
@@ -72,10 +74,11 @@ impl Structure {
         }
     }
 
-    /// A level with one box says nothing: the two become one, with the outer one's label.
-    fn merge_with_only_child(&mut self, id: PartId) {
+    /// A level with one box says nothing: the two become one, with the outer one's label. Gives the part that the
+    /// level's parent is to hold from now on.
+    fn merge_with_only_child(&mut self, id: PartId) -> PartId {
         let outer = &self.parts[id];
-        let (&[only], Some(parent)) = (&outer.children[..], outer.parent) else { return };
+        let (&[only], Some(parent)) = (&outer.children[..], outer.parent) else { return id };
         let is_mere_name = |part: &Part| matches!(part.kind, Kind::Scope | Kind::Function) && part.node.is_none();
         if is_mere_name(&self.parts[only]) {
             self.dissolve(only, id);
@@ -89,8 +92,9 @@ impl Structure {
             }
             inner.parent = Some(parent);
             self.parts[id].children.clear();
-            self.parts[parent].children.iter_mut().filter(|child| **child == id).for_each(|child| *child = only);
+            return only;
         }
+        id
     }
 
     fn first_layers(&self) -> Vec<PartId> {
