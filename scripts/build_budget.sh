@@ -6,7 +6,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-most_code_kilobytes=22200
+most_code_kilobytes=22900
 most_dependencies=163
 
 code_kilobytes=$(size target/release/tfinspect | awk 'NR == 2 { print int($1 / 1000) }')

@@ -53,8 +53,10 @@ pub fn marked_graph(
         assembly.mark_step(added, steps[added].own_name(), Mark::Added, None);
     }
     let by_name: FxHashMap<&str, usize> = steps.iter().map(|step| step.name.as_str()).zip(0..).collect();
-    for edit in edits_of(pair).into_iter().filter(|edit| edit.category == Category::Graph && edit.kind != Kind::Removed)
-    {
+    // The marks say all there is to say of an edit that only adds or removes.
+    let alters =
+        |edit: &&Change| edit.category == Category::Graph && ![Kind::Added, Kind::Removed].contains(&edit.kind);
+    for edit in edits_of(pair).into_iter().filter(alters) {
         if let Some(&step) = by_name.get(edit.name.as_str()) {
             assembly.mark_step(step, steps[step].own_name(), Mark::Changed, Some(&edit.detail));
         }

@@ -21,6 +21,7 @@ def test_added_removed_and_changed_layers_are_marked(view, older):
     titles = page.titles()
     assert titles[titles.index("block_conv") :][:3] == ["block_conv", "block_depthwise", "residual"]
     assert page.page.locator(".edge.removed").count() == 2
+    assert "adapter/" not in page.section("changes").text_content()
     page.click("pool")
     assert "strides" in page.section("changes").text_content()
     page.click("classes")

@@ -214,10 +214,11 @@ impl Assembly {
         part.changes.extend(detail.map(str::to_owned));
     }
 
-    /// Marks each user of the weights that `change_of` says something of, given their keys.
+    /// Marks each user of the weights that `change_of` says something of, given their keys. An added node is new
+    /// with all its weights, even if one of them has taken over the key of another.
     pub fn mark_weights(&mut self, change_of: impl Fn(&str) -> Option<String>) {
         let changes: Vec<Option<String>> = self.structure.weights.iter().map(|weight| change_of(&weight.key)).collect();
-        for part in &mut self.tree.parts {
+        for part in self.tree.parts.iter_mut().filter(|part| part.mark != Some(Mark::Added)) {
             for operand in part.node.iter().flat_map(|node| &node.operands) {
                 if let Operand::Weight(weight) = operand
                     && let Some(change) = &changes[*weight]
