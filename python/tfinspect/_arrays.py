@@ -54,7 +54,8 @@ def _encoded(key: str, item: object) -> bytes:
 
 def to_tensor(key: str, value: ArrayLike, wanted: str = "") -> Tensor:
     """`wanted` is the dtype of the input, if that is known."""
-    array = value if isinstance(value, np.ndarray) else _as_array(value, wanted)
+    # A subclass may have its own `tobytes`: that of a masked array writes a fill value.
+    array = np.asarray(value) if isinstance(value, np.ndarray) else _as_array(value, wanted)
     if array.dtype.kind in "OSUT":
         return Tensor.of_strings(array.shape, [_encoded(key, item) for item in array.ravel().tolist()])
     if not array.dtype.isnative:

@@ -1,6 +1,7 @@
 """A computation that is prepared once, and then called often."""
 
 from collections.abc import Mapping
+from os import PathLike
 
 from numpy.typing import ArrayLike
 
@@ -38,6 +39,8 @@ class Session:
         if feed is None:
             return {}
         if not isinstance(feed, Mapping):
+            if isinstance(feed, str | PathLike) and all(own.dtype != "string" for own in self.inputs.values()):
+                raise _usage("a call takes arrays, and no file", "give numpy.load(path), or use Model.evaluate(path)")
             if len(self.inputs) != 1:
                 raise _usage(f"there are {len(self.inputs)} inputs", f"give a dict with the keys {list(self.inputs)}")
             feed = dict.fromkeys(self.inputs, feed)

@@ -21,7 +21,7 @@ pub struct MarkedGraph {
     pub(crate) structure: Structure,
 }
 
-/// Draws the default signature, unless only others have changed ops. `changes` are those to the graph and the weights.
+/// Draws the default signature, unless only others have changed ops.
 pub fn marked_graph(
     new: &Description,
     aligned: &[(&Pair, Partners)],
@@ -61,13 +61,16 @@ pub fn marked_graph(
             assembly.mark_step(step, steps[step].own_name(), Mark::Changed, Some(&edit.detail));
         }
     }
-    let of_weights =
-        changes.iter().filter(|change| change.category == Category::Weights && change.kind != Kind::Removed);
-    let by_key: FxHashMap<&str, &Change> =
-        of_weights.map(|change| (change.key.as_deref().unwrap_or(&change.name), *change)).collect();
+    let of_weights = by_key(&changes, Category::Weights);
     assembly.mark_weights(|key| {
-        by_key.get(key).map(|change| format!("{} {}: {}", change.name, change.kind.name(), change.detail))
+        of_weights.get(key).map(|change| format!("{} {}: {}", change.name, change.kind.name(), change.detail))
     });
+    let of_tables = by_key(&changes, Category::Tables);
+    for (position, step) in steps.iter().enumerate() {
+        if let Some(change) = step.table.as_deref().and_then(|name| of_tables.get(name)) {
+            assembly.mark_step(position, step.own_name(), Mark::Changed, Some(&change.detail));
+        }
+    }
     let old = pair.outlines.old;
     assembly.add_removed(old, |step| partners.of(Old, step), |step| is_reported(&old.nodes[step]));
 
@@ -76,4 +79,10 @@ pub fn marked_graph(
     let scope = "the graph is of this one computation; the tables below have every change";
     let notes = [scope.into()].into_iter().chain(structure.notes.clone()).collect();
     Ok(Some(MarkedGraph { notes, structure }))
+}
+
+/// The changes to the weights or the tables that the newer model has, by their keys or else their names.
+fn by_key<'c>(changes: &[&'c Change], category: Category) -> FxHashMap<&'c str, &'c Change> {
+    let own = changes.iter().filter(|change| change.category == category && change.kind != Kind::Removed);
+    own.map(|change| (change.key.as_deref().unwrap_or(&change.name), *change)).collect()
 }

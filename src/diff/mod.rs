@@ -173,18 +173,13 @@ fn stored_changes(
     let pairing = weights::Pairing::new(sides.old, sides.new, &aligned);
     let mut changes: Vec<_> = aligned.iter().flat_map(|(pair, nodes)| graph::changes(pair, nodes, &pairing)).collect();
     changes.extend(pairing.changes(&options.policy, report)?);
-    if options.marks_graph && report.compared.contains(&Category::Graph) {
-        report.graph = marked_graph::marked_graph(sides.new, &aligned, &changes, options, &mut report.notes)?;
-    }
     if report.compared.contains(&Category::Graph) {
         changes.extend(remainder::changes(sides, &comparable_remainder(sides, options), &mut report.notes)?);
         changes.extend(assets::changes(sides));
     }
-    if !report.compared.contains(&Category::Tables) {
-        return Ok(changes);
-    }
     let is_stored_alike = changes.is_empty();
-    for parts in &common.parts {
+    let compares_tables = report.compared.contains(&Category::Tables);
+    for parts in common.parts.iter().filter(|_| compares_tables) {
         let own: Vec<_> = aligned.iter().filter(|(pair, _)| std::ptr::eq(pair.parts.new, parts.new)).collect();
         changes.extend(tables::changes(*parts, &own));
         let unloaded = parts.old.tables.iter().chain(&parts.new.tables).find(|table| table.size.is_none());
@@ -192,6 +187,9 @@ fn stored_changes(
             let error = error!(Unsupported, "the table `{}` cannot be loaded, so it may have changed", table.name);
             report.unanswered = Some(error.hint(wording!["leave tables out of ", Term::FailOn]));
         }
+    }
+    if options.marks_graph && report.compared.contains(&Category::Graph) {
+        report.graph = marked_graph::marked_graph(sides.new, &aligned, &changes, options, &mut report.notes)?;
     }
     Ok(changes)
 }

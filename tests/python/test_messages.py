@@ -42,6 +42,7 @@ def test_a_wrong_request_says_what_there_is(models):
         (lambda: model.run(np.zeros(12)), "batch dimension"),
         (lambda: model.run(np.zeros((1, 12), "M8[s]")), "astype"),
         (lambda: model.run(np.zeros((1, 12), object)), "numeric dtype"),
+        (lambda: model.run("inputs.npz"), "numpy.load"),
         (lambda: model.session(signature="absent"), "signature="),
         (lambda: model.signatures(tags="train"), "serve"),
         (lambda: model.weight("absent"), "sequential/dense/kernel"),

@@ -34,6 +34,7 @@ def test_any_form_of_an_array_gives_the_same(models):
         features.astype("f8"),
         np.asfortranarray(features),
         strided,
+        np.ma.masked_array(features, mask=True),
         features.tolist(),
     ]:
         assert_close(model.run(form), expected)

@@ -35,6 +35,12 @@ def test_what_a_policy_ignores_is_not_marked(view):
     assert (page.titles(".added"), page.titles(".changed")) == ([], ["classes"])
 
 
+def test_a_changed_lookup_table_is_marked(view):
+    page = view("diff", "releases/live", "releases/reworded", "--html")
+    assert page.titles(".changed") == ["words"]
+    assert "'password'" in page.section("changes").text_content()
+
+
 def test_equal_models_have_no_marks(view):
     page = view("diff", "layers/lstms", "layers/lstms", "--html")
     assert len(page.titles()) == 7 and page.page.locator(".badge").count() == 0

@@ -92,8 +92,10 @@ impl Subject {
         let options = DiffOptions::default();
         let against_model = Verdict::of(|| diff(&self.model, &mutant, &options).map(|report| report.changes.len()));
         let against_snapshot = Verdict::of(|| {
-            // Only to see that it does not panic.
+            // Only to see that they do not panic.
             let _ = snapshot(&mutant);
+            let for_a_page = DiffOptions { marks_graph: true, ..DiffOptions::default() };
+            let _ = diff(&self.model, &mutant, &for_a_page);
             diff(&self.snapshot, &mutant, &options).map(|report| report.changes.len())
         });
         let behaviour = behaviour.unwrap_or_else(|_| Behaviour::Broken("the run panics".into()));

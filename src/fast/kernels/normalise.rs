@@ -13,10 +13,10 @@ pub struct Normalisation {
     /// Dense.
     pub input: Slot,
     pub row_length: usize,
-    pub formula: Formula,
+    pub formula: RowFormula,
 }
 
-pub enum Formula {
+pub enum RowFormula {
     Softmax,
     /// The scale and the offset are as long as a row.
     Norm {
@@ -29,7 +29,7 @@ pub enum Formula {
 
 impl Normalisation {
     pub fn name(&self) -> &'static str {
-        if matches!(self.formula, Formula::Softmax) { "softmax" } else { "norm" }
+        if matches!(self.formula, RowFormula::Softmax) { "softmax" } else { "norm" }
     }
 
     pub fn run(&self, context: Context, source: Source, out: &mut [Word]) {
@@ -68,7 +68,7 @@ impl VectorKernel for Rows<'_> {
     #[inline(always)]
     fn run<V: Vector>(self) {
         let length = self.normalisation.row_length;
-        let Formula::Norm { is_centred, epsilon, scale, offset } = self.normalisation.formula else {
+        let RowFormula::Norm { is_centred, epsilon, scale, offset } = self.normalisation.formula else {
             for row in self.rows.chunks_exact_mut(length) {
                 let greatest = V::of(greatest::<V>(row));
                 each_part!(length, |part| {

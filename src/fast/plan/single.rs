@@ -5,7 +5,7 @@ use super::planner::Planner;
 use super::steps::{Kernel, Place};
 use crate::error::Result;
 use crate::fast::kernels::lanes::is_narrow_float;
-use crate::fast::kernels::normalise::{Formula, Normalisation};
+use crate::fast::kernels::normalise::{Normalisation, RowFormula};
 use crate::fast::kernels::product::Sums;
 use crate::fast::kernels::reduce::Reducer;
 use crate::fast::kernels::scalar::Scalar;
@@ -91,10 +91,10 @@ impl Planner<'_> {
         }
         let mut parameters = reads[1..].iter().map(|view| view.slot);
         let (row_length, formula) = match *layer {
-            Layer::Softmax(length) => (length, Formula::Softmax),
+            Layer::Softmax(length) => (length, RowFormula::Softmax),
             Layer::Norm(length, Norm { kind, epsilon, scale, offset, .. }) => {
                 let [scale, offset] = [scale, offset].map(|value| value.and_then(|_| parameters.next()));
-                (length, Formula::Norm { is_centred: kind == NormKind::Layer, epsilon, scale, offset })
+                (length, RowFormula::Norm { is_centred: kind == NormKind::Layer, epsilon, scale, offset })
             }
             Layer::Gelu(_) => bail!(Internal, "a GELU was not fused"),
         };
