@@ -124,6 +124,6 @@ def test_all_that_is_public_has_a_docstring():
 
 def test_the_package_and_its_commands_have_one_version(command):
     assert metadata("tfinspect")["Version"] == tfinspect.__version__
-    assert metadata("tfinspect").get_all("Requires-Dist") == ["numpy>=1.23"]
+    assert metadata("tfinspect").get_all("Requires-Dist") == ["numpy>=1.24"]
     for program in ["tfinspect", "tfconvert"]:
         assert command(program, "--version").stdout.split() == [program, tfinspect.__version__]
