@@ -10,7 +10,7 @@ use pythonize::pythonize;
 use serde::Serialize;
 use tfinspect::{Selection, VariablesOptions};
 
-use crate::keywords::read;
+use crate::keywords::{Keywords, read};
 use crate::messages::{reword_notes, warn};
 use crate::options::{selection, tags};
 use crate::tensor::Tensor;
@@ -28,26 +28,14 @@ pub fn fields<'py>(py: Python<'py>, report: &impl Serialize) -> PyResult<Fields<
     Ok(pythonize(py, report)?)
 }
 
-impl Model {
-    /// Asks about the MetaGraph that the keywords choose.
-    fn of_graph<T: Send>(
-        &self,
-        given: Given,
-        ask: impl FnOnce(&Selection) -> tfinspect::Result<T> + Send,
-    ) -> PyResult<T> {
-        let selection = read(given, tags)?;
-        call(given.py(), || ask(&selection))
-    }
-
-    /// Asks about the computation that the keywords choose.
-    fn of_computation<T: Send>(
-        &self,
-        given: Given,
-        ask: impl FnOnce(&Selection) -> tfinspect::Result<T> + Send,
-    ) -> PyResult<T> {
-        let selection = read(given, selection)?;
-        call(given.py(), || ask(&selection))
-    }
+/// Asks about the MetaGraph or the computation that `choose` makes of the keywords.
+fn ask<T: Send>(
+    given: Given,
+    choose: fn(&Keywords) -> PyResult<Selection>,
+    question: impl FnOnce(&Selection) -> tfinspect::Result<T> + Send,
+) -> PyResult<T> {
+    let selection = read(given, choose)?;
+    call(given.py(), || question(&selection))
 }
 
 #[pymethods]
@@ -65,7 +53,7 @@ impl Model {
     }
 
     fn summary<'py>(&self, given: Given<'_, 'py>) -> PyResult<Fields<'py>> {
-        fields(given.py(), &self.of_graph(given, |selection| self.0.summary(selection))?)
+        fields(given.py(), &ask(given, tags, |selection| self.0.summary(selection))?)
     }
 
     fn signatures<'py>(&self, py: Python<'py>) -> PyResult<Fields<'py>> {
@@ -76,7 +64,7 @@ impl Model {
         let mut options = VariablesOptions::default();
         options.filter = patterns;
         options.stats = stats;
-        fields(given.py(), &self.of_graph(given, |selection| self.0.variables(selection, &options))?)
+        fields(given.py(), &ask(given, tags, |selection| self.0.variables(selection, &options))?)
     }
 
     fn weights(&self, py: Python<'_>) -> PyResult<BTreeMap<String, Tensor>> {
@@ -84,46 +72,46 @@ impl Model {
     }
 
     fn weight(&self, given: Given, name: &str) -> PyResult<Tensor> {
-        self.of_graph(given, |selection| Ok(Tensor::outgoing(&self.0.weight(selection, name)?)))
+        ask(given, tags, |selection| Ok(Tensor::outgoing(&self.0.weight(selection, name)?)))
     }
 
     fn tables<'py>(&self, given: Given<'_, 'py>) -> PyResult<Fields<'py>> {
-        fields(given.py(), &self.of_graph(given, |selection| self.0.tables(selection))?.tables)
+        fields(given.py(), &ask(given, tags, |selection| self.0.tables(selection))?.tables)
     }
 
     fn table(&self, given: Given, name: &str) -> PyResult<(Tensor, Tensor)> {
-        let (keys, values) = self.of_graph(given, |selection| self.0.table(selection, name))?;
+        let (keys, values) = ask(given, tags, |selection| self.0.table(selection, name))?;
         Ok((Tensor::outgoing(&keys), Tensor::outgoing(&values)))
     }
 
     fn ops<'py>(&self, given: Given<'_, 'py>) -> PyResult<Fields<'py>> {
-        fields(given.py(), &self.of_computation(given, |selection| self.0.ops(selection))?.ops)
+        fields(given.py(), &ask(given, selection, |selection| self.0.ops(selection))?.ops)
     }
 
     fn all_ops<'py>(&self, given: Given<'_, 'py>) -> PyResult<Fields<'py>> {
-        fields(given.py(), &self.of_graph(given, |selection| self.0.all_ops(selection))?.ops)
+        fields(given.py(), &ask(given, tags, |selection| self.0.all_ops(selection))?.ops)
     }
 
     /// Each with its bytes.
     fn modules<'py>(&self, given: Given<'_, 'py>) -> PyResult<Vec<(Fields<'py>, Bound<'py, PyBytes>)>> {
         let py = given.py();
-        let modules = self.of_graph(given, |selection| self.0.modules(selection))?.modules;
+        let modules = ask(given, tags, |selection| self.0.modules(selection))?.modules;
         modules.iter().map(|module| Ok((fields(py, module)?, PyBytes::new(py, &module.data)))).collect()
     }
 
     fn functions<'py>(&self, given: Given<'_, 'py>, depth: Depth) -> PyResult<Fields<'py>> {
-        fields(given.py(), &self.of_computation(given, |selection| self.0.tree(selection, depth))?.functions)
+        fields(given.py(), &ask(given, selection, |selection| self.0.tree(selection, depth))?.functions)
     }
 
     fn layers<'py>(&self, given: Given<'_, 'py>, depth: Depth) -> PyResult<Fields<'py>> {
-        let mut report = self.of_computation(given, |selection| self.0.layers(selection, depth))?;
+        let mut report = ask(given, selection, |selection| self.0.layers(selection, depth))?;
         reword_notes(&mut report.notes);
         warn(given.py(), &report.notes)?;
         fields(given.py(), &report)
     }
 
     fn cost<'py>(&self, given: Given<'_, 'py>, depth: Depth) -> PyResult<Fields<'py>> {
-        let mut report = self.of_computation(given, |selection| self.0.cost(selection, depth))?;
+        let mut report = ask(given, selection, |selection| self.0.cost(selection, depth))?;
         reword_notes(&mut report.notes);
         warn(given.py(), &report.notes)?;
         fields(given.py(), &report)
@@ -144,7 +132,7 @@ impl Model {
     }
 
     fn html(&self, given: Given) -> PyResult<String> {
-        self.of_computation(given, |selection| {
+        ask(given, selection, |selection| {
             let mut viewer = self.0.viewer(selection)?;
             reword_notes(&mut viewer.notes);
             Ok(viewer.to_html())
@@ -152,11 +140,11 @@ impl Model {
     }
 
     fn svg(&self, given: Given, depth: Depth) -> PyResult<String> {
-        self.of_computation(given, |selection| self.0.scopes(selection, depth)?.to_svg())
+        ask(given, selection, |selection| self.0.scopes(selection, depth)?.to_svg())
     }
 
     fn dot(&self, given: Given, depth: Depth) -> PyResult<String> {
-        self.of_computation(given, |selection| Ok(self.0.scopes(selection, depth)?.to_dot()))
+        ask(given, selection, |selection| Ok(self.0.scopes(selection, depth)?.to_dot()))
     }
 
     fn session(&self, given: Given) -> PyResult<crate::running::Session> {

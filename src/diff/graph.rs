@@ -9,7 +9,7 @@ use super::signatures::Pair;
 use super::values::{Attribute, between_attributes};
 use super::weights::Pairing;
 use super::{Category, Change, Kind};
-use crate::inspect::outline::{INPUT, Link, OUTPUT, RESULT_TYPE, Step, detail_name};
+use crate::inspect::outline::{INPUT, Link, OUTPUT, RESULT_TYPE, Step, detail_name, operand_slot};
 use crate::inspect::tally;
 use crate::tensor::DType;
 use crate::text::list_tally;
@@ -187,9 +187,8 @@ fn attribute_change(matched: Both<&Step>, nodes: Both<&[Step]>, sides: Both<&Des
 
 /// What it means that a node lacks an attribute.
 fn absence(node: &Step, name: &str) -> &'static str {
-    let slot_of = |name: &str| name.strip_prefix("input ")?.parse::<usize>().ok();
-    let operands = node.inputs.len() + node.attrs.keys().filter_map(|name| slot_of(name)).count();
-    match slot_of(name) {
+    let operands = node.inputs.len() + node.attrs.keys().filter_map(|name| operand_slot(name)).count();
+    match operand_slot(name) {
         Some(slot) if slot < operands => "computed",
         None if detail_name(name).is_none() => "default",
         _ => "none",

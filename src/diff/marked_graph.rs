@@ -9,6 +9,7 @@ use super::signatures::Pair;
 use super::{Category, Change, DiffOptions, Kind};
 use crate::error::{Note, Result};
 use crate::inspect::outline::Step;
+use crate::inspect::signatures::{BARE_GRAPH, DEFAULT_NAMES};
 use crate::inspect::structure::{Assembly, Mark, Structure, WeightDetail};
 use crate::model::Selection;
 
@@ -36,10 +37,10 @@ pub fn marked_graph(
     let changes: Vec<&Change> = changes.iter().filter(|change| !options.policy.ignores(change)).collect();
     let edits_of =
         |pair: &Pair| Vec::from_iter(changes.iter().copied().filter(|own| own.signatures.contains(pair.name)));
-    let precedence = |pair: &Pair| (edits_of(pair).is_empty(), !["serving_default", "main"].contains(&pair.name));
+    let precedence = |pair: &Pair| (edits_of(pair).is_empty(), !DEFAULT_NAMES.contains(&pair.name));
     let Some((pair, partners)) = aligned.iter().min_by_key(|(pair, _)| precedence(pair)) else { return Ok(None) };
 
-    let is_signature = pair.signatures[1].is_some() && pair.name != crate::inspect::signatures::BARE_GRAPH;
+    let is_signature = pair.signatures[1].is_some() && pair.name != BARE_GRAPH;
     let selection = Selection {
         tags: Some(pair.parts.new.tags.clone()).filter(|_| !new.is_module()),
         signature: is_signature.then(|| pair.name.to_owned()),

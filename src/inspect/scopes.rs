@@ -104,7 +104,7 @@ fn group(structure: &Structure, members: &[PartId], depth: Option<usize>) -> Gro
         description: if members.len() == 1 { first.description.clone() } else { "block".into() },
         ops: tally(ops).into_iter().map(|(op, count)| (op.clone(), count)).collect(),
         parameters: parts().map(|part| part.parameters).fold(0, u64::saturating_add),
-        has_loop: boxes.iter().any(|part| part.kind == Kind::Loop),
+        has_loop: parts().any(|part| part.has_loop),
         obstacles: parts().map(|part| part.obstacles).sum(),
         family: parts().filter_map(|part| part.family).min(),
     }

@@ -16,6 +16,8 @@ use crate::tf::{self, MetaGraph};
 
 /// The name under which a bare GraphDef's placeholders and unconsumed nodes are listed.
 pub const BARE_GRAPH: &str = "default";
+/// What a computation is called that is taken without being asked for.
+pub const DEFAULT_NAMES: [&str; 2] = ["serving_default", "main"];
 
 /// What a model takes and gives.
 #[derive(Clone, Debug, Serialize)]

@@ -8,7 +8,7 @@ use super::assets::{Asset, assets};
 use super::exported::exported_functions;
 use super::modules::module_nodes;
 use super::reach::{all_graphs, ops_of};
-use super::signatures::{Signature, add_features, from_meta_graph, signatures};
+use super::signatures::{DEFAULT_NAMES, Signature, add_features, from_meta_graph, signatures};
 use super::variables::{Variable, any_meta_graph, variables};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mlir;
@@ -176,7 +176,7 @@ impl Summary {
     /// The name of the default signature, and then the others in order.
     pub fn foremost_signatures(&self) -> Vec<&str> {
         let mut names: Vec<&str> = self.signatures.keys().map(String::as_str).collect();
-        names.sort_by_key(|name| !["serving_default", "main"].contains(name));
+        names.sort_by_key(|name| !DEFAULT_NAMES.contains(name));
         names
     }
 

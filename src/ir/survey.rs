@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Dim, Loc, Op, TensorType};
+use super::{Dim, Loc, Op, TensorType, Type};
 use crate::tensor::DType;
 
 /// One node in one call of its function: a hash of the way there. The default is the top-level graph, or the entry.
@@ -41,6 +41,12 @@ pub enum Seen {
     Blocked,
     /// A handle, a token, or a result that nothing needs.
     Other,
+}
+
+impl Seen {
+    pub fn of(ty: &Type) -> Self {
+        ty.as_tensor().cloned().map_or(Self::Other, Self::Tensor)
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -30,9 +30,7 @@ pub fn record(b: &Builder, activation: &Activation, node: usize) {
 
 fn seen(b: &Builder, item: &Item) -> Seen {
     match item {
-        Item::Tensor(value) | Item::Sizes(value, _) => {
-            b.ty(*value).as_tensor().cloned().map_or(Seen::Other, Seen::Tensor)
-        }
+        Item::Tensor(value) | Item::Sizes(value, _) => Seen::of(&b.ty(*value)),
         Item::List(list) => Seen::List(list.dtype()),
         Item::Blocked(_) => Seen::Blocked,
         _ => Seen::Other,

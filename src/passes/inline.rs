@@ -151,8 +151,7 @@ impl<'a> Inliner<'a> {
             let results = frame.get(&op.operands).and_then(|operands| self.op(frame, op, &operands));
             let results = results.and_then(|results| self.amended(frame, op, results));
             if let (Some(survey), Some(site), Ok(results)) = (self.b.survey(), site, &results) {
-                let seen = |&value| self.b.ty(value).as_tensor().cloned().map_or(Seen::Other, Seen::Tensor);
-                survey.record(site, &outer, results.iter().map(seen).collect());
+                survey.record(site, &outer, results.iter().map(|&value| Seen::of(&self.b.ty(value))).collect());
             }
             self.b.locate(outer);
             let results = self.b.status().and(results)?;

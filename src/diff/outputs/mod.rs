@@ -13,6 +13,7 @@ use super::signatures::Pair;
 use super::values::listed;
 use super::{Category, Change, Diff, DiffInputs, DiffOptions, Divergence, Kind, Policy};
 use crate::error::{Error, ErrorKind, Note, Result, Term};
+use crate::inspect::signatures::DEFAULT_NAMES;
 use crate::model::{Computation, Contents, Model, Selection};
 use crate::tensor::Tensor;
 use crate::text::{count, plural};
@@ -54,7 +55,7 @@ pub fn changes<'a>(
         return Err(checkpoint.has_no_graph());
     }
     let mut pairs: Vec<&Pair> = pairs.iter().collect();
-    pairs.sort_by_key(|pair| (pair.parts.new.tags != ["serve"], !["serving_default", "main"].contains(&pair.name)));
+    pairs.sort_by_key(|pair| (pair.parts.new.tags != ["serve"], !DEFAULT_NAMES.contains(&pair.name)));
     // Tensors are chosen in one computation, and functions that are no signatures all fail for one reason.
     if options.selection.is_cut() || pairs.iter().all(|pair| pair.signatures[1].is_none()) {
         pairs.truncate(1);

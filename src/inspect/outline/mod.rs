@@ -191,6 +191,11 @@ impl UniqueNames {
     }
 }
 
+/// The operand that an attribute of this name stands for, if it holds a small constant one.
+pub fn operand_slot(attribute: &str) -> Option<usize> {
+    attribute.strip_prefix("input ")?.parse().ok()
+}
+
 /// The outline of each signature. Without signatures: of each function that Python can call, else of the whole graph.
 pub fn of_meta_graph(model: &MetaGraph) -> Result<BTreeMap<String, Outline>> {
     let build = || {

@@ -12,7 +12,7 @@ use super::{
 };
 use super::{describe, tidy};
 use crate::error::Result;
-use crate::inspect::outline::{Link, Outline, Step};
+use crate::inspect::outline::{Link, Outline, Step, operand_slot};
 use crate::inspect::stats::stats_in_bins;
 use crate::inspect::variables::Weight;
 use crate::model::{Model, Selection};
@@ -156,9 +156,9 @@ impl Assembly {
         let mut positions = FxHashMap::default();
         let mut used = vec![];
         for (index, sources) in plan.wiring.operands.iter().enumerate() {
-            let takes_operands =
-                matches!(plan.wiring.roles[index], Role::Output | Role::Op | Role::State | Role::Branch);
-            let Some(user) = self.part_of_step[index].filter(|_| takes_operands) else { continue };
+            let Some(user) = self.part_of_step[index].filter(|_| plan.wiring.roles[index].takes_operands()) else {
+                continue;
+            };
             let mut operands = vec![];
             for source in sources {
                 let weight = source.step().and_then(|step| plan.outline.nodes[step].weight.as_deref());
@@ -251,7 +251,7 @@ pub(super) fn wires(wiring: &Wiring, visibility: &Visibility) -> Vec<Wire> {
     for (user, sources) in wiring.operands.iter().enumerate() {
         let role = wiring.roles[user];
         let Some(host) = visibility.hosts[user] else { continue };
-        if !matches!(role, Role::Output | Role::Op | Role::State | Role::Branch) {
+        if !role.takes_operands() {
             continue;
         }
         for (slot, source) in sources.iter().enumerate() {
@@ -288,8 +288,7 @@ fn used_weight(weight: &Weight) -> UsedWeight {
 
 /// The part of a step as far as the step itself says.
 pub(super) fn plain_part(step: &Step, sequence: usize) -> Part {
-    let is_operand = |name: &str| name.strip_prefix("input ").is_some_and(|slot| slot.parse::<usize>().is_ok());
-    let attributes = step.attrs.iter().filter(|(name, _)| !is_operand(name));
+    let attributes = step.attrs.iter().filter(|(name, _)| operand_slot(name).is_none());
     let attributes = attributes.map(|(name, value)| (name.clone(), value.clone())).collect();
     let name = step.own_name();
     Part {

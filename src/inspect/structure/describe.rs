@@ -129,6 +129,7 @@ pub fn describe(structure: &mut Structure, keras_classes: &FxHashMap<String, Str
         let description = class.cloned().unwrap_or_else(|| description(structure, part, &contents));
         structure.parts[id].description = description;
         structure.parts[id].family = contents.family();
+        structure.parts[id].has_loop = contents.has_loop;
         finished.insert(id, contents);
     }
 }

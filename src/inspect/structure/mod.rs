@@ -98,6 +98,8 @@ pub struct Part {
     /// What it does, in a few words.
     pub description: String,
     pub family: Option<Family>,
+    /// Whether it is a loop, or has one in it.
+    pub has_loop: bool,
     /// What it is inside, or is folded into.
     pub parent: Option<PartId>,
     /// Each after those that feed it, as far as they have such an order.

@@ -98,7 +98,8 @@ impl Chooser<'_> {
     }
 
     fn computes(&self, step: usize) -> bool {
-        matches!(self.wiring.roles[step], Role::Input | Role::Output | Role::Op | Role::State | Role::Branch)
+        let role = self.wiring.roles[step];
+        role == Role::Input || role.takes_operands()
     }
 
     fn can_be_shown(&self, step: usize) -> bool {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::inspect::modules::CALL_MODULE;
-use crate::inspect::outline::{ARGUMENT, INPUT, Link, OUTPUT, Outline, RESULT_TYPE, RETURN, Step};
+use crate::inspect::outline::{ARGUMENT, INPUT, Link, OUTPUT, Outline, RESULT_TYPE, RETURN, Step, operand_slot};
 use crate::tf::conduct::is_among;
 
 /// Ops that give each input as the output at the same port.
@@ -50,6 +50,13 @@ pub struct Wiring<'o> {
     pub last_values: FxHashMap<usize, Link>,
 }
 
+impl Role {
+    /// Whether it uses its operands itself, and does not just hand them on.
+    pub fn takes_operands(self) -> bool {
+        matches!(self, Self::Output | Self::Op | Self::State | Self::Branch)
+    }
+}
+
 impl Source<'_> {
     pub fn step(&self) -> Option<usize> {
         if let Self::Step(link) = self { Some(link.node) } else { None }
@@ -58,9 +65,8 @@ impl Source<'_> {
 
 /// A step's operands in their order, with the constants that the outline has made attributes.
 fn written_operands(step: &Step) -> Vec<Source<'_>> {
-    let slot_of = |name: &str| name.strip_prefix("input ")?.parse::<usize>().ok();
     let literals: FxHashMap<usize, &str> =
-        step.attrs.iter().filter_map(|(name, text)| Some((slot_of(name)?, text.as_str()))).collect();
+        step.attrs.iter().filter_map(|(name, text)| Some((operand_slot(name)?, text.as_str()))).collect();
     let mut links = step.inputs.iter().copied().map(Source::Step);
     let operand = |slot| literals.get(&slot).map(|text| Source::Literal(text)).or_else(|| links.next());
     (0..step.inputs.len() + literals.len()).filter_map(operand).collect()

@@ -113,14 +113,9 @@ struct Edge {
 impl<'s> Document<'s> {
     pub fn of(structure: &'s Structure, notes: &[Note]) -> Self {
         let mut is_kept = vec![false; structure.parts.len()];
-        let mut has_loop = vec![false; structure.parts.len()];
-        for id in structure.family_of(ROOT).into_iter().rev() {
-            let part = &structure.parts[id];
-            is_kept[id] = true;
-            has_loop[id] = part.kind == Kind::Loop || part.children.iter().any(|&child| has_loop[child]);
-        }
+        structure.family_of(ROOT).into_iter().for_each(|id| is_kept[id] = true);
         let levels = structure.levels();
-        let part = |id: PartId| is_kept[id].then(|| Part::of(structure, id, &levels[id], has_loop[id]));
+        let part = |id: PartId| is_kept[id].then(|| Part::of(structure, id, &levels[id]));
         let weight = |own: &UsedWeight| UsedWeight { name: escaped(&own.name), key: escaped(&own.key), ..own.clone() };
         Self {
             title: escaped(&structure.path.display().to_string()),
@@ -133,7 +128,7 @@ impl<'s> Document<'s> {
 }
 
 impl<'s> Part<'s> {
-    fn of(structure: &'s Structure, id: PartId, edges: &structure::Level, has_loop: bool) -> Self {
+    fn of(structure: &'s Structure, id: PartId, edges: &structure::Level) -> Self {
         let part = &structure.parts[id];
         Self {
             kind: part.kind,
@@ -146,7 +141,7 @@ impl<'s> Part<'s> {
             parameters: part.parameters,
             flops: part.flops,
             obstacles: part.obstacles,
-            has_loop,
+            has_loop: part.has_loop,
             mark: part.mark,
             changes: part.changes.iter().map(|change| escaped(change)).collect(),
             node: part.node.as_ref().map(Node::of),
